@@ -1,0 +1,60 @@
+"""Label documents from class names, keywords or a few examples, over one heterogeneous graph."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from hetnet import ops as ops
+    from hetnet.analysis.evaluation import Evaluation as Evaluation
+    from hetnet.analysis.evaluation import evaluate as evaluate
+    from hetnet.analysis.survey import inspect as inspect
+    from hetnet.errors import HetnetError as HetnetError
+    from hetnet.errors import InputError as InputError
+    from hetnet.graph.hetgraph import HetGraph as HetGraph
+    from hetnet.graph.taxonomy import Label as Label
+    from hetnet.graph.taxonomy import Taxonomy as Taxonomy
+    from hetnet.io.labels import read_labels as read_labels
+    from hetnet.io.read import read as read
+    from hetnet.io.tables import read_table as read_table
+    from hetnet.io.write import write as write
+    from hetnet.methods.auto import Auto as Auto
+    from hetnet.methods.base import Method as Method
+    from hetnet.methods.base import load as load
+    from hetnet.methods.predictions import Predictions as Predictions
+    from hetnet.text.encoder import SentenceEncoder as SentenceEncoder
+
+# Imported on first use: torch takes seconds to load, and `hetnet --help` doesn't need it.
+_HOMES = {
+    "Auto": "methods.auto",
+    "Evaluation": "analysis.evaluation",
+    "HetGraph": "graph.hetgraph",
+    "HetnetError": "errors",
+    "InputError": "errors",
+    "Label": "graph.taxonomy",
+    "Method": "methods.base",
+    "Predictions": "methods.predictions",
+    "SentenceEncoder": "text.encoder",
+    "Taxonomy": "graph.taxonomy",
+    "evaluate": "analysis.evaluation",
+    "inspect": "analysis.survey",
+    "load": "methods.base",
+    "read": "io.read",
+    "read_labels": "io.labels",
+    "read_table": "io.tables",
+    "write": "io.write",
+}
+__all__ = [*_HOMES, "ops"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("errors", "ops"):
+        return import_module(f"hetnet.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hetnet' has no attribute {name!r}")
+    return getattr(import_module(f"hetnet.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

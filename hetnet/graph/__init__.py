@@ -1,0 +1,1 @@
+"""The heterogeneous graph, its taxonomy and column schema, and how a table becomes one."""

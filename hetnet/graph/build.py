@@ -1,0 +1,68 @@
+"""A checked corpus to a graph."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import torch
+import xxhash
+from numpy.typing import NDArray
+
+from hetnet.graph.columns import Values
+from hetnet.graph.corpus import Corpus, join_text
+from hetnet.graph.hetgraph import LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF, HetGraph
+
+
+def build_graph(corpus: Corpus, *, apart: bool = False) -> HetGraph:
+    """With `apart`, as for new documents, every link leads outside, even one within the table."""
+    schema, taxonomy, size = corpus.schema, corpus.taxonomy, len(corpus.ids)
+    texts = join_text(corpus.table, schema)
+    values = {c: c.values(corpus.table[c.name]) for c in (*schema.metadata, schema.links) if c}
+
+    graph = HetGraph()
+    graph.taxonomy, graph.schema, graph.table = taxonomy, schema, corpus.table
+    graph.add_nodes("doc", corpus.ids)
+    docs = graph["doc"]
+    docs.text, docs.key = texts, _content_keys(corpus, texts, values.values())
+    docs.extra = torch.arange(size) >= size - corpus.extra
+    if corpus.vectors is not None:
+        docs.x = torch.from_numpy(corpus.vectors)
+
+    graph.add_nodes("label", taxonomy.ids)
+    nesting = [(parent, child) for child, parents in enumerate(taxonomy.parents) for parent in parents]
+    graph.add_edges(PARENT_OF, np.array(nesting).T)
+    graph.add_edges(LABELLED, np.array(corpus.examples).T)
+
+    for column in schema.metadata:
+        found = values[column]
+        graph.add_nodes(column.node_type, found.names)
+        graph[column.node_type].role = column.role
+        graph.add_edges(("doc", "has", column.node_type), np.stack([found.row, found.code]))
+    if schema.links:
+        _add_links(graph, values[schema.links], apart)
+    return graph
+
+
+def _add_links(graph: HetGraph, links: Values, apart: bool) -> None:
+    inside = np.full(len(links.names), -1) if apart else graph.names("doc").get_indexer(pd.Index(links.names))
+    target = inside[links.code]
+    graph.add_edges(LINKS, np.stack([links.row, target])[:, (target >= 0) & (target != links.row)])
+    outside = links.renamed(np.where(inside < 0, links.names, ""))
+    graph.add_nodes("outside", outside.names)
+    graph.add_edges(LINKS_OUTSIDE, np.stack([outside.row, outside.code]))
+
+
+def _content_keys(corpus: Corpus, texts: NDArray[np.object_], columns: Iterable[Values]) -> torch.Tensor:
+    """A 64-bit hash of all that is known of each document, by which a model knows it again."""
+
+    def hashes(items: Iterable[bytes], seed: int) -> NDArray[np.uint64]:
+        return np.array([xxhash.xxh3_64_intdigest(item, seed) for item in items], dtype=np.uint64)
+
+    keys = hashes(map(str.encode, texts), 0)
+    if corpus.schema.id:
+        keys += hashes(map(str.encode, corpus.ids), 1)
+    if corpus.vectors is not None:
+        keys += hashes(map(np.ndarray.tobytes, corpus.vectors), 2)
+    for seed, values in enumerate(columns, start=3):
+        np.add.at(keys, values.row, hashes(map(str.encode, values.names), seed)[values.code])
+    return torch.from_numpy(keys.view(np.int64))

@@ -1,0 +1,137 @@
+"""What a table's cells mean: values as text, missing values, and lists in their usual spellings."""
+
+import ast
+import datetime as dt
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetnet.errors import InputError, listing, suggest
+
+LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def fold(name: object) -> str:
+    """A name without its letter case, stray spaces and invisible marks."""
+    text = re.sub("[\u200b-\u200f\ufeff]", "", unicodedata.normalize("NFKC", str(name)))
+    return " ".join(text.casefold().split())
+
+
+def as_text(value: Any) -> str:
+    """One spelling for a value, so that 7, 7.0 and "7" agree. A missing value is ""."""
+    if isinstance(value, str):
+        if not value.isascii():
+            # Tweets cut inside an emoji leave half a surrogate pair, which UTF-8 can't hold.
+            value = unicodedata.normalize("NFC", value.encode(errors="ignore").decode())
+        return value.strip()
+    if isinstance(value, LISTS):
+        return " ".join(filter(None, map(as_text, value)))
+    if isinstance(value, bytes):
+        return as_text(value.decode(errors="replace"))
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, dt.date):
+        return value.isoformat().removesuffix("T00:00:00")
+    return str(value)
+
+
+def as_list(cell: Any, separators: str = ";|") -> list[str]:
+    """The values in a list, a JSON or Python list as text, or text split at the first separator in it."""
+    if isinstance(cell, str):
+        cell = _parse_list(cell.strip(), separators)
+    values = map(as_text, cell if isinstance(cell, LISTS) else [cell])
+    return list(dict.fromkeys(filter(None, values)))
+
+
+def _parse_list(text: str, separators: str) -> list[Any]:
+    if text.startswith("[") and text.endswith("]"):
+        # NumPy prints an array without commas, and Python would join its strings.
+        for parse, source in ((json.loads, text), (ast.literal_eval, re.sub(r"'\s+'", "','", text))):
+            try:
+                parsed = parse(source)
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+            if isinstance(parsed, list):
+                return parsed
+    separator = next((mark for mark in separators if mark in text), None)
+    return text.split(separator) if separator else [text]
+
+
+def from_records(records: Any, what: str, text: str = "text") -> pd.DataFrame:
+    """A table from dictionaries, or from strings, which go in the column `text`."""
+    if isinstance(records, str | Mapping) or not isinstance(records, Iterable):
+        raise InputError(f"{what} must be a list of texts or of objects, not {type(records).__name__}.")
+    rows = [row if isinstance(row, Mapping) else {text: row} for row in records]
+    return pd.DataFrame(rows, dtype=object)
+
+
+def find_column(table: pd.DataFrame, name: str) -> pd.Series | None:
+    """The column of that name in any letter case, or the nested field at a path like `user.name`."""
+    matches = [i for i, column in enumerate(table.columns) if str(column) == name]
+    matches = matches or [i for i, column in enumerate(table.columns) if fold(column) == fold(name)]
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} columns are called {name!r}. Rename all but one.")
+    if matches:
+        return table.iloc[:, matches[0]].reset_index(drop=True)
+    parent, _, field = name.rpartition(".")
+    outer = find_column(table, parent) if parent else None
+    if outer is None or not any(fold(key) == fold(field) for key in fields_of(outer)):
+        return None
+    return pd.Series([_field(cell, field) for cell in outer], dtype=object)
+
+
+def require_column(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
+    """`find_column`, for a column that must exist."""
+    column = find_column(table, name)
+    if column is None:
+        raise InputError(f"There is no column {name!r} for {purpose}. {suggest(name, column_names(table))}")
+    return column
+
+
+def get_column(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
+    """`require_column`, for a column that must hold plain values."""
+    column = require_column(table, name, purpose)
+    if fields := fields_of(column):
+        options = listing([f"{name}.{field}" for field in fields])
+        raise InputError(f"The column {name!r} holds objects. Name one of their fields: {options}.")
+    return column
+
+
+def column_names(table: pd.DataFrame, depth: int = 3) -> list[str]:
+    """The columns that hold plain values, with nested fields as paths."""
+    names = []
+    for position, name in enumerate(table.columns):
+        column = table.iloc[:, position]
+        fields = fields_of(column) if depth else []
+        nested = pd.DataFrame({f"{name}.{key}": [_field(c, key) for c in column] for key in fields}, dtype=object)
+        names += column_names(nested, depth - 1) if fields else [str(name)]
+    return names
+
+
+def fields_of(column: pd.Series) -> list[str]:
+    """The keys of the objects, or lists of objects, that a column holds."""
+    if column.dtype != object:
+        return []
+    keys: dict[str, Any] = {}
+    for cell in column.to_numpy():
+        for item in cell[:1] if isinstance(cell, list | np.ndarray) else (cell,):
+            if isinstance(item, dict):
+                keys.update(item)
+    return list(keys)
+
+
+def _field(cell: Any, key: str) -> Any:
+    if isinstance(cell, Mapping):
+        return cell[key] if key in cell else next((cell[k] for k in cell if fold(k) == fold(key)), None)
+    if isinstance(cell, LISTS):
+        return [_field(item, key) for item in cell]
+    return None

@@ -1,0 +1,158 @@
+"""A metadata column: how its cells split into values, whether they are binned, and its role."""
+
+import logging
+import re
+import warnings
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
+
+from hetnet.graph.cells import LISTS, as_list, as_text
+
+logger = logging.getLogger("hetnet")
+
+Role = Literal["global", "local"]
+
+MAX_CATEGORIES = 50  # numbers and dates with more distinct values than this are binned
+BINS = 16
+NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+ID_NAME = re.compile(r"(?i:(^|[\W_])id(_str)?s?|user|author|owner|product|item|code|zip)$|[a-z]I[dD]$")
+
+
+@dataclass(frozen=True)
+class Values:
+    """Row `row[i]` has the value `names[code[i]]`; the pairs are distinct and sorted."""
+
+    row: NDArray[np.int64]
+    code: NDArray[np.int64]
+    names: NDArray[np.object_]
+
+    @property
+    def several(self) -> bool:
+        """Whether any row has more than one value."""
+        return bool((np.diff(self.row) == 0).any())
+
+    def renamed(self, names: NDArray[np.object_]) -> "Values":
+        """Give each value a new name: equal names merge, and "" drops the value."""
+        codes, distinct = pd.factorize(np.where(names == "", None, names), sort=True)
+        code, size = codes[self.code], max(len(distinct), 1)
+        pairs = np.unique((self.row * size + code)[code >= 0])
+        return Values(pairs // size, pairs % size, np.asarray(distinct, dtype=object))
+
+
+@dataclass(frozen=True)
+class Column:
+    """What was decided about a column when it was first read, so that new rows read alike."""
+
+    name: str
+    node_type: str
+    role: Role = "global"
+    separators: str = ";|"
+    bins: tuple[float, ...] = ()  # the cuts between bins; for dates, in seconds since 1970
+    date_format: str | None = None
+
+    def values(self, cells: pd.Series) -> Values:
+        """Split the cells, and bin the values if the column is binned."""
+        values = split(cells, self.separators)
+        if not self.bins:
+            return values
+        numbers = _to_numbers(values.names, self.date_format)
+        names = self._bin_names()[np.searchsorted(self.bins, numbers, side="right")]
+        return values.renamed(np.where(np.isnan(numbers), values.names, names))
+
+    def _bin_names(self) -> NDArray[np.object_]:
+        cuts = [as_text(pd.Timestamp(cut, unit="s") if self.date_format else cut) for cut in self.bins]
+        between = [f"{low} to {high}" for low, high in zip(cuts, cuts[1:], strict=False)]
+        return np.array([f"below {cuts[0]}", *between, f"from {cuts[-1]}"], dtype=object)
+
+
+def infer_column(name: str, node_type: str, cells: pd.Series, role: Role | None = None) -> Column:
+    """Decide how to read a column. Without a role it is global unless a row has several values."""
+    values = split(cells, ";|")
+    with_commas = [value for value in values.names if "," in value]
+    separators = ";|"
+    if values.several:
+        separators += "" if with_commas else ","
+    elif with_commas and not _holds_lists(cells) and _commas_separate(values):
+        separators += ","
+        values = split(cells, separators)
+        logger.info("The column %r is split at commas, as in %r.", name, with_commas[0][:60])
+    elif with_commas and not _holds_lists(cells):
+        logger.info("The column %r keeps %r as one value; separate several with ';'.", name, with_commas[0][:60])
+    column = Column(name, node_type, role or ("local" if values.several else "global"), separators)
+    if len(values.names) <= MAX_CATEGORIES or values.several or role == "global":
+        return column
+    return _binned(column, values)
+
+
+def split(cells: pd.Series, separators: str) -> Values:
+    """All (row, value) pairs. Python only sees each distinct value, and each distinct list as text."""
+    flat = pd.Series(cells.to_numpy(dtype=object), dtype=object)
+    in_list = flat.map(lambda cell: isinstance(cell, LISTS)).to_numpy(bool)
+    parts = [_split_distinct(flat[~in_list], separators), _split_distinct(flat[in_list].explode(), None)]
+    pairs = pd.concat(parts)
+    code, names = pd.factorize(pairs.to_numpy(dtype=object))
+    return Values(pairs.index.to_numpy(np.int64), code, names).renamed(names)
+
+
+def _split_distinct(cells: pd.Series, separators: str | None) -> pd.Series:
+    if separators is None:  # the items of a list are never split, but may be lists: ["Doe", "J."]
+        cells = cells.map(lambda item: as_text(item) if isinstance(item, LISTS) else item, na_action="ignore")
+    code, distinct = pd.factorize(cells.to_numpy(dtype=object), use_na_sentinel=False)
+    parsed = [as_text(cell) if separators is None else as_list(cell, separators) for cell in distinct]
+    return pd.Series(parsed, dtype=object).take(code).set_axis(cells.index).explode().dropna()
+
+
+def _holds_lists(cells: pd.Series) -> bool:
+    return any(isinstance(cell, LISTS) or str(cell).startswith("[") for cell in cells.dropna().iloc[:100])
+
+
+def _commas_separate(values: Values) -> bool:
+    """Items of a list turn up in any place; the `J.` of `Smith, J.` or a city's country never lead."""
+    pieces = [[piece.strip() for piece in name.split(",")] for name in values.names]
+    leading = {first for first, *_ in pieces}
+    later = [piece for _, *rest in pieces for piece in rest]
+    if all(piece.isdecimal() and len(piece) == 3 for piece in later):  # 1,250,000
+        return False
+    tag_like = sum(piece.islower() and " " not in piece for piece in later)
+    return sum(piece in leading for piece in later) >= 0.2 * len(later) or tag_like >= 0.8 * len(later)
+
+
+def _binned(column: Column, values: Values) -> Column:
+    """Cut quantities and dates at their quantiles; leave words and numeric ids as they are."""
+    names = pd.Series(values.names, dtype="str")
+    date_format = None
+    if names.str.fullmatch(NUMBER).mean() < 0.95:
+        date_format = _date_format(values.names)
+        if date_format is None:
+            return column
+    elif names.str.isdecimal().all():
+        recurring = (np.bincount(values.code)[values.code] > 2).mean()
+        if ID_NAME.search(column.name) or recurring > 0.8 or names.str.match(r"0\d").any():
+            return column
+    numbers = _to_numbers(values.names, date_format)[values.code]
+    cuts = np.unique(np.nanquantile(numbers, np.arange(1, BINS) / BINS, method="higher"))
+    logger.info("The column %r is cut into %d ranges; make it global to keep its values.", column.name, len(cuts) + 1)
+    return replace(column, bins=tuple(cuts.tolist()), date_format=date_format)
+
+
+def _date_format(names: NDArray[np.object_]) -> str | None:
+    middle = names[len(names) // 2]
+    if not re.search(r"\d.*\D.*\d", middle):
+        return None
+    with warnings.catch_warnings(action="ignore"):  # pandas warns when it overrules `dayfirst`
+        guesses = [guess_datetime_format(middle, dayfirst=dayfirst) for dayfirst in (False, True)]
+    formats = filter(None, ["ISO8601", *guesses])
+    return next((form for form in formats if np.isnan(_to_numbers(names, form)).mean() < 0.05), None)
+
+
+def _to_numbers(names: NDArray[np.object_], date_format: str | None) -> NDArray[np.float64]:
+    if date_format is None:
+        numbers = np.asarray(pd.to_numeric(names, errors="coerce"), dtype=np.float64)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+    dates = pd.to_datetime(names, format=date_format, errors="coerce", utc=True)
+    return np.floor((dates - pd.Timestamp(0, unit="s", tz="UTC")).total_seconds().to_numpy())

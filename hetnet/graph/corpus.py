@@ -1,0 +1,109 @@
+"""A table checked against its schema and taxonomy: all that can go wrong before the graph is built."""
+
+import logging
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from hetnet.errors import InputError, listing
+from hetnet.graph.cells import as_text, find_column, get_column
+from hetnet.graph.schema import Schema
+from hetnet.graph.taxonomy import Taxonomy
+
+logger = logging.getLogger("hetnet")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The last `extra` rows are examples that came with their own text, and get no output row."""
+
+    table: pd.DataFrame
+    schema: Schema
+    taxonomy: Taxonomy
+    ids: NDArray[np.object_]
+    vectors: NDArray[np.float32] | None = None
+    examples: list[tuple[int, int]] = field(default_factory=list)  # (row, class)
+    extra: int = 0
+
+    def rows(self, rows: NDArray[np.int64]) -> "Corpus":
+        """Some of the documents, without any examples."""
+        vectors = None if self.vectors is None else self.vectors[rows]
+        table = self.table.iloc[rows].reset_index(drop=True)
+        return Corpus(table, self.schema, self.taxonomy, self.ids[rows], vectors)
+
+
+def make_corpus(table: pd.DataFrame, schema: Schema, taxonomy: Taxonomy, vectors: ArrayLike | None = None) -> Corpus:
+    """Take the schema's columns from a table. New documents may lack any of them but the text."""
+    if not len(table):
+        raise InputError("There are no documents: the table has no rows.")
+    if schema.text and all(find_column(table, name) is None for name in schema.text):
+        get_column(table, schema.text[0], "the text")
+    absent = [name for name in schema.columns if find_column(table, name) is None]
+    if absent:
+        logger.warning("These documents have no %s, which the fitted ones had.", listing(absent))
+    selected = select_columns(table, schema)
+    if schema.id is None or schema.id in absent:
+        ids = np.arange(len(table)).astype(str).astype(object)
+    else:
+        ids = _check_ids(selected[schema.id], schema.id)
+    return Corpus(selected, schema, taxonomy, ids, _check_vectors(vectors, len(table), schema))
+
+
+def select_columns(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """The schema's columns under the schema's names; one that the table lacks is empty."""
+    empty = pd.Series(None, index=range(len(table)), dtype=object)
+    found = {name: find_column(table, name) for name in schema.columns}
+    return pd.DataFrame({name: empty if c is None else c for name, c in found.items()}, index=empty.index)
+
+
+def join_text(table: pd.DataFrame, schema: Schema) -> NDArray[np.object_]:
+    """Each row's text columns, one a line."""
+    columns = [map(as_text, table[name].to_numpy(dtype=object)) for name in schema.text]
+    texts = ["\n".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+    return np.array(texts or [""] * len(table), dtype=object)
+
+
+def as_ids(column: pd.Series) -> NDArray[np.object_]:
+    """Ids as strings. Floats too large to have kept their digits are refused."""
+    cells = column.to_numpy(dtype=object)
+    rounded = next((cell for cell in cells if isinstance(cell, float) and abs(cell) >= 2**53), None)
+    if rounded is not None:
+        raise InputError(f"The id {rounded!r} was stored as a float and has lost digits. Store ids as text.")
+    return np.array([as_text(cell) for cell in cells], dtype=object)
+
+
+def _check_ids(column: pd.Series, name: str) -> NDArray[np.object_]:
+    ids = as_ids(column)
+    if (ids == "").any():
+        raise InputError(
+            f"Document {np.argmax(ids == '') + 1} has no id in the column {name!r}. "
+            "Fill it in, or name no id column to have the rows numbered."
+        )
+    repeated = pd.unique(ids[pd.Index(ids).duplicated()])
+    if len(repeated):
+        raise InputError(
+            f"The column {name!r} has duplicate ids: {listing(list(repeated), 5)}. "
+            "Make them unique, or name no id column to have the rows numbered."
+        )
+    return ids
+
+
+def _check_vectors(vectors: ArrayLike | None, rows: int, schema: Schema) -> NDArray[np.float32] | None:
+    if schema.vectors != (vectors is not None):
+        raise InputError(
+            "The model was fitted on your own vectors. Pass the new documents' too: predict(docs, vectors=...)."
+            if schema.vectors
+            else "The model encodes documents itself. Leave `vectors` out."
+        )
+    if vectors is None:
+        return None
+    detach = getattr(vectors, "detach", None)
+    array = np.array(detach().float().cpu().numpy() if detach else vectors, dtype=np.float32)
+    if array.ndim != 2 or len(array) != rows:
+        raise InputError(f"The vectors have shape {array.shape}. Give one row for each of the {rows:,} documents.")
+    if not np.isfinite(array).all():
+        row = np.argmin(np.isfinite(array).all(1))
+        raise InputError(f"The vector in row {row} isn't finite. Use zeros for a document without one.")
+    return array

@@ -1,0 +1,101 @@
+"""The user's labelled examples, joined to the documents they mean."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.graph.cells import column_names, find_column, fold
+from hetnet.graph.corpus import Corpus, as_ids, join_text, select_columns
+
+
+def label_cells(table: pd.DataFrame, what: str) -> pd.Series:
+    """The `label` or `labels` column of an examples or gold table."""
+    for name in ("label", "labels"):
+        if (column := find_column(table, name)) is not None:
+            return column
+    raise InputError(f"The {what} need a column 'label' or 'labels'; they have {listing(column_names(table))}.")
+
+
+def id_cells(table: pd.DataFrame, name: str | None = None) -> NDArray[np.object_] | None:
+    """The ids in the column `id`, or else in the one named like the documents' id column."""
+    for candidate in filter(None, (name, "id")):
+        if (column := find_column(table, candidate)) is not None:
+            return as_ids(column)
+    return None
+
+
+def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -> Corpus:
+    """Label the documents that the examples point at, and append those that bring their own text.
+
+    A row without a label is skipped, so a sheet that is only partly filled in can be used.
+    """
+    cells = label_cells(examples, "examples")
+    classes = [corpus.taxonomy.indices(cell, f"The label of example {row + 1}") for row, cell in enumerate(cells)]
+    labelled = np.array([bool(found) for found in classes], dtype=bool)
+    if not labelled.any():
+        raise SupervisionError("None of the examples has a label. Fill some in, or leave the examples out.")
+    own = select_columns(examples, corpus.schema)
+    plain = find_column(examples, "text")
+    texts = join_text(own, corpus.schema)
+    if plain is not None and corpus.schema.text and not any(texts):
+        own[corpus.schema.text[0]] = plain
+        texts = join_text(own, corpus.schema)
+    ids = id_cells(examples, corpus.schema.id)
+    if ids is None and not any(texts):
+        wanted = listing(corpus.schema.text or ["text"])
+        raise SupervisionError(f"The examples need a column 'id', or their own text in {wanted}.")
+    ids = np.full(len(examples), "", object) if ids is None else ids
+    if any(ids[labelled]):
+        _check_numbering(corpus, source)
+    rows = _find_rows(corpus, np.where(labelled, ids, ""), np.where(labelled, texts, ""))
+    new = labelled & (rows < 0)
+    if lost := [id or f"(row {row + 1})" for row, id in enumerate(ids) if new[row] and not texts[row]]:
+        numbered = "" if corpus.schema.id else " Without an id column (--id), rows are numbered from 0."
+        raise SupervisionError(
+            f"The examples name ids that no document has: {listing(lost, 5)}. Correct or remove them.{numbered}"
+        )
+    if new.any() and corpus.vectors is not None:
+        raise SupervisionError("With your own vectors, examples must be documents of the table. Give their ids.")
+    rows[new] = len(corpus.ids) + np.arange(new.sum())
+    pairs = sorted({(int(row), label) for row, found in zip(rows, classes, strict=True) for label in found})
+    if not new.any():
+        return replace(corpus, examples=pairs)
+    return replace(
+        corpus,
+        table=pd.concat([corpus.table.astype(object), own[new].astype(object)], ignore_index=True),
+        # No id begins with a space, so these can't clash with the documents' own.
+        ids=np.array([*corpus.ids, *(f" example {row + 1}" for row in np.flatnonzero(new))], dtype=object),
+        examples=pairs,
+        extra=int(new.sum()),
+    )
+
+
+def _check_numbering(corpus: Corpus, source: pd.DataFrame) -> None:
+    """Row numbers must not stand in for ids that the table has and that say otherwise."""
+    column = None if corpus.schema.id else find_column(source, "id")
+    if column is not None and (as_ids(column) != corpus.ids).any():
+        raise SupervisionError(
+            "The examples give ids and the documents have a column 'id', but their rows are being numbered. "
+            "Name that column as the id (--id id)."
+        )
+
+
+def _find_rows(corpus: Corpus, ids: NDArray[np.object_], texts: NDArray[np.object_]) -> NDArray[np.intp]:
+    """Each example's document, by id or else by its exact text; -1 if there is none."""
+    rows = pd.Index(corpus.ids).get_indexer(pd.Index(ids))
+    if not any(texts):
+        return rows
+    known = join_text(corpus.table, corpus.schema)
+    row_of = {text: row for row, text in reversed(list(enumerate(known)))}
+    for example, (row, text) in enumerate(zip(rows, texts, strict=True)):
+        if text and row < 0:
+            rows[example] = row_of.get(text, -1)
+        elif text and not all(fold(line) in fold(known[row]) for line in text.splitlines()):
+            raise SupervisionError(
+                f"The example {ids[example]!r} reads {text[:40]!r}, but that document reads {known[row][:40]!r}. "
+                "Drop the examples' id column if they are other documents, or their text if they are not."
+            )
+    return rows

@@ -1,0 +1,130 @@
+"""The one graph that holds documents, words, metadata and classes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from hetnet.graph.schema import Schema
+from hetnet.graph.sparse import Sparse
+from hetnet.graph.taxonomy import Taxonomy
+from hetnet.text.words import tokenise
+
+EdgeType = tuple[str, str, str]
+
+CONTAINS = ("doc", "contains", "word")
+DESCRIBED_BY = ("label", "described_by", "word")
+LABELLED = ("doc", "labelled", "label")
+PARENT_OF = ("label", "parent_of", "label")
+LINKS = ("doc", "links", "doc")
+LINKS_OUTSIDE = ("doc", "links", "outside")
+SIMILAR = ("doc", "similar", "doc")
+
+
+class HetGraph(HeteroData):
+    """PyG's `HeteroData` with the names behind the indices. `hetnet.read` builds one.
+
+    Every node type has `name`, an array of strings. Documents also have `text`, `key` (a hash of
+    their content) and `extra`, which marks examples that came with their own text. Words and their
+    edges are built when they are first asked for. `to` moves the graph in place, as in PyG.
+
+    Attributes:
+        taxonomy: the classes, in the order of the `label` nodes.
+        schema: which columns were read, and how.
+        table: those columns, as they were given.
+    """
+
+    taxonomy: Taxonomy
+    schema: Schema
+    table: pd.DataFrame
+
+    @property
+    def device(self) -> torch.device:
+        """Where the tensors are."""
+        return self["doc"].key.device
+
+    @property
+    def num_docs(self) -> int:
+        """The number of document nodes."""
+        return self["doc"].num_nodes
+
+    @property
+    def metadata_edges(self) -> list[EdgeType]:
+        """One edge type for each metadata column."""
+        return [edge for edge in self.edge_types if edge[:2] == ("doc", "has")]
+
+    @property
+    def leaves(self) -> Tensor:
+        """The indices of the classes that have no children."""
+        return torch.tensor(self.taxonomy.leaves, dtype=torch.long, device=self.device)
+
+    def add_nodes(self, node_type: str, names: NDArray[np.object_] | list[str]) -> None:
+        """Set the nodes of a type."""
+        super().get_node_store(node_type).update({"name": np.asarray(names, object), "num_nodes": len(names)})
+
+    def add_edges(self, edge_type: EdgeType, index: Any, weight: Any = None) -> None:
+        """Set the edges of a type from sources and targets shaped [2, edges]."""
+        store = super().get_edge_store(*edge_type)
+        store.edge_index = torch.as_tensor(index, dtype=torch.long, device=self.device).reshape(2, -1)
+        if weight is not None:
+            store.edge_weight = torch.as_tensor(weight, dtype=torch.float32, device=self.device)
+
+    def names(self, node_type: str) -> pd.Index:
+        """The names of a type's nodes: `names("word").get_loc("rye")` finds a node."""
+        return pd.Index(self[node_type].name, dtype=object)
+
+    def matrix(self, edge_type: EdgeType, columns: pd.Index | None = None) -> Sparse:
+        """The edges as a [sources, targets] matrix.
+
+        With `columns`, targets are matched to those names and the others are dropped. That is how
+        new documents attach to the words and metadata of a fitted graph.
+        """
+        store, (source, _, target) = self[edge_type], edge_type
+        shape = (self[source].num_nodes, self[target].num_nodes)
+        matrix = Sparse(store.edge_index[0], store.edge_index[1], store.get("edge_weight"), shape)
+        if columns is None:
+            return matrix
+        position = torch.as_tensor(columns.get_indexer(self.names(target)), device=self.device)
+        return matrix.with_columns(position, len(columns))
+
+    def ancestry(self) -> Sparse:
+        """A [labels, labels] matrix that joins each class to itself and to all its ancestors."""
+        pairs = [(child, up) for child, ups in enumerate(self.taxonomy.ancestors) for up in (child, *ups)]
+        row, col = torch.tensor(pairs, device=self.device).T.contiguous()
+        return Sparse(row, col, None, (len(self.taxonomy),) * 2)
+
+    def sizes(self) -> pd.Series:
+        """How many nodes and edges of each type there are."""
+        nodes = {name: store.num_nodes for name, store in self.node_items()}
+        edges = {" ".join(name): store.num_edges for name, store in self.edge_items()}
+        return pd.Series(nodes | edges, name="count")
+
+    def __repr__(self) -> str:
+        return f"HetGraph({', '.join(f'{name}: {size:,}' for name, size in self.sizes().items())})"
+
+    def get_node_store(self, key: str) -> Any:
+        if key == "word":
+            self._build_words()
+        return super().get_node_store(key)
+
+    def get_edge_store(self, src: str, rel: str, dst: str) -> Any:
+        if (src, rel, dst) in (CONTAINS, DESCRIBED_BY):
+            self._build_words()
+        return super().get_edge_store(src, rel, dst)
+
+    def _build_words(self) -> None:
+        if "word" in self.node_types or "doc" not in self.node_types or "text" not in self["doc"]:
+            return
+        described = [
+            " ".join([*([] if label.catch_all else [label.phrase]), *label.keywords]) for label in self.taxonomy.labels
+        ]
+        tokens = tokenise([*self["doc"].text, *described])
+        pairs, counts = tokens.counts()
+        of_doc = pairs[0] < self.num_docs
+        self.add_nodes("word", tokens.vocabulary)
+        self.add_edges(CONTAINS, pairs[:, of_doc], counts[of_doc])
+        self.add_edges(DESCRIBED_BY, pairs[:, ~of_doc] - [[self.num_docs], [0]], counts[~of_doc])

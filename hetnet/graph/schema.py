@@ -1,0 +1,108 @@
+"""Which columns of a table play which part."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from hetnet.errors import InputError, listing
+from hetnet.graph.cells import column_names, fold, get_column, require_column
+from hetnet.graph.columns import Column, Role, infer_column
+
+OUTPUT_COLUMNS = ("id", "label", "name", "labels", "confidence", "top")
+# The graph's own node types and attributes.
+RESERVED = {"doc", "word", "label", "outside", "fitted", "taxonomy", "schema", "table"}
+
+Names = str | Sequence[str]
+Metadata = Names | Mapping[str, Role | None]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Saved with a model, so that new documents are read as the fitted ones were."""
+
+    text: tuple[str, ...]
+    id: str | None = None
+    metadata: tuple[Column, ...] = ()
+    links: Column | None = None
+    keep: tuple[str, ...] = ()
+    vectors: bool = False  # the user brings the document vectors
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that is read."""
+        linked = [column.name for column in (*self.metadata, self.links) if column]
+        return list(dict.fromkeys(filter(None, [self.id, *self.text, *linked, *self.keep])))
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Schema":
+        """The inverse of `dataclasses.asdict`."""
+
+        def column(fields: dict[str, Any]) -> Column:
+            return Column(**{**fields, "bins": tuple(fields["bins"])})
+
+        links = saved["links"] and column(saved["links"])
+        metadata = tuple(map(column, saved["metadata"]))
+        return cls(tuple(saved["text"]), saved["id"], metadata, links, tuple(saved["keep"]), saved["vectors"])
+
+
+def as_names(names: Names | Metadata | None) -> tuple[str, ...]:
+    """One name or several, without repeats."""
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, () if names is None else names)))
+
+
+def infer_schema(
+    table: pd.DataFrame,
+    *,
+    text: Names | None = None,
+    id: str | None = None,
+    metadata: Metadata = (),
+    links: str | None = None,
+    keep: Names = (),
+    vectors: bool = False,
+) -> Schema:
+    """Check that the columns exist, and decide how each is read."""
+    text = as_names(text) or _default_text(table, optional=vectors)
+    for name in text:
+        get_column(table, name, "the text")
+    if id is not None:
+        get_column(table, id, "the ids")
+    for name in as_names(keep):
+        require_column(table, name, "keeping")
+    roles = metadata if isinstance(metadata, Mapping) else dict.fromkeys(as_names(metadata))
+    columns: list[Column] = []
+    for name, role in roles.items():
+        if role not in (None, "global", "local"):
+            raise InputError(f"The role of {name!r} is {role!r}. Use 'global', 'local' or None.")
+        node_type = _node_type(name, RESERVED | {column.node_type for column in columns})
+        columns.append(infer_column(name, node_type, get_column(table, name, "metadata"), role))
+    linked = None
+    if links is not None:
+        get_column(table, links, "the links")
+        if id is None:
+            raise InputError(f"The links in {links!r} point at ids. Name the id column too (--id).")
+        ids_have_commas = get_column(table, id, "the ids").astype("str").str.contains(",").any()
+        linked = Column(links, "outside", "local", ";|" if ids_have_commas else ";|,")
+    return Schema(text, id, tuple(columns), linked, as_names(keep), vectors)
+
+
+def _default_text(table: pd.DataFrame, optional: bool) -> tuple[str, ...]:
+    names = column_names(table)
+    if "text" in map(fold, names):
+        return ("text",)
+    if optional:
+        return ()
+    if len(names) == 1:
+        return (names[0],)
+    raise InputError(f"Which column holds the text? Name one or more of {listing(names, 15)} (--text).")
+
+
+def _node_type(name: str, taken: set[str]) -> str:
+    """An identifier without double underscores, as PyG's `to_hetero` needs."""
+    stem = re.sub(r"[\W_]+", "_", name).strip("_") or "column"
+    stem = stem if stem.isidentifier() else f"column_{stem}"
+    while stem in taken:
+        stem += "_value"
+    return stem

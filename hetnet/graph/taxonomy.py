@@ -1,0 +1,146 @@
+"""The classes and how they nest. A flat list is a taxonomy of depth one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import networkx as nx
+
+from hetnet.errors import InputError, SupervisionError, listing, suggest
+from hetnet.graph.cells import as_list, as_text, fold
+
+PATH_JOINT = " > "
+
+
+@dataclass(frozen=True)
+class Label:
+    """A class. A catch-all takes what fits no other class, and is not matched by its name."""
+
+    id: str
+    name: str
+    parents: tuple[str, ...] = ()
+    keywords: tuple[str, ...] = ()
+    description: str = ""
+    catch_all: bool = False
+
+    @property
+    def phrase(self) -> str:
+        """The name as words: `bread_and_pastry` reads as `bread and pastry`."""
+        return " ".join(self.name.replace("_", " ").split()) or self.name
+
+
+class Taxonomy:
+    """A DAG of classes, indexed in the order given. Parents may be given by id or by name."""
+
+    def __init__(self, labels: Iterable[Label]) -> None:
+        self.labels = list(labels)
+        self.ids = [label.id for label in self.labels]
+        self._position = {id: position for position, id in enumerate(self.ids)}
+        if len(self._position) < len(self.ids):
+            twice = next(id for position, id in enumerate(self.ids) if self._position[id] != position)
+            raise InputError(f"The class {twice!r} is listed twice. Remove one, or give each its own id.")
+        self.parents = [
+            sorted({self.index(parent, f"The parent of {label.id!r}") for parent in label.parents})
+            for label in self.labels
+        ]
+        self.labels = [
+            replace(label, parents=tuple(self.ids[parent] for parent in parents))
+            for label, parents in zip(self.labels, self.parents, strict=True)
+        ]
+        self.ancestors = self._find_ancestors()
+        inner = {parent for parents in self.parents for parent in parents}
+        self.leaves = [position for position in range(len(self)) if position not in inner]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"Taxonomy({len(self)} classes, {len(self.leaves)} leaves, depth {self.depth})"
+
+    @cached_property
+    def depth(self) -> int:
+        """The number of classes on the longest path."""
+        return len(list(nx.topological_generations(self._dag())))
+
+    def index(self, value: object, what: str = "The class") -> int:
+        """The position of the class with this id or, failing that, this name or path."""
+        text = as_text(value)
+        matches = self._matches(text)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            options = listing([self.ids[match] for match in matches])
+            raise SupervisionError(f"{what}, {text!r}, could be any of {options}. Use one of these ids.")
+        raise SupervisionError(f"{what}, {text!r}, is not among the classes. {suggest(text, self.ids)}")
+
+    def indices(self, cell: Any, what: str = "The class", specific: bool = True) -> list[int]:
+        """The classes that a cell names, none or several; if `specific`, without their ancestors."""
+        whole = isinstance(cell, str) and self._matches(as_text(cell))
+        values = [cell] if whole else as_list(cell, ";|,")
+        found = list(dict.fromkeys(self.index(value, what) for value in values))
+        above = {ancestor for position in found for ancestor in self.ancestors[position]}
+        return [position for position in found if not specific or position not in above]
+
+    def path(self, position: int) -> list[int]:
+        """From the top down to this class, through each class's first parent."""
+        path = [position]
+        while self.parents[path[-1]]:
+            path.append(self.parents[path[-1]][0])
+        return path[::-1]
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """The classes as in a JSON labels file."""
+        return [asdict(label) for label in self.labels]
+
+    @classmethod
+    def from_list(cls, saved: list[dict[str, Any]]) -> "Taxonomy":
+        """The inverse of `to_list`."""
+        return cls(
+            Label(**{**fields, "parents": tuple(fields["parents"]), "keywords": tuple(fields["keywords"])})
+            for fields in saved
+        )
+
+    def _matches(self, text: str) -> list[int]:
+        if text in self._position:
+            return [self._position[text]]
+        by_id, by_name = self._folded
+        if found := by_id.get(_fold_path(text)) or by_name.get(_fold_path(text)):
+            return found
+        above, joint, last = text.rpartition(">")
+        if not joint or not hasattr(self, "parents"):
+            return []
+        parents = set(self._matches(above.strip()))
+        return [match for match in self._matches(last.strip()) if parents & set(self.parents[match])]
+
+    @cached_property
+    def _folded(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        by_id, by_name = defaultdict(list), defaultdict(list)
+        for position, label in enumerate(self.labels):
+            by_id[_fold_path(label.id)].append(position)
+            by_name[_fold_path(label.name)].append(position)
+        return by_id, by_name
+
+    def _dag(self) -> "nx.DiGraph[int]":
+        dag: nx.DiGraph[int] = nx.DiGraph()
+        dag.add_nodes_from(range(len(self)))
+        dag.add_edges_from((parent, child) for child, parents in enumerate(self.parents) for parent in parents)
+        return dag
+
+    def _find_ancestors(self) -> list[list[int]]:
+        dag = self._dag()
+        if not nx.is_directed_acyclic_graph(dag):
+            cycle = [self.ids[edge[0]] for edge in nx.find_cycle(dag)]
+            raise InputError(
+                f"The classes form a cycle: {PATH_JOINT.join([*cycle, cycle[0]])}. Remove one of these parents."
+            )
+        ancestors: list[list[int]] = [[] for _ in self.labels]
+        for child in nx.topological_sort(dag):
+            ancestors[child] = sorted({up for parent in self.parents[child] for up in (parent, *ancestors[parent])})
+        return ancestors
+
+
+def _fold_path(text: str) -> str:
+    return re.sub(" ?> ?", ">", fold(text))

@@ -1,0 +1,1 @@
+"""Reading tables and labels files, and writing results."""

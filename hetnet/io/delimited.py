@@ -1,0 +1,95 @@
+"""CSV and TSV, and finding the header in anything that was laid out as a sheet."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hetnet.errors import InputError
+from hetnet.graph.cells import as_text, fold
+from hetnet.graph.schema import OUTPUT_COLUMNS
+
+DELIMITERS = ",;\t|"
+TITLE_ROWS = 20  # how far down the header is looked for
+# Text that a spreadsheet would run is written behind an apostrophe, which reading takes off again.
+FORMULA = re.compile(r"'*(?!-\d+(\.\d+)?$)(\s*[=+\-@]|[\t\r])")
+
+
+def escape(cell: Any) -> Any:
+    """Keep text from being taken for a formula."""
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+
+def unescape(cell: str) -> str:
+    """The inverse of `escape`."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def read_delimited(text: str, path: Path, expected: Collection[str], default: str) -> pd.DataFrame:
+    """Every cell stays a string, so `007` and `NA` are what they say."""
+    lines = text.split("\n", TITLE_ROWS)[:TITLE_ROWS]
+    top = find_header([re.split(f"[{DELIMITERS}]", line.replace('"', "")) for line in lines], expected)
+    try:
+        delimiter = csv.Sniffer().sniff(lines[top], DELIMITERS).delimiter
+    except csv.Error:  # a single column
+        delimiter = default
+    body = text[sum(len(line) + 1 for line in lines[:top]) :]
+    try:
+        rows = _parse(body, path, top, delimiter, csv.QUOTE_MINIMAL)
+    except InputError:
+        if delimiter != "\t":
+            raise
+        rows = _parse(body, path, top, delimiter, csv.QUOTE_NONE)  # plain TSV: a quote is just text
+    if rows and tuple(rows[0][: len(OUTPUT_COLUMNS)]) == OUTPUT_COLUMNS:
+        rows = [[unescape(cell) for cell in row] for row in rows]
+    return to_table(rows)
+
+
+def find_header(rows: Sequence[Sequence[Any]], expected: Collection[str]) -> int:
+    """The first row that names an expected column and is wider than the titles above it."""
+    wanted = {fold(name) for name in expected}
+    filled = [[fold(text) for text in map(as_text, row) if text] for row in rows[:TITLE_ROWS]]
+    for position, cells in enumerate(filled):
+        above = max(map(len, filled[:position]), default=0)
+        if wanted & set(cells) and (above < len(cells) or above == 1):
+            return position
+    return next((position for position, cells in enumerate(filled) if cells), 0)
+
+
+def to_table(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
+    """A header and rows to a table, without the rows and unnamed columns that hold nothing."""
+    if not rows:
+        return pd.DataFrame()
+    header = [as_text(cell) for cell in rows[0]]
+    body = [row for row in rows[1:] if len(row) == len(header) == 1 or any(map(as_text, row))]
+    table = pd.DataFrame(body, dtype=object).reindex(columns=range(len(header)))
+    used = [i for i, name in enumerate(header) if name or any(map(as_text, table[i]))]
+    return table[used].set_axis([header[i] or f"column {i + 1}" for i in used], axis=1)
+
+
+def _parse(body: str, path: Path, skipped: int, delimiter: str, quoting: Any) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(body), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+    rows: list[list[str]] = []
+    line, limit = skipped + 1, csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+    try:
+        for row in reader:
+            if rows and len(row) > len(rows[0]) and any(map(str.strip, row[len(rows[0]) :])):
+                raise InputError(
+                    f"Line {line} of {path} has {len(row)} cells, but the header has {len(rows[0])}. "
+                    f"Put text that holds {delimiter!r} in double quotes."
+                )
+            if row:
+                rows.append(row)
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f'Line {line} of {path} has a stray or unclosed quote ({error}). Inside quoted text, write it as "".'
+        ) from error
+    finally:
+        csv.field_size_limit(limit)
+    return rows

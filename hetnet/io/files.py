@@ -1,0 +1,68 @@
+"""A file's bytes, text and JSON, with errors that name the file."""
+
+import gzip
+import json
+import os
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from hetnet.errors import InputError, first_line
+
+PathLike = str | os.PathLike[str]
+
+
+def kind_of(path: Path) -> str:
+    """The extension that tells the format: `.csv` for `Docs.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def check_readable(path: Path) -> None:
+    """Raise unless there is a file to read."""
+    if not os.path.exists(path) or path.is_dir():
+        raise InputError(
+            f"Can't read {path}: {'it is a folder' if os.path.isdir(path) else 'no such file'}. Check the path."
+        )
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content, unpacked if the name ends in `.gz`."""
+    check_readable(path)
+    try:
+        data = path.read_bytes()
+        return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or first_line(error)
+        raise InputError(f"Can't read {path}: {reason}. Check the path and the file.") from error
+
+
+def read_text(path: Path) -> str:
+    """The content as UTF-8, UTF-16 or Windows-1252, with `\\n` for every line end."""
+    match = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(f"{path} isn't text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_json(
+    text: str, path: Path, lines: bool = False, pairs: Callable[[list[tuple[str, Any]]], Any] | None = None
+) -> Any:
+    """One JSON value, or the list of them if there are several, as in JSON Lines."""
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=pairs)
+    skip = json.decoder.WHITESPACE.match  # type: ignore[attr-defined]
+    values, position = [], skip(text).end()
+    try:
+        while position < len(text):
+            value, position = decoder.raw_decode(text, position)
+            values.append(value)
+            position = skip(text, position).end()
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path} isn't valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. Correct it there."
+        ) from error
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to read. Flatten it.") from None
+    return values[0] if len(values) == 1 and (not lines or isinstance(values[0], list)) else values

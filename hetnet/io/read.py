@@ -1,0 +1,99 @@
+"""Documents, classes and examples to one graph."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.graph.cells import as_list
+from hetnet.graph.corpus import Corpus, make_corpus
+from hetnet.graph.examples import add_examples, label_cells
+from hetnet.graph.schema import Metadata, Names, as_names, infer_schema
+from hetnet.graph.taxonomy import Taxonomy
+from hetnet.io.labels import Labels, read_labels
+from hetnet.io.tables import Table, read_table
+
+if TYPE_CHECKING:
+    from hetnet.graph.hetgraph import HetGraph
+
+Labelled = Table | Mapping[Any, Any] | pd.Series
+
+
+def read(
+    docs: Table,
+    *,
+    text: Names | None = None,
+    metadata: Metadata = (),
+    labels: Labels | None = None,
+    examples: Labelled | None = None,
+    id: str | None = None,
+    links: str | None = None,
+    keep: Names = (),
+    vectors: ArrayLike | None = None,
+) -> "HetGraph":
+    """Build the graph of a corpus.
+
+    Args:
+        docs: a path, a DataFrame, or a list of texts or of dictionaries.
+        text: the column or columns of text; by default `text`, or the only column.
+        metadata: columns such as user or tags. A dictionary gives each its role:
+            `{"owner": "global", "topics": "local", "year": None}`.
+        labels: the classes, as `read_labels` takes them; by default, those of the examples.
+        examples: `{id: label}`, or a table with `label` and either `id` or the text columns.
+        id: the column of ids; without one, rows are numbered from 0.
+        links: a column with the ids of the documents that each cites or answers.
+        keep: columns to copy to the output.
+        vectors: your own document vectors, shaped [documents, dim].
+
+    Example:
+        >>> read(["Rye loaf", "Late goal"], labels=["food", "sport"]).num_docs
+        2
+    """
+    corpus = read_corpus(
+        docs, text=text, metadata=metadata, labels=labels, examples=examples,
+        id=id, links=links, keep=keep, vectors=vectors,
+    )  # fmt: skip
+    from hetnet.graph.build import build_graph  # torch loads only once the input is known to be good
+
+    return build_graph(corpus)
+
+
+def read_corpus(
+    docs: Table, *, labels: Labels | None, examples: Labelled | None, vectors: ArrayLike | None, **columns: Any
+) -> Corpus:
+    """Read and check everything that `read` is given."""
+    taxonomy = None if labels is None else read_labels(labels)
+    table = read_table(docs, [name for names in columns.values() for name in as_names(names)])
+    if not len(table):
+        where = "the table" if isinstance(docs, pd.DataFrame | list) else docs
+        raise InputError(f"There are no documents in {where}. Give at least one row.")
+    schema = infer_schema(table, vectors=vectors is not None, **columns)
+    given = None if examples is None else read_labelled(examples)
+    taxonomy = _classes_of(given) if taxonomy is None else taxonomy
+    if len(taxonomy.leaves) < 2:
+        found = f"only {listing([taxonomy.ids[taxonomy.leaves[0]]])}" if len(taxonomy) else "none"
+        raise SupervisionError(
+            f"At least two classes are needed to choose from, but there is {found}. "
+            "Give a labels file, or names separated by commas."
+        )
+    corpus = make_corpus(table, schema, taxonomy, vectors)
+    return corpus if given is None else add_examples(corpus, given, table)
+
+
+def read_labelled(source: Labelled) -> pd.DataFrame:
+    """Examples or gold labels as a table; a dictionary, Series or JSON object maps ids to labels."""
+    if not isinstance(source, Mapping | pd.Series):
+        table = read_table(source, ("id", "label", "labels"))
+        is_object = str(source).lower().endswith(".json") and len(table) == 1
+        if not is_object or {"label", "labels"} & {str(name).lower() for name in table.columns}:
+            return table
+        source = table.iloc[0]
+    return pd.DataFrame(list(source.items()), columns=["id", "label"], dtype=object)
+
+
+def _classes_of(examples: pd.DataFrame | None) -> Taxonomy:
+    if examples is None:
+        raise SupervisionError("There are no classes. Give their names (--labels) or examples (--examples).")
+    return read_labels([name for cell in label_cells(examples, "examples") for name in as_list(cell)])

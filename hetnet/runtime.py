@@ -1,0 +1,32 @@
+"""What every layer shares while it runs: the device and progress bars."""
+
+import sys
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from hetnet.errors import InputError
+
+Device = str | torch.device
+
+
+def pick_device(device: Device = "auto") -> torch.device:
+    """Resolve `auto` to CUDA where there is one, and check that any other choice exists."""
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, index = str(device).partition(":")
+    if kind not in ("cpu", "cuda") or (index and not index.isdecimal()):
+        raise InputError(f"Unknown device {str(device)!r}. Use auto, cpu, cuda or cuda:N.")
+    if kind == "cpu":
+        return torch.device("cpu")
+    count = torch.cuda.device_count()
+    if int(index or 0) >= count:
+        raise InputError(f"Device {str(device)!r} isn't available: torch sees {count} CUDA devices. Use auto or cpu.")
+    return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+def progress(description: str, total: int, unit: str = "doc") -> "tqdm[Any]":
+    """A bar on standard error that shows, in a terminal or notebook, once work takes a second."""
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(desc=description, total=total, unit=unit, delay=1, leave=False, disable=not watched)

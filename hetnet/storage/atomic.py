@@ -1,0 +1,44 @@
+"""Write a file so that readers, and a crash, leave either the old content or the new."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hetnet.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield an empty scratch file that takes the place of `path` if the block succeeds."""
+    target = path.resolve()  # write through a symbolic link
+    scratch = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, scratch)
+        mode = scratch.stat().st_mode
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
+        scratch.chmod(mode)  # some writers make the file anew
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"Can't write {path}: {error.strerror or error}. Choose another place.") from error
+    finally:
+        if os.path.lexists(scratch):
+            scratch.unlink()
+
+
+def check_writable(path: Path) -> None:
+    """Find out, before any work, whether a file could be written at `path`."""
+    if path.is_dir():
+        raise InputError(f"Can't write {path}: it is a folder. Name a file.")
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir():
+        raise InputError(f"Can't write {path}: {folder} is a file, not a folder. Choose another place.")
+    if not os.access(folder, os.W_OK | os.X_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"Can't write {path}: permission denied. Choose another place.")

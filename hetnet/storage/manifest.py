@@ -1,0 +1,69 @@
+"""The JSON half of a saved model, which can be read and checked without loading torch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from hetnet.errors import FormatError, InputError, first_line
+from hetnet.storage.atomic import check_writable, replacing
+
+FORMAT = 1
+MANIFEST = "model.json"
+TENSORS = "tensors-*.safetensors"
+
+
+def check_destination(folder: Path) -> None:
+    """A model may go in a new folder, an empty one, or one that holds an earlier model."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"Can't save the model to {folder}: it is a file. Name a folder.")
+    check_writable(folder / MANIFEST)
+    others = [path for path in folder.glob("[!.]*") if not path.match(TENSORS)]
+    if others and not _holds_model(folder):
+        raise InputError(f"Can't save the model to {folder}: it holds other files. Name a new or empty folder.")
+
+
+def write_manifest(folder: Path, content: dict[str, Any]) -> None:
+    """Write `content` with the format number and a checksum."""
+    manifest = {"format": FORMAT, "kind": "hetnet model", "checksum": _checksum(content), **content}
+    with replacing(folder / MANIFEST) as scratch:
+        scratch.write_text(json.dumps(manifest), encoding="utf-8")
+
+
+def check_model(folder: Path) -> None:
+    """Raise unless the folder looks like a saved model."""
+    if not (folder / MANIFEST).is_file():
+        raise FormatError(f"{folder} isn't a saved model: it has no {MANIFEST}. Name the folder it was saved to.")
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """The content that `write_manifest` was given."""
+    check_model(folder)
+    try:
+        content = json.loads((folder / MANIFEST).read_bytes())
+        if (version := content.pop("format")) > FORMAT:
+            raise FormatError(f"{folder} has format {version}, but this hetnet reads up to {FORMAT}. Upgrade hetnet.")
+        del content["kind"]
+        if content.pop("checksum") != _checksum(content):
+            raise damaged(folder, f"{MANIFEST} was changed")
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise damaged(folder, f"{MANIFEST}: {first_line(error)}") from error
+    return content
+
+
+def damaged(folder: Path, reason: str) -> FormatError:
+    """The error for a model that can't be trusted."""
+    return FormatError(f"The model in {folder} is damaged ({reason}). Restore a copy, or fit it again.")
+
+
+def _holds_model(folder: Path) -> bool:
+    path = folder / MANIFEST
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"hetnet model"' in file.read(64)
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(content, sort_keys=True).encode())

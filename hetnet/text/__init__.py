@@ -1,0 +1,1 @@
+"""Text to tokens and vectors: word counts, pretrained encoders and their cache."""

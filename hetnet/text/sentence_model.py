@@ -1,0 +1,146 @@
+"""A loaded sentence-transformers model, driven with our own batches and precision."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from hetnet.errors import EncoderError
+from hetnet.text import precision as arithmetic
+from hetnet.text.batching import Batch, Batcher, batch_map, prefetch
+from hetnet.text.hub import Source, load_sentence_model
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+
+# A CPU batch stays in the processor's cache; a GPU batch has to hide the cost of its launches.
+TOKEN_BUDGET = {"cpu": 768, "cuda": 65_536}
+CHUNK = 2048  # texts that are tokenised, encoded and handed on together
+PROMPT_NAMES = {"document": ("document", "passage", "corpus"), "query": ("query",)}
+# cuDNN's attention compiles a plan for every new shape, and nearly every batch has one.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+PROBE = (
+    "The council votes on next year's budget.",
+    "A small library for parsing JSON streams",
+    "This kettle broke after two weeks!",
+    "We prove a bound for sparse graphs.",
+    "late again, and my bag is gone",
+    "Der Zug fährt um 9:15 ab.",
+)
+
+Encoded = tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.bool_]]
+
+
+class SentenceModel:
+    """Encodes texts as the model's own `encode` would, to unit length."""
+
+    def __init__(self, model: "SentenceTransformer", device: torch.device) -> None:
+        self.model, self.device = model, device
+        self.batcher = None
+        if _takes_plain_tokens(model[0]):
+            self.batcher = Batcher(model.tokenizer, model.max_seq_length, TOKEN_BUDGET[device.type])
+
+    def stream(self, texts: Sequence[str], role: str) -> Iterator[Encoded]:
+        """Yield (rows, vectors, which were cut) for chunks of the texts, the longest first."""
+        prompt = self._prompt(role)
+        order = np.argsort([-len(text) for text in texts], kind="stable")
+        chunks = np.array_split(order, -(-len(texts) // CHUNK))
+        batcher = self.batcher
+        if batcher is None:
+            for rows in chunks:
+                yield rows, *self._encode_plainly([texts[row] for row in rows], prompt, role)
+            return
+        forward = partial(self._forward, extras=self._prompt_features(prompt, role))
+        tokenised = prefetch(lambda rows: batcher([prompt + texts[row] for row in rows]), chunks)
+        for rows, batches in zip(chunks, tokenised, strict=True):
+            with batch_map(self.device, len(batches)) as run, sdpa_kernel(ATTENTION):
+                # The CPU reports every batch. A GPU gets all of its work before we wait for any.
+                results = run(forward, batches)
+                for batch, vectors in zip(batches, self._collect(results), strict=True):
+                    yield rows[batch.rows], vectors.cpu().numpy(), batch.cut
+
+    def _collect(self, results: Iterator[torch.Tensor]) -> Iterator[torch.Tensor]:
+        return results if self.device.type == "cpu" else iter(list(results))
+
+    def probe(self) -> torch.Tensor:
+        """Vectors of a few fixed sentences, to compare precisions by."""
+        vectors = {
+            row: vector
+            for rows, part, _ in self.stream(PROBE, "document")
+            for row, vector in zip(rows, part, strict=True)
+        }
+        return torch.from_numpy(np.stack([vectors[row] for row in sorted(vectors)]))
+
+    @torch.inference_mode()
+    def _forward(self, batch: Batch, extras: dict[str, Any]) -> torch.Tensor:
+        features = {
+            "input_ids": batch.input_ids.to(self.device, non_blocking=True),
+            "attention_mask": batch.attention_mask.to(self.device, non_blocking=True).long(),
+            **extras,
+        }
+        vectors = self.model(features)["sentence_embedding"]
+        return F.normalize(vectors[:, : self.model.truncate_dim].float(), dim=1)
+
+    def _encode_plainly(
+        self, texts: list[str], prompt: str, role: str
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """For static embeddings, routers and chat templates, which tokenise in their own way."""
+        encode = self.model.encode_query if role == "query" else self.model.encode_document
+        vectors: Any = encode(texts, prompt=prompt, convert_to_tensor=True, show_progress_bar=False)
+        cut = np.zeros(len(texts), bool)
+        if callable(self.model.tokenizer) and (limit := self.model.max_seq_length):
+            tokens = self.model.tokenizer([prompt + text for text in texts], verbose=False)
+            cut = np.array([len(ids) > limit for ids in tokens["input_ids"]])
+        return F.normalize(vectors.float(), dim=1).cpu().numpy(), cut
+
+    def _prompt(self, role: str) -> str:
+        names = (*PROMPT_NAMES[role], self.model.default_prompt_name or "")
+        return next(filter(None, map(self.model.prompts.get, names)), "")
+
+    def _prompt_features(self, prompt: str, role: str) -> dict[str, Any]:
+        """The prompt's length, for models that leave it out of their pooling."""
+        if not prompt:
+            return {}
+        return {"prompt_length": self.model.preprocess(["a"], prompt=prompt, task=role)["prompt_length"]}
+
+
+@lru_cache(maxsize=2)
+def load(source: Source, device: torch.device, precision: str) -> SentenceModel:
+    """The model in the first candidate precision that reproduces its float32 vectors."""
+    exact = SentenceModel(load_sentence_model(source.name, source.revision).to(device), device)
+    *faster, last = arithmetic.candidates(precision, device)
+    reference = exact.probe() if faster else None
+    for choice in faster:
+        trial = copy.copy(exact)
+        trial.model = _shallow_clone(exact.model)
+        if arithmetic.convert(trial.model, choice) and arithmetic.faithful(trial.probe(), reference):
+            return trial
+    if not arithmetic.convert(exact.model, last):
+        raise EncoderError(f"{source.name!r} has no {last} form: only BERT-family models do. Use 'auto'.")
+    return exact
+
+
+def _shallow_clone(model: "SentenceTransformer") -> "SentenceTransformer":
+    """A copy that can be converted, without copying the weights or the tokenizer."""
+    shared: dict[int, Any] = {id(model.tokenizer): model.tokenizer}
+    shared |= {id(weight): torch.nn.Parameter(weight.data, False) for weight in model.parameters()}
+    return copy.deepcopy(model, shared)
+
+
+def _takes_plain_tokens(module: Any) -> bool:
+    tokenizer = getattr(module, "tokenizer", None)
+    return (
+        type(module).__name__ == "Transformer"
+        and list(module.modality_config) == ["text"]
+        and not (module.processing_kwargs or module.query_length or module.document_length)
+        and getattr(tokenizer, "is_fast", False)
+        and tokenizer is not None
+        and tokenizer.pad_token_id is not None
+        and tokenizer.padding_side == tokenizer.truncation_side == "right"
+    )

@@ -1,0 +1,44 @@
+"""Texts to word indices, in Arrow's kernels: no Python object is made for a token."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+SEPARATOR = r"[^\pL\pN\pM]+"
+UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}])"  # each of these characters is a word
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Token `i` is the word `vocabulary[word[i]]` of text `text[i]`, in reading order."""
+
+    vocabulary: NDArray[np.object_]
+    text: NDArray[np.int64]
+    word: NDArray[np.int64]
+
+    def counts(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The distinct (text, word) pairs, shaped [2, pairs] and sorted, and how often each occurs."""
+        size = max(len(self.vocabulary), 1)
+        pairs, counts = np.unique(self.text * size + self.word, return_counts=True)
+        return np.stack(np.divmod(pairs, size)), counts
+
+
+def tokenise(texts: Sequence[str] | NDArray[np.object_]) -> Tokens:
+    """Split into lower-case runs of letters and digits, in any script."""
+    # Splitting at spaces is cheap, so the regular expressions only see each distinct piece once.
+    spaced = pc.utf8_split_whitespace(pa.array(texts, pa.large_string()))
+    pieces = spaced.flatten().dictionary_encode()
+    lower = pc.utf8_lower(pc.utf8_normalize(pieces.dictionary, "NFKC"))
+    split = pc.split_pattern_regex(pc.replace_substring_regex(lower, UNSPACED, r" \1 "), SEPARATOR)
+    flat = split.flatten()
+    words = pc.if_else(pc.equal(flat, ""), None, flat).dictionary_encode()
+    by_piece = pa.LargeListArray.from_arrays(split.offsets, words.indices.fill_null(-1))
+    by_token = by_piece.take(pieces.indices)
+    word = by_token.flatten().to_numpy().astype(np.int64)
+    text = spaced.value_parent_indices().to_numpy()[by_token.value_parent_indices().to_numpy()]
+    vocabulary = words.dictionary.to_numpy(zero_copy_only=False)
+    return Tokens(vocabulary, text[word >= 0].astype(np.int64), word[word >= 0])
