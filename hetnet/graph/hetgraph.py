@@ -23,6 +23,7 @@ PARENT_OF = ("label", "parent_of", "label")
 LINKS = ("doc", "links", "doc")
 LINKS_OUTSIDE = ("doc", "links", "outside")
 SIMILAR = ("doc", "similar", "doc")
+SIMILAR_FITTED = ("doc", "similar", "fitted")  # from new documents to rows of the fitted graph
 
 
 class HetGraph(HeteroData):

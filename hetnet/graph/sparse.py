@@ -24,7 +24,9 @@ class Sparse:
     def __matmul__(self, dense: Tensor) -> Tensor:
         if not len(self.row):
             return dense.new_zeros(self.shape[0], dense.shape[1])
-        return F.embedding_bag(self.col, dense.contiguous(), self._starts, mode="sum", per_sample_weights=self.weight)
+        return F.embedding_bag(
+            self.col, dense.contiguous(), self._starts[:-1], mode="sum", per_sample_weights=self.weight
+        )
 
     @cached_property
     def T(self) -> "Sparse":  # noqa: N802
@@ -33,7 +35,26 @@ class Sparse:
 
     @cached_property
     def _starts(self) -> Tensor:
-        return torch.searchsorted(self.row.contiguous(), torch.arange(self.shape[0], device=self.row.device))
+        return torch.searchsorted(self.row.contiguous(), torch.arange(self.shape[0] + 1, device=self.row.device))
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        """The number of entries in each row."""
+        return self._starts.diff()
+
+    def rows(self, rows: Tensor) -> "Sparse":
+        """The matrix of the chosen rows; a negative index gives an empty one."""
+        lengths = F.pad(self.lengths, (0, 1))[rows]
+        row = torch.repeat_interleave(lengths)
+        entry = torch.arange(len(row), device=row.device) + (self._starts[rows] - lengths.cumsum(0) + lengths)[row]
+        return Sparse(row, self.col[entry], self.weight[entry], (len(rows), self.shape[1]))
+
+    def times_sparse(self, other: "Sparse") -> Tensor:
+        """The product, as a dense matrix, with one that has few rows in use."""
+        used, row = other.row.unique(return_inverse=True)
+        dense = self.weight.new_zeros(len(used), other.shape[1]).index_put_((row, other.col), other.weight)
+        position = used.new_full((self.shape[1],), -1).index_put_((used,), torch.arange(len(used), device=used.device))
+        return self.with_columns(position, len(used)) @ dense
 
     def sums(self) -> Tensor:
         """The sum of each row, shaped [rows, 1]."""

@@ -1,0 +1,5 @@
+"""`python -m hetnet`."""
+
+from hetnet.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Looking at corpora and results."""

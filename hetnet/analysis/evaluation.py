@@ -1,0 +1,176 @@
+"""Compare predictions with gold labels."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hetnet.analysis import metrics
+from hetnet.errors import InputError, listing
+from hetnet.graph.cells import as_list, as_text, find_column, fold, get_column
+from hetnet.graph.corpus import as_ids
+from hetnet.graph.examples import label_cells
+from hetnet.graph.taxonomy import Label, Taxonomy
+from hetnet.io.labels import Labels, read_labels
+from hetnet.io.read import Labelled, read_labelled
+from hetnet.io.tables import Table, read_table
+
+if TYPE_CHECKING:
+    from hetnet.methods.predictions import Predictions
+
+logger = logging.getLogger("hetnet")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Mapping[str, float]):
+    """Scores between 0 and 1, by name (`result["accuracy"]`), and a table of the classes."""
+
+    scores: dict[str, float]
+    per_class: pd.DataFrame
+    documents: int
+
+    def __getitem__(self, name: str) -> float:
+        return self.scores[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.scores)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __repr__(self) -> str:
+        scores = ", ".join(f"{name}={value:.3f}" for name, value in self.scores.items())
+        return f"Evaluation({self.documents:,} documents: {scores})"
+
+
+def evaluate(
+    predictions: "Predictions | Table",
+    gold: Labelled | Sequence[Any],
+    *,
+    labels: Labels | None = None,
+    examples: Labelled | None = None,
+) -> Evaluation:
+    """Score the documents that have both a prediction and a gold label.
+
+    Args:
+        predictions: what `predict` returned, or its table or file.
+        gold: `{id: label}`, a table with `id` and `label` or `labels`, or a list in the documents' order.
+        labels: the classes, for a table of predictions; without them, nesting is read from its paths.
+        examples: documents to leave out, because the model was told their labels.
+    """
+    taxonomy = getattr(predictions, "taxonomy", None) if labels is None else read_labels(labels)
+    to_frame = getattr(predictions, "to_frame", None)
+    table = to_frame(top=10) if to_frame else read_table(predictions, ("id", "label"))  # type: ignore[arg-type]
+    ids = _unique_ids(table, "the predictions")
+    truth = _gold_cells(gold, ids)
+    if examples is not None and (given := find_column(read_labelled(examples), "id")) is not None:
+        truth = truth[~truth.index.isin(as_ids(given))]
+    rows = pd.Index(ids).get_indexer(truth.index)
+    if (rows < 0).all():
+        raise InputError(
+            f"No gold label belongs to a predicted document: gold ids are {listing(list(truth.index), 3)}, "
+            f"predicted ones {listing(list(ids), 3)}. Classify with the same id column (--id)."
+        )
+    if (rows < 0).any():
+        logger.warning("%d documents with a gold label have no prediction, and are left out.", (rows < 0).sum())
+    if taxonomy is None:
+        taxonomy = _infer_taxonomy(table, truth)
+    return _score(table.iloc[rows[rows >= 0]], truth[rows >= 0], taxonomy)
+
+
+def _score(table: pd.DataFrame, truth: pd.Series, taxonomy: Taxonomy) -> Evaluation:
+    def with_ancestors(labels: Sequence[int]) -> list[int]:
+        return list(dict.fromkeys(up for label in labels for up in (*taxonomy.ancestors[label], label)))
+
+    true = [taxonomy.indices(cell, f"The gold label of {id!r}") for id, cell in truth.items()]
+    true_paths = [_gold_path(cell, found, taxonomy) for cell, found in zip(truth, true, strict=True)]
+    said = [taxonomy.indices(cell, "A predicted label") for cell in label_cells(table, "predictions")]
+    paths = [[taxonomy.index(id, "A predicted label") for id in path] for path in _lists(table, "labels")]
+    paths = [path or with_ancestors(found) for path, found in zip(paths, said, strict=True)]
+    ranked = [
+        list(dict.fromkeys([*path, *with_ancestors([taxonomy.index(entry["label"]) for entry in top])]))
+        for path, top in zip(paths, _lists(table, "top"), strict=True)
+    ]
+    leaf, overall = (
+        [metrics.indicator(rows, len(taxonomy)) for rows in pair] for pair in ((true, said), (true_paths, paths))
+    )
+    scores = {
+        "accuracy": float(((leaf[0] * metrics.indicator(paths, len(taxonomy))).sum(1) > 0).mean()),
+        "micro_f1": metrics.micro_f1(*leaf),
+        "macro_f1": metrics.macro_f1(*leaf),
+        "overall_micro_f1": metrics.micro_f1(*overall),
+        "overall_macro_f1": metrics.macro_f1(*overall),
+        "example_f1": metrics.example_f1(*overall),
+        **metrics.ranking_scores(true_paths, ranked, (1, 3, 5)),
+    }
+    classes = metrics.per_class(*overall).set_axis(pd.Index(taxonomy.ids, name="label"))
+    classes.insert(0, "name", [label.name for label in taxonomy.labels])
+    return Evaluation(scores, classes, len(truth))
+
+
+def _gold_path(cell: Any, specific: list[int], taxonomy: Taxonomy) -> list[int]:
+    """The classes with their ancestors. Where gold names one of several parents, only that one counts."""
+    forks = any(len(taxonomy.parents[up]) > 1 for label in specific for up in (label, *taxonomy.ancestors[label]))
+    named = set(taxonomy.indices(cell, specific=False)) if forks else set()
+    path = list(specific)
+    for label in path:
+        parents = taxonomy.parents[label]
+        path += [parent for parent in named.intersection(parents) or parents if parent not in path]
+    return path
+
+
+def _unique_ids(table: pd.DataFrame, what: str) -> Any:
+    ids = as_ids(get_column(table, "id", what))
+    if len(repeated := pd.unique(ids[pd.Index(ids).duplicated()])):
+        raise InputError(f"There are duplicate ids in {what}: {listing(list(repeated), 5)}. Keep one row for each.")
+    return ids
+
+
+def _gold_cells(gold: Any, ids: Any) -> pd.Series:
+    if isinstance(gold, list | tuple | np.ndarray) and not any(isinstance(row, Mapping) for row in gold):
+        if len(gold) != len(ids):
+            raise InputError(f"There are {len(gold):,} gold labels for {len(ids):,} documents. Give them by id.")
+        gold = dict(zip(ids, gold, strict=True))
+    table = read_labelled(gold)
+    cells = label_cells(table, "gold labels")
+    filled = np.array([bool(as_list(cell)) for cell in cells], dtype=bool)
+    return cells[filled].set_axis(_unique_ids(table[filled], "the gold labels"))
+
+
+def _lists(table: pd.DataFrame, name: str) -> list[Any]:
+    column = find_column(table, name)
+    if column is None:
+        return [[]] * len(table)
+    try:
+        return [json.loads(cell or "[]") if isinstance(cell, str) else [] if cell is None else cell for cell in column]
+    except json.JSONDecodeError as error:
+        raise InputError(f"The predictions' column {name!r} holds {error.doc[:40]!r}, not a JSON list.") from error
+
+
+def _infer_taxonomy(table: pd.DataFrame, truth: pd.Series) -> Taxonomy:
+    """As much of the taxonomy as the predictions show, and the classes that only gold names."""
+    paths = {tuple(map(as_text, path)) for path in _lists(table, "labels")}
+    said = [as_text(cell) for cell in label_cells(table, "predictions")]
+    given_names = find_column(table, "name")
+    names = dict(zip(said, said if given_names is None else map(as_text, given_names), strict=True))
+    ranked = {entry["label"] for top in _lists(table, "top") for entry in top}
+    parents: dict[str, set[str]] = {id: set() for id in sorted({*said, *ranked}.union(*paths) - {""})}
+    for path in paths:
+        for parent, child in pairwise(path):
+            if parent not in names:  # after a final class, the next path of an example begins
+                parents[child].add(parent)
+    known = {fold(text) for text in (*parents, *names.values())}
+    values = (v for cell in truth for v in ([as_text(cell)] if fold(cell) in known else as_list(cell)))
+    unseen = {fold(value): value for value in values if fold(value) not in known}
+    if unseen:
+        logger.warning(
+            "No prediction mentions %s. If that is a spelling or a parent, give the classes (--labels).",
+            listing(list(unseen.values()), 5),
+        )
+    seen = [Label(id, names.get(id) or id, tuple(above)) for id, above in parents.items()]
+    return Taxonomy([*seen, *(Label(value, value) for value in unseen.values())])

@@ -1,0 +1,118 @@
+"""What the commands print."""
+
+import json
+import shlex
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+if TYPE_CHECKING:
+    from hetnet.analysis.evaluation import Evaluation
+    from hetnet.analysis.survey import Survey
+    from hetnet.methods.predictions import Predictions
+
+CLASSES_SHOWN = 30
+BAR = 20
+SCORE_NAMES = {
+    "accuracy": "accuracy",
+    "micro_f1": "leaf micro F1",
+    "macro_f1": "leaf macro F1",
+    "overall_micro_f1": "overall micro F1",
+    "overall_macro_f1": "overall macro F1",
+    "example_f1": "Example-F1",
+}
+
+
+def summary(predictions: "Predictions", out: Path) -> None:
+    """The size of each class."""
+    sizes, total = predictions.sizes(), len(predictions)
+    shown = sizes.head(CLASSES_SHOWN)
+    block = "#" if _console().options.ascii_only else "█"
+    largest = max(sizes["documents"].max(), 1)
+    ambiguous = sizes["name"].duplicated(keep=False)
+    rows = [
+        (id if ambiguous[id] else name, f"{count:,}", f"{count / total:.1%}", f"{sure:.2f}" if count else "",
+         block * round(BAR * count / largest))
+        for id, name, count, sure in shown.itertuples()
+    ]  # fmt: skip
+    _table(["class", ">documents", ">share", ">confidence", ""], rows)
+    if len(rest := sizes.iloc[CLASSES_SHOWN:]):
+        empty = (rest["documents"] == 0).sum()
+        _say(f"{len(rest):,} more classes ({empty:,} of them empty) hold {rest['documents'].sum():,} documents.")
+    if unlabelled := total - sizes["documents"].sum():
+        _say(f"Without a label, for lack of text and known metadata: {unlabelled:,}.")
+    _say(f"Wrote {total:,} {'row' if total == 1 else 'rows'} to {out}")
+
+
+def evaluation(result: "Evaluation") -> None:
+    """The table of classes, then the scores, in percent."""
+    rows = [
+        (id, *(f"{100 * score:.1f}" for score in scores), f"{support:,}", f"{predicted:,}")
+        for id, _, *scores, support, predicted in result.per_class.itertuples()
+        if support or predicted
+    ]
+    _table(["class", ">precision", ">recall", ">F1", ">gold", ">predicted"], rows)
+    scores = [(SCORE_NAMES.get(name, name.upper()), f"{100 * value:.1f}") for name, value in result.items()]
+    _table([f"{result.documents:,} documents", ">%"], scores)
+
+
+def evaluation_json(result: "Evaluation") -> None:
+    """The same, for programs."""
+    classes = result.per_class.reset_index().to_dict("records")
+    print(json.dumps({"documents": result.documents, **result, "per_class": classes}))
+
+
+def survey(found: "Survey", docs: Path) -> None:
+    """The columns, the graph and a command."""
+    _say(f"{docs}: {found.rows:,} documents\n")
+    rows = [
+        (name, use, f"{filled:.0%}", f"{distinct:,}", example[:32])
+        for name, use, filled, distinct, example in found.columns.itertuples()
+    ]
+    _table(["column", "looks like", ">filled", ">distinct", "example"], rows)
+    sizes = [(name, f"{nodes:,}", f"{edges:,}" if edges else "") for name, nodes, edges in found.graph.itertuples()]
+    _table(["graph", ">nodes", ">edges to documents"], sizes)
+    options = {
+        "--id": found.named("id"),
+        "--text": found.named("text") or ["COLUMN"],
+        "--metadata": found.named("global", "local"),
+        "--links": found.named("links")[:1],
+    }
+    words = [word for option, names in options.items() for name in names for word in (option, name)]
+    command = ["hetnet", "classify", str(docs), *words, "--labels", "first class,second class"]
+    _say(f"Try, with your own classes:\n  {shlex.join([*command, '--out', 'labelled.csv'])}")
+
+
+@cache
+def _console() -> Console:
+    """Users' text is never markup; a pipe gets whole lines."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    return console
+
+
+def _say(text: str) -> None:
+    _console().print("\n".join(map(_printable, text.split("\n"))), soft_wrap=True)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A name in `header` that begins with `>` is aligned right."""
+    columns = [
+        Column(name.lstrip(">"), justify="right" if name[:1] == ">" else "left", overflow="fold") for name in header
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(_printable(str(cell)) for cell in row))
+    _console().print(table, "")
+
+
+def _printable(text: str) -> str:
+    """Without control characters, and within what the terminal can encode."""
+    encoding = _console().encoding
+    return "".join(c if c.isprintable() else " " for c in text).encode(encoding, "replace").decode(encoding)

@@ -1,0 +1,166 @@
+"""Fit, predict, save and load, for any method that is a list of operators."""
+
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.errors import FormatError, InputError, OperatorError
+from hetnet.graph.build import build_graph
+from hetnet.graph.cells import find_column, from_records, require_column
+from hetnet.graph.corpus import Corpus, make_corpus
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.schema import Names, as_names
+from hetnet.methods import METHODS, method_class
+from hetnet.methods.predictions import Predictions
+from hetnet.ops.base import Operator, check_order
+from hetnet.ops.component import Component, pack, unpack
+from hetnet.ops.decode import Decode
+from hetnet.ops.encode import Encode
+from hetnet.runtime import Device, pick_device, progress
+from hetnet.storage.state import load_state, save_state
+
+Documents = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
+
+RESULTS = ("label", "confidence", "path", "score", "candidate")
+CHUNK = 32_768  # new documents that go through the operators together
+
+
+class Method(Component):
+    """A classifier. A subclass declares its options and returns its operators from `steps`.
+
+    The steps must leave probabilities in `doc.score`, as `Decode` reads them.
+
+    Attributes:
+        graph_: the fitted graph with every step's results. It holds text, so it isn't saved.
+        steps_: the fitted operators.
+    """
+
+    seed: int = 0
+    device: Device = "auto"
+
+    unsaved = ("graph_",)
+
+    def steps(self) -> list[Operator]:
+        """The recipe: unfitted operators, in order."""
+        raise NotImplementedError
+
+    def fit(self, graph: HetGraph) -> Self:
+        """Learn from the graph, which is left as it is."""
+        if not isinstance(graph, HetGraph):
+            raise InputError(f"`fit` takes a graph, not {type(graph).__name__}. Build one with hetnet.read.")
+        self.check_params()
+        graph = copy.copy(graph).to(pick_device(self.device))
+        steps = [*self.steps(), Decode()]
+        check_order(steps, graph)
+        for step in steps:
+            step.check_params()
+            step.check(graph)
+        for step in steps:
+            graph = step.fit_transform(graph)
+        self.graph_, self.steps_ = graph, steps
+        self.schema_, self.taxonomy_ = graph.schema, graph.taxonomy
+        self.keys_, self.results_ = graph["doc"].key, _results(graph)
+        return self
+
+    def predict(self, docs: Documents, *, vectors: ArrayLike | None = None, keep: Names | None = None) -> Predictions:
+        """Label a graph, a table with the fitted columns, or a list of texts.
+
+        A document that the model was fitted on gets its fitted scores. Any other attaches to the
+        fitted graph on its own, so its result doesn't depend on the rest of `docs`.
+
+        Args:
+            docs: the documents.
+            vectors: their vectors, if the model was fitted on your own.
+            keep: columns to copy to the output; by default those that `read` was told to keep.
+        """
+        self._check_fitted()
+        graph = docs if isinstance(docs, HetGraph) else None
+        table = self._as_table(docs) if graph is None else graph.table[~graph["doc"].extra.cpu().numpy()]
+        if keep is None:
+            usual = (self.schema_ if graph is None else graph.schema).keep
+            keep = [name for name in usual if find_column(table, name) is not None]
+        kept = pd.DataFrame({name: require_column(table, name, "keeping") for name in as_names(keep)})
+        if self.schema_.id == "id":
+            kept = kept.drop(columns="id", errors="ignore")
+        if graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_.cpu()):
+            results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
+            return Predictions(graph["doc"].name[: len(table)], self.taxonomy_, kept, **results)
+        if graph is not None and graph.schema.vectors and vectors is None:
+            vectors = graph["doc"].x[: len(table)]
+        corpus = make_corpus(table, replace(self.schema_, keep=()), self.taxonomy_, vectors)
+        ids = corpus.ids if graph is None else graph["doc"].name[: len(table)]
+        return Predictions(ids, self.taxonomy_, kept, **self._label(corpus))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write safetensors plus JSON to a new or empty folder, or over an earlier model."""
+        self._check_fitted()
+        save_state(Path(folder).expanduser(), pack(self))
+
+    def _label(self, corpus: Corpus) -> dict[str, Tensor]:
+        size, device = len(corpus.ids), self.keys_.device
+        parts = []
+        with progress("Predicting", size) as bar:
+            for rows in np.array_split(np.arange(size), -(-size // CHUNK)):
+                graph = build_graph(corpus.rows(rows), apart=True).to(device)
+                fitted_row = self._fitted_rows(graph["doc"].key, int(rows[0]))
+                results = {name: value[fitted_row] for name, value in self.results_.items()}
+                if (new := fitted_row < 0).any():
+                    if not new.all():
+                        graph = build_graph(corpus.rows(rows[new.cpu().numpy()]), apart=True).to(device)
+                    for step in self.steps_:
+                        graph = step(graph)
+                    for name, value in _results(graph).items():
+                        if name == "path":  # examples with several classes have made it wider
+                            value = F.pad(value, (0, results[name].shape[1] - value.shape[1]), value=-1)
+                        results[name][new] = value
+                parts.append({name: value.cpu() for name, value in results.items()})
+                bar.update(len(rows))
+        return {name: torch.cat([part[name] for part in parts]) for name in self.results_}
+
+    def _fitted_rows(self, keys: Tensor, start: int) -> Tensor:
+        """Where each document stood in the fitted graph, or -1."""
+        if torch.equal(keys, self.keys_[start : start + len(keys)]):  # twins keep their own rows
+            return torch.arange(start, start + len(keys), device=keys.device)
+        if getattr(self, "_sorted", (None,))[0] is not self.keys_:
+            self._sorted = self.keys_, *self.keys_.sort(stable=True)
+        _, known, order = self._sorted
+        position = torch.searchsorted(known, keys).clamp_max(len(known) - 1)
+        return order[position].where(known[position] == keys, -1)
+
+    def _as_table(self, docs: Any) -> pd.DataFrame:
+        if isinstance(docs, str | os.PathLike):
+            raise InputError("`predict` takes a table or a list. Pass [text], or hetnet.read_table(path) for a file.")
+        if isinstance(docs, pd.DataFrame):
+            return docs
+        return from_records(docs, "The documents", next(iter(self.schema_.text), "text"))
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "steps_"):
+            raise OperatorError(f"This {type(self).__name__} isn't fitted. Call fit(graph) first.")
+
+
+def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: str | None = None) -> Method:
+    """Open a saved model, on any device. `encoder` names the encoder's folder if that has moved."""
+    for name in METHODS:
+        method_class(name)  # importing a method registers it and its operators
+    model = unpack(load_state(Path(folder).expanduser(), pick_device(device)))
+    if not isinstance(model, Method):
+        raise FormatError(f"{folder} doesn't hold a method. Name the folder that a model was saved to.")
+    for step in model.steps_:
+        if encoder is not None and isinstance(step, Encode):
+            step.source_ = str(encoder)
+    return model.set_params(device=device)
+
+
+def _results(graph: HetGraph) -> dict[str, Tensor]:
+    return {name: graph["doc"][name] for name in RESULTS if name in graph["doc"]}

@@ -1,0 +1,106 @@
+"""The contract of every operator: learn from one graph, then attach new documents to it."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
+
+from torch_geometric.transforms import BaseTransform
+
+from hetnet.errors import OperatorError
+from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, SIMILAR, SIMILAR_FITTED, HetGraph
+from hetnet.ops.component import Component
+
+Key = tuple[str, str] | tuple[str, str, str]  # (node type, attribute), or an edge type
+
+
+class Operator(Component, BaseTransform):
+    """A step from a graph to a new graph, which shares every tensor that the step leaves alone.
+
+    A subclass declares `reads` and `writes` and implements `attach`, and `learn` if it learns.
+    Both get a shallow copy of the graph, and assign their results to it; neither may change a
+    tensor in place. `attach` must treat each document on its own.
+
+    Calling a fitted operator on the graph it was fitted on gives the fitted results; on any other
+    graph, the documents count as new. An unfitted operator learns from the graph it is called on
+    and keeps nothing, so operators work in PyG's `Compose`.
+    """
+
+    reads: ClassVar[tuple[Key, ...]] = ()
+    writes: ClassVar[tuple[Key, ...]] = ()
+
+    def check(self, graph: HetGraph) -> None:
+        """Raise if this can't work on the graph. A method checks every step before it runs any."""
+
+    def learn(self, graph: HetGraph) -> None:
+        """Set the learned attributes, and write the results for the graph's own documents."""
+        self.attach(graph)
+
+    def attach(self, graph: HetGraph) -> None:
+        """Write the results for new documents, from the learned attributes alone."""
+        raise NotImplementedError
+
+    def fit(self, graph: HetGraph) -> Self:
+        """Learn from the graph."""
+        self.fit_transform(graph)
+        return self
+
+    def fit_transform(self, graph: HetGraph) -> HetGraph:
+        """Learn from the graph, and return it with the results."""
+        self.check_params()
+        check_order([self], graph)
+        self.check(graph)
+        result = copy.copy(graph)
+        self.learn(result)
+        self.fitted_ = True
+        self._fitted_on = self._inputs(graph), copy.copy(result)
+        return result
+
+    def forward(self, data: HetGraph) -> HetGraph:
+        if not getattr(self, "fitted_", False):
+            return self.clone().fit_transform(data)
+        check_order([self], data)
+        inputs, fitted = getattr(self, "_fitted_on", ([], None))
+        if fitted is not None and all(a is b for a, b in zip(inputs, self._inputs(data), strict=True)):
+            _copy_results(self.writes, fitted, data)
+        else:
+            self.attach(data)
+        return data
+
+    def _inputs(self, graph: HetGraph) -> list[Any]:
+        """Copies of a graph share these very objects, so identity tells the fitted graph."""
+        derived = [key for key in self.reads if key not in (CONTAINS, DESCRIBED_BY)]
+        return [graph["doc"].key, *(_lookup(graph, key) for key in derived)]
+
+
+def check_order(steps: Sequence[Operator], graph: HetGraph) -> None:
+    """Raise unless each step finds what it reads, in the graph or from a step before it."""
+    written: set[Key] = {CONTAINS, DESCRIBED_BY}
+    if SIMILAR_FITTED in graph.edge_types:
+        written.add(SIMILAR)
+    for step in steps:
+        for key in step.reads:
+            if key not in written and _lookup(graph, key) is None:
+                makers = [
+                    cls.__name__
+                    for cls in Component.registry.values()
+                    if issubclass(cls, Operator) and cls is not type(step) and key in cls.writes
+                ]
+                remedy = f"Run {' or '.join(makers)} before it." if makers else "Add it to the graph first."
+                raise OperatorError(f"{type(step).__name__} reads {key}, which the graph doesn't have. {remedy}")
+        written.update(step.writes)
+
+
+def _lookup(graph: HetGraph, key: Key) -> Any:
+    if len(key) == 3:
+        return graph[key].get("edge_index") if key in graph.edge_types else None
+    return graph[key[0]].get(key[1]) if key[0] in graph.node_types else None
+
+
+def _copy_results(keys: Iterable[Key], source: HetGraph, target: HetGraph) -> None:
+    for key in keys:
+        if len(key) == 3:
+            for node_type in {key[0], key[2]} - set(target.node_types):
+                target[node_type].update(source[node_type])
+            target[key].update(source[key])
+        elif key[1] in source[key[0]]:
+            target[key[0]][key[1]] = source[key[0]][key[1]]

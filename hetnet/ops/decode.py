@@ -1,0 +1,72 @@
+"""From probabilities of leaves to each document's class, confidence and path."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from hetnet.graph.hetgraph import LABELLED, HetGraph
+from hetnet.ops.base import Operator
+
+CONSIDERED = 32  # how many of a document's best leaves choose between several parents
+MOST_CONFIDENT = 0.9999  # only the user's own examples are certain
+
+
+class Decode(Operator):
+    """Pick the likeliest leaf, and the likeliest way to it from the top of the taxonomy.
+
+    Reads `doc.score`, probabilities shaped [docs, leaves]; or [docs, k] where `doc.candidate`
+    names the class of each. A row of zeros means that there was nothing to go on. Writes
+    `doc.label` (-1 for none), `doc.confidence` and `doc.path` (class indices from the top down,
+    padded with -1). An example keeps the classes that it was given.
+    """
+
+    reads = (("doc", "score"),)
+    writes = (("doc", "label"), ("doc", "confidence"), ("doc", "path"))
+
+    def attach(self, graph: HetGraph) -> None:
+        docs, taxonomy = graph["doc"], graph.taxonomy
+        score, column = docs.score.topk(min(CONSIDERED, docs.score.shape[1]), dim=1)
+        candidate = docs.get("candidate", graph.leaves.expand(graph.num_docs, -1)).gather(1, column)
+        docs.label = candidate[:, 0].where(score[:, 0] > 0, -1)
+        docs.confidence = score[:, 0].clamp_max(MOST_CONFIDENT)
+        parents = _padded(taxonomy.parents, graph.device)
+        lineage = _padded([[own, *above] for own, above in enumerate(taxonomy.ancestors)], graph.device)
+
+        def climb(rows: Tensor, labels: Tensor) -> Tensor:
+            steps = [labels]
+            for _ in range(taxonomy.depth - 1):
+                options = parents[steps[-1]]
+                step = options[:, 0].clone()
+                if len(forks := (options[:, 1:] >= 0).any(1).nonzero()[:, 0]):
+                    above, weight = lineage[candidate[rows[forks]]], score[rows[forks]]
+                    mass = [((above == o[:, None, None]).any(2) * weight).sum(1) for o in options[forks].T]
+                    best = torch.stack(mass, 1).where(options[forks] >= 0, -1).argmax(1)
+                    step[forks] = options[forks, best]
+                steps.append(step)
+            return _left_aligned(torch.stack(steps[::-1], 1))
+
+        docs.path = climb(torch.arange(graph.num_docs, device=graph.device), docs.label)
+        given = graph.matrix(LABELLED)
+        if len(given.row):
+            rows, group, counts = given.row.unique_consecutive(return_inverse=True, return_counts=True)
+            first = counts.cumsum(0) - counts
+            paths = given.row.new_full((len(rows), int(counts.max()), taxonomy.depth), -1)
+            paths[group, torch.arange(len(group), device=graph.device) - first[group]] = climb(given.row, given.col)
+            joined = _left_aligned(_without_repeats(paths.flatten(1)))
+            docs.path = torch.nn.functional.pad(docs.path, (0, joined.shape[1] - taxonomy.depth), value=-1)
+            docs.path[rows], docs.label[rows], docs.confidence[rows] = joined, given.col[first], 1.0
+
+
+def _padded(lists: Sequence[Sequence[int]], device: torch.device) -> Tensor:
+    """The lists as rows filled up with -1, and a last row of -1 for the index -1 to find."""
+    width = max(1, *map(len, lists))
+    return torch.tensor([[*row, *[-1] * (width - len(row))] for row in (*lists, ())], device=device)
+
+
+def _left_aligned(paths: Tensor) -> Tensor:
+    return paths.gather(1, (paths < 0).byte().argsort(dim=1, stable=True))
+
+
+def _without_repeats(paths: Tensor) -> Tensor:
+    return paths.where(~(paths[:, :, None] == paths[:, None, :]).tril(-1).any(2), -1)

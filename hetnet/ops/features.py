@@ -1,0 +1,47 @@
+"""The documents' working vectors."""
+
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.ops.base import Operator
+from hetnet.ops.maths import mean_of_present, present
+
+DOUBT = 5  # the mean of a handful of documents is mostly the documents themselves
+
+
+class Centre(Operator):
+    """Write `doc.h`: `doc.x` without what all documents share, plus their tags' vectors, at unit length.
+
+    Args:
+        tags: the weight of metadata values that have an `x`.
+    """
+
+    tags: float = 2.0
+
+    reads = (("doc", "x"),)
+    writes = (("doc", "h"),)
+
+    def learn(self, graph: HetGraph) -> None:
+        self.mean_ = mean_of_present(graph["doc"].x, DOUBT)
+        self.column_means_: dict[str, Tensor] = {}
+        self.column_values_: dict[str, pd.Index] = {}
+        for edge in graph.metadata_edges:
+            if (vectors := graph[edge[2]].get("x")) is not None:
+                uses = graph.matrix(edge).T.sums() * present(vectors)[:, None]
+                self.column_means_[edge[2]] = (uses * vectors).sum(0) / (uses.sum() + DOUBT)
+                self.column_values_[edge[2]] = graph.names(edge[2])
+        self.attach(graph)
+
+    def attach(self, graph: HetGraph) -> None:
+        x = graph["doc"].x
+        has_text = present(x)
+        h = F.normalize(x - self.mean_, dim=1) * has_text[:, None]
+        for column, mean in self.column_means_.items():
+            vectors, has = graph[column].x, graph.matrix(("doc", "has", column))
+            known = torch.as_tensor(self.column_values_[column].get_indexer(graph.names(column)) >= 0, device=x.device)
+            has = has.where(present(vectors)[has.col] & (has_text[has.row] | known[has.col]))
+            h = h + self.tags * (has @ (vectors - mean)) / (has.sums() + 1).sqrt()
+        graph["doc"].h = F.normalize(h, dim=1)

@@ -1,0 +1,113 @@
+"""First scores for every document and leaf, from the user's names and examples."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, LABELLED, HetGraph
+from hetnet.ops.base import Operator
+from hetnet.ops.maths import (
+    contrasts,
+    example_leaves,
+    mean_of_present,
+    present,
+    restricted,
+    ridge,
+    spread,
+)
+from hetnet.ops.tfidf import TfIdf
+
+SHARPNESS = 1.4  # from scores of unit spread to the probabilities that the examples correct
+
+
+class MatchNames(Operator):
+    """Write `doc.logit`, shaped [docs, leaves] and of unit spread: how well each leaf's words fit.
+
+    Some names are near every text, so the corpus's mean and each class's spread are evened out;
+    but only by half, since a large class rightly has more of both. A catch-all with nothing to
+    describe it gets the score that as many documents fail to reach as a class has on average.
+
+    Args:
+        ancestors: the weight of a leaf's ancestors beside the leaf itself.
+        words: the weight of finding a class's very words in the text.
+        evenness: how much of the mean and the spread to even out, from 0 to 1.
+    """
+
+    ancestors: float = 0.5
+    words: float = 10.0
+    evenness: float = 0.5
+
+    reads = (("doc", "x"), ("doc", "h"), ("label", "x"), CONTAINS, DESCRIBED_BY)
+    writes = (("doc", "logit"),)
+
+    def learn(self, graph: HetGraph) -> None:
+        docs, leaves, x = graph["doc"], graph.leaves, graph["label"].x
+        above = graph.ancestry().where(graph.ancestry().row != graph.ancestry().col)
+        vectors = F.normalize(x + self.ancestors * (above @ x) / above.sums().clamp_min(1).sqrt(), dim=1)[leaves]
+        evenness = self.evenness * graph.num_docs / (graph.num_docs + 2 * len(leaves) + 10)
+        bias = (1 - evenness) * vectors @ mean_of_present(docs.x)
+        cosine = docs.h @ vectors.T
+        scale = cosine.square().mean(0).clamp_min(1e-8) ** (-evenness / 2) * present(vectors)
+        scale = scale / spread((cosine + bias) * scale)
+        self.vectors_, self.bias_ = vectors * scale[:, None], bias * scale
+        self.tfidf_ = TfIdf().fit(graph)
+        self.named_ = self.tfidf_(graph, DESCRIBED_BY).rows(leaves)
+        logit = self._raw(graph)
+        unnamed = ~present(vectors)
+        if unnamed.any() and not unnamed.all():
+            best = logit[present(docs.h)][:, ~unnamed].amax(1)
+            self.bias_ = self.bias_.where(~unnamed, best.kthvalue(max(1, len(best) // len(leaves))).values)
+            logit = logit.where(~unnamed, self.bias_)
+        self.spread_ = spread(logit)
+        docs.logit = contrasts(logit) / self.spread_
+
+    def attach(self, graph: HetGraph) -> None:
+        graph["doc"].logit = contrasts(self._raw(graph)) / self.spread_
+
+    def _raw(self, graph: HetGraph) -> Tensor:
+        shared = self.tfidf_(graph).times_sparse(self.named_.T)
+        return graph["doc"].h @ self.vectors_.T + self.bias_ + self.words * shared
+
+
+class MatchExamples(Operator):
+    """Correct `doc.logit` by a ridge regression from `doc.h` to what it gets wrong on the examples.
+
+    Where the names already explain the examples, little changes. Names that don't, such as codes,
+    are turned down. Without examples this does nothing.
+
+    Args:
+        strength: the correction's weight at five examples a class; it grows with their number.
+        penalty: the ridge penalty.
+    """
+
+    strength: float = 0.45
+    penalty: float = 1.0
+
+    reads = (("doc", "h"), ("doc", "logit"), LABELLED)
+    writes = (("doc", "logit"),)
+
+    def learn(self, graph: HetGraph) -> None:
+        docs = graph["doc"]
+        rows, allowed = example_leaves(graph)
+        rows, allowed = rows[present(docs.h[rows])], allowed[present(docs.h[rows])]
+        self.trust_ = torch.ones(allowed.shape[1], device=graph.device)
+        self.weights_ = docs.h.new_zeros(docs.h.shape[1], allowed.shape[1])
+        if len(rows):
+            logit, h, covered = docs.logit[rows], docs.h[rows], allowed.any(0)
+            target = restricted(logit, allowed)
+            # 1 if the names rank the examples' classes first, 0 if they rank them as chance would.
+            fit = ((target * logit).sum() + 1) / (logit.amax(1).sum() + 1)
+            self.trust_ = self.trust_.where(~covered, (2.5 * fit).clamp(0, 1))
+            error = target - (SHARPNESS * self.trust_ * logit).softmax(1)
+            weights = ridge(h, torch.cat([error, contrasts(target)], 1), self.penalty)
+            correction, alone = weights.tensor_split(2, dim=1)
+            strength = self.strength * (len(rows) / (5 * allowed.shape[1])) ** 0.5
+            self.weights_ = strength * correction / spread(docs.h @ alone).clamp_min(1e-3)
+        self.spread_ = spread(self._raw(graph))
+        self.attach(graph)
+
+    def attach(self, graph: HetGraph) -> None:
+        graph["doc"].logit = contrasts(self._raw(graph)) / self.spread_
+
+    def _raw(self, graph: HetGraph) -> Tensor:
+        return self.trust_ * graph["doc"].logit + graph["doc"].h @ self.weights_

@@ -1,0 +1,54 @@
+"""Small tensor routines that several operators use."""
+
+import torch
+from torch import Tensor
+
+from hetnet.graph.hetgraph import LABELLED, HetGraph
+
+
+def present(vectors: Tensor) -> Tensor:
+    """Which rows aren't all zero. A zero vector stands for no information."""
+    return vectors.any(1)
+
+
+def mean_of_present(vectors: Tensor, doubt: float = 0) -> Tensor:
+    """The mean of the rows that aren't zero, shrunk as if there were `doubt` more that are."""
+    return vectors.sum(0) / (present(vectors).sum() + doubt).clamp_min(1)
+
+
+def contrasts(scores: Tensor) -> Tensor:
+    """Each score less the mean of its row."""
+    return scores - scores.mean(1, keepdim=True)
+
+
+def spread(scores: Tensor) -> Tensor:
+    """The typical size of a contrast. Dividing by it puts scores from any source on one scale."""
+    return contrasts(scores).square().mean().sqrt().clamp_min(1e-6)
+
+
+def ridge(features: Tensor, targets: Tensor, penalty: float) -> Tensor:
+    """The weights of ridge regression, shaped [features, targets]."""
+    gram = features.T @ features
+    gram.diagonal().add_(penalty)
+    return torch.linalg.solve(gram, features.T @ targets)
+
+
+def evenly(rows: Tensor, most: int) -> Tensor:
+    """At most `most` of the rows, evenly spaced."""
+    return rows[:: max(1, -(-len(rows) // most))]
+
+
+def example_leaves(graph: HetGraph) -> tuple[Tensor, Tensor]:
+    """The examples' rows, and for each the leaves that its labels allow, shaped [examples, leaves]."""
+    given = graph.matrix(LABELLED)
+    rows, row = given.row.unique(return_inverse=True)
+    named = torch.zeros(len(graph.taxonomy), len(rows), device=graph.device)
+    named[given.col, row] = 1
+    if not len(rows):
+        return rows, named[graph.leaves].T.bool()
+    return rows, (graph.ancestry() @ named)[graph.leaves].T > 0
+
+
+def restricted(logits: Tensor, allowed: Tensor) -> Tensor:
+    """Probabilities over the allowed classes alone."""
+    return logits.masked_fill(~allowed, -torch.inf).softmax(1)

@@ -1,0 +1,49 @@
+"""The nearest-neighbour graph of the documents."""
+
+import torch
+
+from hetnet.graph.hetgraph import SIMILAR, SIMILAR_FITTED, HetGraph
+from hetnet.ops.base import Operator
+from hetnet.runtime import progress
+
+BLOCK = {"cpu": 1 << 23, "cuda": 1 << 28}  # similarities that are held at once
+FADE = 0.02  # of cosine, over which the last neighbours' weight falls to nothing
+
+
+class LinkNeighbours(Operator):
+    """Join each document to the `k` others with the highest cosine in `doc.h`, found exactly.
+
+    Writes `doc similar doc`; new documents get `doc similar fitted`, whose targets are rows of the
+    fitted graph. Weights are 1, but fade near the cut-off, so that a near tie can't make a result
+    jump. A small corpus gets fewer neighbours: about half of a class at most.
+    """
+
+    k: int = 15
+
+    reads = (("doc", "h"),)
+    writes = (SIMILAR,)
+
+    def learn(self, graph: HetGraph) -> None:
+        self.vectors_ = graph["doc"].h
+        self.k_ = min(self.k, graph.num_docs // (2 * len(graph.taxonomy.leaves)))
+        graph.add_edges(SIMILAR, *self._search(self.vectors_, own=True))
+
+    def attach(self, graph: HetGraph) -> None:
+        graph["fitted"].num_nodes = len(self.vectors_)
+        graph.add_edges(SIMILAR_FITTED, *self._search(graph["doc"].h, own=False))
+
+    def _search(self, queries: torch.Tensor, own: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        step = max(64, BLOCK[queries.device.type] // len(self.vectors_))
+        found = []
+        with progress("Finding neighbours", len(queries)) as bar:
+            for start in range(0, len(queries), step):
+                cosine = queries[start : start + step] @ self.vectors_.T
+                if own:
+                    cosine.diagonal(start).fill_(-1)
+                found.append(cosine.topk(self.k_ + 1, dim=1))
+                bar.update(len(cosine))
+        cosine, target = (torch.cat(part) for part in zip(*found, strict=True))
+        cutoff = cosine[:, -1:].clamp(0, 1 - 2 * FADE)  # copies of a document all count
+        weight = ((cosine[:, :-1] - cutoff) / FADE).clamp(0, 1)
+        row, rank = weight.nonzero().T
+        return torch.stack([row, target[row, rank]]), weight[row, rank]

@@ -1,0 +1,81 @@
+"""The ways in which one document reaches others: a shared value, a link, or similarity."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from hetnet.graph.hetgraph import LINKS, LINKS_OUTSIDE, SIMILAR, SIMILAR_FITTED, EdgeType, HetGraph
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.component import Component
+
+HUB = 2  # a value shared with this many others counts half as much as one that all documents have
+
+
+class Relation(Component):
+    """Averages something over the fitted documents that a document reaches by one edge type.
+
+    A fitted document never reaches itself, and a new one never reaches another new one. Documents
+    that share a value meet in its node, so a hub costs as much as its edges and not their square.
+    """
+
+    edge: EdgeType
+
+    def fit(self, graph: HetGraph, informed: Tensor) -> "Relation":
+        """Take in the graph's edges. Only the documents that `informed` marks can be reached."""
+        edges = graph.matrix(self.edge)
+        if self.edge == LINKS:
+            size = graph.num_docs
+            pairs = torch.cat([edges.row * size + edges.col, edges.col * size + edges.row]).unique()
+            edges = Sparse(pairs // size, pairs % size, None, edges.shape)
+            self.names_, self.awaited_ = graph.names("doc"), graph.names("outside")
+            waiting = graph.matrix(LINKS_OUTSIDE)
+            self.waiting_ = waiting.where(informed[waiting.row]).T
+        elif self.edge != SIMILAR:
+            self.names_, self.members_ = graph.names(self.edge[2]), edges.where(informed[edges.row]).T
+        self.informed_ = informed
+        self._own = self._weigh(edges, informed)
+        return self
+
+    def among_fitted(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """For each fitted document, the mean of the others' values, and how much stands behind it."""
+        reach, support = self._own
+        if self.edge in (LINKS, SIMILAR):
+            return _mean(reach @ values, support)
+        own = reach.sums() * self.informed_[:, None]
+        return _mean(reach @ (self.members_ @ values) - own * values, support)
+
+    def from_new(self, graph: HetGraph, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The same for new documents."""
+        if self.edge == SIMILAR:
+            reach, support = self._weigh(graph.matrix(SIMILAR_FITTED))
+            return _mean(reach @ values, support)
+        if self.edge == LINKS:
+            reach, support = self._weigh(graph.matrix(LINKS_OUTSIDE, self.names_))
+            cited = torch.as_tensor(self.awaited_.get_indexer(graph.names("doc")), device=values.device)
+            citing = self.waiting_.rows(cited)  # the fitted documents that link to each new one
+            return _mean(reach @ values + citing @ values, support + citing.sums())
+        reach, support = self._weigh(graph.matrix(self.edge, self.names_))
+        nodes, col = reach.col.unique(return_inverse=True)
+        used = Sparse(reach.row, col, reach.weight, (reach.shape[0], len(nodes)))
+        return _mean(used @ (self.members_.rows(nodes) @ values), support)
+
+    def _weigh(self, edges: Sparse, member: Tensor | None = None) -> tuple[Sparse, Tensor]:
+        """The weight of each document that an edge leads to, and the total for each source."""
+        if self.edge in (LINKS, SIMILAR):
+            edges = edges.where(self.informed_[edges.col])
+            return edges, edges.sums()
+        others = self.members_.lengths[edges.col] - (0 if member is None else member[edges.row].long())
+        weight = (others > 0) / (others + HUB)
+        return edges.weighted(weight), edges.weighted(weight * others).sums()
+
+
+def relations(graph: HetGraph, informed: Tensor, edges: Sequence[EdgeType] | None = None) -> list[Relation]:
+    """Fitted relations for the edge types; by default for all the metadata and links."""
+    if edges is None:
+        edges = [*graph.metadata_edges, *(edge for edge in (LINKS, LINKS_OUTSIDE) if edge in graph.edge_types)]
+    return [Relation(edge=edge).fit(graph, informed) for edge in edges]
+
+
+def _mean(total: Tensor, support: Tensor) -> tuple[Tensor, Tensor]:
+    return total / support.clamp_min(1e-9), support
