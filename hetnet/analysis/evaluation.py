@@ -65,7 +65,7 @@ def evaluate(
     """
     taxonomy = getattr(predictions, "taxonomy", None) if labels is None else read_labels(labels)
     to_frame = getattr(predictions, "to_frame", None)
-    table = to_frame(top=10) if to_frame else read_table(predictions, ("id", "label"))  # type: ignore[arg-type]
+    table = to_frame() if to_frame else read_table(predictions, ("id", "label"))
     ids = _unique_ids(table, "the predictions")
     truth = _gold_cells(gold, ids)
     if examples is not None and (given := find_column(read_labelled(examples), "id")) is not None:
@@ -100,7 +100,7 @@ def _score(table: pd.DataFrame, truth: pd.Series, taxonomy: Taxonomy) -> Evaluat
         [metrics.indicator(rows, len(taxonomy)) for rows in pair] for pair in ((true, said), (true_paths, paths))
     )
     scores = {
-        "accuracy": float(((leaf[0] * metrics.indicator(paths, len(taxonomy))).sum(1) > 0).mean()),
+        "accuracy": float(np.mean([bool(set(gold) & set(path)) for gold, path in zip(true, paths, strict=True)])),
         "micro_f1": metrics.micro_f1(*leaf),
         "macro_f1": metrics.macro_f1(*leaf),
         "overall_micro_f1": metrics.micro_f1(*overall),
@@ -167,10 +167,16 @@ def _infer_taxonomy(table: pd.DataFrame, truth: pd.Series) -> Taxonomy:
     known = {fold(text) for text in (*parents, *names.values())}
     values = (v for cell in truth for v in ([as_text(cell)] if fold(cell) in known else as_list(cell)))
     unseen = {fold(value): value for value in values if fold(value) not in known}
+    above = set().union(*parents.values())
+    for cell in truth:  # a class that was never predicted, listed after a parent that was
+        for parent, child in pairwise(as_list(cell)):
+            if parent in above and child not in above and not parents.get(child):
+                parents[child] = {parent}
+                unseen.pop(fold(child), None)
     if unseen:
         logger.warning(
             "No prediction mentions %s. If that is a spelling or a parent, give the classes (--labels).",
             listing(list(unseen.values()), 5),
         )
-    seen = [Label(id, names.get(id) or id, tuple(above)) for id, above in parents.items()]
+    seen = [Label(id, names.get(id) or id, tuple(ups)) for id, ups in parents.items()]
     return Taxonomy([*seen, *(Label(value, value) for value in unseen.values())])

@@ -16,6 +16,7 @@ from hetnet.text.words import tokenise
 
 SAMPLE = 2000  # rows that tell prose from values
 GOLD_NAME = re.compile(r"(gold|true)?_?(labels?|class(es)?|categor(y|ies)|targets?)|gold")
+LINK_NAME = re.compile("cit|ref|link|repl|parent")
 TEXT_NAME = re.compile(r"(full_?)?(text|name)|title|description|body|abstract|summary|content")
 
 
@@ -85,10 +86,16 @@ def _is_prose(name: str, column: pd.Series) -> bool:
 def _use(name: str, values: Values, ids: Values | None) -> str:
     if GOLD_NAME.fullmatch(fold(name)):
         return "gold labels"
-    numbered = ids is not None and all(id.isdecimal() and len(id) < 8 for id in ids.names[:SAMPLE])
-    if ids is not None and len(values.names) and (not numbered or re.search("cit|ref|link|repl|parent", fold(name))):
-        if pd.Index(values.names).isin(ids.names).mean() > 0.5 and len(values.row) != len(ids.row):
-            return "links"
+    if ids is not None and _points_at(name, values, ids):
+        return "links"
     if len(values.names) < 2 or len(values.names) == len(values.row):
         return "unused"  # no value tells documents apart, or none joins two
     return "local" if values.several else "global"
+
+
+def _points_at(name: str, values: Values, ids: Values) -> bool:
+    """Small numbers match ids by chance, so then the column's name must say that it links."""
+    if all(id.isdecimal() and len(id) < 8 for id in ids.names[:SAMPLE]) and not LINK_NAME.search(fold(name)):
+        return False
+    copied = np.array_equal(values.names[values.code], ids.names[ids.code])
+    return not copied and 2 * pd.Index(values.names).isin(ids.names).sum() > len(values.names)

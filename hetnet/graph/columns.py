@@ -4,6 +4,7 @@ import logging
 import re
 import warnings
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ Role = Literal["global", "local"]
 MAX_CATEGORIES = 50  # numbers and dates with more distinct values than this are binned
 BINS = 16
 NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+TWITTER_DATE = "%a %b %d %H:%M:%S %z %Y"  # which pandas doesn't guess
 ID_NAME = re.compile(r"(?i:(^|[\W_])id(_str)?s?|user|author|owner|product|item|code|zip)$|[a-z]I[dD]$")
 
 
@@ -38,7 +40,7 @@ class Values:
 
     def renamed(self, names: NDArray[np.object_]) -> "Values":
         """Give each value a new name: equal names merge, and "" drops the value."""
-        codes, distinct = pd.factorize(np.where(names == "", None, names), sort=True)
+        codes, distinct = pd.factorize(pd.Series(names, dtype=object).mask(names == ""), sort=True)
         code, size = codes[self.code], max(len(distinct), 1)
         pairs = np.unique((self.row * size + code)[code >= 0])
         return Values(pairs // size, pairs % size, np.asarray(distinct, dtype=object))
@@ -66,7 +68,7 @@ class Column:
 
     def _bin_names(self) -> NDArray[np.object_]:
         cuts = [as_text(pd.Timestamp(cut, unit="s") if self.date_format else cut) for cut in self.bins]
-        between = [f"{low} to {high}" for low, high in zip(cuts, cuts[1:], strict=False)]
+        between = [f"{low} to {high}" for low, high in pairwise(cuts)]
         return np.array([f"below {cuts[0]}", *between, f"from {cuts[-1]}"], dtype=object)
 
 
@@ -146,7 +148,7 @@ def _date_format(names: NDArray[np.object_]) -> str | None:
         return None
     with warnings.catch_warnings(action="ignore"):  # pandas warns when it overrules `dayfirst`
         guesses = [guess_datetime_format(middle, dayfirst=dayfirst) for dayfirst in (False, True)]
-    formats = filter(None, ["ISO8601", *guesses])
+    formats = filter(None, ["ISO8601", *guesses, TWITTER_DATE])
     return next((form for form in formats if np.isnan(_to_numbers(names, form)).mean() < 0.05), None)
 
 

@@ -49,6 +49,11 @@ class Sparse:
         entry = torch.arange(len(row), device=row.device) + (self._starts[rows] - lengths.cumsum(0) + lengths)[row]
         return Sparse(row, self.col[entry], self.weight[entry], (len(rows), self.shape[1]))
 
+    def compacted(self) -> tuple["Sparse", Tensor]:
+        """The matrix without its empty columns, and which columns are left."""
+        used, col = self.col.unique(return_inverse=True)
+        return Sparse(self.row, col, self.weight, (self.shape[0], len(used))), used
+
     def times_sparse(self, other: "Sparse") -> Tensor:
         """The product, as a dense matrix, with one that has few rows in use."""
         used, row = other.row.unique(return_inverse=True)

@@ -66,8 +66,10 @@ def to_table(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
     if not rows:
         return pd.DataFrame()
     header = [as_text(cell) for cell in rows[0]]
-    body = [row for row in rows[1:] if len(row) == len(header) == 1 or any(map(as_text, row))]
-    table = pd.DataFrame(body, dtype=object).reindex(columns=range(len(header)))
+    width = len(header)
+    body = [row for row in rows[1:] if len(row) == width == 1 or any(map(as_text, row))]
+    body = [row if len(row) == width else [*row, *[""] * width][:width] for row in body]
+    table = pd.DataFrame(body, columns=range(width), dtype=object)
     used = [i for i, name in enumerate(header) if name or any(map(as_text, table[i]))]
     return table[used].set_axis([header[i] or f"column {i + 1}" for i in used], axis=1)
 

@@ -1,10 +1,11 @@
 """The classes, from any of the ways that people write them down."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import yaml
@@ -15,7 +16,7 @@ from hetnet.graph.taxonomy import PATH_JOINT, Label, Taxonomy
 from hetnet.io.files import PathLike, kind_of, parse_json, read_text
 from hetnet.io.tables import KINDS, read_table
 
-Labels = PathLike | Taxonomy | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
+Labels: TypeAlias = PathLike | Taxonomy | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 
 FIELDS = ("id", "name", "parents", "keywords", "description", "catch_all", "children")
 ALIASES = {"parent": "parents", "keyword": "keywords", "catchall": "catch_all"}
@@ -30,8 +31,8 @@ def read_labels(source: Labels) -> Taxonomy:
         return source
     if isinstance(source, str) and not _means_file(source):
         source = source.split(",")
-    elif isinstance(source, str) or hasattr(source, "__fspath__"):
-        source = _read_file(Path(source).expanduser())  # type: ignore[arg-type]
+    elif isinstance(source, str | os.PathLike):
+        source = _read_file(Path(source).expanduser())
     if isinstance(source, pd.DataFrame):
         source = source.to_dict("records")
     elif isinstance(source, Mapping) and len(source) == 1 and fold(*source) in ("labels", "classes"):
@@ -61,7 +62,7 @@ def _read_file(path: Path) -> Any:
     if kind not in (".yaml", ".yml"):
         return [line for line in text.split("\n") if not line.lstrip().startswith("# ")]
     try:
-        return yaml.load(text, _TextLoader)  # noqa: S506
+        return yaml.load(text, _TextLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
@@ -72,7 +73,7 @@ class _TextLoader(yaml.BaseLoader):
     """Builds only strings, lists and dictionaries, so the classes `no` and `1.10` keep their names."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        pairs = self.construct_pairs(node, deep)  # type: ignore[no-untyped-call]
+        pairs = self.construct_pairs(node, deep)
         return _unique_keys([(as_text(key), value) for key, value in pairs])
 
     def construct_scalar(self, node: Any) -> Any:
@@ -152,6 +153,9 @@ def _merge(found: Iterable[tuple[Label, bool]]) -> list[Label]:
     labels: list[Label] = []
     seen: dict[str, tuple[int, bool]] = {}
     for label, bare in found:
+        above, joint, _ = label.id.rpartition(PATH_JOINT)
+        if joint and fold(above) in seen:
+            label = replace(label, id=labels[seen[fold(above)][0]].id + label.id[len(above) :])
         position, was_bare = seen.get(fold(label.id), (None, False))
         if position is None or not (bare or was_bare):
             seen[fold(label.id)] = len(labels), bare

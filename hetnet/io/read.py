@@ -1,7 +1,7 @@
 """Documents, classes and examples to one graph."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ from hetnet.io.tables import Table, read_table
 if TYPE_CHECKING:
     from hetnet.graph.hetgraph import HetGraph
 
-Labelled = Table | Mapping[Any, Any] | pd.Series
+Labelled: TypeAlias = Table | Mapping[Any, Any] | pd.Series
 
 
 def read(

@@ -2,9 +2,10 @@
 
 import io
 import logging
+import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from hetnet.io.files import PathLike, check_readable, kind_of, parse_json, read_
 
 logger = logging.getLogger("hetnet")
 
-Table = PathLike | pd.DataFrame | Sequence[str] | Sequence[Mapping[str, Any]]
+Table: TypeAlias = PathLike | pd.DataFrame | Sequence[str] | Sequence[Mapping[str, Any]]
 
 KINDS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".txt")
 USUAL_COLUMNS = ("id", "text", "title", "name", "description", "label", "labels")
@@ -30,8 +31,8 @@ def read_table(source: Table, expected: Collection[str] = ()) -> pd.DataFrame:
     """
     if isinstance(source, pd.DataFrame):
         return source
-    if isinstance(source, str) or hasattr(source, "__fspath__"):
-        return _read_file(Path(source).expanduser(), expected or USUAL_COLUMNS)  # type: ignore[arg-type]
+    if isinstance(source, str | os.PathLike):
+        return _read_file(Path(source).expanduser(), expected or USUAL_COLUMNS)
     return from_records(source, "The documents")
 
 
@@ -79,9 +80,7 @@ def _unwrap(value: Any) -> Any:
     lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1 and not {"text", "id"} & value.keys():
         return lists[0]
-    if value and all(isinstance(column, dict) for column in value.values()):
+    shapes = {(type(cells), len(cells)) if isinstance(cells, dict | list) else None for cells in value.values()}
+    if len(shapes) == 1 and None not in shapes:
         return pd.DataFrame(value, dtype=object).to_dict("records")
-    if value and all(isinstance(column, list) for column in value.values()):
-        if len({len(column) for column in value.values()}) == 1:
-            return pd.DataFrame(value, dtype=object).to_dict("records")
     return [value]

@@ -53,3 +53,8 @@ class Auto(Method):
             SelfTrain(rounds=self.rounds),
             Calibrate(),
         ]
+
+    @property
+    def usefulness_(self) -> dict[str, float]:
+        """For each metadata column and the links, how far its votes agree with the text: 0 to 1."""
+        return next(step for step in self.steps_ if isinstance(step, SelfTrain)).usefulness_

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ from hetnet.ops.encode import Encode
 from hetnet.runtime import Device, pick_device, progress
 from hetnet.storage.state import load_state, save_state
 
-Documents = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
+Documents: TypeAlias = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
 
 RESULTS = ("label", "confidence", "path", "score", "candidate")
 CHUNK = 32_768  # new documents that go through the operators together

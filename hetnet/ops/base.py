@@ -58,7 +58,9 @@ class Operator(Component, BaseTransform):
     def forward(self, data: HetGraph) -> HetGraph:
         if not getattr(self, "fitted_", False):
             return self.clone().fit_transform(data)
-        check_order([self], data)
+        # New documents need nothing about the classes, which is frozen in the learned attributes.
+        frozen = [key for key in self.reads if key[0] == "label"]
+        check_order([self], data, [*frozen, *([SIMILAR] if SIMILAR_FITTED in data.edge_types else [])])
         inputs, fitted = getattr(self, "_fitted_on", ([], None))
         if fitted is not None and all(a is b for a, b in zip(inputs, self._inputs(data), strict=True)):
             _copy_results(self.writes, fitted, data)
@@ -72,11 +74,9 @@ class Operator(Component, BaseTransform):
         return [graph["doc"].key, *(_lookup(graph, key) for key in derived)]
 
 
-def check_order(steps: Sequence[Operator], graph: HetGraph) -> None:
+def check_order(steps: Sequence[Operator], graph: HetGraph, given: Iterable[Key] = ()) -> None:
     """Raise unless each step finds what it reads, in the graph or from a step before it."""
-    written: set[Key] = {CONTAINS, DESCRIBED_BY}
-    if SIMILAR_FITTED in graph.edge_types:
-        written.add(SIMILAR)
+    written: set[Key] = {CONTAINS, DESCRIBED_BY, *given}
     for step in steps:
         for key in step.reads:
             if key not in written and _lookup(graph, key) is None:

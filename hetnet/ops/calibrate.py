@@ -9,8 +9,10 @@ from hetnet.ops.maths import evenly, present
 
 # Odds of being right from the odds of agreeing: the line through the benchmark corpora, in logarithms.
 SLOPE, INTERCEPT = 1.6, -0.8
-POWERS = torch.logspace(-1, 0.3, 40)
+POWERS = torch.logspace(-1.3, 0.3, 48)
 SAMPLE = 2048
+FEW = 10  # documents a class at which the agreement counts half
+FIRST_SHARPNESS = 1.4
 
 
 class Calibrate(Operator):
@@ -18,7 +20,8 @@ class Calibrate(Operator):
 
     Where self-training keeps most of the labels in `doc.logit`, most are right; where it overturns
     many, the classes are hard to tell. The power brings the mean confidence to the accuracy that
-    this agreement suggests. In a small corpus agreement says little, and the power stays near 1.
+    this agreement suggests. In a small corpus little can be overturned, so there the margins in
+    `doc.logit` count for more.
 
     Attributes:
         agreement_: the share of documents that kept their first label.
@@ -36,7 +39,9 @@ class Calibrate(Operator):
         accuracy = (SLOPE * torch.logit(torch.tensor(self.agreement_)) + INTERCEPT).sigmoid()
         logits = docs.score[evenly(known.nonzero()[:, 0], SAMPLE)].log()
         confidence = torch.stack([(power * logits).softmax(1).amax(1).mean() for power in POWERS.tolist()]).cpu()
-        self.power_ = float(POWERS[(confidence - accuracy).abs().argmin()]) ** (size / (size + 50 + 2 * classes))
+        first = (FIRST_SHARPNESS * docs.logit[known]).softmax(1).amax(1).mean().cpu()
+        expected = first.lerp(accuracy, size / (size + FEW * classes))
+        self.power_ = float(POWERS[(confidence - expected).abs().argmin()])
         self.attach(graph)
 
     def attach(self, graph: HetGraph) -> None:

@@ -35,7 +35,7 @@ class Component:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's options."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
     def set_params(self, **params: Any) -> Self:
         """Change options for the next `fit`."""

@@ -139,11 +139,10 @@ def _encode_values(names: list[str], encoder: SentenceEncoder) -> Tensor:
 def _likeness(graph: HetGraph, edge: EdgeType, encoder: SentenceEncoder) -> float:
     """The correlation between documents' vectors and those of their values in a column."""
     x, has = graph["doc"].x, graph.matrix(edge)
-    rows = evenly((present(x) & (has.sums()[:, 0] > 0)).nonzero()[:, 0], COLUMN_SAMPLE)
-    sample = has.where(torch.isin(has.row, rows))
-    nodes, col = sample.col.unique(return_inverse=True)
+    rows = evenly((present(x) & (has.lengths > 0)).nonzero()[:, 0], COLUMN_SAMPLE)
+    sample, nodes = has.rows(rows).compacted()
     vectors = _encode_values(graph[edge[2]].name[nodes.cpu().numpy()], encoder)
-    values = F.normalize(Sparse(torch.searchsorted(rows, sample.row), col, None, (len(rows), len(nodes))) @ vectors)
+    values = F.normalize(sample @ vectors)
     texts, values = x[rows[present(values)]], values[present(values)]
     if len(values) < 2:
         return 0.0

@@ -56,8 +56,7 @@ class Relation(Component):
             citing = self.waiting_.rows(cited)  # the fitted documents that link to each new one
             return _mean(reach @ values + citing @ values, support + citing.sums())
         reach, support = self._weigh(graph.matrix(self.edge, self.names_))
-        nodes, col = reach.col.unique(return_inverse=True)
-        used = Sparse(reach.row, col, reach.weight, (reach.shape[0], len(nodes)))
+        used, nodes = reach.compacted()
         return _mean(used @ (self.members_.rows(nodes) @ values), support)
 
     def _weigh(self, edges: Sparse, member: Tensor | None = None) -> tuple[Sparse, Tensor]:

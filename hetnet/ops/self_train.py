@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import LABELLED, SIMILAR, HetGraph
@@ -75,8 +74,10 @@ class SelfTrain(Operator):
         self.changed_: list[float] = []
         smoothed = self._smooth(first, first, Relation.among_fitted, 0.5)
         logit = FIRST_SHARPNESS * smoothed / spread(smoothed)
+        if not self.rounds:  # one pass for the edges' votes, with the voters silent
+            self.voters_, refits = [], []
         with progress("Self-training", self.rounds, "round") as bar:
-            for _ in range(self.rounds):
+            for _ in range(self.rounds or 1):
                 self.votes_ = probabilities(logit)
                 self.shares_ = (self.votes_.sum(0) + 1) / (self.votes_.sum() + first.shape[1])
                 scores = [refit(self.votes_ * weight) for refit in refits]

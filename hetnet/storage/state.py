@@ -8,7 +8,6 @@ import safetensors.torch
 import torch
 import xxhash
 
-from hetnet import __version__
 from hetnet.storage.atomic import replacing
 from hetnet.storage.manifest import TENSORS, check_destination, damaged, read_manifest, write_manifest
 
@@ -26,7 +25,7 @@ def save_state(folder: Path, state: dict[str, Any]) -> None:
     name = _name_of(content)
     with replacing(folder / name) as scratch:
         scratch.write_bytes(content)
-    versions = {"hetnet": __version__, **{library: version(library) for library in ("torch", "transformers")}}
+    versions = {library: version(library) for library in ("hetnet", "torch", "transformers")}
     write_manifest(folder, {"versions": versions, "tensors": name, "state": tree})
     for path in folder.glob(TENSORS):
         if path.name != name:

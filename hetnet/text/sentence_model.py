@@ -43,7 +43,7 @@ class SentenceModel:
     def __init__(self, model: "SentenceTransformer", device: torch.device) -> None:
         self.model, self.device = model, device
         self.batcher = None
-        if _takes_plain_tokens(model[0]):
+        if _takes_plain_tokens(model[0]) and model.max_seq_length:
             self.batcher = Batcher(model.tokenizer, model.max_seq_length, TOKEN_BUDGET[device.type])
 
     def stream(self, texts: Sequence[str], role: str) -> Iterator[Encoded]:
@@ -115,7 +115,7 @@ def load(source: Source, device: torch.device, precision: str) -> SentenceModel:
     """The model in the first candidate precision that reproduces its float32 vectors."""
     exact = SentenceModel(load_sentence_model(source.name, source.revision).to(device), device)
     *faster, last = arithmetic.candidates(precision, device)
-    reference = exact.probe() if faster else None
+    reference = exact.probe()
     for choice in faster:
         trial = copy.copy(exact)
         trial.model = _shallow_clone(exact.model)

@@ -1,0 +1,182 @@
+import shutil
+import string
+
+import numpy as np
+import pytest
+import torch
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
+from transformers import AutoModel, BertConfig, BertTokenizer, DistilBertConfig
+
+import hetnet
+from hetnet.errors import EncoderError
+from hetnet.kernels import quantised
+from hetnet.text import sentence_model
+from hetnet.text.batching import Batcher
+from hetnet.text.hub import DEFAULT_ENCODER
+from hetnet.text.int8 import Int8Linear
+
+TEXTS = ["a rye loaf", "late goal in the final", "x", "word " * 400, "tea"]
+needs_int8 = pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs AVX2")
+
+
+def tiny_tokenizer():
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
+    pieces += [f"##{letter}" for letter in string.ascii_lowercase]
+    return BertTokenizer(vocab={piece: index for index, piece in enumerate(pieces)})
+
+
+def tiny_model(folder, kind="bert", seed=0, prompts=None, **pooling):
+    torch.manual_seed(seed)
+    tokenizer = tiny_tokenizer()
+    if kind == "static":
+        parts = [modules.StaticEmbedding(tokenizer, embedding_dim=16)]
+    else:
+        sizes = {"vocab_size": 57, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+        config = BertConfig(**sizes, intermediate_size=32) if kind == "bert" else DistilBertConfig(**sizes)
+        AutoModel.from_config(config).save_pretrained(folder / "base")
+        tokenizer.save_pretrained(folder / "base")
+        body = modules.Transformer(str(folder / "base"), max_seq_length=32)
+        parts = [body, modules.Pooling(16, **pooling), modules.Dense(16, 8)]
+    model = SentenceTransformer(modules=parts, prompts=prompts, device="cpu")
+    model.save(str(folder / "model"), create_model_card=False)
+    return model
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"pooling_mode": "cls"},
+        {"kind": "distilbert", "pooling_mode": "max"},
+        {"prompts": {"query": "ask ", "document": "tell me "}, "include_prompt": False},
+        {"kind": "static", "prompts": {"query": "ask ", "document": "tell me "}},
+    ],
+)
+def test_a_model_keeps_its_own_pooling_and_prompts(tmp_path, cold_cache, device, options):
+    model = tiny_model(tmp_path, **options)
+    encoder = hetnet.SentenceEncoder(tmp_path / "model", device=device, precision="float32")
+    for role, encode in (("document", model.encode_document), ("query", model.encode_query)):
+        expected = encode(TEXTS, normalize_embeddings=True)
+        np.testing.assert_allclose(encoder.encode(TEXTS, role).vectors.cpu(), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("precision", ["auto", "bfloat16", pytest.param("int8", marks=needs_int8)])
+def test_fast_precisions_reproduce_the_real_model(repos, cold_cache, device, precision):
+    texts = list(repos.description[:40])
+    expected = SentenceTransformer(DEFAULT_ENCODER, device="cpu").encode(texts, convert_to_tensor=True)
+    encoder = hetnet.SentenceEncoder(device="cpu" if precision == "int8" else device, precision=precision)
+    assert (encoder.encode(texts).vectors.cpu() * expected).sum(1).min() > 0.995
+
+
+@needs_int8
+def test_int8_is_exactly_independent_of_the_batch(repos, cold_cache):
+    encoder, texts = hetnet.SentenceEncoder(device="cpu", precision="int8"), list(repos.description)
+    threads = torch.get_num_threads()
+    together = encoder.encode(texts).vectors
+    assert torch.get_num_threads() == threads
+    shutil.rmtree(cold_cache)
+    for row in (0, 5, 77):
+        torch.testing.assert_close(encoder.encode([texts[row]]).vectors[0], together[row], atol=2e-4, rtol=0)
+
+
+@needs_int8
+def test_int8_products_never_saturate():
+    layer = torch.nn.Linear(64, 32)
+    torch.nn.init.uniform_(layer.weight, 0.5, 1, generator=torch.Generator().manual_seed(0))
+    layer.weight.data[::2] *= -1
+    linear = Int8Linear(layer)
+    np.testing.assert_allclose(linear(np.full((5, 64), 255, np.uint8))[0], 255 * linear.affine[0], rtol=1e-5)
+
+
+def test_gelu_kernel_is_close_to_exact():
+    x = torch.linspace(-30, 30, 6001)
+    ours = torch.tensor([quantised._gelu(value) for value in x.numpy()])
+    torch.testing.assert_close(ours, torch.nn.functional.gelu(x), atol=4e-4, rtol=0)
+
+
+def test_a_precision_that_distorts_the_model_is_not_used(tmp_path, cold_cache, monkeypatch):
+    model = tiny_model(tmp_path)
+
+    def ruin(model, precision):
+        for weight in model.parameters() if precision != "float32" else ():
+            weight.data = weight.data * torch.nan
+        return True
+
+    monkeypatch.setattr("hetnet.text.precision.convert", ruin)
+    vectors = hetnet.SentenceEncoder(tmp_path / "model").encode(TEXTS).vectors.cpu()
+    np.testing.assert_allclose(vectors, model.encode(TEXTS, normalize_embeddings=True), atol=1e-3)
+
+
+def test_batches_are_sorted_within_budget_and_cut_like_the_tokenizer():
+    tokenizer = tiny_tokenizer()
+    texts = ["a " * count for count in (3, 14, 15, 1, 900, 7)] + ["a" + " " * 500 + "b c"]
+    batches = Batcher(tokenizer, limit=16, budget=40)(texts)
+    assert all(batch.input_ids.numel() <= 40 for batch in batches)
+    lengths = torch.cat([batch.attention_mask.sum(1) for batch in batches]).tolist()
+    assert len(lengths) == len(texts)
+    assert lengths == sorted(lengths, reverse=True)
+    for batch in batches:
+        for row, ids, mask, cut in zip(batch.rows, batch.input_ids, batch.attention_mask, batch.cut, strict=True):
+            assert ids[mask].tolist() == tokenizer(texts[row], truncation=True, max_length=16)["input_ids"]
+            assert cut == (row in (2, 4))
+
+
+def test_each_text_is_encoded_once(tmp_path, cold_cache):
+    tiny_model(tmp_path)
+    encoder = hetnet.SentenceEncoder(tmp_path / "model")
+    first = encoder.encode([*TEXTS, "tea", " "])
+    again = hetnet.SentenceEncoder(tmp_path / "model").encode([*TEXTS, "coffee"])
+    assert (first.computed, again.computed) == (5, 1)
+    assert torch.equal(first.vectors[:5], again.vectors[:5])
+    assert first.cut.tolist()[:5] == again.cut.tolist()[:5] == [False, False, False, True, False]
+    assert not first.vectors[-1].any()
+    assert not any(b"rye loaf" in path.read_bytes() for path in cold_cache.iterdir())
+
+
+def test_the_cache_does_not_go_stale(tmp_path, cold_cache):
+    tiny_model(tmp_path)
+    before = hetnet.SentenceEncoder(tmp_path / "model")
+    before.encode(TEXTS)
+    assert hetnet.SentenceEncoder(tmp_path / "model", precision="float32").encode(TEXTS).computed == 5
+    tiny_model(tmp_path, seed=1)
+    assert hetnet.SentenceEncoder(tmp_path / "model").encode(TEXTS).computed == 5
+    with pytest.raises(EncoderError, match="has changed"):
+        hetnet.SentenceEncoder(tmp_path / "model", revision=before.source.revision)
+
+
+def test_an_interrupted_run_keeps_what_it_encoded(tmp_path, cold_cache, monkeypatch):
+    tiny_model(tmp_path)
+    encoder, stream = hetnet.SentenceEncoder(tmp_path / "model"), sentence_model.SentenceModel.stream
+    encoder.encode(["load the model"])
+
+    def interrupted(self, texts, role):
+        yield from stream(self, texts[:2], role)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(sentence_model.SentenceModel, "stream", interrupted)
+        encoder.encode(TEXTS)
+    assert encoder.encode(TEXTS).computed == 3
+
+
+def test_a_damaged_cache_costs_only_time(tmp_path, cold_cache, caplog):
+    tiny_model(tmp_path)
+    encoder = hetnet.SentenceEncoder(tmp_path / "model")
+    expected = encoder.encode(TEXTS).vectors
+    next(cold_cache.iterdir()).write_bytes(b"garbage" * 100)
+    assert torch.equal(encoder.encode(TEXTS).vectors, expected)
+    assert "without the cache" in caplog.text
+
+
+def test_a_saved_model_follows_its_encoder(tmp_path, monkeypatch):
+    tiny_model(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    model = hetnet.Auto(encoder="model").fit(hetnet.read(TEXTS, labels="food,sport"))
+    model.save("saved")
+    expected = model.predict(["new"]).probabilities()
+    monkeypatch.chdir(tmp_path / "base")
+    assert hetnet.load(tmp_path / "saved").predict(["new"]).probabilities().equals(expected)
+    (tmp_path / "model").rename(tmp_path / "moved")
+    with pytest.raises(EncoderError, match="neither a folder"):
+        hetnet.load(tmp_path / "saved").predict(["new"])
+    assert hetnet.load(tmp_path / "saved", encoder=tmp_path / "moved").predict(["new"]).probabilities().equals(expected)

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+import hetnet
+
+CLASSES = [{"id": "p"}, {"id": "q"}, *({"id": id, "parents": [up]} for id, up in ("ap", "bp", "cq"))]
+PREDICTED = pd.DataFrame(
+    {
+        "id": ["1", "2", "3", "4"],
+        "label": ["a", "a", "c", None],
+        "labels": [["p", "a"], ["p", "a"], ["q", "c"], []],
+        "top": [[{"label": label, "score": 0.3} for label in order] for order in ("abc", "abc", "cba", "")],
+    }
+)
+GOLD = {1: "a", 2: "b", 3: "a", 4: "c"}
+
+
+def test_scores_worked_by_hand():
+    result = hetnet.evaluate(PREDICTED, GOLD, labels=CLASSES)
+    assert dict(result) == pytest.approx(
+        {
+            "accuracy": 1 / 4,
+            "micro_f1": 2 / 7,
+            "macro_f1": (1 / 2) / 3,
+            "overall_micro_f1": 6 / 14,
+            "overall_macro_f1": (4 / 5 + 1 / 2) / 5,
+            "example_f1": (1 + 1 / 2) / 4,
+            "p@1": 2 / 4,
+            "p@3": (1 + 1 + 1 / 2) / 4,
+            "p@5": 3 / 4,
+            "mrr": (1 + (1 + 1 / 2) / 2 + (1 / 3 + 1 / 4) / 2) / 4,
+        }
+    )
+    assert result.per_class.loc["p", ["precision", "support", "predicted"]].tolist() == [1, 3, 2]
+
+
+def test_flat_scores_are_scikit_learns():
+    gold, said = np.random.default_rng(0).choice(list("abcd"), size=(2, 200), p=[0.6, 0.2, 0.1, 0.1])
+    result = hetnet.evaluate(pd.DataFrame({"id": range(200), "label": said}), list(gold))
+    assert result["accuracy"] == pytest.approx(result["micro_f1"]) == (gold == said).mean()
+    assert result["macro_f1"] == pytest.approx(f1_score(gold, said, average="macro"))
+
+
+def test_nesting_is_read_from_the_paths():
+    gold = pd.DataFrame({"id": [1, 3], "labels": ['["p", "a"]', "p;a"]})
+    result = hetnet.evaluate(PREDICTED, gold)
+    assert (result["accuracy"], result["example_f1"], result.documents) == (0.5, 0.5, 2)
+
+
+def test_a_shared_parent_is_not_a_right_answer():
+    assert hetnet.evaluate(PREDICTED, {2: ["p", "b"]})["accuracy"] == 0
+
+
+def test_gold_that_names_one_of_two_parents_means_that_one():
+    classes = [*CLASSES[:2], {"id": "a", "parents": ["p", "q"]}, *CLASSES[3:]]
+    assert hetnet.evaluate(PREDICTED, {1: ["p", "a"]}, labels=classes)["example_f1"] == 1
+
+
+def test_examples_can_be_left_out():
+    assert hetnet.evaluate(PREDICTED, GOLD, labels=CLASSES, examples={1: "a"})["accuracy"] == 0
+
+
+@pytest.mark.parametrize(
+    ("gold", "message"),
+    [({"x": "a"}, "gold ids are 'x'"), ({1: "z"}, "'z'"), (["a"], "1 gold labels for 4"), ([{"id": 1}], "'label'")],
+)
+def test_bad_gold(gold, message):
+    with pytest.raises(hetnet.InputError, match=message):
+        hetnet.evaluate(PREDICTED, gold, labels=CLASSES)

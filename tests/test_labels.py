@@ -1,0 +1,117 @@
+import contextlib
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hetnet
+from hetnet.graph.cells import as_list
+
+PATHS = ["Billing", "Billing > Refund", "Billing > Other", "Shipping", "Shipping > Other"]
+FORMS = {
+    "labels.txt": "Billing > Refund\nbilling>Other\n\nShipping > Other\n",
+    "labels.yaml": "Billing:\n  - Refund\n  - Other\nShipping:\n  Other:\n",
+    "labels.json": json.dumps({"Billing": ["Refund", "Other"], "Shipping": {"Other": {}}}),
+    "children.json": json.dumps(
+        [{"name": "Billing", "children": ["Refund", {"name": "Other"}]}, {"name": "Shipping", "children": ["Other"]}]
+    ),
+    "labels.csv": "Name\nBilling > Refund\nBilling > Other\nShipping > Other\n",
+    "bare.csv": "Billing > Refund\nBilling > Other\nShipping > Other\n",
+}
+
+
+def from_file(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    return hetnet.read_labels(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_in_paths_and_nested_files_the_id_is_the_path(tmp_path, name):
+    taxonomy = from_file(tmp_path, name, FORMS[name])
+    assert taxonomy.ids == PATHS
+    assert [label.name for label in taxonomy.labels] == ["Billing", "Refund", "Other", "Shipping", "Other"]
+    assert taxonomy.parents == [[], [0], [0], [], [3]]
+
+
+def test_a_table_says_what_a_json_list_says(tmp_path):
+    listed = [
+        {"id": 1, "name": "food"},
+        {"name": "gifts, cards"},
+        {"id": "hamper", "parents": [1, "gifts, cards"], "keywords": ["basket", "wicker"], "description": "A box"},
+        {"id": "rest", "catch_all": True},
+    ]
+    table = (
+        'id,name,parents,keywords,description,catch_all\n1,food\n,"gifts, cards"\n'
+        'hamper,,"Food; gifts, cards","basket, wicker",A box,\nrest,,,,,TRUE\n'
+    )
+    taxonomy = from_file(tmp_path, "labels.json", json.dumps(listed))
+    assert taxonomy.labels[2] == hetnet.Label("hamper", "hamper", ("1", "gifts, cards"), ("basket", "wicker"), "A box")
+    assert taxonomy.labels[3].catch_all
+    assert from_file(tmp_path, "labels.csv", table).labels == taxonomy.labels
+
+
+def test_yaml_names_stay_as_typed_and_take_fields(tmp_path):
+    content = "no: null\n1.10: An old release\nsport:\n  keywords: [goal, match]\n  tennis:\n"
+    no, release, sport, tennis = from_file(tmp_path, "labels.yml", content).labels
+    assert (no.id, no.description, release.id, release.description) == ("no", "", "1.10", "An old release")
+    assert (sport.keywords, tennis.parents) == (("goal", "match"), ("sport",))
+
+
+def test_names_in_a_string():
+    taxonomy = hetnet.read_labels("AI/ML, age >65, bread_and_pastry, other (catch-all)")
+    assert [label.phrase for label in taxonomy.labels] == ["AI/ML", "age >65", "bread and pastry", "other"]
+    assert [label.catch_all for label in taxonomy.labels] == [False, False, False, True]
+
+
+def test_a_class_is_found_by_id_name_or_path():
+    taxonomy = hetnet.read_labels([{"id": "s", "name": "Sport"}, {"id": "t", "name": "Tennis", "parents": ["s"]}])
+    assert [taxonomy.index(value) for value in ("t", " TENNIS ", "sport>tennis")] == [1, 1, 1]
+    assert taxonomy.indices(["s", "t"]) == [1]
+    with pytest.raises(hetnet.InputError, match=r"Billing > Other.*Shipping > Other"):
+        hetnet.read_labels(PATHS).index("other")
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([{"id": "a", "parents": ["b"]}, {"id": "b", "parents": ["a"]}], "cycle: a > b > a"),
+        ([{"id": "a", "parents": ["a"]}], "cycle"),
+        ([{"id": "sport"}, {"id": "a", "parents": ["sprot"]}], "'sprot'.*Did you mean 'sport'"),
+        ([{"id": "a"}, {"id": "a", "name": "again"}], "'a' is listed twice"),
+        ([{"id": "a", "keywrods": ["x"]}], "Did you mean 'keywords'"),
+        ([{"keywords": ["x"], "description": "y"}], "neither 'id' nor 'name'"),
+        ("missing.json", "no such file"),
+    ],
+)
+def test_bad_classes_name_the_culprit(labels, message):
+    with pytest.raises(hetnet.InputError, match=message):
+        hetnet.read_labels(labels)
+
+
+def test_a_repeated_key_does_not_lose_children(tmp_path):
+    with pytest.raises(hetnet.InputError, match="'a' twice"):
+        from_file(tmp_path, "labels.yaml", "a: [x]\nb: [y]\na: [z]\n")
+
+
+WORDS = st.sampled_from(["id", "name", "parents", "keywords", "children", "a", "b", "a > b", "", ">", "[1"])
+ANY_JSON = st.recursive(
+    WORDS | st.none() | st.integers(0, 2) | st.booleans(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.lists(ANY_JSON, max_size=3))
+def test_any_json_gives_a_taxonomy_or_our_error(value):
+    with contextlib.suppress(hetnet.InputError):
+        taxonomy = hetnet.read_labels(value)
+        assert all(taxonomy.ids)
+        assert hetnet.Taxonomy.from_list(json.loads(json.dumps(taxonomy.to_list()))).labels == taxonomy.labels
+
+
+@given(st.text("[]{}(),;|'\" a1\\\x00"))
+def test_any_cell_gives_distinct_filled_values(cell):
+    values = as_list(f"[{cell}]")
+    assert all(values)
+    assert len(set(values)) == len(values)
