@@ -1,5 +1,6 @@
 """Texts to word indices, in Arrow's kernels: no Python object is made for a token."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -32,7 +33,9 @@ def tokenise(texts: Sequence[str] | NDArray[np.object_]) -> Tokens:
     # Splitting at spaces is cheap, so the regular expressions only see each distinct piece once.
     spaced = pc.utf8_split_whitespace(pa.array(texts, pa.large_string()))
     pieces = spaced.flatten().dictionary_encode()
-    lower = pc.utf8_lower(pc.utf8_normalize(pieces.dictionary, "NFKC"))
+    # Some Arrow releases leave accents decomposed under NFKC, which would change a saved vocabulary.
+    normal = [unicodedata.normalize("NFKC", piece) for piece in pieces.dictionary.to_pylist()]
+    lower = pc.utf8_lower(pa.array(normal, pa.large_string()))
     split = pc.split_pattern_regex(pc.replace_substring_regex(lower, UNSPACED, r" \1 "), SEPARATOR)
     flat = split.flatten()
     words = pc.if_else(pc.equal(flat, ""), None, flat).dictionary_encode()
