@@ -59,12 +59,18 @@ def test_gold_that_names_one_of_two_parents_means_that_one():
 
 
 def test_examples_can_be_left_out():
-    assert hetnet.evaluate(PREDICTED, GOLD, labels=CLASSES, examples={1: "a"})["accuracy"] == 0
+    assert hetnet.evaluate(PREDICTED, GOLD, labels=CLASSES, examples={1: "a", 2: ""}).documents == 3
 
 
 @pytest.mark.parametrize(
     ("gold", "message"),
-    [({"x": "a"}, "gold ids are 'x'"), ({1: "z"}, "'z'"), (["a"], "1 gold labels for 4"), ([{"id": 1}], "'label'")],
+    [
+        ({"x": "a"}, "gold ids are 'x'"),
+        ({1: "z"}, "'z'"),
+        (["a"], "1 gold labels for 4"),
+        ([{"id": 1}], "'label'"),
+        ({1: ""}, "no gold label"),
+    ],
 )
 def test_bad_gold(gold, message):
     with pytest.raises(hetnet.InputError, match=message):

@@ -66,7 +66,20 @@ def test_any_column_name_works():
     assert (list(graph["label"].name), list(graph["user_name"].name)) == (["a", "b"], ["ann"])
 
 
-@pytest.mark.parametrize("spell", [list, np.array, str, ";".join, " | ".join, ", ".join, lambda v: str(np.array(v))])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        list,
+        np.array,
+        str,
+        lambda v: str(tuple(v)),
+        lambda v: "{" + ",".join(v) + "}",
+        ";".join,
+        " | ".join,
+        ", ".join,
+        lambda v: str(np.array(v)),
+    ],
+)
 def test_list_spellings_agree(spell):
     graph = column_graph([spell(["nlp", "bert"]), spell(["bert"]), spell(["go", "nlp"])])
     assert pairs(graph, graph.metadata_edges[0]) == {
@@ -166,3 +179,19 @@ def test_sparse_agrees_with_dense(device):
     torch.testing.assert_close(sparse.T @ dense, dense.T @ dense)
     torch.testing.assert_close(sparse.rows(rows) @ dense.T, dense[rows] @ dense.T)
     torch.testing.assert_close(sparse.times_sparse(sparse.T), dense @ dense.T)
+
+
+def test_examples_follow_a_shuffled_frame():
+    frame = pd.DataFrame({"text": ["goal", "loaf", "soup"], "y": ["sport", "bread", "soup"]}).iloc[[2, 0, 1]]
+    graph = hetnet.read(frame, examples=frame.y)
+    assert pairs(graph, LABELLED) == {("0", "soup"), ("1", "sport"), ("2", "bread")}
+    with pytest.raises(hetnet.InputError, match="index or its row numbers"):
+        hetnet.read(frame, examples=frame.y.to_dict())
+    with pytest.raises(hetnet.InputError, match="--id key"):
+        hetnet.read(DOCS.assign(key=[1, 2, 3]), examples={1: "a", 2: "b"})
+
+
+def test_a_subgraph_takes_its_table_along():
+    part = hetnet.read(DOCS, labels=CLASSES).subgraph({"doc": torch.tensor([1, 0])})
+    assert list(part.table.text) == list(part["doc"].text) == list(DOCS.text[[1, 0]])
+    assert part["contains"].num_edges == 5

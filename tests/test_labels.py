@@ -17,6 +17,7 @@ FORMS = {
         [{"name": "Billing", "children": ["Refund", {"name": "Other"}]}, {"name": "Shipping", "children": ["Other"]}]
     ),
     "labels.csv": "Name\nBilling > Refund\nBilling > Other\nShipping > Other\n",
+    "outline.txt": "Billing\n  - Refund\n  - Other\nShipping\n\tOther\n",
     "bare.csv": "Billing > Refund\nBilling > Other\nShipping > Other\n",
 }
 
@@ -115,3 +116,28 @@ def test_any_cell_gives_distinct_filled_values(cell):
     values = as_list(f"[{cell}]")
     assert all(values)
     assert len(set(values)) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "ids"),
+    [
+        ("codes.csv", "id,title\n1,food\n2,sport\n", ["1", "2"]),
+        ("codes.json", '{"food": 1, "sport": 2}', ["1", "2"]),
+        ("names.json", '{"1": "food", "2": "sport"}', ["1", "2"]),
+        ("topics.csv", "Topics\nfood\nsport\n", ["food", "sport"]),
+        ("wrapped.json", '{"version": 1, "labels": ["food", "sport"]}', ["food", "sport"]),
+        ("fields.yaml", "food:\n  Keywords: [soup]\nsport:\n", ["food", "sport"]),
+    ],
+)
+def test_other_ways_to_list_two_classes(tmp_path, name, content, ids):
+    taxonomy = from_file(tmp_path, name, content)
+    assert (taxonomy.ids, [label.name for label in taxonomy.labels]) == (ids, ["food", "sport"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", "category,subcategory\na,b\n"), ("a.csv", "id,wording\n1,a\n"), ("a.yaml", "a:\n  descripton: b\n")],
+)
+def test_a_field_that_would_be_lost_is_refused(tmp_path, name, content):
+    with pytest.raises(hetnet.InputError, match="unknown field"):
+        from_file(tmp_path, name, content)

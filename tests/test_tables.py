@@ -100,3 +100,16 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         hetnet.write(pd.DataFrame({"id": ["a", Unprintable()]}), tmp_path / "out.csv")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column", "expected"),
+    [
+        ("a.tsv", 'id\ttext\n1\t"Start\n2\tmiddle\n3\tends at 5"\n', "text", ['"Start', "middle", 'ends at 5"']),
+        ("a.csv", "review\ngood\ntext\nbad\n", "review", ["good", "text", "bad"]),
+        ("a.csv", "id;text;price, EUR\n1;tea;2,50\n", "price, EUR", ["2,50"]),
+    ],
+)
+def test_look_alikes_lose_no_rows(tmp_path, name, content, column, expected):
+    (tmp_path / name).write_text(content)
+    assert list(hetnet.read_table(tmp_path / name)[column]) == expected

@@ -12,7 +12,7 @@ import pandas as pd
 
 from hetnet.analysis import metrics
 from hetnet.errors import InputError, listing
-from hetnet.graph.cells import as_list, as_text, find_column, fold, get_column
+from hetnet.graph.cells import LISTS, as_list, as_text, find_column, fold, get_column
 from hetnet.graph.corpus import as_ids
 from hetnet.graph.examples import label_cells
 from hetnet.graph.taxonomy import Label, Taxonomy
@@ -68,8 +68,12 @@ def evaluate(
     table = to_frame() if to_frame else read_table(predictions, ("id", "label"))
     ids = _unique_ids(table, "the predictions")
     truth = _gold_cells(gold, ids)
-    if examples is not None and (given := find_column(read_labelled(examples), "id")) is not None:
-        truth = truth[~truth.index.isin(as_ids(given))]
+    if examples is not None:
+        truth = truth[~truth.index.isin(_labelled(read_labelled(examples), "examples").index)]
+    if not len(truth):
+        raise InputError("There is no gold label to score by. Fill in some that aren't examples.")
+    if not truth.index.is_unique:
+        _unique_ids(truth.index.to_frame(name="id"), "the gold labels")
     rows = pd.Index(ids).get_indexer(truth.index)
     if (rows < 0).all():
         raise InputError(
@@ -93,7 +97,7 @@ def _score(table: pd.DataFrame, truth: pd.Series, taxonomy: Taxonomy) -> Evaluat
     paths = [[taxonomy.index(id, "A predicted label") for id in path] for path in _lists(table, "labels")]
     paths = [path or with_ancestors(found) for path, found in zip(paths, said, strict=True)]
     ranked = [
-        list(dict.fromkeys([*path, *with_ancestors([taxonomy.index(entry["label"]) for entry in top])]))
+        list(dict.fromkeys([*path, *with_ancestors([taxonomy.index(label) for label in top])]))
         for path, top in zip(paths, _lists(table, "top"), strict=True)
     ]
     leaf, overall = (
@@ -136,29 +140,46 @@ def _gold_cells(gold: Any, ids: Any) -> pd.Series:
         if len(gold) != len(ids):
             raise InputError(f"There are {len(gold):,} gold labels for {len(ids):,} documents. Give them by id.")
         gold = dict(zip(ids, gold, strict=True))
-    table = read_labelled(gold)
-    cells = label_cells(table, "gold labels")
+    if isinstance(gold, pd.Series) and len(gold) == len(ids) and gold.index.dtype.kind == "i":
+        numbered = (ids == np.arange(len(ids)).astype(str)).all()
+        if numbered and not gold.index.equals(pd.RangeIndex(len(ids))):
+            raise InputError(
+                "The predictions are numbered by row, and the gold Series has another index. "
+                "Pass list(gold) to match by position, or gold.to_dict() to match by index."
+            )
+    return _labelled(read_labelled(gold), "gold labels")
+
+
+def _labelled(table: pd.DataFrame, what: str) -> pd.Series:
+    """The label cells that are filled in, by id."""
+    cells = label_cells(table, what)
     filled = np.array([bool(as_list(cell)) for cell in cells], dtype=bool)
-    return cells[filled].set_axis(_unique_ids(table[filled], "the gold labels"))
+    return cells[filled].set_axis(as_ids(get_column(table, "id", f"the {what}"))[filled])
 
 
 def _lists(table: pd.DataFrame, name: str) -> list[Any]:
     column = find_column(table, name)
     if column is None:
         return [[]] * len(table)
+    return [as_list(cell, "") if name == "labels" else _ranked(cell) for cell in column]
+
+
+def _ranked(cell: Any) -> list[str]:
+    """The classes in a `top` cell."""
     try:
-        return [json.loads(cell or "[]") if isinstance(cell, str) else [] if cell is None else cell for cell in column]
-    except json.JSONDecodeError as error:
-        raise InputError(f"The predictions' column {name!r} holds {error.doc[:40]!r}, not a JSON list.") from error
+        entries = json.loads(cell or "[]") if isinstance(cell, str) else cell
+        return [as_text(entry["label"]) for entry in (entries if isinstance(entries, LISTS) else ())]
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"The predictions' column 'top' holds {str(cell)[:40]!r}. Remove the column.") from error
 
 
 def _infer_taxonomy(table: pd.DataFrame, truth: pd.Series) -> Taxonomy:
     """As much of the taxonomy as the predictions show, and the classes that only gold names."""
-    paths = {tuple(map(as_text, path)) for path in _lists(table, "labels")}
+    paths = {tuple(path) for path in _lists(table, "labels")}
     said = [as_text(cell) for cell in label_cells(table, "predictions")]
     given_names = find_column(table, "name")
     names = dict(zip(said, said if given_names is None else map(as_text, given_names), strict=True))
-    ranked = {entry["label"] for top in _lists(table, "top") for entry in top}
+    ranked = {label for top in _lists(table, "top") for label in top}
     parents: dict[str, set[str]] = {id: set() for id in sorted({*said, *ranked}.union(*paths) - {""})}
     for path in paths:
         for parent, child in pairwise(path):

@@ -31,6 +31,8 @@ def as_text(value: Any) -> str:
         return value.strip()
     if isinstance(value, LISTS):
         return " ".join(filter(None, map(as_text, value)))
+    if isinstance(value, dict) and not value:
+        return ""
     if isinstance(value, bytes):
         return as_text(value.decode(errors="replace"))
     if pd.isna(value):
@@ -53,15 +55,17 @@ def as_list(cell: Any, separators: str = ";|") -> list[str]:
 
 
 def _parse_list(text: str, separators: str) -> list[Any]:
-    if text.startswith("[") and text.endswith("]"):
+    if text[:1] + text[-1:] in ("[]", "()", "{}"):
         # NumPy prints an array without commas, and Python would join its strings.
         for parse, source in ((json.loads, text), (ast.literal_eval, re.sub(r"'\s+'", "','", text))):
             try:
                 parsed = parse(source)
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
-            if isinstance(parsed, list):
-                return parsed
+            if isinstance(parsed, list | tuple | set):
+                return sorted(parsed, key=str) if isinstance(parsed, set) else list(parsed)
+        if re.fullmatch(r"[\[{][^\[\]{}:]*[\]}]", text):  # unquoted items, as YAML and PostgreSQL write them
+            return [item.strip("\"' ") for item in re.split("[,;]", text[1:-1])]
     separator = next((mark for mark in separators if mark in text), None)
     return text.split(separator) if separator else [text]
 
@@ -93,7 +97,8 @@ def require_column(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
     """`find_column`, for a column that must exist."""
     column = find_column(table, name)
     if column is None:
-        raise InputError(f"There is no column {name!r} for {purpose}. {suggest(name, column_names(table))}")
+        hint = "Name one column at a time." if "," in name else suggest(name, column_names(table))
+        raise InputError(f"There is no column {name!r} for {purpose}. {hint}")
     return column
 
 

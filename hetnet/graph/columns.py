@@ -77,8 +77,8 @@ def infer_column(name: str, node_type: str, cells: pd.Series, role: Role | None 
     values = split(cells, ";|")
     with_commas = [value for value in values.names if "," in value]
     separators = ";|"
-    if values.several:
-        separators += "" if with_commas else ","
+    if values.several and not with_commas:
+        separators += ","
     elif with_commas and not _holds_lists(cells) and _commas_separate(values):
         separators += ","
         values = split(cells, separators)
@@ -102,15 +102,17 @@ def split(cells: pd.Series, separators: str) -> Values:
 
 
 def _split_distinct(cells: pd.Series, separators: str | None) -> pd.Series:
-    if separators is None:  # the items of a list are never split, but may be lists: ["Doe", "J."]
-        cells = cells.map(lambda item: as_text(item) if isinstance(item, LISTS) else item, na_action="ignore")
+    """Without separators, the cells are the items of lists. These may be lists too: ["Doe", "J."]."""
+    cells = pd.Series(
+        [as_text(c) if isinstance(c, (dict, *LISTS)) else c for c in cells.to_numpy()], cells.index, object
+    )
     code, distinct = pd.factorize(cells.to_numpy(dtype=object), use_na_sentinel=False)
     parsed = [as_text(cell) if separators is None else as_list(cell, separators) for cell in distinct]
     return pd.Series(parsed, dtype=object).take(code).set_axis(cells.index).explode().dropna()
 
 
 def _holds_lists(cells: pd.Series) -> bool:
-    return any(isinstance(cell, LISTS) or str(cell).startswith("[") for cell in cells.dropna().iloc[:100])
+    return any(isinstance(cell, LISTS) or str(cell).startswith(("[", "{", "('")) for cell in cells.dropna().iloc[:100])
 
 
 def _commas_separate(values: Values) -> bool:

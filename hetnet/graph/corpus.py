@@ -38,6 +38,8 @@ def make_corpus(table: pd.DataFrame, schema: Schema, taxonomy: Taxonomy, vectors
     """Take the schema's columns from a table. New documents may lack any of them but the text."""
     if not len(table):
         raise InputError("There are no documents: the table has no rows.")
+    if schema.text and list(table.columns) == ["text"] and "text" not in schema.columns:
+        table = table.set_axis([schema.text[0]], axis=1)  # a text file or a list of texts
     if schema.text and all(find_column(table, name) is None for name in schema.text):
         get_column(table, schema.text[0], "the text")
     absent = [name for name in schema.columns if find_column(table, name) is None]
@@ -55,6 +57,9 @@ def select_columns(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     """The schema's columns under the schema's names; one that the table lacks is empty."""
     empty = pd.Series(None, index=range(len(table)), dtype=object)
     found = {name: find_column(table, name) for name in schema.columns}
+    for name in found.keys() - set(schema.keep):
+        if found[name] is not None:
+            get_column(table, name, "reading")  # which refuses objects
     return pd.DataFrame({name: empty if c is None else c for name, c in found.items()}, index=empty.index)
 
 
@@ -79,13 +84,13 @@ def _check_ids(column: pd.Series, name: str) -> NDArray[np.object_]:
     if (ids == "").any():
         raise InputError(
             f"Document {np.argmax(ids == '') + 1} has no id in the column {name!r}. "
-            "Fill it in, or name no id column to have the rows numbered."
+            "Fill it in, or go without an id column to have the rows numbered."
         )
     repeated = pd.unique(ids[pd.Index(ids).duplicated()])
     if len(repeated):
         raise InputError(
             f"The column {name!r} has duplicate ids: {listing(list(repeated), 5)}. "
-            "Make them unique, or name no id column to have the rows numbered."
+            "Make them unique, or go without an id column to have the rows numbered."
         )
     return ids
 
@@ -100,7 +105,10 @@ def _check_vectors(vectors: ArrayLike | None, rows: int, schema: Schema) -> NDAr
     if vectors is None:
         return None
     detach = getattr(vectors, "detach", None)
-    array = np.array(detach().float().cpu().numpy() if detach else vectors, dtype=np.float32)
+    try:
+        array = np.array(detach().float().cpu().numpy() if detach else vectors, dtype=np.float32)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The vectors must be a dense array of numbers, not {type(vectors).__name__}.") from error
     if array.ndim != 2 or len(array) != rows:
         raise InputError(f"The vectors have shape {array.shape}. Give one row for each of the {rows:,} documents.")
     if not np.isfinite(array).all():

@@ -1,5 +1,6 @@
 """The user's labelled examples, joined to the documents they mean."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hetnet.errors import InputError, SupervisionError, listing
-from hetnet.graph.cells import column_names, find_column, fold
+from hetnet.graph.cells import as_text, column_names, find_column, fold
 from hetnet.graph.corpus import Corpus, as_ids, join_text, select_columns
+
+ID_COLUMN = re.compile(r"(^|[ _])(id|key|index|no|nr|number)$")
 
 
 def label_cells(table: pd.DataFrame, what: str) -> pd.Series:
@@ -16,7 +19,9 @@ def label_cells(table: pd.DataFrame, what: str) -> pd.Series:
     for name in ("label", "labels"):
         if (column := find_column(table, name)) is not None:
             return column
-    raise InputError(f"The {what} need a column 'label' or 'labels'; they have {listing(column_names(table))}.")
+    raise InputError(
+        f"The {what} need a column 'label' or 'labels'; they have {listing(column_names(table)) or 'no columns'}."
+    )
 
 
 def id_cells(table: pd.DataFrame, name: str | None = None) -> NDArray[np.object_] | None:
@@ -49,7 +54,7 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
         raise SupervisionError(f"The examples need a column 'id', or their own text in {wanted}.")
     ids = np.full(len(examples), "", object) if ids is None else ids
     if any(ids[labelled]):
-        _check_numbering(corpus, source)
+        _check_numbering(corpus, source, ids[labelled])
     rows = _find_rows(corpus, np.where(labelled, ids, ""), np.where(labelled, texts, ""))
     new = labelled & (rows < 0)
     if lost := [id or f"(row {row + 1})" for row, id in enumerate(ids) if new[row] and not texts[row]]:
@@ -73,14 +78,17 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
     )
 
 
-def _check_numbering(corpus: Corpus, source: pd.DataFrame) -> None:
+def _check_numbering(corpus: Corpus, source: pd.DataFrame, given: NDArray[np.object_]) -> None:
     """Row numbers must not stand in for ids that the table has and that say otherwise."""
-    column = None if corpus.schema.id else find_column(source, "id")
-    if column is not None and (as_ids(column) != corpus.ids).any():
-        raise SupervisionError(
-            "The examples give ids and the documents have a column 'id', but their rows are being numbered. "
-            "Name that column as the id (--id id)."
-        )
+    for position, name in enumerate(() if corpus.schema.id else source.columns):
+        if ID_COLUMN.search(fold(name)):
+            ids = pd.Index([as_text(cell) for cell in source.iloc[:, position]])
+            meant = fold(name) == "id" or (ids.is_unique and pd.Index(given[given != ""]).isin(ids).all())
+            if meant and (ids != corpus.ids).any():
+                raise SupervisionError(
+                    f"The examples give ids and the documents have a column {name!r}, but their rows are being "
+                    f"numbered. Name that column as the id (--id {name})."
+                )
 
 
 def _find_rows(corpus: Corpus, ids: NDArray[np.object_], texts: NDArray[np.object_]) -> NDArray[np.intp]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from hetnet.errors import OperatorError
 from hetnet.graph.schema import Schema
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.taxonomy import Taxonomy
@@ -18,6 +19,7 @@ EdgeType = tuple[str, str, str]
 
 CONTAINS = ("doc", "contains", "word")
 DESCRIBED_BY = ("label", "described_by", "word")
+NEAR = ("word", "near", "word")
 LABELLED = ("doc", "labelled", "label")
 PARENT_OF = ("label", "parent_of", "label")
 LINKS = ("doc", "links", "doc")
@@ -84,6 +86,8 @@ class HetGraph(HeteroData):
         With `columns`, targets are matched to those names and the others are dropped. That is how
         new documents attach to the words and metadata of a fitted graph.
         """
+        if edge_type not in (*self.edge_types, CONTAINS, DESCRIBED_BY):
+            raise OperatorError(f"The graph has no edges {edge_type}. Read it with the columns that were fitted.")
         store, (source, _, target) = self[edge_type], edge_type
         shape = (self[source].num_nodes, self[target].num_nodes)
         matrix = Sparse(store.edge_index[0], store.edge_index[1], store.get("edge_weight"), shape)
@@ -107,6 +111,18 @@ class HetGraph(HeteroData):
     def __repr__(self) -> str:
         return f"HetGraph({', '.join(f'{name}: {size:,}' for name, size in self.sizes().items())})"
 
+    def subgraph(self, subset_dict: dict[str, Tensor]) -> "HetGraph":
+        """As in PyG; the table follows the documents."""
+        graph = super().subgraph(subset_dict)
+        if "doc" in subset_dict:
+            graph.table = self.table.iloc[subset_dict["doc"].cpu().numpy()].reset_index(drop=True)
+        return graph
+
+    def _to_canonical(self, *args: Any) -> Any:
+        if args[0] in ("contains", "described_by", ("doc", "word"), ("label", "word")):
+            self._build_words()  # PyG's shorthands only find edge types that exist
+        return super()._to_canonical(*args)
+
     def get_node_store(self, key: str) -> Any:
         if key == "word":
             self._build_words()
@@ -120,9 +136,7 @@ class HetGraph(HeteroData):
     def _build_words(self) -> None:
         if "word" in self.node_types or "doc" not in self.node_types or "text" not in self["doc"]:
             return
-        described = [
-            " ".join([*([] if label.catch_all else [label.phrase]), *label.keywords]) for label in self.taxonomy.labels
-        ]
+        described = [label.words for label in self.taxonomy.labels]
         tokens = tokenise([*self["doc"].text, *described])
         pairs, counts = tokens.counts()
         of_doc = pairs[0] < self.num_docs

@@ -50,7 +50,9 @@ class Schema:
 
 def as_names(names: Names | Metadata | None) -> tuple[str, ...]:
     """One name or several, without repeats."""
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, () if names is None else names)))
+    if names is None:
+        return ()
+    return (str(names),) if isinstance(names, str | int) else tuple(dict.fromkeys(map(str, names)))
 
 
 def infer_schema(
@@ -64,6 +66,7 @@ def infer_schema(
     vectors: bool = False,
 ) -> Schema:
     """Check that the columns exist, and decide how each is read."""
+    id, links = (None if name is None else str(name) for name in (id, links))
     text = as_names(text) or _default_text(table, optional=vectors)
     for name in text:
         get_column(table, name, "the text")
@@ -71,7 +74,11 @@ def infer_schema(
         get_column(table, id, "the ids")
     for name in as_names(keep):
         require_column(table, name, "keeping")
-    roles = metadata if isinstance(metadata, Mapping) else dict.fromkeys(as_names(metadata))
+    roles = (
+        {str(name): role for name, role in metadata.items()}
+        if isinstance(metadata, Mapping)
+        else dict.fromkeys(as_names(metadata))
+    )
     columns: list[Column] = []
     for name, role in roles.items():
         if role not in (None, "global", "local"):
@@ -94,6 +101,8 @@ def _default_text(table: pd.DataFrame, optional: bool) -> tuple[str, ...]:
         return ("text",)
     if optional:
         return ()
+    if len(names) == 1 and len(names[0].split()) > 3:
+        raise InputError(f"The first row, {names[0][:40]!r}, looks like a document. Add a header line 'text'.")
     if len(names) == 1:
         return (names[0],)
     raise InputError(f"Which column holds the text? Name one or more of {listing(names, 15)} (--text).")

@@ -31,6 +31,11 @@ class Label:
         """The name as words: `bread_and_pastry` reads as `bread and pastry`."""
         return " ".join(self.name.replace("_", " ").split()) or self.name
 
+    @property
+    def words(self) -> str:
+        """What describes the class word by word: its keywords and, unless it is a catch-all, its name."""
+        return " ".join([*([] if self.catch_all else [self.phrase]), *self.keywords])
+
 
 class Taxonomy:
     """A DAG of classes, indexed in the order given. Parents may be given by id or by name."""

@@ -35,12 +35,18 @@ def read_delimited(text: str, path: Path, expected: Collection[str], default: st
     lines = text.split("\n", TITLE_ROWS)[:TITLE_ROWS]
     top = find_header([re.split(f"[{DELIMITERS}]", line.replace('"', "")) for line in lines], expected)
     try:
-        delimiter = csv.Sniffer().sniff(lines[top], DELIMITERS).delimiter
+        wanted = {fold(name) for name in expected}
+        marks = [mark for mark in DELIMITERS if wanted & {fold(c.strip('"')) for c in lines[top].split(mark)}]
+        delimiter = csv.Sniffer().sniff(lines[top], "".join(marks) or DELIMITERS).delimiter
     except csv.Error:  # a single column
         delimiter = default
     body = text[sum(len(line) + 1 for line in lines[:top]) :]
     try:
         rows = _parse(body, path, top, delimiter, csv.QUOTE_MINIMAL)
+        if delimiter == "\t" and rows and len(rows[0]) > 1:
+            tabs = [line.count("\t") for line in body.split("\n") if line]
+            if len(tabs) > len(rows) and set(tabs) == {len(rows[0]) - 1}:  # two stray quotes joined whole rows
+                rows = _parse(body, path, top, delimiter, csv.QUOTE_NONE)
     except InputError:
         if delimiter != "\t":
             raise
@@ -56,7 +62,7 @@ def find_header(rows: Sequence[Sequence[Any]], expected: Collection[str]) -> int
     filled = [[fold(text) for text in map(as_text, row) if text] for row in rows[:TITLE_ROWS]]
     for position, cells in enumerate(filled):
         above = max(map(len, filled[:position]), default=0)
-        if wanted & set(cells) and (above < len(cells) or above == 1):
+        if wanted & set(cells) and (above < len(cells) or (above == 1 and not filled[position - 1])):
             return position
     return next((position for position, cells in enumerate(filled) if cells), 0)
 
@@ -85,7 +91,7 @@ def _parse(body: str, path: Path, skipped: int, delimiter: str, quoting: Any) ->
                     f"Line {line} of {path} has {len(row)} cells, but the header has {len(rows[0])}. "
                     f"Put text that holds {delimiter!r} in double quotes."
                 )
-            if row:
+            if row and not (len(row) == 1 and row[0].startswith("```")):  # a fence from a pasted snippet
                 rows.append(row)
             line = skipped + reader.line_num + 1
     except csv.Error as error:

@@ -15,6 +15,11 @@ from hetnet.errors import InputError, first_line
 PathLike = str | os.PathLike[str]
 
 
+def as_path(path: PathLike) -> Path:
+    """With `~` expanded."""
+    return Path(os.path.expanduser(path))
+
+
 def kind_of(path: Path) -> str:
     """The extension that tells the format: `.csv` for `Docs.CSV.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix

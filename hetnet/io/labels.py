@@ -4,23 +4,28 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
+from difflib import get_close_matches
 from typing import Any, TypeAlias
 
 import pandas as pd
-import yaml
 
-from hetnet.errors import InputError, first_line, suggest
+from hetnet.errors import InputError, suggest
 from hetnet.graph.cells import LISTS, as_list, as_text, fold
 from hetnet.graph.taxonomy import PATH_JOINT, Label, Taxonomy
-from hetnet.io.files import PathLike, kind_of, parse_json, read_text
-from hetnet.io.tables import KINDS, read_table
+from hetnet.io.files import PathLike, as_path
+from hetnet.io.label_files import means_file, read_label_file
 
 Labels: TypeAlias = PathLike | Taxonomy | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 
 FIELDS = ("id", "name", "parents", "keywords", "description", "catch_all", "children")
-ALIASES = {"parent": "parents", "keyword": "keywords", "catchall": "catch_all"}
-NAME_ALIASES = ("label", "class", "category")
+ALIASES = {
+    "parent": "parents",
+    "keyword": "keywords",
+    "catchall": "catch_all",
+    "parent_id": "parents",
+    "parent_ids": "parents",
+}
+NAME_ALIASES = ("label", "class", "category", "title", "label_name", "class_name", "category_name", "display_name")
 STEP = re.compile(r"\s+>\s+|(?<=[^\W\d])\s*>\s*(?=[^\W\d])")  # not the > of "age >65" or "a->b"
 CATCH_ALL = re.compile(r"\s*\(catch[- ]all\)$", re.IGNORECASE)
 
@@ -29,64 +34,32 @@ def read_labels(source: Labels) -> Taxonomy:
     """Read classes from a file, a list, a nested dictionary, a DataFrame or a string `a,b,c`."""
     if isinstance(source, Taxonomy):
         return source
-    if isinstance(source, str) and not _means_file(source):
+    if isinstance(source, str) and not means_file(source):
         source = source.split(",")
     elif isinstance(source, str | os.PathLike):
-        source = _read_file(Path(source).expanduser())
+        source = read_label_file(as_path(source))
     if isinstance(source, pd.DataFrame):
         source = source.to_dict("records")
-    elif isinstance(source, Mapping) and len(source) == 1 and fold(*source) in ("labels", "classes"):
-        (source,) = source.values()
+    elif isinstance(source, Mapping):
+        source = _unwrap(source)
     try:
         return Taxonomy(_merge(_walk(source, None)))
     except RecursionError:
         raise InputError("The classes are nested too deeply, or contain themselves. Flatten them.") from None
 
 
-def _means_file(text: str) -> bool:
-    if kind_of(Path(text)) in (*KINDS, ".yaml", ".yml"):
-        return True
-    return "," not in text and ("/" in text or (len(text) < 255 and Path(text).exists()))
-
-
-def _read_file(path: Path) -> Any:
-    kind = kind_of(path)
-    if kind in (".csv", ".tsv", ".xlsx", ".parquet"):
-        table = read_table(path, ("id", "name", *NAME_ALIASES))
-        if len(table.columns) == 1 and _field_name(table.columns[0]) not in ("id", "name", *NAME_ALIASES):
-            return [table.columns[0], *table.iloc[:, 0]]  # a bare list, with no header
-        return table
-    text = read_text(path)
-    if kind in (".json", ".jsonl", ".ndjson"):
-        return parse_json(text, path, lines=kind != ".json", pairs=_unique_keys)
-    if kind not in (".yaml", ".yml"):
-        return [line for line in text.split("\n") if not line.lstrip().startswith("# ")]
-    try:
-        return yaml.load(text, _TextLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise InputError(f"{path} isn't valid YAML{where}: {first_line(error)}. Correct it there.") from error
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Builds only strings, lists and dictionaries, so the classes `no` and `1.10` keep their names."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        pairs = self.construct_pairs(node, deep)
-        return _unique_keys([(as_text(key), value) for key, value in pairs])
-
-    def construct_scalar(self, node: Any) -> Any:
-        return None if not node.style and node.value in ("~", "null") else super().construct_scalar(node)
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise InputError(f"The labels file has {key!r} twice in one place. Merge the two.")
-        found[key] = value
-    return found
+def _unwrap(top: Mapping[Any, Any]) -> Any:
+    """The classes in `{"labels": [...], "version": 1}`, in a table of codes, or in a tree of names."""
+    nested = {fold(key): value for key, value in top.items() if isinstance(value, (Mapping, *LISTS))}
+    if list(nested) in (["labels"], ["classes"]):
+        return next(iter(nested.values()))
+    if "children" in nested:
+        return top
+    if top and not nested and all(as_text(value).isdecimal() for value in top.values()):
+        return [{"id": code, "name": name} for name, code in top.items()]
+    if top and not nested and all(as_text(key).isdecimal() for key in top):
+        return [{"id": code, "name": name} for code, name in top.items()]
+    return [{**_nested_fields(value), "name": name} for name, value in top.items()]
 
 
 def _walk(node: Any, parent: str | None) -> Iterator[tuple[Label, bool]]:
@@ -100,6 +73,8 @@ def _walk(node: Any, parent: str | None) -> Iterator[tuple[Label, bool]]:
         for item in node:
             if isinstance(item, Mapping) and parent is None and len(item) > 1 and not _is_record(item):
                 _refuse_nameless(item)
+            if isinstance(item, LISTS) and parent is None:
+                raise InputError(f"The class {str(item)[:60]} is a list. Write a name, a path 'A > B' or a dictionary.")
             yield from _walk(item, parent)
     elif isinstance(node, Label):
         yield node, False
@@ -113,17 +88,24 @@ def _nested_fields(value: Any) -> Mapping[str, Any]:
         return {"description": value}
     if not isinstance(value, Mapping):
         return {"children": value}
-    # Only `keywords` in lower case is a field here: `Keywords` could well be a class.
-    fields = {key: item for key, item in value.items() if key == _plain(key) and _field_name(key) in FIELDS}
-    children = {key: item for key, item in value.items() if key not in fields}
-    return {**fields, "children": [fields.get("children"), *({key: item} for key, item in children.items())]}
+    fields, children = {}, []
+    for key, item in value.items():
+        if _field_name(key) in FIELDS and item is not None:
+            fields[_field_name(key)] = item
+        elif item is not None and get_close_matches(_field_name(key), FIELDS[2:], cutoff=0.87):
+            raise InputError(f"The classes have an unknown field {key!r}. {suggest(_field_name(key), FIELDS)}")
+        elif str(key) not in FIELDS:
+            children.append({**_nested_fields(item), "name": key})
+    return {**fields, "children": [fields.get("children"), *children]}
 
 
 def _record(record: Mapping[Any, Any], parent: str | None) -> Iterator[tuple[Label, bool]]:
     fields = {_field_name(key): value for key, value in record.items()}
+    named = fields.keys() & {"name", *NAME_ALIASES}
     for key in fields.keys() - {*FIELDS, *NAME_ALIASES}:
-        if (hint := suggest(key, FIELDS)).startswith("Did") and len(key) > 4 and "_" not in key:
-            raise InputError(f"The classes have an unknown field {key!r}. {hint}")
+        # Other fields are the user's own business, unless they seem to hold the names or the nesting.
+        if not named or re.match("sub|parent|level", key) or get_close_matches(key, FIELDS, cutoff=0.75):
+            raise InputError(f"The classes have an unknown field {key!r}. {suggest(key, FIELDS)}")
     id = as_text(fields.get("id"))
     name = next(filter(None, (as_text(fields.get(key)) for key in ("name", *NAME_ALIASES))), id)
     if not name:
@@ -179,10 +161,6 @@ def _is_record(node: Mapping[Any, Any]) -> bool:
 def _refuse_nameless(record: Mapping[Any, Any]) -> None:
     if any(map(as_text, record.values())):
         raise InputError(f"The class {str(dict(record))[:100]} has neither 'id' nor 'name'. Give it one.")
-
-
-def _plain(key: object) -> str:
-    return str(key).lower()
 
 
 def _field_name(key: object) -> str:

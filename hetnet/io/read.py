@@ -70,7 +70,9 @@ def read_corpus(
         where = "the table" if isinstance(docs, pd.DataFrame | list) else docs
         raise InputError(f"There are no documents in {where}. Give at least one row.")
     schema = infer_schema(table, vectors=vectors is not None, **columns)
-    given = None if examples is None else read_labelled(examples)
+    given = (
+        None if examples is None else read_labelled(_by_position(examples, table) if schema.id is None else examples)
+    )
     taxonomy = _classes_of(given) if taxonomy is None else taxonomy
     if len(taxonomy.leaves) < 2:
         found = f"only {listing([taxonomy.ids[taxonomy.leaves[0]]])}" if len(taxonomy) else "none"
@@ -80,6 +82,21 @@ def read_corpus(
         )
     corpus = make_corpus(table, schema, taxonomy, vectors)
     return corpus if given is None else add_examples(corpus, given, table)
+
+
+def _by_position(examples: Labelled, table: pd.DataFrame) -> Labelled:
+    """Rows are numbered by position, which in a shuffled or filtered DataFrame isn't their index."""
+    if not isinstance(examples, Mapping | pd.Series) or table.index.equals(pd.RangeIndex(len(table))):
+        return examples
+    known = pd.Index(list(examples.keys())).isin(table.index)
+    if isinstance(examples, pd.Series) and known.all() and table.index.is_unique:
+        return examples.set_axis(table.index.get_indexer(examples.index))
+    if known.any():
+        raise SupervisionError(
+            "The examples' keys could be the DataFrame's index or its row numbers, which differ. "
+            "Pass the examples as a Series over a unique index, or name an id column."
+        )
+    return examples
 
 
 def read_labelled(source: Labelled) -> pd.DataFrame:

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from hetnet.errors import InputError
-from hetnet.io.files import read_text
+from hetnet.io.files import as_path, read_text
 
 PACKAGE = Path(__file__).parent.parent
 
 
 def read_recipe(recipe: str, method: str) -> dict[str, Any]:
     """The options in a TOML file or, for `paper`, in the method's own recipe."""
-    path = Path(recipe).expanduser()
+    path = as_path(recipe)
     if recipe == "paper":
         shipped = PACKAGE / "recipes"  # the wheel's copy of the checkout's models/
         path = (shipped if shipped.is_dir() else PACKAGE.parent / "models") / f"{method}.toml"

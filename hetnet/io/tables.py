@@ -12,7 +12,7 @@ import pandas as pd
 from hetnet.errors import InputError, first_line
 from hetnet.graph.cells import find_column, from_records
 from hetnet.io.delimited import find_header, read_delimited, to_table
-from hetnet.io.files import PathLike, check_readable, kind_of, parse_json, read_bytes, read_text
+from hetnet.io.files import PathLike, as_path, check_readable, kind_of, parse_json, read_bytes, read_text
 
 logger = logging.getLogger("hetnet")
 
@@ -32,7 +32,7 @@ def read_table(source: Table, expected: Collection[str] = ()) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         return source
     if isinstance(source, str | os.PathLike):
-        return _read_file(Path(source).expanduser(), expected or USUAL_COLUMNS)
+        return _read_file(as_path(source), expected or USUAL_COLUMNS)
     return from_records(source, "The documents")
 
 

@@ -16,7 +16,7 @@ from hetnet.errors import InputError
 from hetnet.graph.cells import LISTS, as_text
 from hetnet.graph.schema import OUTPUT_COLUMNS
 from hetnet.io.delimited import escape
-from hetnet.io.files import PathLike, kind_of
+from hetnet.io.files import PathLike, as_path, kind_of
 from hetnet.storage.atomic import check_writable, replacing
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def write(predictions: "Predictions | pd.DataFrame", path: PathLike) -> None:
     """Write in the format that the extension names; a failure leaves an existing file as it was."""
-    path = Path(path).expanduser()
+    path = as_path(path)
     check_output(path)
     frame = predictions if isinstance(predictions, pd.DataFrame) else predictions.to_frame()
     kind = kind_of(path)

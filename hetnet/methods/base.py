@@ -104,7 +104,7 @@ class Method(Component):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write safetensors plus JSON to a new or empty folder, or over an earlier model."""
         self._check_fitted()
-        save_state(Path(folder).expanduser(), pack(self))
+        save_state(Path(os.path.expanduser(folder)), pack(self))
 
     def _label(self, corpus: Corpus) -> dict[str, Tensor]:
         size, device = len(corpus.ids), self.keys_.device
@@ -153,7 +153,7 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
     """Open a saved model, on any device. `encoder` names the encoder's folder if that has moved."""
     for name in METHODS:
         method_class(name)  # importing a method registers it and its operators
-    model = unpack(load_state(Path(folder).expanduser(), pick_device(device)))
+    model = unpack(load_state(Path(os.path.expanduser(folder)), pick_device(device)))
     if not isinstance(model, Method):
         raise FormatError(f"{folder} doesn't hold a method. Name the folder that a model was saved to.")
     for step in model.steps_:

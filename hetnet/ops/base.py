@@ -4,9 +4,10 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
+from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
-from hetnet.errors import OperatorError
+from hetnet.errors import InputError, OperatorError
 from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, SIMILAR, SIMILAR_FITTED, HetGraph
 from hetnet.ops.component import Component
 
@@ -62,7 +63,7 @@ class Operator(Component, BaseTransform):
         frozen = [key for key in self.reads if key[0] == "label"]
         check_order([self], data, [*frozen, *([SIMILAR] if SIMILAR_FITTED in data.edge_types else [])])
         inputs, fitted = getattr(self, "_fitted_on", ([], None))
-        if fitted is not None and all(a is b for a, b in zip(inputs, self._inputs(data), strict=True)):
+        if fitted is not None and list(map(id, inputs)) == list(map(id, self._inputs(data))):
             _copy_results(self.writes, fitted, data)
         else:
             self.attach(data)
@@ -71,11 +72,14 @@ class Operator(Component, BaseTransform):
     def _inputs(self, graph: HetGraph) -> list[Any]:
         """Copies of a graph share these very objects, so identity tells the fitted graph."""
         derived = [key for key in self.reads if key not in (CONTAINS, DESCRIBED_BY)]
-        return [graph["doc"].key, *(_lookup(graph, key) for key in derived)]
+        identity = [("doc", "key")] if isinstance(graph, HetGraph) else graph.edge_types
+        return [_lookup(graph, key) for key in (*identity, *derived)]
 
 
 def check_order(steps: Sequence[Operator], graph: HetGraph, given: Iterable[Key] = ()) -> None:
     """Raise unless each step finds what it reads, in the graph or from a step before it."""
+    if not isinstance(graph, HeteroData):
+        raise InputError(f"Operators take a graph, not {type(graph).__name__}. Build one with hetnet.read.")
     written: set[Key] = {CONTAINS, DESCRIBED_BY, *given}
     for step in steps:
         for key in step.reads:
@@ -83,11 +87,16 @@ def check_order(steps: Sequence[Operator], graph: HetGraph, given: Iterable[Key]
                 makers = [
                     cls.__name__
                     for cls in Component.registry.values()
-                    if issubclass(cls, Operator) and cls is not type(step) and key in cls.writes
+                    if issubclass(cls, Operator) and cls is not type(step) and key in _declared(cls)
                 ]
                 remedy = f"Run {' or '.join(makers)} before it." if makers else "Add it to the graph first."
                 raise OperatorError(f"{type(step).__name__} reads {key}, which the graph doesn't have. {remedy}")
         written.update(step.writes)
+
+
+def _declared(cls: type[Operator]) -> tuple[Key, ...]:
+    """What an operator writes with its default options."""
+    return cls.writes if isinstance(cls.writes, tuple) else cls().writes
 
 
 def _lookup(graph: HetGraph, key: Key) -> Any:

@@ -86,6 +86,8 @@ def pack(value: Any) -> Any:
             return {"$taxonomy": value.to_list()}
         case Schema():
             return {"$schema": asdict(value)}
+        case dict() if not all(isinstance(key, str) for key in value):
+            return {"$items": pack(list(value.items()))}
         case dict():
             return {key: pack(item) for key, item in value.items()}
         case list():
@@ -114,6 +116,8 @@ def unpack(value: Any) -> Any:
             return Taxonomy.from_list(labels)
         case {"$schema": schema}:
             return Schema.from_dict(schema)
+        case {"$items": items}:
+            return dict(unpack(items))
         case {"$tuple": items}:
             return tuple(map(unpack, items))
         case dict():

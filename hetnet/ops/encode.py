@@ -99,7 +99,8 @@ class Encode(Operator):
 
     def _encode_columns(self, graph: HetGraph, encoder: SentenceEncoder) -> None:
         for column, likeness in self.likeness_.items():
-            graph[column].x = likeness * _encode_values(graph[column].name, encoder)
+            if column in graph.node_types:
+                graph[column].x = likeness * _encode_values(graph[column].name, encoder)
 
     def _uses_encoder(self, graph: HetGraph) -> bool:
         return self.encoder is not None and any(graph["doc"].text)
@@ -139,7 +140,8 @@ def _encode_values(names: list[str], encoder: SentenceEncoder) -> Tensor:
 def _likeness(graph: HetGraph, edge: EdgeType, encoder: SentenceEncoder) -> float:
     """The correlation between documents' vectors and those of their values in a column."""
     x, has = graph["doc"].x, graph.matrix(edge)
-    rows = evenly((present(x) & (has.lengths > 0)).nonzero()[:, 0], COLUMN_SAMPLE)
+    rows = (present(x) & (has.lengths > 0)).nonzero()[:, 0]
+    rows = rows[graph["doc"].key[rows].argsort()[:COLUMN_SAMPLE]]  # by hash: the rows' order doesn't matter
     sample, nodes = has.rows(rows).compacted()
     vectors = _encode_values(graph[edge[2]].name[nodes.cpu().numpy()], encoder)
     values = F.normalize(sample @ vectors)

@@ -40,7 +40,7 @@ class Centre(Operator):
         has_text = present(x)
         h = F.normalize(x - self.mean_, dim=1) * has_text[:, None]
         for column, mean in self.column_means_.items():
-            vectors, has = graph[column].x, graph.matrix(("doc", "has", column))
+            has, vectors = graph.matrix(("doc", "has", column)), graph[column].x
             known = torch.as_tensor(self.column_values_[column].get_indexer(graph.names(column)) >= 0, device=x.device)
             has = has.where(present(vectors)[has.col] & (has_text[has.row] | known[has.col]))
             h = h + self.tags * (has @ (vectors - mean)) / (has.sums() + 1).sqrt()

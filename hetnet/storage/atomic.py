@@ -35,7 +35,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def check_writable(path: Path) -> None:
     """Find out, before any work, whether a file could be written at `path`."""
-    if path.is_dir():
+    try:
+        is_folder = path.is_dir()
+    except OSError as error:
+        raise InputError(f"Can't write {str(path)[:80]}: {error.strerror}. Choose another name.") from error
+    if is_folder:
         raise InputError(f"Can't write {path}: it is a folder. Name a file.")
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not folder.is_dir():

@@ -1,6 +1,7 @@
 """The JSON half of a saved model, which can be read and checked without loading torch."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ TENSORS = "tensors-*.safetensors"
 
 def check_destination(folder: Path) -> None:
     """A model may go in a new folder, an empty one, or one that holds an earlier model."""
-    if folder.exists() and not folder.is_dir():
+    if os.path.isfile(folder):
         raise InputError(f"Can't save the model to {folder}: it is a file. Name a folder.")
     check_writable(folder / MANIFEST)
     others = [path for path in folder.glob("[!.]*") if not path.match(TENSORS)]

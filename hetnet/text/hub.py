@@ -1,5 +1,6 @@
 """Find a pretrained model, on disk where possible, and tell which version of it this is."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,9 +30,11 @@ class Source:
 
 def locate(name: str, revision: str | None = None) -> Source | None:
     """The model as it lies on this machine; None if it has to be downloaded first."""
-    folder = Path(name).expanduser()
+    folder = Path(os.path.expanduser(name))
     if folder.is_dir():
         return Source(str(folder.resolve()), _hash_folder(folder))
+    if folder.is_file():
+        raise EncoderError(f"The encoder {name!r} is a file. Name the folder that holds the model.")
     for repo in (name,) if "/" in name else (f"sentence-transformers/{name}", name):
         try:
             config = try_to_load_from_cache(repo, "config.json", revision=revision)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 SEPARATOR = r"[^\pL\pN\pM]+"
+SENTENCE_END = r"[.!?。][^\pL\pN]*$"
 UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}])"  # each of these characters is a word
 
 
@@ -20,6 +22,21 @@ class Tokens:
     vocabulary: NDArray[np.object_]
     text: NDArray[np.int64]
     word: NDArray[np.int64]
+    sentence: NDArray[np.int64]  # goes up after each full stop, question mark or exclamation mark
+
+    def positions(self) -> NDArray[np.int64]:
+        """Each token's place in its text."""
+        lengths = np.bincount(self.text)
+        return np.arange(len(self.text)) - (lengths.cumsum() - lengths)[self.text]
+
+    def where(self, keep: NDArray[np.bool_]) -> "Tokens":
+        """Only the tokens that `keep` marks."""
+        return Tokens(self.vocabulary, self.text[keep], self.word[keep], self.sentence[keep])
+
+    def within(self, vocabulary: pd.Index) -> "Tokens":
+        """The tokens that another vocabulary has, under its indices."""
+        word = vocabulary.get_indexer(pd.Index(self.vocabulary, dtype=object))[self.word]
+        return Tokens(vocabulary.to_numpy(), self.text, word, self.sentence).where(word >= 0)
 
     def counts(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The distinct (text, word) pairs, shaped [2, pairs] and sorted, and how often each occurs."""
@@ -42,6 +59,8 @@ def tokenise(texts: Sequence[str] | NDArray[np.object_]) -> Tokens:
     by_piece = pa.LargeListArray.from_arrays(split.offsets, words.indices.fill_null(-1))
     by_token = by_piece.take(pieces.indices)
     word = by_token.flatten().to_numpy().astype(np.int64)
-    text = spaced.value_parent_indices().to_numpy()[by_token.value_parent_indices().to_numpy()]
+    piece = by_token.value_parent_indices().to_numpy()
+    text = spaced.value_parent_indices().to_numpy()[piece].astype(np.int64)
+    stop = pc.match_substring_regex(lower, SENTENCE_END).take(pieces.indices).to_numpy(zero_copy_only=False)
     vocabulary = words.dictionary.to_numpy(zero_copy_only=False)
-    return Tokens(vocabulary, text[word >= 0].astype(np.int64), word[word >= 0])
+    return Tokens(vocabulary, text, word, (stop.cumsum() - stop)[piece]).where(word >= 0)
