@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 
-def read_corpus(folder: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The documents, and the classes without their keywords."""
+def read_corpus(folder: Path, keywords: bool = False) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The documents, and the classes with or without their keywords."""
     with gzip.open(folder / "docs.jsonl.gz", "rt", encoding="utf-8") as lines:
         docs = [json.loads(line) for line in lines]
     classes = json.loads((folder / "labels.json").read_text(encoding="utf-8"))
-    return docs, [{key: value for key, value in label.items() if key != "keywords"} for label in classes]
+    return docs, [{key: value for key, value in label.items() if keywords or key != "keywords"} for label in classes]
 
 
 def metadata_columns(docs: list[dict[str, Any]]) -> list[str]:

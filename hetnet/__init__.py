@@ -22,21 +22,29 @@ if TYPE_CHECKING:
     from hetnet.methods.auto import Auto as Auto
     from hetnet.methods.base import Method as Method
     from hetnet.methods.base import load as load
+    from hetnet.methods.himecat import HIMECat as HIMECat
+    from hetnet.methods.metacat import MetaCat as MetaCat
     from hetnet.methods.predictions import Predictions as Predictions
+    from hetnet.methods.weshclass import WeSHClass as WeSHClass
+    from hetnet.methods.westclass import WeSTClass as WeSTClass
     from hetnet.text.encoder import SentenceEncoder as SentenceEncoder
 
 # Imported on first use: torch takes seconds to load, and `hetnet --help` doesn't need it.
 _HOMES = {
     "Auto": "methods.auto",
     "Evaluation": "analysis.evaluation",
+    "HIMECat": "methods.himecat",
     "HetGraph": "graph.hetgraph",
     "HetnetError": "errors",
     "InputError": "errors",
     "Label": "graph.taxonomy",
+    "MetaCat": "methods.metacat",
     "Method": "methods.base",
     "Predictions": "methods.predictions",
     "SentenceEncoder": "text.encoder",
     "Taxonomy": "graph.taxonomy",
+    "WeSHClass": "methods.weshclass",
+    "WeSTClass": "methods.westclass",
     "evaluate": "analysis.evaluation",
     "inspect": "analysis.survey",
     "load": "methods.base",

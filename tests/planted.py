@@ -35,3 +35,20 @@ def planted_graph(frame, vectors, **columns):
 
 def accuracy(predictions, gold):
     return (predictions.to_frame().label.to_numpy() == np.asarray(gold)).mean()
+
+
+# A ragged tree, three deep.
+TREE = ["food > bread", "food > soup > lentil", "food > soup > tomato", "sport > tennis", "music"]
+
+
+def worded(seed, size=600, topical=0.5):
+    """Texts in which that share of the words belongs to the classes on the document's path."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for row in range(size):
+        path = TREE[row % len(TREE)].split(" > ")
+        own = [f"{name}{number or ''}" for name in path for number in range(12)]
+        words = [rng.choice(own) if rng.random() < topical else f"w{rng.integers(150)}" for _ in range(20)]
+        author = f"{path[-1]}-fan-{rng.integers(3)}"
+        rows.append({"id": f"d{row}", "text": " ".join(words) + ".", "author": author, "gold": " > ".join(path)})
+    return pd.DataFrame(rows)

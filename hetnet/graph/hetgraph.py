@@ -26,6 +26,15 @@ LINKS = ("doc", "links", "doc")
 LINKS_OUTSIDE = ("doc", "links", "outside")
 SIMILAR = ("doc", "similar", "doc")
 SIMILAR_FITTED = ("doc", "similar", "fitted")  # from new documents to rows of the fitted graph
+KEYWORD = ("label", "keyword", "word")
+DRAWS = ("label", "draws", "sphere")
+# These two stand for the edges of every metadata column with that role.
+HAS_GLOBAL, HAS_LOCAL = ("doc", "has", "global"), ("doc", "has", "local")
+
+
+def backwards(edge: EdgeType) -> EdgeType:
+    """The edge type in the other direction, named as PyG names it."""
+    return edge[2], edge[1].removeprefix("rev_") if edge[1].startswith("rev_") else f"rev_{edge[1]}", edge[0]
 
 
 class HetGraph(HeteroData):

@@ -13,7 +13,21 @@ from hetnet.graph.columns import Column, Role, infer_column
 
 OUTPUT_COLUMNS = ("id", "label", "name", "labels", "confidence", "top")
 # The graph's own node types and attributes.
-RESERVED = {"doc", "word", "label", "outside", "fitted", "taxonomy", "schema", "table"}
+RESERVED = {
+    "doc",
+    "word",
+    "label",
+    "outside",
+    "fitted",
+    "token",
+    "sphere",
+    "pseudo",
+    "global",
+    "local",
+    "taxonomy",
+    "schema",
+    "table",
+}
 
 Names = str | Sequence[str]
 Metadata = Names | Mapping[str, Role | None]

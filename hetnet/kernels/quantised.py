@@ -14,15 +14,17 @@ Codes = NDArray[np.uint8]
 
 f32 = np.float32
 kernel = njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
+# Were these linked instead, a fresh and a cached build could round differently.
+inlined = njit(fastmath=True, error_model="numpy", inline="always")
 
 
-@kernel
+@inlined
 def _flip(bits: np.int32) -> np.int32:
     """Map a float's bits to an integer with the same order, and back."""
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
-@kernel
+@inlined
 def _quantise_row(values: Floats, codes: Codes, grid: Floats) -> None:
     # LLVM vectorises integer minima and maxima, but not those of floats.
     bits, bounds = values.view(np.int32), grid.view(np.int32)
@@ -38,7 +40,7 @@ def _quantise_row(values: Floats, codes: Codes, grid: Floats) -> None:
         codes[i] = np.int32((values[i] - low) * scale + f32(0.5))
 
 
-@kernel
+@inlined
 def _gelu(x: np.float32) -> np.float32:
     """x * Phi(x), with Phi a least-squares odd polynomial on [-4, 4]; within 2e-4 of exact."""
     z = min(max(x, f32(-4)), f32(4))

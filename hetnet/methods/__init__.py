@@ -9,7 +9,13 @@ if TYPE_CHECKING:
     from hetnet.methods.base import Method
 
 # The name on the command line, which is also the module's, and the class.
-METHODS = {"auto": "Auto"}
+METHODS = {
+    "auto": "Auto",
+    "westclass": "WeSTClass",
+    "weshclass": "WeSHClass",
+    "metacat": "MetaCat",
+    "himecat": "HIMECat",
+}
 
 
 def check_method_name(name: str) -> str:

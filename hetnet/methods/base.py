@@ -1,11 +1,12 @@
 """Fit, predict, save and load, for any method that is a list of operators."""
 
 import copy
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,8 @@ from hetnet.storage.state import load_state, save_state
 
 Documents: TypeAlias = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
 
+logger = logging.getLogger("hetnet")
+
 RESULTS = ("label", "confidence", "path", "score", "candidate")
 CHUNK = 32_768  # new documents that go through the operators together
 
@@ -49,6 +52,7 @@ class Method(Component):
     device: Device = "auto"
 
     unsaved = ("graph_",)
+    ignores: ClassVar[tuple[str, ...]] = ()  # of metadata, links, hierarchy, second parents and vectors
 
     def steps(self) -> list[Operator]:
         """The recipe: unfitted operators, in order."""
@@ -65,6 +69,7 @@ class Method(Component):
         for step in steps:
             step.check_params()
             step.check(graph)
+        self._note_ignored(graph)
         for step in steps:
             graph = step.fit_transform(graph)
         self.graph_, self.steps_ = graph, steps
@@ -143,6 +148,17 @@ class Method(Component):
         if isinstance(docs, pd.DataFrame):
             return docs
         return from_records(docs, "The documents", next(iter(self.schema_.text), "text"))
+
+    def _note_ignored(self, graph: HetGraph) -> None:
+        has = {
+            "metadata": graph.metadata_edges,
+            "links": graph.schema.links,
+            "hierarchy": graph.taxonomy.depth > 1,
+            "second parents": any(len(parents) > 1 for parents in graph.taxonomy.parents),
+            "vectors": graph.schema.vectors,
+        }
+        if ignored := [what for what in self.ignores if has[what]]:
+            logger.warning("%s makes no use of the %s.", type(self).__name__, ", ".join(ignored))
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "steps_"):

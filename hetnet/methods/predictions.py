@@ -70,7 +70,7 @@ class Predictions:
     def probabilities(self) -> pd.DataFrame:
         """Documents by classes. The leaves sum to 1, and a parent has the sum of the leaves below it."""
         table = torch.zeros(len(self), len(self.taxonomy)).scatter_add_(1, self._candidates(), self.score)
-        pairs = [(leaf, up) for leaf in self.taxonomy.leaves for up in self.taxonomy.ancestors[leaf]]
+        pairs = [(leaf, up) for leaf, ups in enumerate(self.taxonomy.ancestors) for up in ups]
         leaf, ancestor = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
         table.index_add_(1, ancestor, table[:, leaf]).clamp_(max=1)
         return pd.DataFrame(table.numpy(), pd.Index(self.ids, name="id"), self.taxonomy.ids)

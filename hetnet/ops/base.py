@@ -59,8 +59,8 @@ class Operator(Component, BaseTransform):
     def forward(self, data: HetGraph) -> HetGraph:
         if not getattr(self, "fitted_", False):
             return self.clone().fit_transform(data)
-        # New documents need nothing about the classes, which is frozen in the learned attributes.
-        frozen = [key for key in self.reads if key[0] == "label"]
+        # All that isn't about the new documents themselves is frozen in the learned attributes.
+        frozen = [key for key in self.reads if key[0] != "doc"]
         check_order([self], data, [*frozen, *([SIMILAR] if SIMILAR_FITTED in data.edge_types else [])])
         inputs, fitted = getattr(self, "_fitted_on", ([], None))
         if fitted is not None and list(map(id, inputs)) == list(map(id, self._inputs(data))):
@@ -74,6 +74,13 @@ class Operator(Component, BaseTransform):
         derived = [key for key in self.reads if key not in (CONTAINS, DESCRIBED_BY)]
         identity = [("doc", "key")] if isinstance(graph, HetGraph) else graph.edge_types
         return [_lookup(graph, key) for key in (*identity, *derived)]
+
+
+class Preparation(Operator):
+    """A step that only serves fitting, such as making training documents. New documents pass it by."""
+
+    def attach(self, graph: HetGraph) -> None:
+        pass
 
 
 def check_order(steps: Sequence[Operator], graph: HetGraph, given: Iterable[Key] = ()) -> None:
@@ -112,4 +119,6 @@ def _copy_results(keys: Iterable[Key], source: HetGraph, target: HetGraph) -> No
                 target[node_type].update(source[node_type])
             target[key].update(source[key])
         elif key[1] in source[key[0]]:
+            if key[0] not in target.node_types:
+                target[key[0]].update(source[key[0]])
             target[key[0]][key[1]] = source[key[0]][key[1]]

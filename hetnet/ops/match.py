@@ -14,6 +14,7 @@ from hetnet.ops.maths import (
     restricted,
     ridge,
     spread,
+    trust,
 )
 from hetnet.ops.tfidf import TfIdf
 
@@ -95,9 +96,7 @@ class MatchExamples(Operator):
         if len(rows):
             logit, h, covered = docs.logit[rows], docs.h[rows], allowed.any(0)
             target = restricted(logit, allowed)
-            # 1 if the names rank the examples' classes first, 0 if they rank them as chance would.
-            fit = ((target * logit).sum() + 1) / (logit.amax(1).sum() + 1)
-            self.trust_ = self.trust_.where(~covered, (2.5 * fit).clamp(0, 1))
+            self.trust_ = self.trust_.where(~covered, trust(logit, target))
             error = target - (SHARPNESS * self.trust_ * logit).softmax(1)
             weights = ridge(h, torch.cat([error, contrasts(target)], 1), self.penalty)
             correction, alone = weights.tensor_split(2, dim=1)

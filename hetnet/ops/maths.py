@@ -52,3 +52,9 @@ def example_leaves(graph: HetGraph) -> tuple[Tensor, Tensor]:
 def restricted(logits: Tensor, allowed: Tensor) -> Tensor:
     """Probabilities over the allowed classes alone."""
     return logits.masked_fill(~allowed, -torch.inf).softmax(1)
+
+
+def trust(scores: Tensor, target: Tensor) -> Tensor:
+    """How far to go by scores of unit spread: 0 if they rank the examples' classes as chance would, up to 1."""
+    scores = contrasts(scores)
+    return (2.5 * ((target * scores).sum() + 1) / (scores.amax(1).sum() + 1)).clamp(0, 1)

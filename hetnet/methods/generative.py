@@ -1,0 +1,83 @@
+"""What the four generative methods share: embed, synthesise training documents, train a classifier."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from hetnet import ops
+from hetnet.graph.hetgraph import EdgeType
+from hetnet.methods.base import Method
+from hetnet.ops.classifiers import Optimiser
+from hetnet.text.hub import DEFAULT_ENCODER
+
+
+class GenerativeMethod(Method):
+    """The options that all four have. The operators' docstrings say more about each.
+
+    Args:
+        length, min_count: the words read of each document, and how often a word must occur.
+        dim, samples, warm_start: the embedding's size, its edge draws, and its spectral start.
+        centre: take the mean off each node type's vectors.
+        per_class, background: the pseudo-documents a class, and their share of common words.
+        classifier, filters: `cnn` or `han`, and the CNN's filters of each width.
+        optimiser, epochs, rate: the training on pseudo-documents.
+        self_train, self_train_steps, self_train_rate, interval, evenness: the sharpening on the corpus.
+        dropout: the share of tokens that are hidden in both.
+        encoder: a sentence encoder, loaded only if none of a class's words occurs in the corpus.
+    """
+
+    length: int = 200
+    min_count: int = 5
+    dim: int = 128
+    samples: int | None = None
+    warm_start: bool = True
+    centre: bool = True
+    per_class: int = 500
+    background: float = 0.2
+    classifier: Literal["cnn", "han"] = "cnn"
+    filters: int = 20
+    optimiser: Optimiser = "adam"
+    epochs: int = 15
+    rate: float = 0.003
+    self_train: bool = True
+    self_train_steps: int = 1000
+    self_train_rate: float = 0.002
+    interval: int = 50
+    evenness: float = 1.0
+    dropout: float = 0.6
+    encoder: str = DEFAULT_ENCODER
+
+    def embed(self, edges: Mapping[EdgeType, float], **options: object) -> ops.Operator:
+        """The embedding of these edges."""
+        shared = {
+            "dim": self.dim,
+            "samples": self.samples,
+            "warm_start": self.warm_start,
+            "centre": self.centre,
+            "seed": self.seed,
+        }
+        return ops.EmbedNodes(edges=edges).set_params(**shared, **options)
+
+    def synthesise(self, **options: object) -> ops.Operator:
+        """The pseudo-documents."""
+        return ops.Synthesise(per_class=self.per_class, background=self.background, seed=self.seed).set_params(
+            **options
+        )
+
+    def train(self, *, blocking: float = 1.0, greedy: bool = False, **pretraining: object) -> list[ops.Operator]:
+        """The steps from pseudo-documents to scores."""
+        shared = {"optimiser": self.optimiser, "dropout": self.dropout, "seed": self.seed}
+        pretrain = ops.Pretrain(
+            kind=self.classifier, filters=self.filters, smoothing=self.background, epochs=self.epochs, rate=self.rate
+        )
+        sharpen = ops.Sharpen(
+            steps=self.self_train_steps,
+            interval=self.interval,
+            rate=self.self_train_rate,
+            blocking=blocking,
+            evenness=self.evenness,
+        )
+        return [
+            pretrain.set_params(**shared, **pretraining),
+            *([sharpen.set_params(**shared)] if self.self_train else []),
+            ops.Classify(greedy=greedy, blocking=blocking),
+        ]

@@ -1,0 +1,53 @@
+"""Edge types of any `HeteroData`, forwards or backwards, and of a `HetGraph` by role."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+from torch_geometric.data import HeteroData
+
+from hetnet.errors import OperatorError, listing
+from hetnet.graph.hetgraph import HAS_GLOBAL, HAS_LOCAL, LINKS, LINKS_OUTSIDE, EdgeType, HetGraph, backwards
+from hetnet.graph.sparse import Sparse
+
+
+def resolve_edges(graph: HeteroData, edges: Mapping[EdgeType, float]) -> dict[EdgeType, float]:
+    """Spell out the roles, and drop the links of a HetGraph that has none."""
+    resolved = {}
+    for edge, weight in edges.items():
+        forwards = backwards(edge) if edge[1].startswith("rev_") else edge
+        if isinstance(graph, HetGraph) and forwards in (HAS_GLOBAL, HAS_LOCAL):
+            for column in graph.metadata_edges:
+                if graph[column[2]].role == forwards[2]:
+                    resolved[column if edge == forwards else backwards(column)] = float(weight)
+        elif has_edges(graph, edge):
+            resolved[edge] = float(weight)
+        elif forwards not in (LINKS, LINKS_OUTSIDE):
+            raise OperatorError(f"The graph has no edge type {edge}. It has {listing(graph.edge_types)}.")
+    if not resolved:
+        raise OperatorError("There are no edges to embed. Name an edge type that the graph has.")
+    return resolved
+
+
+def has_edges(graph: HeteroData, edge: EdgeType) -> bool:
+    """Whether the graph has the type, in either direction."""
+    if isinstance(graph, HetGraph) and "word" in edge:
+        graph.get_node_store("word")  # which builds the words' edges
+    return edge in graph.edge_types or backwards(edge) in graph.edge_types
+
+
+def edges_of(graph: HeteroData, edge: EdgeType) -> Sparse:
+    """The edges as a [sources, targets] matrix, turned round if the graph has them the other way."""
+    store = graph[edge if edge in graph.edge_types else backwards(edge)]
+    row, col = store.edge_index if edge in graph.edge_types else store.edge_index.flip(0)
+    return Sparse(row, col, store.get("edge_weight"), (graph[edge[0]].num_nodes, graph[edge[2]].num_nodes))
+
+
+def node_types(edges: Iterable[EdgeType]) -> list[str]:
+    """The node types at the ends of the edge types, in order."""
+    return list(dict.fromkeys(node_type for edge in edges for node_type in (edge[0], edge[2])))
+
+
+def names_of(graph: HeteroData, node_type: str) -> pd.Index:
+    """The nodes' names, or else their indices."""
+    store = graph[node_type]
+    return pd.Index(store.name, dtype=object) if "name" in store else pd.RangeIndex(store.num_nodes or 0)

@@ -1,0 +1,159 @@
+"""The CNN and HAN text classifiers, over a frozen table of token vectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+Module = TypeVar("Module", bound=nn.Module)
+
+WIDTHS = (2, 3, 4, 5)
+SENTENCE = 40  # the HAN cuts longer sentences into pieces of this many words
+UNITS = 100
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Documents as rows of `tokens`, padded with -1; `z` is their own vectors, or has no columns."""
+
+    tokens: Tensor
+    stops: Tensor
+    z: Tensor
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def take(self, rows: Tensor, width: int | None = None) -> "Texts":
+        """Some of the rows, and of those only the first `width` places."""
+        return Texts(self.tokens[rows, :width], self.stops[rows, :width], self.z[rows])
+
+    def followed_by(self, other: "Texts") -> "Texts":
+        """Both sets of rows."""
+        width = max(self.tokens.shape[1], other.tokens.shape[1])
+        tokens = [F.pad(part.tokens, (0, width - part.tokens.shape[1]), value=-1) for part in (self, other)]
+        stops = [F.pad(part.stops, (0, width - part.stops.shape[1])) for part in (self, other)]
+        return Texts(torch.cat(tokens), torch.cat(stops), torch.cat([self.z, other.z]))
+
+
+class _ConvolveAndPool(torch.autograd.Function):
+    """The maximum over positions of a convolution, without convolving.
+
+    The vectors are frozen, so each distinct token is multiplied by the filters once and a position
+    is a sum of table rows. Only the winning positions have a gradient, which is a sum of rows too.
+    """
+
+    @staticmethod
+    def forward(context: Any, filters: Tensor, table: Tensor, tokens: Tensor) -> Tensor:
+        _, width, count = filters.shape
+        ids = F.pad(tokens + 1, (0, width))  # row 0 of the table is the padding's, and is zero
+        if not table.is_cuda:  # a GPU would lose more by waiting for the count than it saves
+            used = torch.zeros(len(table), dtype=torch.bool).index_fill_(0, ids.flatten().long(), True)
+            table, ids = table[used], (used.cumsum(0, dtype=torch.int32) - 1)[ids]
+        projected = (table @ filters.flatten(1)).view(-1, count)
+        windows = ids.unfold(1, width, 1)
+        lines = windows * width + torch.arange(width, dtype=torch.int32, device=ids.device)
+        responses = F.embedding_bag(lines.flatten(0, 1), projected, mode="sum").view(len(ids), -1, count)
+        if table.is_cuda:
+            pooled, where = responses.max(1)
+        else:  # the CPU's pooling is vectorised over channels, and its `max` is not
+            pooled, where = F.max_pool2d(
+                responses[:, None].permute(0, 3, 1, 2), (1, windows.shape[1]), return_indices=True
+            )
+        context.save_for_backward(table, windows, where.flatten(1))
+        return pooled.flatten(1)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        (gradient,), (table, windows, where) = gradients, context.saved_tensors
+        width = windows.shape[2]
+        winners = windows.gather(1, where[:, :, None].expand(-1, -1, width)).permute(2, 1, 0).flatten(0, 1)
+        sums = F.embedding_bag(winners, table, mode="sum", per_sample_weights=gradient.T.repeat(width, 1))
+        return sums.view(width, -1, table.shape[1]).permute(2, 0, 1), None, None
+
+
+class Cnn(nn.Module):
+    """Filters of widths 2 to 5, max-pooling and a dense layer."""
+
+    def __init__(self, dim: int, filters: int) -> None:
+        super().__init__()
+        self.filters = nn.Parameter(torch.empty(dim, max(WIDTHS), len(WIDTHS) * filters))
+        self.bias = nn.Parameter(torch.empty(len(WIDTHS) * filters))
+        self.dense = nn.Linear(len(WIDTHS) * filters, filters)
+        self.size = filters
+        self._mask: Tensor | None = None
+
+    def forward(self, table: Tensor, texts: Texts) -> Tensor:
+        if self._mask is None:  # all filters are stored at the greatest width
+            widths = torch.tensor(WIDTHS, device=table.device).repeat_interleave(self.size)
+            self._mask = (torch.arange(max(WIDTHS), device=table.device)[:, None] < widths).float()
+        pooled = _ConvolveAndPool.apply(self.filters * self._mask, table, texts.tokens)
+        return self.dense((pooled + self.bias).relu()).relu()
+
+
+class _Attend(nn.Module):
+    """A GRU, and the mean of its states weighted by attention."""
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(dim, UNITS, batch_first=True)
+        self.project = nn.Linear(UNITS, UNITS)
+        self.attend = nn.Sequential(nn.Linear(UNITS, UNITS), nn.Tanh(), nn.Linear(UNITS, 1, bias=False))
+
+    def forward(self, inputs: Tensor, real: Tensor) -> Tensor:
+        states = self.project(self.gru(inputs)[0])
+        weights = self.attend(states).masked_fill(~real[:, :, None], -1e9).softmax(1) * real[:, :, None]
+        return (weights * states).sum(1)
+
+
+class Han(nn.Module):
+    """Attention over the words of each sentence, then over the sentences."""
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.words, self.sentences, self.size = _Attend(dim), _Attend(UNITS), UNITS
+
+    def forward(self, table: Tensor, texts: Texts) -> Tensor:
+        real = texts.tokens >= 0
+        real[:, 0] = True  # an empty document is one sentence of padding
+        place = torch.arange(real.shape[1], device=real.device)
+        begins = F.pad(texts.stops[:, :-1], (1, 0), value=True)
+        place = (place - (place * begins).cummax(1).values) % SENTENCE
+        begins = (place == 0) & real
+        sentence = begins.flatten().cumsum(0).view_as(begins) - 1
+        doc, rank = begins.nonzero()[:, 0], (begins.cumsum(1) - 1)[begins]
+        ids = texts.tokens.new_zeros(len(doc), int(place[real].max()) + 1)
+        ids[sentence[real], place[real]] = texts.tokens[real] + 1
+        vectors = self.words(F.embedding(ids, table), ids > 0)
+        count = begins.sum(1)
+        inputs = vectors.new_zeros(len(real), int(count.max()), UNITS).index_put((doc, rank), vectors)
+        return self.sentences(inputs, torch.arange(inputs.shape[1], device=real.device) < count[:, None])
+
+
+class Classifier(nn.Module):
+    """A CNN or HAN and a linear layer to the classes, plus one from the document's own vector."""
+
+    def __init__(self, kind: str, dim: int, filters: int, side: int, classes: int) -> None:
+        super().__init__()
+        self.body = Cnn(dim, filters) if kind == "cnn" else Han(dim)
+        self.output = nn.Linear(self.body.size + side, classes)
+
+    def forward(self, table: Tensor, texts: Texts) -> Tensor:
+        return self.output(torch.cat([self.body(table, texts), texts.z], 1))
+
+
+def initialised(build: Callable[[], Module], generator: torch.Generator) -> Module:
+    """Build a module on the generator's device, with weights from that generator and not the global one."""
+    with torch.device("meta"):
+        module = build()
+    module.to_empty(device=generator.device)
+    for name, weight in module.named_parameters():
+        if weight.dim() == 1 or name == "output.weight":
+            nn.init.zeros_(weight)
+        elif name.endswith("filters"):
+            nn.init.uniform_(weight, -0.01, 0.01, generator)
+        else:
+            nn.init.xavier_uniform_(weight, generator=generator)
+    return module
