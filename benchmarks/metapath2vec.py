@@ -29,6 +29,7 @@ def train(graph: HetGraph, seed: int = 0, dim: int = 128) -> Iterator[tuple[floa
         edges, dim, path, walk_length=24, context_size=5, walks_per_node=2, num_negative_samples=5,
         num_nodes_dict=sizes, sparse=True,
     ).to(graph.device)  # fmt: skip
+    model.embedding.weight.data *= 0.1  # from its own N(0, 1) it learns almost nothing in ten passes
     optimiser = torch.optim.SparseAdam(list(model.parameters()), lr=0.01)
     loader = model.loader(batch_size=128, shuffle=True, num_workers=6 if graph.device.type == "cuda" else 0)
     seconds = 0.0

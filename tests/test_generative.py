@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from planted import TREE, accuracy, worded
+from scipy.stats import entropy
 
 import hetnet
 from hetnet.io.recipes import read_recipe
@@ -54,7 +55,8 @@ def test_variants_and_ablations_learn(options, device):
 
 def test_self_training_helps():
     before, after = (
-        scores(hetnet.WeSTClass(self_train=on, **QUICK), worded(2, size=3000, topical=0.2), "names") for on in (False, True)
+        scores(hetnet.WeSTClass(self_train=on, **QUICK), worded(2, size=3000, topical=0.2), "names")
+        for on in (False, True)
     )
     assert after[0] > before[0]
 
@@ -63,12 +65,12 @@ def test_self_training_helps():
 @pytest.mark.parametrize("method", [hetnet.MetaCat, hetnet.HIMECat])
 def test_authors_alone_reveal_the_class(method, seed, shared, device):
     frame = worded(seed, topical=0)
-    model = method(seed=seed, device=device, **QUICK)
+    model = method(seed=seed, device=device)
     given = frame[:60] if shared else frame.drop_duplicates("author")
     graph = {"labels": TREE, "id": "id", "examples": dict(zip(given.id, given.gold, strict=True))}
     model.fit(hetnet.read(frame[:500], metadata="author", **graph))
     assert min(accuracy(model.predict(part), part.gold) for part in (frame[:500], frame[500:])) > (
-        0.85 if shared else 0.6
+        0.85 if shared else 0.75
     )
     assert accuracy(model.fit(hetnet.read(frame[:500], **graph)).predict(frame[500:]), frame.gold[500:]) < 0.4
 
@@ -81,16 +83,21 @@ def test_the_papers_recipes_learn(name):
     assert scores(model, worded(0), "all", metadata="author").min() > 0.4  # twice chance
 
 
-def test_blocking_stops_at_the_parent_whose_children_cannot_be_told_apart():
-    frame = worded(0)
-    frame["text"] = frame.text.str.replace("tomato", "lentil")
-    classes = [*TREE[:2], {"id": TREE[2], "name": "lentil", "parents": "food > soup"}, *TREE[3:]]
-    graph = hetnet.read(frame, labels=classes)
-    predictions = hetnet.WeSHClass(blocking=0.9, self_train=False, background=0.05, **QUICK).fit(graph).predict(graph)
-    paths = predictions.to_frame().labels.map(tuple)
-    assert paths[frame.gold.isin(TREE[1:3])].mode()[0] == ("food", "food > soup")
-    assert paths[frame.gold == TREE[0]].mode()[0] == ("food", TREE[0])
-    np.testing.assert_allclose(predictions.probabilities()[["food", "sport", "music"]].sum(axis=1), 1, atol=1e-5)
+def test_blocking_stops_at_a_parent_whose_children_are_uncertain():
+    graph = graph_of(worded(0), "names")
+    free, blocked = (
+        hetnet.WeSHClass(blocking=b, self_train=False, **QUICK).fit(graph).predict(graph) for b in (1.0, 0.8)
+    )
+    table, best = free.probabilities(), free.to_frame().label
+
+    def uncertain(*children):
+        return entropy(table[list(children)], base=2, axis=1) > 0.8
+
+    expected = best.mask(best.isin(TREE[1:3]) & uncertain(*TREE[1:3]), "food > soup")
+    expected = expected.mask(best.isin(TREE[:3]) & uncertain(TREE[0], "food > soup"), "food")
+    assert 0 < (expected != best).mean() < 0.6
+    assert (blocked.to_frame().label == expected).mean() > 0.97  # merged siblings may overtake another best leaf
+    np.testing.assert_allclose(blocked.probabilities()["food"], table["food"], atol=1e-5)
 
 
 @pytest.mark.parametrize(

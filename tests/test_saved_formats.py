@@ -29,7 +29,9 @@ def add_fixture(name):
     examples = dict(zip(frame.id[:10], frame.gold[:10], strict=True))
     vectors = np.random.default_rng(0).normal(np.eye(8)[np.arange(55) % 5], 0.5).round(2) if name == "auto" else None
     fitted, new = (None, None) if vectors is None else (vectors[:50], vectors[48:].tolist())
-    graph = hetnet.read(frame[:50], id="id", metadata="author", links="cites", labels=TREE, examples=examples, vectors=fitted)
+    graph = hetnet.read(
+        frame[:50], id="id", metadata="author", links="cites", labels=TREE, examples=examples, vectors=fitted
+    )
     options = {"encoder": None} if name == "auto" else {"dim": 8, "filters": 4}
     model = method_class(name)(device="cpu", **options).fit(graph)
     model.save(FIXTURES / name)

@@ -25,7 +25,7 @@ class MetaCat(GenerativeMethod):
     balance: bool = True
     context_weight: float = 1.0
     word_weight: float = 1.0
-    global_weight: float = 0.3
+    global_weight: float = 0.5
     local_weight: float = 0.3
     label_weight: float = 0.05
     kappa: float = 120.0
