@@ -165,3 +165,25 @@ def test_words_are_linked_within_their_window_and_document(block, monkeypatch, d
     assert ["".join(words[row[row >= 0].cpu().numpy()]) for row in graph["doc"].tokens] == ["abca", "", "cc"]
     assert graph["doc"].stops[0, :3].tolist() == [False, True, False]
     assert graph[CONTAINS].edge_weight.sum() == 6
+
+
+def test_by_default_the_words_are_embedded_too():
+    assert ops.EmbedNodes(dim=4)(hetnet.read(["a b", "b c"], labels="a,c"))["word"].z.any(1).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"edge_index": torch.tensor([[0], [900]])}, {}, "doesn't exist"),
+        ({"edge_weight": -torch.ones(360)}, {}, "edge_weight"),
+        ({}, {"edges": {"by": 1}}, "source, name, target"),
+        ({}, {"edges": {}}, "no edges"),
+        ({}, {"dim": 1}, "from 2 to"),
+        ({}, {"rate": 1000.0}, "diverged"),
+    ],
+)
+def test_bad_graphs_and_options_are_refused(change, options, message):
+    data = communities(60)
+    data["paper", "by", "author"].update(change)
+    with pytest.raises(hetnet.HetnetError, match=message):
+        ops.EmbedNodes(**options).fit(data)

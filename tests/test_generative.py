@@ -137,3 +137,9 @@ def test_tiny_corpora_a_dag_and_a_catch_all(method, texts, device):
     for predictions in (model.predict(graph), model.predict([*texts[2:], "unheard of"])):
         assert np.isfinite(predictions.probabilities().to_numpy()).all()
     assert list(model.predict(graph).to_frame().label.isna()) == [not text for text in texts]
+
+
+def test_names_alone_means_without_the_examples():
+    model, frame = hetnet.WeSTClass(supervision="names", device="cpu", **QUICK), worded(0, size=200)
+    alone, beside = (model.fit(graph_of(frame, given)).predict(frame[23:]).score for given in ("names", "all"))
+    assert alone.equal(beside)

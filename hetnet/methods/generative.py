@@ -78,6 +78,6 @@ class GenerativeMethod(Method):
         )
         return [
             pretrain.set_params(**shared, **pretraining),
-            *([sharpen.set_params(**shared)] if self.self_train else []),
+            *([sharpen.set_params(**shared, examples=pretrain.examples > 0)] if self.self_train else []),
             ops.Classify(greedy=greedy, blocking=blocking),
         ]

@@ -28,6 +28,7 @@ class Component:
 
     registry: ClassVar[dict[str, type["Component"]]] = {}
     unsaved: ClassVar[tuple[str, ...]] = ()  # learned attributes that are only there to look at
+    bounds: ClassVar[dict[str, tuple[float, float]]] = {}  # of options that can't be any number from 0
 
     def __init_subclass__(cls) -> None:
         dataclass(cls, kw_only=True, eq=False)
@@ -47,7 +48,7 @@ class Component:
         return self
 
     def check_params(self) -> None:
-        """Raise if an option isn't of its annotated type, or is a negative number."""
+        """Raise if an option isn't of its annotated type, or is out of bounds."""
         hints = get_type_hints(type(self))
         for name, value in self.get_params().items():
             if not _fits(value, hints[name]):
@@ -56,6 +57,10 @@ class Component:
                     wanted, listing(get_args(wanted)) if get_origin(wanted) is Literal else wanted
                 )
                 raise InputError(f"The option {name!r} of {type(self).__name__} is {value!r}. It takes {wanted}.")
+            low, high = {"seed": (0, 2**32), **self.bounds}.get(name, (None, None))
+            if low is not None and not low <= value <= high:
+                limit = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+                raise InputError(f"The option {name!r} of {type(self).__name__} is {value!r}. It must be {limit}.")
 
     def clone(self) -> Self:
         """An unfitted component with the same options."""

@@ -1,19 +1,26 @@
 """Edge types of any `HeteroData`, forwards or backwards, and of a `HetGraph` by role."""
 
 from collections.abc import Iterable, Mapping
+from math import inf
+from numbers import Real
 
 import pandas as pd
 from torch_geometric.data import HeteroData
 
-from hetnet.errors import OperatorError, listing
-from hetnet.graph.hetgraph import HAS_GLOBAL, HAS_LOCAL, LINKS, LINKS_OUTSIDE, EdgeType, HetGraph, backwards
+from hetnet.errors import InputError, OperatorError, listing
+from hetnet.graph.hetgraph import CONTAINS, HAS_GLOBAL, HAS_LOCAL, LINKS, LINKS_OUTSIDE, EdgeType, HetGraph, backwards
 from hetnet.graph.sparse import Sparse
 
 
-def resolve_edges(graph: HeteroData, edges: Mapping[EdgeType, float]) -> dict[EdgeType, float]:
-    """Spell out the roles, and drop the links of a HetGraph that has none."""
+def resolve_edges(graph: HeteroData, edges: Mapping[EdgeType, float] | None) -> dict[EdgeType, float]:
+    """All types for None. Spell out the roles, and drop the links of a HetGraph that has none."""
+    if edges is None:
+        has_edges(graph, CONTAINS)  # a HetGraph builds its words on demand
+        edges = dict.fromkeys(graph.edge_types, 1.0)
     resolved = {}
     for edge, weight in edges.items():
+        if not (isinstance(edge, tuple) and len(edge) == 3 and isinstance(weight, Real) and 0 <= weight < inf):
+            raise InputError(f"Can't embed {edge!r}: {weight!r}. Give (source, name, target) and a weight from 0.")
         forwards = backwards(edge) if edge[1].startswith("rev_") else edge
         if isinstance(graph, HetGraph) and forwards in (HAS_GLOBAL, HAS_LOCAL):
             for column in graph.metadata_edges:
@@ -39,7 +46,14 @@ def edges_of(graph: HeteroData, edge: EdgeType) -> Sparse:
     """The edges as a [sources, targets] matrix, turned round if the graph has them the other way."""
     store = graph[edge if edge in graph.edge_types else backwards(edge)]
     row, col = store.edge_index if edge in graph.edge_types else store.edge_index.flip(0)
-    return Sparse(row, col, store.get("edge_weight"), (graph[edge[0]].num_nodes, graph[edge[2]].num_nodes))
+    shape, weight = (graph[edge[0]].num_nodes, graph[edge[2]].num_nodes), store.get("edge_weight")
+    if ((row < 0) | (row >= shape[0]) | (col < 0) | (col >= shape[1])).any():
+        raise InputError(f"An edge of {edge} leads to a node that doesn't exist. Check num_nodes: {shape}.")
+    if weight is not None:
+        weight = weight.detach().flatten()
+        if len(weight) != len(row) or not (weight.isfinite() & (weight >= 0)).all():
+            raise InputError(f"The edge_weight of {edge} can't be drawn by. Give each edge one number from 0.")
+    return Sparse(row, col, weight, shape)
 
 
 def node_types(edges: Iterable[EdgeType]) -> list[str]:

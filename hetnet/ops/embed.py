@@ -1,7 +1,7 @@
 """Embed the nodes of any heterogeneous graph by a generative objective on its edges."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch_geometric.data import HeteroData
 
+from hetnet.errors import InputError
 from hetnet.graph.hetgraph import LABELLED, LINKS, EdgeType, HetGraph, backwards
 from hetnet.graph.sparse import Sparse
 from hetnet.kernels.edges import train_edges
@@ -68,13 +69,18 @@ class EmbedNodes(Operator):
     pooled: Sequence[str] = ()
     seed: int = 0
 
+    bounds: ClassVar = {"dim": (2, 1024)}
+
     @property
     def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
         """`z` of every node type at an end of the edges."""
-        return tuple((node_type, "z") for node_type in node_types(getattr(self, "weights_", None) or self.edges or {}))
+        edges = getattr(self, "weights_", None) or self.edges or {}
+        return tuple((node_type, "z") for node_type in node_types(edge for edge in edges if len(edge) == 3))
 
     def learn(self, graph: HeteroData) -> None:
-        self.weights_ = resolve_edges(graph, self.edges or dict.fromkeys(graph.edge_types, 1.0))
+        self.weights_ = resolve_edges(graph, self.edges)
+        if unknown := set(self.pooled) - set(node_types(self.weights_)):
+            raise InputError(f"No chosen edge touches the pooled node type {unknown.pop()!r}. Add one that does.")
         matrices = {edge: edges_of(graph, edge) for edge in self.weights_}
         if self.turns:
             for edge, matrix in matrices.items():
@@ -159,6 +165,8 @@ class EmbedNodes(Operator):
             spherical=spherical,
             seed=self.seed,
         )
+        if not table.square().sum(1).isfinite().all():
+            raise InputError("The embedding diverged. Lower its rate.")
         return table * touched[:, None]
 
     def _pool(self, edges: Sparse, total: float) -> Pool:

@@ -1,6 +1,8 @@
 """Documents as sequences over a pruned vocabulary, and which words stand near each other."""
 
 import logging
+from math import inf
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -39,6 +41,8 @@ class LinkWords(Operator):
     window: int = 5
     subsample: float = 1e-3
     balance: bool = False
+
+    bounds: ClassVar = {"length": (1, inf)}
 
     @property
     def writes(self) -> tuple[Key, ...]:  # type: ignore[override]

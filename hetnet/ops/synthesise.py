@@ -1,6 +1,7 @@
 """Training documents, drawn from each class's distribution."""
 
-from typing import Literal
+from math import inf
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -38,6 +39,7 @@ class Synthesise(Preparation):
     lstm_steps: int = 500
     seed: int = 0
 
+    bounds: ClassVar = {"per_class": (1, inf), "top": (1, inf), "background": (0, 1)}
     reads = (DRAWS, ("sphere", "mean"), ("token", "z"), ("doc", "tokens"))
     writes = (("pseudo", "label"), ("pseudo", "tokens"), ("pseudo", "stops"), ("pseudo", "z"))
 

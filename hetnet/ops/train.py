@@ -1,12 +1,14 @@
 """Train the tree of classifiers on pseudo-documents, sharpen it on the corpus, and score with it."""
 
 import logging
-from typing import Literal
+from math import inf
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hetnet.errors import InputError
 from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.ops.base import Operator, Preparation
 from hetnet.ops.classifiers import NEGLIGIBLE, Classifiers, Optimiser
@@ -45,6 +47,7 @@ class Pretrain(Preparation):
     dropout: float = 0.0
     seed: int = 0
 
+    bounds: ClassVar = {"filters": (1, inf), "batch": (1, inf), "smoothing": (0, 1), "dropout": (0, 0.95)}
     reads = (("pseudo", "tokens"), ("token", "z"), ("doc", "tokens"), LABELLED)
     writes = (CLASSIFIERS,)
 
@@ -93,6 +96,7 @@ class Sharpen(Preparation):
         blocking: documents that stop at a parent by this rule (see `Classify`) leave training.
         dropout: the share of tokens that are hidden, so that the rest must carry the label.
         evenness: the power of f_j. Less than 1 lets large classes stay large.
+        examples: hold the examples to their labels.
 
     Attributes:
         changed_: for each refresh, the share of labels that changed.
@@ -107,8 +111,10 @@ class Sharpen(Preparation):
     batch: int = 256
     dropout: float = 0.0
     evenness: float = 1.0
+    examples: bool = True
     seed: int = 0
 
+    bounds: ClassVar = {"interval": (1, inf), "batch": (1, inf), "dropout": (0, 0.95)}
     reads = (CLASSIFIERS, ("doc", "tokens"), LABELLED)
     writes = (CLASSIFIERS,)
 
@@ -117,8 +123,10 @@ class Sharpen(Preparation):
         generator = torch.Generator(graph.device).manual_seed(self.seed)
         tree, texts = model.tree, model.texts(graph)
         rows, allowed = example_leaves(graph)
+        if not self.examples:
+            rows, allowed = rows[:0], allowed[:0]
         allowed, readable = tree.from_leaves(allowed.float()) > 0, texts.tokens[:, 0] >= 0
-        refreshes = -(-self.steps // max(self.interval, 1))
+        refreshes = -(-self.steps // self.interval)
         self.changed_: list[float] = []
         with progress("Self-training", tree.depth * refreshes, "round") as bar:
             for level in range(1, tree.depth + 1):
@@ -166,6 +174,8 @@ class Classify(Operator):
 
     def learn(self, graph: HetGraph) -> None:
         self.classifiers_: Classifiers = graph["label"].classifiers
+        if not all(weight.isfinite().all() for weights in self.classifiers_.weights_ for weight in weights.values()):
+            raise InputError("The classifier's training diverged. Lower its learning rates.")
         self.attach(graph)
 
     def attach(self, graph: HetGraph) -> None:
