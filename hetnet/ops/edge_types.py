@@ -17,7 +17,7 @@ def resolve_edges(graph: HeteroData, edges: Mapping[EdgeType, float] | None) -> 
     if edges is None:
         has_edges(graph, CONTAINS)  # a HetGraph builds its words on demand
         edges = dict.fromkeys(graph.edge_types, 1.0)
-    resolved = {}
+    resolved: dict[EdgeType, float] = {}
     for edge, weight in edges.items():
         if not (isinstance(edge, tuple) and len(edge) == 3 and isinstance(weight, Real) and 0 <= weight < inf):
             raise InputError(f"Can't embed {edge!r}: {weight!r}. Give (source, name, target) and a weight from 0.")
