@@ -81,3 +81,39 @@ class GenerativeMethod(Method):
             *([sharpen.set_params(**shared, examples=pretrain.examples > 0)] if self.self_train else []),
             ops.Classify(greedy=greedy, blocking=blocking),
         ]
+
+
+class MetadataMethod(GenerativeMethod):
+    """What MetaCat and HIMECat share: they embed the whole graph, and place each class by its examples.
+
+    Args:
+        balance: weigh a document's words by TF-IDF, to a sum of 1, and its metadata values by
+            their rarity, rather than count them.
+        word_weight, label_weight: of the edges between documents and words, and examples and classes.
+        kappa: the concentration of pseudo-documents around their class.
+        names, examples: beside a class's own vector, the weights of its keywords' and its examples'.
+        refine: rounds that move each class's centre towards its cluster of documents.
+        read_vectors: the classifier also reads all the metadata and the document's own vector.
+    """
+
+    balance: bool = True
+    word_weight: float = 1.0
+    label_weight: float = 0.05
+    kappa: float = 120.0
+    names: float = 3.0
+    examples: float = 3.0
+    refine: int = 5
+    read_vectors: bool = True
+    epochs: int = 5
+    background: float = 0.0
+
+    def place(self, edges: Mapping[EdgeType, float], *, nested: bool, **embedding: object) -> list[ops.Operator]:
+        """The steps from the words' edges to each class's distribution."""
+        return [
+            *([ops.WeighValues()] if self.balance else []),
+            ops.PickKeywords(from_examples=False, encoder=self.encoder),
+            self.embed(edges, pooled=["doc"] * self.read_vectors, **embedding),
+            ops.PlaceSpheres(
+                nested=nested, kappa=self.kappa, keywords=self.names, examples=self.examples, rounds=self.refine
+            ),
+        ]

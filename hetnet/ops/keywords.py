@@ -12,7 +12,7 @@ from hetnet.errors import EncoderError, SupervisionError, listing
 from hetnet.graph.hetgraph import CONTAINS, KEYWORD, LABELLED, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
-from hetnet.ops.maths import example_leaves, present
+from hetnet.ops.maths import present
 from hetnet.ops.tree import Tree
 from hetnet.text.encoder import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER
@@ -86,7 +86,7 @@ class PickKeywords(Preparation):
         """The words with the highest mean TF-IDF in a class's examples, less that in the others'."""
         rows, named = _examples(graph)
         counts = counts.rows(rows)
-        counts = counts.weighted((counts.weight > 0) * idf[counts.col]).where(share[counts.col] <= COMMON).normalised(2)
+        counts = counts.weighted(idf[counts.col]).where(share[counts.col] <= COMMON).normalised(2)
         means = (counts.T @ F.normalize(named.float(), p=1, dim=0)).T
         # A word is only as good as the evidence for it: one example may be chance.
         seen = (counts.weighted(torch.ones_like(counts.weight)).T @ named.float()).T
@@ -145,12 +145,12 @@ class ExpandKeywords(Preparation):
 
 
 def _examples(graph: HetGraph) -> tuple[Tensor, Tensor]:
-    """`example_leaves`, without the leaves that an example only has through an inner class."""
-    rows, allowed = example_leaves(graph)
-    given = graph.matrix(LABELLED).rows(rows)
+    """The examples' rows, and the leaves that each was given itself, not through an inner class."""
+    given = graph.matrix(LABELLED)
+    rows, row = given.row.unique(return_inverse=True)
     named = torch.zeros(len(rows), len(graph.taxonomy), dtype=torch.bool, device=graph.device)
-    named[given.row, given.col] = True
-    return rows, allowed & named[:, graph.leaves]
+    named[row, given.col] = True
+    return rows, named[:, graph.leaves]
 
 
 def _find_words(graph: HetGraph, texts: list[str], respell: bool) -> Tensor:

@@ -43,7 +43,8 @@ class MatchNames(Operator):
 
     def learn(self, graph: HetGraph) -> None:
         docs, leaves, x = graph["doc"], graph.leaves, graph["label"].x
-        above = graph.ancestry().where(graph.ancestry().row != graph.ancestry().col)
+        ancestry = graph.ancestry()
+        above = ancestry.where(ancestry.row != ancestry.col)
         vectors = F.normalize(x + self.ancestors * (above @ x) / above.sums().clamp_min(1).sqrt(), dim=1)[leaves]
         evenness = self.evenness * graph.num_docs / (graph.num_docs + 2 * len(leaves) + 10)
         bias = (1 - evenness) * vectors @ mean_of_present(docs.x)

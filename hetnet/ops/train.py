@@ -1,6 +1,5 @@
 """Train the tree of classifiers on pseudo-documents, sharpen it on the corpus, and score with it."""
 
-import logging
 from math import inf
 from typing import ClassVar, Literal
 
@@ -14,8 +13,6 @@ from hetnet.ops.base import Operator, Preparation
 from hetnet.ops.classifiers import NEGLIGIBLE, Classifiers, Optimiser
 from hetnet.ops.maths import example_leaves, present, restricted
 from hetnet.runtime import progress
-
-logger = logging.getLogger("hetnet")
 
 SIDE_START = 3.0
 CLASSIFIERS = ("label", "classifiers")
