@@ -22,29 +22,39 @@ if TYPE_CHECKING:
     from hetnet.methods.auto import Auto as Auto
     from hetnet.methods.base import Method as Method
     from hetnet.methods.base import load as load
+    from hetnet.methods.conwea import ConWea as ConWea
     from hetnet.methods.himecat import HIMECat as HIMECat
+    from hetnet.methods.lotclass import LOTClass as LOTClass
+    from hetnet.methods.ltrn import LTRN as LTRN
     from hetnet.methods.metacat import MetaCat as MetaCat
     from hetnet.methods.predictions import Predictions as Predictions
+    from hetnet.methods.taxoclass import TaxoClass as TaxoClass
     from hetnet.methods.weshclass import WeSHClass as WeSHClass
     from hetnet.methods.westclass import WeSTClass as WeSTClass
+    from hetnet.methods.xclass import XClass as XClass
     from hetnet.text.encoder import SentenceEncoder as SentenceEncoder
 
 # Imported on first use: torch takes seconds to load, and `hetnet --help` doesn't need it.
 _HOMES = {
     "Auto": "methods.auto",
+    "ConWea": "methods.conwea",
     "Evaluation": "analysis.evaluation",
     "HIMECat": "methods.himecat",
     "HetGraph": "graph.hetgraph",
     "HetnetError": "errors",
     "InputError": "errors",
+    "LOTClass": "methods.lotclass",
+    "LTRN": "methods.ltrn",
     "Label": "graph.taxonomy",
     "MetaCat": "methods.metacat",
     "Method": "methods.base",
     "Predictions": "methods.predictions",
     "SentenceEncoder": "text.encoder",
+    "TaxoClass": "methods.taxoclass",
     "Taxonomy": "graph.taxonomy",
     "WeSHClass": "methods.weshclass",
     "WeSTClass": "methods.westclass",
+    "XClass": "methods.xclass",
     "evaluate": "analysis.evaluation",
     "inspect": "analysis.survey",
     "load": "methods.base",

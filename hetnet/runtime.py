@@ -1,6 +1,8 @@
-"""What every layer shares while it runs: the device and progress bars."""
+"""What every layer shares while it runs: the device, its speed and progress bars."""
 
 import sys
+import timeit
+from functools import cache
 from typing import Any
 
 import torch
@@ -24,6 +26,17 @@ def pick_device(device: Device = "auto") -> torch.device:
     if int(index or 0) >= count:
         raise InputError(f"Device {str(device)!r} isn't available: torch sees {count} CUDA devices. Use auto or cpu.")
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+def cpu_seconds(operations: float) -> float:
+    """How long this machine takes for that many float32 operations in matrix products."""
+    return operations * _seconds_per_operation()
+
+
+@cache
+def _seconds_per_operation() -> float:
+    square = torch.ones(768, 768)
+    return min(timeit.repeat(lambda: square @ square, number=1, repeat=5)) / (2 * len(square) ** 3)
 
 
 def progress(description: str, total: int, unit: str = "doc") -> "tqdm[Any]":

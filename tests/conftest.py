@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from hypothesis import settings
+from tiny import planted_model
 
 import hetnet
 
@@ -35,6 +36,11 @@ def cold_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=needs_cuda)])
 def device(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return planted_model(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(scope="session")

@@ -39,6 +39,7 @@ def accuracy(predictions, gold):
 
 # A ragged tree, three deep.
 TREE = ["food > bread", "food > soup > lentil", "food > soup > tomato", "sport > tennis", "music"]
+LETTERS = str.maketrans("0123456789", "bcdfgjklqx")
 
 
 def worded(seed, size=600, topical=0.5):
@@ -52,3 +53,9 @@ def worded(seed, size=600, topical=0.5):
         author = f"{path[-1]}-fan-{rng.integers(3)}"
         rows.append({"id": f"d{row}", "text": " ".join(words) + ".", "author": author, "gold": " > ".join(path)})
     return pd.DataFrame(rows)
+
+
+def lettered(seed, **options):
+    """`worded` with letters for digits, since a masked language model's substitutes are words."""
+    frame = worded(seed, **options)
+    return frame.assign(text=frame.text.str.translate(LETTERS))

@@ -9,6 +9,7 @@ import pytest
 import torch
 from conftest import COLUMNS, EXAMPLE
 from sklearn.base import clone
+from tiny import small_options
 
 import hetnet
 from hetnet.errors import FormatError, OperatorError
@@ -30,8 +31,8 @@ def new(new_repos):
 
 
 @pytest.fixture(scope="module", params=METHODS)
-def model(request, graph, device):
-    return method_class(request.param)(device=device).fit(graph)
+def model(request, graph, device, tiny):
+    return method_class(request.param)(device=device, **small_options(request.param, tiny)).fit(graph)
 
 
 def test_one_consistent_row_for_each_document(model, graph, repos):
@@ -89,7 +90,7 @@ def test_nothing_to_go_on_keeps_its_row(model, repos):
     rows = [{"name": " ", "owner": "nobody", "topics": "never-seen"}, {"name": None, "owner": repos.owner[0]}]
     blank, owned = model.predict(rows).to_frame().itertuples()
     assert (blank.label, blank.name, blank.labels, blank.confidence, blank.top) == (None, None, [], 0, [])
-    assert (owned.label is None) == ("metadata" in model.ignores)
+    assert (owned.label is None) == ("metadata" in model.ignores or isinstance(model, hetnet.LTRN))  # a text model
 
 
 def test_save_and_load_change_nothing(model, graph, new, tmp_path):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from planted import TREE, accuracy, worded
 from scipy.stats import entropy
 
@@ -143,3 +144,13 @@ def test_names_alone_means_without_the_examples():
     model, frame = hetnet.WeSTClass(supervision="names", device="cpu", **QUICK), worded(0, size=200)
     alone, beside = (model.fit(graph_of(frame, given)).predict(frame[23:]).score for given in ("names", "all"))
     assert alone.equal(beside)
+
+
+def test_greedy_choices_hold_where_a_leaf_is_listed_before_an_inner_class(monkeypatch):
+    graph = hetnet.read(["a b c"], labels=["a", "x > b", "x > c"])
+    model = hetnet.WeSHClass(device="cpu", global_product=False, self_train=False, dim=8, per_class=4, epochs=1).fit(
+        graph
+    )
+    mass = torch.tensor([[0.4, 0.6, 0.35, 0.25]]), torch.tensor([-1])
+    monkeypatch.setattr("hetnet.ops.classifiers.Classifiers.probabilities", lambda *_, **__: mass)
+    assert model.predict(["new"]).to_frame().label.item() == "x > b"

@@ -65,7 +65,7 @@ def classify(
     method: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")] = "auto",
     recipe: Annotated[str | None, Option(metavar="paper|FILE", help="The method's options, as TOML.")] = None,
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One option. Repeatable.")] = None,
-    encoder: Annotated[str | None, Option(metavar="NAME|FOLDER", help="A sentence-transformers model.")] = None,
+    encoder: Annotated[str | None, Option(metavar="NAME|FOLDER", help="The method's pretrained model.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="For methods that draw random numbers.")] = None,
     device: Device = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Save the model, for `hetnet predict`.")] = None,

@@ -22,6 +22,8 @@ RESERVED = {
     "token",
     "sphere",
     "pseudo",
+    "word_form",
+    "mined_phrase",
     "global",
     "local",
     "taxonomy",

@@ -15,6 +15,11 @@ METHODS = {
     "weshclass": "WeSHClass",
     "metacat": "MetaCat",
     "himecat": "HIMECat",
+    "conwea": "ConWea",
+    "lotclass": "LOTClass",
+    "xclass": "XClass",
+    "taxoclass": "TaxoClass",
+    "ltrn": "LTRN",
 }
 
 

@@ -19,14 +19,13 @@ from hetnet.errors import FormatError, InputError, OperatorError
 from hetnet.graph.build import build_graph
 from hetnet.graph.cells import find_column, from_records, require_column
 from hetnet.graph.corpus import Corpus, make_corpus
-from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.graph.schema import Names, as_names
 from hetnet.methods import METHODS, method_class
 from hetnet.methods.predictions import Predictions
 from hetnet.ops.base import Operator, check_order
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.decode import Decode
-from hetnet.ops.encode import Encode
 from hetnet.runtime import Device, pick_device, progress
 from hetnet.storage.state import load_state, save_state
 
@@ -35,6 +34,7 @@ Documents: TypeAlias = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Seq
 logger = logging.getLogger("hetnet")
 
 RESULTS = ("label", "confidence", "path", "score", "candidate")
+LONG = 100  # seconds from which a fit is announced
 CHUNK = 32_768  # new documents that go through the operators together
 
 
@@ -52,11 +52,16 @@ class Method(Component):
     device: Device = "auto"
 
     unsaved = ("graph_",)
-    ignores: ClassVar[tuple[str, ...]] = ()  # of metadata, links, hierarchy, second parents and vectors
+    # Of metadata, links, hierarchy, second parents, catch-all class and vectors.
+    ignores: ClassVar[tuple[str, ...]] = ()
 
     def steps(self) -> list[Operator]:
         """The recipe: unfitted operators, in order."""
         raise NotImplementedError
+
+    def options(self, *names: str) -> dict[str, Any]:
+        """Some of the options, to pass to an operator that has the same names for them."""
+        return {name: getattr(self, name) for name in names}
 
     def fit(self, graph: HetGraph) -> Self:
         """Learn from the graph, which is left as it is."""
@@ -70,6 +75,7 @@ class Method(Component):
             step.check_params()
             step.check(graph)
         self._note_ignored(graph)
+        self._note_time(steps, graph)
         for step in steps:
             graph = step.fit_transform(graph)
         self.graph_, self.steps_ = graph, steps
@@ -155,10 +161,23 @@ class Method(Component):
             "links": graph.schema.links,
             "hierarchy": graph.taxonomy.depth > 1,
             "second parents": any(len(parents) > 1 for parents in graph.taxonomy.parents),
+            "catch-all class": any(
+                label.catch_all and not (label.keywords or label.description or index in graph[LABELLED].edge_index[1])
+                for index, label in enumerate(graph.taxonomy.labels)
+            ),
             "vectors": graph.schema.vectors,
         }
         if ignored := [what for what in self.ignores if has[what]]:
             logger.warning("%s makes no use of the %s.", type(self).__name__, ", ".join(ignored))
+
+    def _note_time(self, steps: list[Operator], graph: HetGraph) -> None:
+        if graph.device.type == "cpu" and (seconds := sum(step.seconds(graph) for step in steps)) >= LONG:
+            minutes = float(f"{seconds / 60:.2g}")
+            logger.warning(
+                "%s will take about %s on this CPU, or less if it has read these documents before.",
+                type(self).__name__,
+                f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:,.0f} hours",
+            )
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "steps_"):
@@ -172,9 +191,8 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
     model = unpack(load_state(Path(os.path.expanduser(folder)), pick_device(device)))
     if not isinstance(model, Method):
         raise FormatError(f"{folder} doesn't hold a method. Name the folder that a model was saved to.")
-    for step in model.steps_:
-        if encoder is not None and isinstance(step, Encode):
-            step.source_ = str(encoder)
+    for step in model.steps_ if encoder is not None else ():
+        step.relocate(str(encoder))
     return model.set_params(device=device)
 
 

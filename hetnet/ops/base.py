@@ -32,6 +32,13 @@ class Operator(Component, BaseTransform):
     def check(self, graph: HetGraph) -> None:
         """Raise if this can't work on the graph. A method checks every step before it runs any."""
 
+    def seconds(self, graph: HetGraph) -> float:
+        """About how long learning takes on this machine's CPU, if it is long enough to mention."""
+        return 0.0
+
+    def relocate(self, encoder: str) -> None:
+        """Take the pretrained model that `attach` needs, if any, from this folder."""
+
     def learn(self, graph: HetGraph) -> None:
         """Set the learned attributes, and write the results for the graph's own documents."""
         self.attach(graph)
@@ -60,7 +67,7 @@ class Operator(Component, BaseTransform):
         if not getattr(self, "fitted_", False):
             return self.clone().fit_transform(data)
         # All that isn't about the new documents themselves is frozen in the learned attributes.
-        frozen = [key for key in self.reads if key[0] != "doc"]
+        frozen = [key for key in self.reads if key[0] != "doc" or isinstance(self, Preparation)]
         check_order([self], data, [*frozen, *([SIMILAR] if SIMILAR_FITTED in data.edge_types else [])])
         inputs, fitted = getattr(self, "_fitted_on", ([], None))
         if fitted is not None and list(map(id, inputs)) == list(map(id, self._inputs(data))):
@@ -83,6 +90,32 @@ class Preparation(Operator):
         pass
 
 
+class Prepare(Preparation):
+    """Run a step for its results on the fitted graph alone, and keep nothing of what it learned."""
+
+    step: Operator
+
+    @property
+    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """What the step reads."""
+        return self.step.reads
+
+    @property
+    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """What the step writes."""
+        return self.step.writes
+
+    def check(self, graph: HetGraph) -> None:
+        self.step.check_params()
+        self.step.check(graph)
+
+    def seconds(self, graph: HetGraph) -> float:
+        return self.step.seconds(graph)
+
+    def learn(self, graph: HetGraph) -> None:
+        copy.copy(self.step).learn(graph)
+
+
 def check_order(steps: Sequence[Operator], graph: HetGraph, given: Iterable[Key] = ()) -> None:
     """Raise unless each step finds what it reads, in the graph or from a step before it."""
     if not isinstance(graph, HeteroData):
@@ -94,7 +127,7 @@ def check_order(steps: Sequence[Operator], graph: HetGraph, given: Iterable[Key]
                 makers = [
                     cls.__name__
                     for cls in Component.registry.values()
-                    if issubclass(cls, Operator) and cls is not type(step) and key in _declared(cls)
+                    if issubclass(cls, Operator) and cls not in (type(step), Prepare) and key in _declared(cls)
                 ]
                 remedy = f"Run {' or '.join(makers)} before it." if makers else "Add it to the graph first."
                 raise OperatorError(f"{type(step).__name__} reads {key}, which the graph doesn't have. {remedy}")

@@ -18,13 +18,14 @@ NEGLIGIBLE = 0.01  # a document that is less likely than this to reach a class i
 SORTED_BATCHES = 8  # this many training batches are cut from one stretch that is sorted by length
 TOKENS = {"cpu": 1 << 16, "cuda": 1 << 21}  # in a batch that is only scored
 
+Network = Literal["cnn", "han", "bihan"]  # the last reads in both directions
 Optimiser = Literal["adam", "sgd"]
 
 
 class Classifiers(Component):
     """One network for the root, and one for each class that has several children."""
 
-    kind: Literal["cnn", "han"] = "cnn"
+    kind: Network = "cnn"
     filters: int = 20
     nested: bool = False
     side: float = 0.0

@@ -31,6 +31,7 @@ class Component:
     bounds: ClassVar[dict[str, tuple[float, float]]] = {}  # of options that can't be any number from 0
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         dataclass(cls, kw_only=True, eq=False)
         Component.registry[_public_name(cls)] = cls
 

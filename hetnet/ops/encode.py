@@ -97,6 +97,9 @@ class Encode(Operator):
             )
         self._encode_columns(graph, encoder)
 
+    def relocate(self, encoder: str) -> None:
+        self.source_ = encoder
+
     def _encode_columns(self, graph: HetGraph, encoder: SentenceEncoder) -> None:
         for column, likeness in self.likeness_.items():
             if column in graph.node_types:

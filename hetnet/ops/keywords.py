@@ -38,19 +38,24 @@ class PickKeywords(Preparation):
         from_examples: if false, examples give no keywords, and a leaf that has examples needs none.
         count: how many TF-IDF keywords a class takes from its examples, or its description.
         encoder: the model for that last resort.
+        inner: inner classes get keywords too, where the corpus has them.
     """
 
     supervision: Supervision = "all"
     from_examples: bool = True
     count: int = 10
     encoder: str = DEFAULT_ENCODER
+    inner: bool = False
 
     reads = (("word", "count"), CONTAINS, LABELLED)
     writes = (KEYWORD,)
 
     def check(self, graph: HetGraph) -> None:
         leaves = [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
-        has = {"keywords": [bool(leaf.keywords) for leaf in leaves], "documents": _examples(graph)[1].any(0).tolist()}
+        has = {
+            "keywords": [bool(leaf.keywords) for leaf in leaves],
+            "documents": _examples(graph, graph.leaves)[1].any(0).tolist(),
+        }
         given = has.get(self.supervision, [True] * len(leaves))
         if lacking := [leaf.id for leaf, ok in zip(leaves, given, strict=True) if not (ok or leaf.catch_all)]:
             raise SupervisionError(
@@ -59,7 +64,8 @@ class PickKeywords(Preparation):
             )
 
     def learn(self, graph: HetGraph) -> None:
-        labels = [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
+        classes = torch.arange(len(graph.taxonomy), device=graph.device) if self.inner else graph.leaves
+        labels = [graph.taxonomy.labels[index] for index in classes.tolist()]
         counts = graph.matrix(CONTAINS)
         share = counts.col.bincount(minlength=counts.shape[1]) / graph.num_docs
         idf = -(share * graph.num_docs / (graph.num_docs + 1)).clamp_min(1e-9).log()
@@ -71,20 +77,21 @@ class PickKeywords(Preparation):
         if self.supervision == "all":
             sources.append(_find_words(graph, [label.description for label in labels], False))
         if self.supervision in ("all", "documents") and self.from_examples:
-            sources.append(self._from_examples(graph, counts, share, idf) / idf)
+            sources.append(self._from_examples(graph, classes, counts, share, idf) / idf)
         weights = torch.zeros(len(labels), len(idf), device=graph.device)
         for found in sources:
             telling = found * (share <= COMMON)
             weights += F.normalize(_best(telling.where(present(telling)[:, None], found) * idf, 3 * self.count), p=1)
-        lacking = ~present(weights) & (self.from_examples | ~_examples(graph)[1].any(0))
+        lacking = ~present(weights) & (self.from_examples | ~_examples(graph, classes)[1].any(0))
+        lacking &= torch.isin(classes, graph.leaves)
         unseen = [row for row in lacking.nonzero()[:, 0].tolist() if not labels[row].catch_all]
         if unseen:
             weights[unseen] = self._by_meaning(graph, [labels[row].words for row in unseen])
-        _write(graph, weights)
+        _write(graph, classes, weights)
 
-    def _from_examples(self, graph: HetGraph, counts: Sparse, share: Tensor, idf: Tensor) -> Tensor:
+    def _from_examples(self, graph: HetGraph, classes: Tensor, counts: Sparse, share: Tensor, idf: Tensor) -> Tensor:
         """The words with the highest mean TF-IDF in a class's examples, less that in the others'."""
-        rows, named = _examples(graph)
+        rows, named = _examples(graph, classes)
         counts = counts.rows(rows)
         counts = counts.weighted(idf[counts.col]).where(share[counts.col] <= COMMON).normalised(2)
         means = (counts.T @ F.normalize(named.float(), p=1, dim=0)).T
@@ -141,16 +148,16 @@ class ExpandKeywords(Preparation):
             chosen = ((values >= nearest) & (values > -2)).float()[:, :size]
             weights[rows] = weights[rows].scatter_(1, ranked[:, :size], chosen)
         weights = weights.index_put_((given.row, given.col), torch.ones_like(given.weight))
-        _write(graph, F.normalize(weights, p=1))
+        _write(graph, graph.leaves, F.normalize(weights, p=1))
 
 
-def _examples(graph: HetGraph) -> tuple[Tensor, Tensor]:
-    """The examples' rows, and the leaves that each was given itself, not through an inner class."""
+def _examples(graph: HetGraph, classes: Tensor) -> tuple[Tensor, Tensor]:
+    """The examples' rows, and which of the classes each was given itself, not through another."""
     given = graph.matrix(LABELLED)
     rows, row = given.row.unique(return_inverse=True)
     named = torch.zeros(len(rows), len(graph.taxonomy), dtype=torch.bool, device=graph.device)
     named[row, given.col] = True
-    return rows, named[:, graph.leaves]
+    return rows, named[:, classes]
 
 
 def _find_words(graph: HetGraph, texts: list[str], respell: bool) -> Tensor:
@@ -172,6 +179,6 @@ def _best(scores: Tensor, count: int) -> Tensor:
     return torch.zeros_like(scores).scatter_(1, columns, values)
 
 
-def _write(graph: HetGraph, weights: Tensor) -> None:
+def _write(graph: HetGraph, classes: Tensor, weights: Tensor) -> None:
     row, word = weights.nonzero().T
-    graph.add_edges(KEYWORD, torch.stack([graph.leaves[row], word]), weights[row, word])
+    graph.add_edges(KEYWORD, torch.stack([classes[row], word]), weights[row, word])

@@ -2,8 +2,9 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from hetnet.graph.hetgraph import LABELLED, HetGraph
+from hetnet.graph.hetgraph import LABELLED, PSEUDO_LABELLED, HetGraph
 
 
 def present(vectors: Tensor) -> Tensor:
@@ -58,3 +59,34 @@ def trust(scores: Tensor, target: Tensor) -> Tensor:
     """How far to go by scores of unit spread: 0 if they rank the examples' classes as chance would, up to 1."""
     scores = contrasts(scores)
     return (2.5 * ((target * scores).sum() + 1) / (scores.amax(1).sum() + 1)).clamp(0, 1)
+
+
+def finished(graph: HetGraph, probabilities: Tensor, informed: Tensor) -> Tensor:
+    """Leaves' probabilities as `doc.score`: zeros with nothing to go on, and examples within their classes."""
+    score = F.normalize(probabilities, p=1, dim=1) * informed[:, None]
+    rows, allowed = example_leaves(graph)
+    score[rows] = restricted(score[rows].clamp_min(1e-30).log(), allowed)
+    return score
+
+
+def has_text(graph: HetGraph) -> Tensor:
+    """Which documents aren't blank."""
+    return torch.as_tensor(graph["doc"].text != "", device=graph.device)
+
+
+def ranks_within(group: Tensor, score: Tensor) -> Tensor:
+    """Each entry's place in its group, from 0 for the highest score. Ties keep their order."""
+    order = score.argsort(descending=True, stable=True)
+    groups, again = group[order].sort(stable=True)
+    place = torch.arange(len(order), device=order.device)
+    return torch.empty_like(order).index_put_((order[again],), place - torch.searchsorted(groups, groups))
+
+
+def pseudo_targets(graph: HetGraph) -> Tensor:
+    """Shaped [docs, leaves]: a pseudo-label, unless the document is an example that rules it out; else zeros."""
+    pseudo = graph.matrix(PSEUDO_LABELLED)
+    targets = torch.zeros(graph.num_docs, len(graph.leaves), device=graph.device)
+    targets[pseudo.row, torch.searchsorted(graph.leaves, pseudo.col)] = 1
+    rows, allowed = example_leaves(graph)
+    targets[rows] = (targets[rows] + 1e-6) * allowed
+    return F.normalize(targets, p=1, dim=1)

@@ -7,6 +7,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.rnn import PackedSequence
+from torch_geometric.utils import softmax
+
+from hetnet.graph.sparse import Sparse
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -94,42 +98,44 @@ class Cnn(nn.Module):
 
 
 class _Attend(nn.Module):
-    """A GRU, and the mean of its states weighted by attention."""
+    """A GRU, and the mean of its states weighted by attention. Nothing is computed for padding."""
 
-    def __init__(self, dim: int) -> None:
+    def __init__(self, dim: int, both_ways: bool) -> None:
         super().__init__()
-        self.gru = nn.GRU(dim, UNITS, batch_first=True)
-        self.project = nn.Linear(UNITS, UNITS)
+        self.gru = nn.GRU(dim, UNITS, bidirectional=both_ways)
+        self.project = nn.Linear(UNITS * (1 + both_ways), UNITS)
         self.attend = nn.Sequential(nn.Linear(UNITS, UNITS), nn.Tanh(), nn.Linear(UNITS, 1, bias=False))
 
-    def forward(self, inputs: Tensor, real: Tensor) -> Tensor:
-        states = self.project(self.gru(inputs)[0])
-        weights = self.attend(states).masked_fill(~real[:, :, None], -1e9).softmax(1) * real[:, :, None]
-        return (weights * states).sum(1)
+    def forward(self, inputs: Tensor, group: Tensor, size: int) -> Tensor:
+        """A vector for each of `size` sequences, from their inputs one after the other; `group` tells whose."""
+        lengths = group.bincount(minlength=size)
+        place = torch.arange(len(group), device=group.device) - (lengths.cumsum(0) - lengths)[group]
+        rank = lengths.argsort(descending=True, stable=True).argsort()
+        order = (place * size + rank[group]).argsort()  # as a packed sequence has them
+        packed = PackedSequence(inputs.index_select(0, order), place.bincount().cpu())
+        states = self.project(self.gru(packed)[0].data)
+        weights = softmax(self.attend(states)[:, 0], group[order], num_nodes=size)
+        return Sparse(group[order], torch.arange(len(order), device=order.device), weights, (size, len(order))) @ states
 
 
 class Han(nn.Module):
     """Attention over the words of each sentence, then over the sentences."""
 
-    def __init__(self, dim: int) -> None:
+    def __init__(self, dim: int, both_ways: bool = False) -> None:
         super().__init__()
-        self.words, self.sentences, self.size = _Attend(dim), _Attend(UNITS), UNITS
+        self.words, self.sentences, self.size = _Attend(dim, both_ways), _Attend(UNITS, both_ways), UNITS
 
     def forward(self, table: Tensor, texts: Texts) -> Tensor:
         real = texts.tokens >= 0
-        real[:, 0] = True  # an empty document is one sentence of padding
+        empty = ~real.any(1)
+        real[:, 0] |= empty  # an empty document is one sentence, whose vector is zero
         place = torch.arange(real.shape[1], device=real.device)
         begins = F.pad(texts.stops[:, :-1], (1, 0), value=True)
-        place = (place - (place * begins).cummax(1).values) % SENTENCE
-        begins = (place == 0) & real
-        sentence = begins.flatten().cumsum(0).view_as(begins) - 1
-        doc, rank = begins.nonzero()[:, 0], (begins.cumsum(1) - 1)[begins]
-        ids = texts.tokens.new_zeros(len(doc), int(place[real].max()) + 1)
-        ids[sentence[real], place[real]] = texts.tokens[real] + 1
-        vectors = self.words(F.embedding(ids, table), ids > 0)
-        count = begins.sum(1)
-        inputs = vectors.new_zeros(len(real), int(count.max()), UNITS).index_put((doc, rank), vectors)
-        return self.sentences(inputs, torch.arange(inputs.shape[1], device=real.device) < count[:, None])
+        begins = (place - (place * begins).cummax(1).values) % SENTENCE == 0
+        _, sentence, lengths = begins.flatten().cumsum(0)[real.flatten()].unique_consecutive(True, True)
+        doc = real.nonzero()[lengths.cumsum(0) - 1, 0]
+        vectors = self.words(F.embedding(texts.tokens[real] + 1, table), sentence, len(doc))
+        return self.sentences(vectors * ~empty[doc, None], doc, len(real))
 
 
 class Classifier(nn.Module):
@@ -137,7 +143,7 @@ class Classifier(nn.Module):
 
     def __init__(self, kind: str, dim: int, filters: int, side: int, classes: int) -> None:
         super().__init__()
-        self.body = Cnn(dim, filters) if kind == "cnn" else Han(dim)
+        self.body = Cnn(dim, filters) if kind == "cnn" else Han(dim, both_ways=kind == "bihan")
         self.output = nn.Linear(self.body.size + side, classes)
 
     def forward(self, table: Tensor, texts: Texts) -> Tensor:

@@ -1,6 +1,7 @@
 """Documents as sequences over a pruned vocabulary, and which words stand near each other."""
 
 import logging
+from collections.abc import Sequence
 from math import inf
 from typing import ClassVar
 
@@ -12,6 +13,7 @@ from torch import Tensor
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, NEAR, HetGraph
 from hetnet.ops.base import Key, Operator
+from hetnet.text.passages import Passages
 from hetnet.text.words import Tokens, tokenise
 
 logger = logging.getLogger("hetnet")
@@ -51,19 +53,22 @@ class LinkWords(Operator):
         return (("doc", "tokens"), ("doc", "stops"), ("word", "count"), CONTAINS, DESCRIBED_BY, *near)
 
     def learn(self, graph: HetGraph) -> None:
-        tokens, cut = self._read(graph)
+        self.link(graph, self._read(graph))
+
+    def link(self, graph: HetGraph, tokens: Tokens, spared: Sequence[str] = ()) -> None:
+        """Learn from these tokens. Words that are `spared` stay however rare they are."""
         if not len(tokens.word):
             raise InputError("The documents have no words. Check the text column, or use Auto with your own vectors.")
         named = tokenise([label.words for label in graph.taxonomy.labels])
         count = np.bincount(tokens.word, minlength=len(tokens.vocabulary))
         least = min(self.min_count, 2 + len(tokens.word) // TOKENS_PER_COUNT if len(tokens.word) > TINY else 1)
-        wanted = pd.Index(tokens.vocabulary).isin(named.vocabulary)
+        wanted = pd.Index(tokens.vocabulary).isin([*named.vocabulary, *spared])
         kept = np.flatnonzero((count >= least) | (wanted & (count > 0)))
         kept = kept[np.argsort(-count[kept], kind="stable")]
         self.words_ = pd.Index(tokens.vocabulary[kept], dtype=object)
         frequency = np.bincount(tokens.counts()[0][1], minlength=len(count))[kept]
         self.idf_ = torch.as_tensor(np.log((graph.num_docs + 1) / frequency), dtype=torch.float32, device=graph.device)
-        text, word = self._write(graph, tokens, cut)
+        text, word = self._write(graph, tokens)
         graph["word"].count = torch.as_tensor(count[kept], dtype=torch.float32, device=graph.device)
         graph.add_edges(DESCRIBED_BY, *named.within(self.words_).counts())
         if self.window:
@@ -74,16 +79,15 @@ class LinkWords(Operator):
             graph.add_edges(NEAR, index, weight * (graph.num_docs / weight.sum() if self.balance else 1))
 
     def attach(self, graph: HetGraph) -> None:
-        self._write(graph, *self._read(graph))
+        self._write(graph, self._read(graph))
 
-    def _read(self, graph: HetGraph) -> tuple[Tokens, int]:
+    def _read(self, graph: HetGraph) -> Tokens:
         tokens = tokenise(graph["doc"].text)
         position = tokens.positions()
-        return tokens.where(position < self.length), int((position == self.length).sum())
+        _note_cut(graph, int((position == self.length).sum()), self.length)
+        return tokens.where(position < self.length)
 
-    def _write(self, graph: HetGraph, tokens: Tokens, cut: int) -> tuple[Tensor, Tensor]:
-        if cut:
-            logger.warning("%s of %s documents were cut at %d words.", f"{cut:,}", f"{graph.num_docs:,}", self.length)
+    def _write(self, graph: HetGraph, tokens: Tokens) -> tuple[Tensor, Tensor]:
         tokens = tokens.within(self.words_)
         text, word, position, sentence = (
             torch.as_tensor(values, device=graph.device)
@@ -108,6 +112,20 @@ class LinkWords(Operator):
                 counts.weighted((1 + counts.weight.log()) * self.idf_[counts.col]).normalised().weight
             )
         return text, word
+
+
+def read_passages(graph: HetGraph, length: int) -> Passages:
+    """The documents' first words, for a model that reads text."""
+    passages = Passages.of(graph["doc"].text, length)
+    _note_cut(graph, passages.cut, length)
+    return passages
+
+
+def _note_cut(graph: HetGraph, cut: int, length: int) -> None:
+    """Warn, unless the step before cut at the same length."""
+    if cut and graph["doc"].get("cut_at") != length:
+        logger.warning("%s of %s documents were cut at %d words.", f"{cut:,}", f"{graph.num_docs:,}", length)
+        graph["doc"].cut_at = length
 
 
 def _count_near(text: Tensor, word: Tensor, size: int, window: int) -> tuple[Tensor, Tensor]:

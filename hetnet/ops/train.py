@@ -11,7 +11,7 @@ from hetnet.errors import InputError
 from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.ops.base import Operator, Preparation
 from hetnet.ops.classifiers import NEGLIGIBLE, Classifiers, Optimiser
-from hetnet.ops.maths import example_leaves, present, restricted
+from hetnet.ops.maths import example_leaves, finished, has_text, present, restricted
 from hetnet.runtime import progress
 
 SIDE_START = 3.0
@@ -183,13 +183,11 @@ class Classify(Operator):
             taken = F.pad(torch.zeros_like(mass), (0, 1), value=1)
             for parent, below in tree.children.items():
                 best = F.one_hot(mass[:, below].argmax(1), len(below))
-                taken[:, below] = taken[:, parent, None] * (best if below[0] in tree.children else 1)
+                taken[:, below] = taken[:, parent, None] * (best if tree.children.keys() & below else 1)
             mass = mass * taken[:, :-1]
-        informed = (texts.tokens[:, 0] >= 0) | present(texts.z) | torch.as_tensor(docs.text != "", device=graph.device)
-        score = F.normalize(mass[:, tree.leaves], p=1, dim=1) * informed[:, None]
-        rows, allowed = example_leaves(graph)
-        score[rows], stop[rows] = restricted(score[rows].clamp_min(1e-30).log(), allowed), -1
-        docs.score = score
+        informed = (texts.tokens[:, 0] >= 0) | present(texts.z) | has_text(graph)
+        docs.score = score = finished(graph, mass[:, tree.leaves], informed)
+        stop[graph.matrix(LABELLED).row] = -1
         if self.blocking < 1:
             docs.score, docs.candidate = (
                 _stopped(graph, score, stop),

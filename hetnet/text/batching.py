@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -11,10 +11,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Sequences = Sequence[Sequence[int] | NDArray[np.int64]]
 
+# A CPU batch stays in the processor's cache; a GPU batch has to hide the cost of its launches.
+TOKEN_BUDGET = {"cpu": 768, "cuda": 65_536}
+# cuDNN's attention compiles a plan for every new shape, and nearly every batch has one.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # Texts are clipped to this many characters a token before tokenising. Almost always that is
 # enough to fill the limit; where it isn't, the whole text is tokenised.
 CHARS_PER_TOKEN = 6
@@ -22,12 +28,49 @@ CHARS_PER_TOKEN = 6
 
 @dataclass
 class Batch:
-    """`rows` are positions in the texts given; `cut` marks those longer than the limit."""
+    """`rows` are positions in the sequences given; `cut` marks those that were longer than the limit."""
 
     rows: NDArray[np.int64]
     input_ids: torch.Tensor
     attention_mask: torch.Tensor
     cut: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, ids: Sequences, rows: NDArray[np.int64], pad_id: int) -> "Batch":
+        """The chosen sequences."""
+        lengths = np.array([len(ids[row]) for row in rows])
+        mask = torch.from_numpy(np.arange(max(lengths.max(), 1)) < lengths[:, None])
+        return cls(rows, _padded(ids, rows, mask, pad_id), mask, np.zeros(len(rows), bool))
+
+    def beside(self, values: Sequences, fill: int) -> torch.Tensor:
+        """Other values, one for each token of each sequence, in this batch's shape."""
+        return _padded(values, self.rows, self.attention_mask, fill)
+
+
+def _padded(values: Sequences, rows: NDArray[np.int64], mask: torch.Tensor, fill: int) -> torch.Tensor:
+    padded = np.full(mask.shape, fill, np.int64)
+    padded[mask.numpy()] = np.fromiter(chain.from_iterable(values[row] for row in rows), np.int64)
+    return torch.from_numpy(padded)
+
+
+def pack(ids: Sequences, pad_id: int, budget: int) -> list[Batch]:
+    """Batches of sequences of like length, the longest first."""
+    lengths = np.fromiter(map(len, ids), np.int64, len(ids))
+    order = np.argsort(-lengths, kind="stable")
+    batches, start = [], 0
+    while start < len(order):
+        rows = order[start : start + max(1, budget // max(lengths[order[start]], 1))]
+        batches.append(Batch.of(ids, rows, pad_id))
+        start += len(rows)
+    return batches
+
+
+def rust_side(tokenizer: Any) -> Tokenizer:
+    """A private copy of what a transformers tokenizer runs on, which neither pads nor truncates."""
+    copy = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    copy.no_padding()
+    copy.no_truncation()
+    return copy
 
 
 class Batcher:
@@ -35,24 +78,12 @@ class Batcher:
 
     def __init__(self, tokenizer: Any, limit: int, budget: int) -> None:
         self.limit, self.budget, self.pad_id = limit, budget, tokenizer.pad_token_id
-        self.tokenizer = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-        self.tokenizer.no_padding()
+        self.tokenizer = rust_side(tokenizer)
         self.tokenizer.enable_truncation(limit)
 
     def __call__(self, texts: Sequence[str]) -> list[Batch]:
         ids, cut = self._tokenise(texts)
-        lengths = np.fromiter(map(len, ids), np.int64, len(ids))
-        order = np.argsort(-lengths, kind="stable")
-        batches, start = [], 0
-        while start < len(order):
-            width = max(lengths[order[start]], 1)
-            rows = order[start : start + max(1, self.budget // width)]
-            mask = np.arange(width) < lengths[rows, None]
-            padded = np.full(mask.shape, self.pad_id, np.int64)
-            padded[mask] = np.fromiter(chain.from_iterable(ids[row] for row in rows), np.int64)
-            batches.append(Batch(rows, torch.from_numpy(padded), torch.from_numpy(mask), cut[rows]))
-            start += len(rows)
-        return batches
+        return [replace(batch, cut=cut[batch.rows]) for batch in pack(ids, self.pad_id, self.budget)]
 
     def _tokenise(self, texts: Sequence[str]) -> tuple[list[list[int]], NDArray[np.bool_]]:
         ids: list[list[int]] = [[] for _ in texts]
@@ -86,8 +117,17 @@ def prefetch(prepare: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
             yield ahead.result()
 
 
+def run_batches(
+    forward: Callable[[Item], Result], batches: Sequence[Item], device: torch.device
+) -> Iterator[tuple[Item, Result]]:
+    """Each batch with its result. The CPU reports every batch; a GPU gets all of its work before we wait for any."""
+    with _batch_map(device, len(batches)) as run, sdpa_kernel(ATTENTION):
+        results = run(forward, batches)
+        yield from zip(batches, results if device.type == "cpu" else list(results), strict=True)
+
+
 @contextmanager
-def batch_map(device: torch.device, batches: int) -> Iterator[Callable[..., Iterator[Any]]]:
+def _batch_map(device: torch.device, batches: int) -> Iterator[Callable[..., Iterator[Any]]]:
     """A `map` for batches. CPU cores each take a batch, which beats sharing every operation."""
     threads = torch.get_num_threads()
     if device.type != "cpu" or not 1 < threads <= batches:

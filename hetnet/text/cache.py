@@ -4,21 +4,38 @@ import json
 import logging
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import platformdirs
 import xxhash
 
+from hetnet.errors import InputError
+
 logger = logging.getLogger("hetnet")
 
 KEYS_PER_QUERY = 10_000  # SQLite takes 32,766 parameters
+SECONDS_PER_WRITE = 5  # an interrupted run loses no more work than this
+DEFAULT_GIGABYTES = 10
+
+Item = TypeVar("Item")
 
 
 def cache_folder() -> Path:
     """`HETNET_CACHE`, or the platform's cache folder for this user."""
     return Path(os.environ.get("HETNET_CACHE") or platformdirs.user_cache_dir("hetnet")).expanduser()
+
+
+def cache_limit() -> float:
+    """The bytes that the folder may hold, from `HETNET_CACHE_GB`."""
+    value = os.environ.get("HETNET_CACHE_GB") or DEFAULT_GIGABYTES
+    try:
+        return float(value) * 1e9
+    except ValueError:
+        raise InputError(f"HETNET_CACHE_GB is {value!r}. Set it to a number of gigabytes.") from None
 
 
 def content_key(text: str) -> bytes:
@@ -29,13 +46,36 @@ def content_key(text: str) -> bytes:
 class Cache:
     """One SQLite file for one model and its settings, which several runs can share.
 
-    A cache that can't be read or written costs time and a warning, never the result.
+    A cache that can't be read or written costs time and a warning, never the result. When the
+    folder is full, the files that were used longest ago make room.
     """
 
     def __init__(self, settings: Mapping[str, object]) -> None:
         name = content_key(json.dumps(settings, sort_keys=True)).hex()
         self.path = cache_folder() / f"{name}.sqlite"
         self._warned = False
+
+    def fill(
+        self, items: Mapping[bytes, Item], compute: Callable[[list[Item]], Iterable[tuple[int, bytes]]]
+    ) -> tuple[dict[bytes, bytes], int]:
+        """The entry of each item, by key, and how many had to be computed.
+
+        `compute` gets the items that have none, and yields each one's position there and its entry.
+        """
+        entries = self.get(list(items))
+        missing = [key for key in items if key not in entries]
+        fresh: dict[bytes, bytes] = {}
+        written = time.monotonic()
+        try:
+            for position, entry in compute([items[key] for key in missing]) if missing else ():
+                entries[missing[position]] = fresh[missing[position]] = entry
+                if time.monotonic() - written > SECONDS_PER_WRITE:
+                    self.put(fresh)
+                    fresh, written = {}, time.monotonic()
+        finally:
+            if fresh:
+                self.put(fresh)
+        return entries, len(missing)
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         """The entries that exist, by key."""
@@ -50,12 +90,23 @@ class Cache:
     def put(self, entries: Mapping[bytes, bytes]) -> None:
         """Store all of the entries or none of them."""
         with self._forgiving(), closing(self._connect()) as db, db:
-            db.executemany("INSERT OR IGNORE INTO entry VALUES (?, ?)", entries.items())
+            if self._make_room(sum(map(len, entries.values()))):
+                db.executemany("INSERT OR IGNORE INTO entry VALUES (?, ?)", entries.items())
+
+    def _make_room(self, needed: int) -> bool:
+        ours = {path: path.stat() for path in self.path.parent.glob("[0-9a-f]" * 32 + ".sqlite")}
+        if self.path.stat().st_size + needed > (limit := cache_limit()):
+            return False
+        excess = sum(stat.st_size for stat in ours.values()) + needed - limit
+        for path in sorted(ours.keys() - {self.path}, key=lambda path: ours[path].st_mtime):
+            if excess > 0:
+                path.unlink(missing_ok=True)
+                excess -= ours[path].st_size
+        return True
 
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not self.path.exists():
-            self.path.touch(mode=0o600)
+        self.path.touch(mode=0o600)  # also marks it as used
         db = sqlite3.connect(self.path, timeout=60)
         db.execute("CREATE TABLE IF NOT EXISTS entry (key BLOB PRIMARY KEY, value BLOB NOT NULL)")
         return db

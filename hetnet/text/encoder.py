@@ -1,24 +1,20 @@
 """Texts to unit vectors, encoding only those that the cache doesn't hold."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import torch
 
-from hetnet.errors import EncoderError
 from hetnet.runtime import Device, pick_device, progress
 from hetnet.text import sentence_model
 from hetnet.text.cache import Cache, content_key
-from hetnet.text.hub import DEFAULT_ENCODER, Source, load_sentence_model, locate
-from hetnet.text.precision import candidates
-
-logger = logging.getLogger("hetnet")
+from hetnet.text.hub import DEFAULT_ENCODER, obtain
+from hetnet.text.precision import candidates, check_finite
 
 ENTRY_FORMAT = 1  # float16 numbers: the vector, then 1 if the text was cut
-ENTRIES_PER_WRITE = 2048  # an interrupted run loses fewer than this
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class SentenceEncoder:
     ) -> None:
         self.device, self.precision = pick_device(device), precision
         self._arithmetic = candidates(precision, self.device)
-        self.source = _obtain(str(name), revision)
+        self.source = obtain(str(name), revision)
 
     def encode(self, texts: Sequence[str], role: Literal["document", "query"] = "document") -> Encoding:
         """Encode with the model's prompt for documents or, as for class names, for queries."""
@@ -65,47 +61,17 @@ class SentenceEncoder:
         distinct = list(rows)[1:] or ["."]
         keys = [content_key(text) for text in distinct]
         cache = Cache({"format": ENTRY_FORMAT, "model": self.source.revision, "role": role, "in": self._arithmetic})
-        entries = cache.get(keys)
-        missing = {key: text for key, text in zip(keys, distinct, strict=True) if key not in entries}
-        if missing:
-            entries |= self._compute(missing, role, cache)
+        entries, computed = cache.fill(dict(zip(keys, distinct, strict=True)), partial(self._compute, role=role))
         found = [entries[key] for key in keys]
         table = torch.frombuffer(bytearray().join([bytes(len(found[0])), *found]), dtype=torch.float16)
         table = table.view(len(found) + 1, -1).to(self.device)[index.to(self.device)]
-        return Encoding(table[:, :-1].float(), table[:, -1].bool(), len(missing))
+        return Encoding(table[:, :-1].float(), table[:, -1].bool(), computed)
 
-    def _compute(self, missing: dict[bytes, str], role: str, cache: Cache) -> dict[bytes, bytes]:
+    def _compute(self, texts: list[str], role: str) -> Iterator[tuple[int, bytes]]:
         model = sentence_model.load(self.source, self.device, self.precision)
-        keys = list(missing)
-        done: dict[bytes, bytes] = {}
-        fresh: dict[bytes, bytes] = {}
-        try:
-            with progress("Encoding", len(keys)) as bar:
-                for rows, vectors, cut in model.stream(list(missing.values()), role):
-                    if not np.isfinite(vectors).all():
-                        raise EncoderError(
-                            f"{self.source.name!r} overflowed in this precision. Set precision to 'float32'."
-                        )
-                    block = torch.from_numpy(np.column_stack([vectors, cut])).half().numpy()
-                    fresh |= {keys[row]: entry.tobytes() for row, entry in zip(rows, block, strict=True)}
-                    bar.update(len(rows))
-                    if len(fresh) >= ENTRIES_PER_WRITE:
-                        cache.put(fresh)
-                        done |= fresh
-                        fresh = {}
-        finally:
-            cache.put(fresh)
-        return done | fresh
-
-
-def _obtain(name: str, revision: str | None) -> Source:
-    source = locate(name, revision)
-    if source is None:
-        logger.info("Downloading the encoder %s", name)
-        load_sentence_model(name, revision)
-        source = locate(name, revision)
-    if source is None:
-        raise EncoderError(f"Can't find the encoder {name!r} in the Hugging Face cache. Give its folder.")
-    if revision not in (None, source.revision):
-        raise EncoderError(f"The encoder {name!r} has changed since the model was fitted. Restore it, or fit again.")
-    return source
+        with progress("Encoding", len(texts)) as bar:
+            for rows, vectors, cut in model.stream(texts, role):
+                block = torch.from_numpy(np.column_stack([vectors, cut]))
+                check_finite(block, self.source.name)
+                yield from zip(rows, map(bytes, block.half().numpy()), strict=True)
+                bar.update(len(rows))

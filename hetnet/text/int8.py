@@ -1,6 +1,6 @@
-"""BERT's layer stack with 8-bit matrix products, for x86 processors without bfloat16."""
+"""The layers of BERT and its kin with 8-bit matrix products, for x86 processors without bfloat16."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,15 @@ from torch.nn import functional as F
 
 from hetnet.kernels import quantised as kernels
 
-# These architectures have the same layers; they differ only in their embeddings.
-BERT_FAMILY = {"bert", "camembert", "electra", "roberta", "xlm-roberta"}
+_SHARED = "attention.output.dense intermediate.dense output.dense attention.output.LayerNorm output.LayerNorm"
+_BERT = f"attention.self.query attention.self.key attention.self.value {_SHARED}"
+# Where each architecture keeps a layer's query, key, value, mixing, widening and narrowing products, and its norms.
+LAYOUTS = {
+    **dict.fromkeys(("bert", "camembert", "electra", "roberta", "xlm-roberta"), _BERT),
+    "deberta-v2": f"attention.self.query_proj attention.self.key_proj attention.self.value_proj {_SHARED}",
+    "distilbert": "attention.q_lin attention.k_lin attention.v_lin attention.out_lin ffn.lin1 ffn.lin2 "
+    "sa_layer_norm output_layer_norm",
+}
 
 
 class Int8Linear:
@@ -38,21 +45,35 @@ class Int8Linear:
         return product.numpy()
 
 
-class Int8Layer:
-    """Self-attention and feed-forward over unpadded tokens."""
+class Int8Dense(nn.Module):
+    """Stands in for one `nn.Linear`."""
 
-    def __init__(self, layer: Any) -> None:
-        attention = layer.attention.self
-        self.heads = attention.num_attention_heads
-        self.project = Int8Linear(attention.query, attention.key, attention.value)
-        self.mix = Int8Linear(layer.attention.output.dense)
-        self.widen = Int8Linear(layer.intermediate.dense)
-        self.narrow = Int8Linear(layer.output.dense)
-        self.eps = layer.output.LayerNorm.eps
-        self.norms = [
-            torch.stack([norm.weight, norm.bias]).detach().numpy()
-            for norm in (layer.attention.output.LayerNorm, layer.output.LayerNorm)
-        ]
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.linear = Int8Linear(linear)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        codes, grid = _quantised(inputs.flatten(0, -2).contiguous().numpy())
+        product = self.linear(codes)
+        kernels.restore(product, grid, self.linear.affine)
+        return torch.from_numpy(product).view(*inputs.shape[:-1], -1)
+
+
+class Int8Layer:
+    """Self-attention and feed-forward over unpadded tokens. DeBERTa's also attends to `distances`."""
+
+    def __init__(self, layer: nn.Module, config: Any, distances: Tensor | None) -> None:
+        parts: list[Any] = [layer.get_submodule(path) for path in LAYOUTS[config.model_type].split()]
+        self.heads = config.num_attention_heads
+        self.project = Int8Linear(*parts[:3])
+        self.mix, self.widen, self.narrow = map(Int8Linear, parts[3:6])
+        self.eps = parts[6].eps
+        self.norms = [torch.stack([norm.weight, norm.bias]).detach().numpy() for norm in parts[6:]]
+        self.distances = None
+        if distances is not None:  # as queries and as keys, each shaped [heads, size, distances]
+            self.distances = [
+                part(distances).detach().view(len(distances), self.heads, -1).permute(1, 2, 0) for part in parts[:2]
+            ]
 
     def __call__(
         self,
@@ -60,6 +81,7 @@ class Int8Layer:
         codes: kernels.Codes,
         grid: kernels.Floats,
         runs: Sequence[tuple[int, int]],
+        buckets: Tensor | None,
     ) -> None:
         """Update `hidden` and its codes in place. A run is (length, count) of equally long texts."""
         projected = self.project(codes)
@@ -68,7 +90,7 @@ class Int8Layer:
         for length, count in runs:
             rows = slice(start, start := start + length * count)
             qkv = torch.from_numpy(projected[rows]).view(count, length, 3, self.heads, -1)
-            attended = F.scaled_dot_product_attention(*qkv.permute(2, 0, 3, 1, 4))
+            attended = self._attend(qkv.permute(2, 0, 3, 1, 4), buckets)
             attended = attended.transpose(1, 2).reshape(length * count, -1).contiguous()
             kernels.quantise(attended.numpy(), codes[rows], grid[rows])
         kernels.restore_add_norm_quantise(
@@ -81,44 +103,75 @@ class Int8Layer:
             self.narrow(wide_codes), grid, self.narrow.affine, hidden, self.norms[1], self.eps, codes
         )
 
+    def _attend(self, qkv: Tensor, buckets: Tensor | None) -> Tensor:
+        query, key, value = qkv
+        if self.distances is None or buckets is None:
+            return F.scaled_dot_product_attention(query, key, value)
+        count, heads, length, size = query.shape
+        span = self.distances[0].shape[2]
+        index = (buckets[:length, :length] + span // 2).clamp(0, span - 1)
+        first, last = int(index[0, -1]), int(index[-1, 0])  # a short text needs few of the distances
+        as_query, as_key = (table[:, :, first : last + 1] for table in self.distances)
+        index = (index - first).expand(count, heads, -1, -1)
+        scale = (3 * size) ** -0.5
+        bias = (query @ as_key).gather(3, index) + (key @ as_query).gather(3, index.mT).mT
+        return F.scaled_dot_product_attention(query, key, value, bias.mul_(scale), scale=scale)
+
 
 class Int8Stack(nn.Module):
-    """Stands in for all the layers of a transformers encoder."""
+    """Stands in for a run of a transformers encoder's layers."""
 
-    def __init__(self, layers: nn.ModuleList) -> None:
+    def __init__(self, layers: Iterable[nn.Module], config: Any, distances: Tensor | None) -> None:
         super().__init__()
-        self.layers = [Int8Layer(layer) for layer in layers]
+        self.layers = [Int8Layer(layer, config, distances) for layer in layers]
 
-    def forward(self, states: Tensor, attention_mask: Tensor | None, *_: Any, **__: Any) -> Tensor:
-        # transformers passes SDPA's boolean mask, [batch, 1, length, length], or None if unpadded.
+    def forward(
+        self, states: Tensor, attention_mask: Tensor | None, *_: Any, relative_pos: Tensor | None = None, **__: Any
+    ) -> Tensor | tuple[Tensor, None]:
+        # transformers passes a mask shaped [batch, 1, length, length], or None if nothing is padded.
         real = torch.ones(states.shape[:2], dtype=torch.bool)
         if attention_mask is not None:
-            real = attention_mask[:, 0, 0]
+            real = attention_mask[:, 0, 0].bool()
         lengths, counts = real.sum(1).unique_consecutive(return_counts=True)
         runs = list(zip(lengths.tolist(), counts.tolist(), strict=True))
         hidden = states[real].numpy()
-        codes, grid = np.empty(hidden.shape, np.uint8), np.empty((len(hidden), 2), np.float32)
-        kernels.quantise(hidden, codes, grid)
+        codes, grid = _quantised(hidden)
         for layer in self.layers:
-            layer(hidden, codes, grid, runs)
-        return states.index_put((real,), torch.from_numpy(hidden))
+            layer(hidden, codes, grid, runs, None if relative_pos is None else relative_pos[0])
+        states = states.index_put((real,), torch.from_numpy(hidden))
+        return states if relative_pos is None else (states, None)  # DeBERTa's layers return a pair
 
 
-def quantise_layers(model: nn.Module) -> bool:
-    """Swap 8-bit layers into the BERT-family encoders inside `model`; False if it has none."""
-    encoders: list[Any] = [module for module in model.modules() if _is_bert_encoder(module)]
-    for encoder in encoders:
-        encoder.layer = nn.ModuleList([Int8Stack(encoder.layer)])
-    return bool(encoders)
+def quantise_layers(model: nn.Module, spare: int = 0) -> bool:
+    """Swap 8-bit layers, but for the last `spare`, into the encoders inside `model`; False if it has none."""
+    bodies: list[Any] = [module for module in model.modules() if _has_known_layers(module)]
+    for body in bodies:
+        stack = body.transformer if body.config.model_type == "distilbert" else body.encoder
+        distances = stack.get_rel_embedding() if body.config.model_type == "deberta-v2" else None
+        if (count := len(stack.layer) - spare) > 0:
+            stack.layer = nn.ModuleList([Int8Stack(stack.layer[:count], body.config, distances), *stack.layer[count:]])
+    return bool(bodies)
 
 
-def _is_bert_encoder(module: nn.Module) -> bool:
-    config = getattr(module, "config", None)
-    return (
-        config is not None
-        and isinstance(getattr(module, "layer", None), nn.ModuleList)
-        and config.model_type in BERT_FAMILY
-        and config.hidden_act == "gelu"
-        and config._attn_implementation == "sdpa"
-        and not (config.is_decoder or config.output_hidden_states)
+def _has_known_layers(module: nn.Module) -> bool:
+    if getattr(module, "base_model", None) is not module:
+        return False
+    config: Any = module.config
+    options = config.to_dict()
+    if config.model_type == "deberta-v2":  # as version 3 is set up
+        usual = config.relative_attention and options.get("share_att_key") and not options.get("conv_kernel_size")
+        usual = usual and set(config.pos_att_type or ()) == {"c2p", "p2c"}
+    else:
+        usual = config._attn_implementation == "sdpa"
+    return bool(
+        usual
+        and config.model_type in LAYOUTS
+        and options.get("hidden_act", options.get("activation")) == "gelu"
+        and not (options.get("is_decoder") or config.output_hidden_states)
     )
+
+
+def _quantised(values: kernels.Floats) -> tuple[kernels.Codes, kernels.Floats]:
+    codes, grid = np.empty(values.shape, np.uint8), np.empty((len(values), 2), np.float32)
+    kernels.quantise(values, codes, grid)
+    return codes, grid

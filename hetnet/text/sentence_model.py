@@ -1,6 +1,5 @@
 """A loaded sentence-transformers model, driven with our own batches and precision."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
@@ -9,30 +8,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn import functional as F
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from hetnet.errors import EncoderError
-from hetnet.text import precision as arithmetic
-from hetnet.text.batching import Batch, Batcher, batch_map, prefetch
+from hetnet.text.batching import TOKEN_BUDGET, Batch, Batcher, prefetch, run_batches
 from hetnet.text.hub import Source, load_sentence_model
+from hetnet.text.precision import PROBE, candidates, fastest
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
-# A CPU batch stays in the processor's cache; a GPU batch has to hide the cost of its launches.
-TOKEN_BUDGET = {"cpu": 768, "cuda": 65_536}
 CHUNK = 2048  # texts that are tokenised, encoded and handed on together
 PROMPT_NAMES = {"document": ("document", "passage", "corpus"), "query": ("query",)}
-# cuDNN's attention compiles a plan for every new shape, and nearly every batch has one.
-ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-PROBE = (
-    "The council votes on next year's budget.",
-    "A small library for parsing JSON streams",
-    "This kettle broke after two weeks!",
-    "We prove a bound for sparse graphs.",
-    "late again, and my bag is gone",
-    "Der Zug fährt um 9:15 ab.",
-)
 
 Encoded = tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.bool_]]
 
@@ -59,14 +44,8 @@ class SentenceModel:
         forward = partial(self._forward, extras=self._prompt_features(prompt, role))
         tokenised = prefetch(lambda rows: batcher([prompt + texts[row] for row in rows]), chunks)
         for rows, batches in zip(chunks, tokenised, strict=True):
-            with batch_map(self.device, len(batches)) as run, sdpa_kernel(ATTENTION):
-                # The CPU reports every batch. A GPU gets all of its work before we wait for any.
-                results = run(forward, batches)
-                for batch, vectors in zip(batches, self._collect(results), strict=True):
-                    yield rows[batch.rows], vectors.cpu().numpy(), batch.cut
-
-    def _collect(self, results: Iterator[torch.Tensor]) -> Iterator[torch.Tensor]:
-        return results if self.device.type == "cpu" else iter(list(results))
+            for batch, vectors in run_batches(forward, batches, self.device):
+                yield rows[batch.rows], vectors.cpu().numpy(), batch.cut
 
     def probe(self) -> torch.Tensor:
         """Vectors of a few fixed sentences, to compare precisions by."""
@@ -113,24 +92,10 @@ class SentenceModel:
 @lru_cache(maxsize=2)
 def load(source: Source, device: torch.device, precision: str) -> SentenceModel:
     """The model in the first candidate precision that reproduces its float32 vectors."""
-    exact = SentenceModel(load_sentence_model(source.name, source.revision).to(device), device)
-    *faster, last = arithmetic.candidates(precision, device)
-    reference = exact.probe()
-    for choice in faster:
-        trial = copy.copy(exact)
-        trial.model = _shallow_clone(exact.model)
-        if arithmetic.convert(trial.model, choice) and arithmetic.faithful(trial.probe(), reference):
-            return trial
-    if not arithmetic.convert(exact.model, last):
-        raise EncoderError(f"{source.name!r} has no {last} form: only BERT-family models do. Use 'auto'.")
-    return exact
-
-
-def _shallow_clone(model: "SentenceTransformer") -> "SentenceTransformer":
-    """A copy that can be converted, without copying the weights or the tokenizer."""
-    shared: dict[int, Any] = {id(model.tokenizer): model.tokenizer}
-    shared |= {id(weight): torch.nn.Parameter(weight.data, False) for weight in model.parameters()}
-    return copy.deepcopy(model, shared)
+    model = load_sentence_model(source.name, source.revision).to(device)
+    choices = candidates(precision, device)
+    model, _ = fastest(model, choices, lambda trial: SentenceModel(trial, device).probe(), source.name)
+    return SentenceModel(model, device)
 
 
 def _takes_plain_tokens(module: Any) -> bool:

@@ -1,5 +1,6 @@
 """Texts to word indices, in Arrow's kernels: no Python object is made for a token."""
 
+import string
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,3 +65,10 @@ def tokenise(texts: Sequence[str] | NDArray[np.object_]) -> Tokens:
     stop = pc.match_substring_regex(lower, SENTENCE_END).take(pieces.indices).to_numpy(zero_copy_only=False)
     vocabulary = words.dictionary.to_numpy(zero_copy_only=False)
     return Tokens(vocabulary, text, word, (stop.cumsum() - stop)[piece]).where(word >= 0)
+
+
+def stop_words(vocabulary: NDArray[np.object_]) -> NDArray[np.bool_]:
+    """Which are English function words, or single letters or digits of ASCII."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return pd.Index(vocabulary, dtype=object).isin([*ENGLISH_STOP_WORDS, *string.ascii_lowercase, *string.digits])

@@ -1,0 +1,66 @@
+"""What the operators that run a pretrained transformer share."""
+
+from math import inf
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from hetnet.errors import InputError, listing
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.ops.component import Component
+from hetnet.ops.sequences import read_passages
+from hetnet.text.passages import Passages
+from hetnet.text.precision import Precision
+from hetnet.text.transformer import DEFAULT_LANGUAGE_MODEL, ModelName, Transformer
+
+CHARS_PER_PIECE, PIECES_PER_WORD = 4.3, 1.3  # in English, for estimates of time
+
+Model = TypeVar("Model", bound=Transformer)
+
+
+class UsesModel(Component, Generic[Model]):
+    """A first base for operators. It opens the model in `check`, so that a wrong name fails before any work.
+
+    Args:
+        encoder: a model on huggingface.co, or a folder.
+        precision: as in `SentenceEncoder`.
+        length: how many of a document's words are read.
+    """
+
+    encoder: ModelName = DEFAULT_LANGUAGE_MODEL
+    precision: Precision = "auto"
+    length: int = 200
+
+    opens: ClassVar[type[Transformer]]
+    bounds: ClassVar = {"length": (1, inf)}
+
+    def check(self, graph: HetGraph) -> None:
+        if not any(graph["doc"].text):
+            raise InputError(f"Every document is blank in {listing(graph.schema.text)}. This method needs text.")
+        self._model = self.opens(self.encoder, device=graph.device, precision=self.precision)
+        self._model.check()
+
+    def model(self, graph: HetGraph) -> Model:
+        """The model that was checked or, after loading, the very revision that was fitted."""
+        if not hasattr(self, "_model") or self._model.device != graph.device:
+            self._model = self.opens(
+                self.source_, device=graph.device, precision=self.precision, revision=self.revision_
+            )
+        self.source_: str = self._model.source.name
+        self.revision_: str = self._model.source.revision
+        return self._model  # type: ignore[return-value]
+
+    def relocate(self, encoder: str) -> None:
+        self.source_ = encoder
+
+    def passages(self, graph: HetGraph) -> Passages:
+        """What is read of the documents."""
+        return read_passages(graph, self.length)
+
+    def pieces(self, graph: HetGraph) -> float:
+        """About how many pieces the model reads of all the documents."""
+        sizes = np.fromiter(map(len, graph["doc"].text), float) / CHARS_PER_PIECE
+        return float(sizes.clip(max=self.length * PIECES_PER_WORD).sum())
+
+    def seconds(self, graph: HetGraph) -> float:
+        return self._model.seconds(self.pieces(graph))

@@ -1,0 +1,165 @@
+"""A transformer as the classifier, fine-tuned by a list of lessons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.ops.base import Key, Operator
+from hetnet.ops.component import Component
+from hetnet.ops.levels import along_paths
+from hetnet.ops.maths import example_leaves, has_text, restricted
+from hetnet.ops.pretrained import UsesModel
+from hetnet.text.passages import Integers, Passages
+from hetnet.text.transformer import Transformer
+from hetnet.text.tuning import Plan, Pooling, Tuner, pooled, restored
+
+MOST_SCORES = 1000  # with more leaves, a document keeps only its best ones
+KEPT = 32
+CELLS = 1 << 24  # scores that exist at once
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The documents as a lesson gets them: their `passages`, their `ids`, and the `rows` that aren't blank."""
+
+    passages: Passages
+    ids: list[Integers]
+    rows: Integers
+
+
+class Lesson(Component):
+    """One stage of fine-tuning. It may write to the graph, as an operator does.
+
+    Args:
+        epochs: passes over the lesson's documents.
+        batch: documents in a step.
+        rate, head_rate: the learning rates of the transformer and of the head.
+        dropout: the share of a text's pieces that are left out in training.
+        least_steps, most_steps: so that a small corpus is learned at all, and a large one ends.
+    """
+
+    epochs: float = 1.0
+    batch: int = 32
+    rate: float = 1e-4
+    head_rate: float = 0.03
+    dropout: float = 0.2
+    least_steps: int = 40
+    most_steps: int = 2000
+
+    bounds: ClassVar = {"batch": (1, inf), "dropout": (0, 0.95)}
+    reads: ClassVar[tuple[Key, ...]] = ()
+    writes: ClassVar[tuple[Key, ...]] = ()
+    share: ClassVar[float] = 1.0  # of the documents, about how many it trains on
+
+    def check(self, graph: HetGraph) -> None:
+        """Raise if the graph lacks what this needs."""
+
+    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
+        """Train the model."""
+        raise NotImplementedError
+
+    def workload(self, graph: HetGraph) -> tuple[float, float]:
+        """About how many documents are trained on, and how many are only scored."""
+        size = int(self.share * graph.num_docs) + 1
+        return self.steps(size) * min(self.batch, size) * (1 - self.dropout), 0.0
+
+    def steps(self, size: int) -> int:
+        """For that many documents."""
+        return min(max(round(self.epochs * -(-size // self.batch)), self.least_steps), self.most_steps)
+
+    def train(self, tuner: Tuner, ids: Sequence[Integers], plan: Plan, size: int, at: int | None = None) -> None:
+        """Run the loop with this lesson's options, for a plan over `size` documents."""
+        tuner.train(
+            ids, plan, steps=self.steps(size), rate=self.rate, head_rate=self.head_rate, dropout=self.dropout, at=at
+        )
+
+
+class FineTune(UsesModel[Transformer], Operator):
+    """Fine-tune a transformer with a linear head, and write `doc.score` from it.
+
+    Only the trained layers are kept; the rest is read from the pretrained model again. With over
+    1,000 leaves, the scores are each document's best 32, named by `doc.candidate`.
+
+    Args:
+        lessons: what it is trained on, in order.
+        layers: how many of the top layers are trained; `all` includes the embeddings.
+        pooling: the head reads the `mean` of the states, or the `first`, which is BERT's [CLS].
+        outputs: one for each of the `leaves`; or for each of the `classes`, summed along a leaf's paths.
+    """
+
+    lessons: Sequence[Lesson] = ()
+    layers: int | Literal["all"] = 2
+    pooling: Pooling = "mean"
+    outputs: Literal["leaves", "classes"] = "leaves"
+    seed: int = 0
+
+    opens = Transformer
+
+    @property
+    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """What the lessons read, while there is still something to learn."""
+        return () if hasattr(self, "weight_") else tuple(key for lesson in self.lessons for key in lesson.reads)
+
+    @property
+    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """The scores, and what the lessons write."""
+        return ("doc", "score"), ("doc", "candidate"), *(key for lesson in self.lessons for key in lesson.writes)
+
+    def check(self, graph: HetGraph) -> None:
+        for lesson in self.lessons:
+            lesson.check_params()
+            lesson.check(graph)
+        super().check(graph)
+
+    def seconds(self, graph: HetGraph) -> float:
+        trained, scored = np.sum([(0, graph.num_docs), *(lesson.workload(graph) for lesson in self.lessons)], 0)
+        each = self.pieces(graph) / graph.num_docs
+        return self._model.seconds(trained * each, self._layers) + self._model.seconds(scored * each)
+
+    def learn(self, graph: HetGraph) -> None:
+        model, passages = self.model(graph), self.passages(graph)
+        reading = Reading(passages, model.sequences(passages.texts), has_text(graph).nonzero()[:, 0].cpu().numpy())
+        outputs = len(graph.taxonomy if self.outputs == "classes" else graph.leaves)
+        tuner = Tuner(model, self._layers, self.pooling, outputs, self.seed)
+        tuner.standardise([reading.ids[row] for row in reading.rows])
+        for lesson in self.lessons:
+            lesson.teach(tuner, graph, reading)
+        self.trained_, self.weight_, self.bias_ = tuner.state()
+        self._body: Any = None
+        self._score(graph, reading.ids)
+
+    def attach(self, graph: HetGraph) -> None:
+        self._score(graph, self.model(graph).sequences(self.passages(graph).texts))
+
+    @property
+    def _layers(self) -> int | None:
+        return None if self.layers == "all" else self.layers
+
+    def _score(self, graph: HetGraph, ids: list[Integers]) -> None:
+        model, leaves, docs = self.model(graph), graph.leaves, graph["doc"]
+        if getattr(self, "_body", None) is None:
+            self._body = restored(model, self.trained_)
+        head = torch.cat([self.weight_, self.bias_[:, None]], 1)
+        if self.outputs == "classes":
+            head = along_paths(graph.taxonomy, head)[leaves]
+        x = F.pad(pooled(model, self._body, ids, self.pooling), (0, 1), value=1)
+
+        def best(probabilities: Tensor) -> tuple[Tensor, Tensor]:
+            if len(leaves) <= MOST_SCORES:
+                return probabilities, leaves.new_zeros(len(probabilities), 0)
+            score, column = probabilities.topk(KEPT)
+            return F.normalize(score, p=1, dim=1), leaves[column]
+
+        parts = [best((part @ head.T).softmax(1)) for part in x.split(max(CELLS // len(leaves), 1))]
+        score, candidate = map(torch.cat, zip(*parts, strict=True))
+        score *= has_text(graph)[:, None]
+        rows, allowed = example_leaves(graph)
+        score[rows], candidate[rows] = best(restricted(x[rows] @ head.T, allowed))
+        docs.score, docs.candidate = score, candidate if candidate.shape[1] else None

@@ -1,0 +1,99 @@
+"""Whether texts entail hypotheses, with each pair scored once and kept in the cache."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from tokenizers import Encoding
+from torch import Tensor
+
+from hetnet.errors import EncoderError
+from hetnet.runtime import progress
+from hetnet.text.batching import CHARS_PER_TOKEN, Batch, prefetch, run_batches
+from hetnet.text.cache import content_key
+from hetnet.text.precision import check_finite
+from hetnet.text.transformer import Transformer
+
+DEFAULT_NLI = "cross-encoder/nli-deberta-v3-xsmall"
+CHUNK = {"cpu": 2048, "cuda": 16_384}  # pairs that are tokenised together
+
+
+class Entailment(Transformer):
+    """Any sequence classifier that has a label named `entailment`.
+
+    Example:
+        >>> model = Entailment(DEFAULT_NLI)
+        >>> model.logits(["A late goal"] * 2, ["This is sport.", "This is food."]).softmax(1)[:, 0].argmax()
+        tensor(0)
+    """
+
+    kind = "NLI"
+
+    def logits(self, premises: Sequence[str], hypotheses: Sequence[str], length: int = 128) -> Tensor:
+        """Shaped [pairs, labels], with entailment first and any contradiction last.
+
+        Args:
+            premises, hypotheses: one of each for a pair.
+            length: the pieces of a premise that are read.
+        """
+        clipped = {premise: premise[: 4 * CHARS_PER_TOKEN * length] for premise in premises}
+        pairs = list(zip(map(clipped.__getitem__, premises), hypotheses, strict=True))
+        keys = [content_key(premise) + content_key(hypothesis) for premise, hypothesis in pairs]
+        if not keys:
+            return torch.zeros(0, len(self.order), device=self.device)
+        entries, _ = self.cache("entailment", length=length).fill(
+            dict(zip(keys, pairs, strict=True)), lambda missing: self._compute(missing, length)
+        )
+        stored = bytearray().join(entries[key] for key in keys)
+        return torch.frombuffer(stored, dtype=torch.float32).view(len(keys), -1).to(self.device)
+
+    def check(self) -> None:
+        _ = self.order
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The model's labels, as `logits` returns them."""
+        names = {index: name.lower() for index, name in self.exact.config.id2label.items()}
+        if len(names) < 2 or not any(name.startswith("entail") for name in names.values()):
+            raise EncoderError(
+                f"{self.source.name!r} has no label 'entailment'. Give an NLI model, such as {DEFAULT_NLI}."
+            )
+        return sorted(names, key=lambda index: names[index].startswith("contra") - names[index].startswith("entail"))
+
+    def _compute(self, pairs: list[tuple[str, str]], length: int) -> Iterator[tuple[int, bytes]]:
+        body, order, size = self.body, self.order, CHUNK[self.device.type]
+        typed = getattr(body.config, "type_vocab_size", 0) > 1
+        room = self.limit - self.splitter.num_special_tokens_to_add(True)
+
+        def prepare(start: int) -> list[tuple[Batch, Tensor | None]]:
+            premises, hypotheses = zip(*pairs[start : start + size], strict=True)
+            first = self._split(premises, min(length, room - room // 4))
+            second = self._split(hypotheses, room // 4)
+            joined = [
+                self.splitter.post_process(first[p], second[h]) for p, h in zip(premises, hypotheses, strict=True)
+            ]
+            types = [pair.type_ids for pair in joined] if typed else []
+            batches = self.batches([pair.ids for pair in joined])
+            return [(batch, batch.beside(types, 0) if typed else None) for batch in batches]
+
+        @torch.inference_mode()
+        def forward(item: tuple[Batch, Tensor | None]) -> Tensor:
+            types = {} if item[1] is None else {"token_type_ids": item[1].to(self.device)}
+            return body(**self.inputs(item[0]), **types).logits.float()[:, order]
+
+        starts = range(0, len(pairs), size)
+        with progress("Inferring", len(pairs), "pair") as bar:
+            for start, items in zip(starts, prefetch(prepare, starts), strict=True):
+                for (batch, _), logits in run_batches(forward, items, self.device):
+                    check_finite(logits, self.source.name)
+                    yield from zip(batch.rows + start, map(np.ndarray.tobytes, logits.cpu().numpy()), strict=True)
+                    bar.update(len(logits))
+
+    def _split(self, texts: Sequence[str], most: int) -> dict[str, Encoding]:
+        """The first pieces of each distinct text."""
+        distinct = list(dict.fromkeys(texts))
+        encodings = self.splitter.encode_batch_fast(distinct, add_special_tokens=False)
+        for encoding in encodings:
+            encoding.truncate(most)
+        return dict(zip(distinct, encodings, strict=True))

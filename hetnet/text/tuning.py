@@ -1,0 +1,196 @@
+"""The one fine-tuning loop: a transformer's top layers and a linear head, in mixed precision."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import sdpa_kernel
+
+from hetnet.errors import InputError
+from hetnet.runtime import progress
+from hetnet.text.batching import ATTENTION, Batch, pack, run_batches
+from hetnet.text.passages import Integers
+from hetnet.text.precision import convert, shallow_clone
+from hetnet.text.transformer import Transformer
+
+Pooling = Literal["mean", "first"]
+Loss = Callable[[Tensor, Tensor], Tensor]  # from logits, and the sequence that each is of, to a loss for each
+Plan = Iterable[tuple[Integers, Loss]]  # for each step, its sequences and their loss
+
+PIECES = {"cpu": 640, "cuda": 16_384}  # a step is cut into parts of like length and this size
+WARM_UP = 0.1
+SAMPLE = 128  # sequences that give the features' mean and scale
+
+
+class LinearHead(nn.Module):
+    """A head is a module that returns weights, shaped [outputs, features], and biases."""
+
+    def __init__(self, outputs: int, width: int) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.zeros(outputs, width)), nn.Parameter(torch.zeros(outputs))
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        return self.weight, self.bias
+
+
+class Tuner:
+    """A copy of a pretrained model to train, which shares the frozen weights with it.
+
+    Args:
+        base: the pretrained model.
+        layers: how many of the top layers are trained; None trains the embeddings too.
+        pooling: a text's features are the `mean` of its states, or the `first`.
+        outputs: of the head.
+        seed: of the batches and the dropout.
+    """
+
+    def __init__(self, base: Transformer, layers: int | None, pooling: Pooling, outputs: int, seed: int) -> None:
+        self.base, self.layers, self.pooling, self.outputs = base, layers, pooling, outputs
+        self.random = np.random.default_rng(seed)
+        self.centre, self.scale = torch.zeros(base.width, device=base.device), 1.0
+        self.restart()
+
+    def restart(self) -> None:
+        """Go back to the pretrained weights and an empty head."""
+        self.body = shallow_clone(self.base.exact.base_model).to(self.base.device)
+        depth = self.body.config.num_hidden_layers
+        stack = next(
+            (part for part in self.body.modules() if isinstance(part, nn.ModuleList) and len(part) == depth), None
+        )
+        whole = self.layers is None or stack is None
+        top = self.body if whole else stack[max(depth - self.layers, 0) :]  # type: ignore[index]
+        for weight in top.parameters():
+            weight.requires_grad_().data = weight.data.clone()
+        self.trained = {name: weight for name, weight in self.body.named_parameters() if weight.requires_grad}
+        if self.base.chosen == "int8" and self.layers is not None:
+            from hetnet.text.int8 import quantise_layers
+
+            quantise_layers(self.body, spare=self.layers)
+        self.head: nn.Module = LinearHead(self.outputs, self.base.width).to(self.base.device)
+
+    def standardise(self, ids: Sequence[Integers]) -> None:
+        """Centre and scale the features by a sample of texts, so that one learning rate suits any model."""
+        sample = pooled(self.base, self.base.body, ids[:: max(len(ids) // SAMPLE, 1)], self.pooling)
+        self.centre = sample.sum(0) / (len(sample) + 0.1)
+        self.scale = float((sample - self.centre).norm(dim=1).mean().clamp_min(1e-6))
+
+    def features(self, ids: Sequence[Integers]) -> Tensor:
+        """What the head reads, as the model is now. Their length is about 1."""
+        return (pooled(self.base, restored(self.base, self.trained), ids, self.pooling) - self.centre) / self.scale
+
+    @torch.no_grad()
+    def logits(self, ids: Sequence[Integers]) -> Tensor:
+        """The head's outputs."""
+        weight, bias = self.head()
+        return self.features(ids) @ weight.T + bias
+
+    @torch.no_grad()
+    def state(self) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+        """The trained weights by name, and the head as weights and biases over what `pooled` gives."""
+        weight, bias = self.head()
+        trained = {name: value.detach() for name, value in self.trained.items()}
+        return trained, weight / self.scale, bias - weight @ self.centre / self.scale
+
+    def shuffled(self, rows: Integers, batch: int) -> Iterator[Integers]:
+        """Batches of the rows, epoch after epoch."""
+        while len(rows):
+            yield from np.array_split(self.random.permutation(rows), -(-len(rows) // batch))
+
+    @torch.enable_grad()
+    def train(
+        self, ids: Sequence[Integers], plan: Plan, *,
+        steps: int, rate: float, head_rate: float, dropout: float = 0.0, at: int | None = None,
+    ) -> None:  # fmt: skip
+        """AdamW with warm-up, linear decay and clipping.
+
+        Args:
+            ids: the sequences.
+            plan: it is drawn from step by step, so it may use the model as trained so far.
+            steps: the most that are taken.
+            rate, head_rate: the highest learning rates.
+            dropout: the share of a text's pieces that are left out.
+            at: train on the states wherever this piece stands, and not on the pooled ones.
+        """
+        head, body = list(self.head.parameters()), list(self.trained.values())
+        groups: list[dict[str, Any]] = [{"params": head, "lr": head_rate}, {"params": body}]
+        optimiser = torch.optim.AdamW(groups, rate, fused=True)
+        warm = max(WARM_UP * steps, 1)
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min((step + 1) / warm, (steps - step) / max(steps - warm, 1), 1)
+        )
+        with progress("Fine-tuning", steps, "step") as bar, sdpa_kernel(ATTENTION):
+            for rows, loss in islice(plan, steps):
+                self._accumulate([self._thinned(ids[row], dropout, at) for row in rows], rows, loss, at)
+                for weights in filter(None, (head, body)):
+                    nn.utils.clip_grad_norm_(weights, 1.0)
+                optimiser.step()
+                optimiser.zero_grad()
+                schedule.step()
+                bar.update()
+        if not all(weight.isfinite().all() for weight in (*head, *body)):
+            raise InputError("The fine-tuning diverged. Lower its learning rates.")
+
+    def _accumulate(self, ids: list[Integers], rows: Integers, loss: Loss, at: int | None) -> None:
+        """One step's gradients. The head's weights are computed, and differentiated, once."""
+        device, head = self.base.device, self.head()
+        weight, bias = (part.detach().requires_grad_() for part in head)
+        count = len(ids) if at is None else max(sum(int((own == at).sum()) for own in ids), 1)
+        for batch in pack(ids, self.base.tokenizer.pad_token_id, PIECES[device.type]):
+            inputs, owner = self.base.inputs(batch), torch.as_tensor(rows[batch.rows], device=device)
+            with torch.autocast(device.type, torch.bfloat16, enabled=self._mixed):
+                states = self.body(**inputs)[0].float()
+            if at is None:
+                states = _pool(states, inputs["attention_mask"], self.pooling)
+            else:
+                marked = inputs["input_ids"] == at
+                states, owner = states[marked], owner[marked.nonzero()[:, 0]]
+            logits = (states - self.centre) / self.scale @ weight.T + bias
+            (loss(logits, owner).sum() / count).backward()
+        torch.autograd.backward(head, [weight.grad, bias.grad])
+
+    @property
+    def _mixed(self) -> bool:
+        """Whether to compute in bfloat16, which needs no scaling of the loss."""
+        if self.base.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+            return False
+        return self.base.chosen in ("bfloat16", "float16")
+
+    def _thinned(self, ids: Integers, dropout: float, at: int | None) -> Integers:
+        kept = (self.random.random(len(ids)) >= dropout) | (ids == at)
+        kept[[0, -1]] = True
+        return ids[kept]
+
+
+def restored(base: Transformer, trained: Mapping[str, Tensor]) -> Any:
+    """The pretrained model with these weights in it, in its fastest precision."""
+    if not trained:
+        return base.body
+    body = shallow_clone(base.exact.base_model).to(base.device)
+    body.load_state_dict({name: weight.detach().to(base.device) for name, weight in trained.items()}, False, True)
+    convert(body.requires_grad_(False), base.chosen)
+    return body
+
+
+def pooled(base: Transformer, body: Any, ids: Sequence[Integers], pooling: Pooling) -> Tensor:
+    """One vector for each sequence."""
+
+    @torch.no_grad()
+    def forward(batch: Batch) -> Tensor:
+        inputs = base.inputs(batch)
+        return _pool(body(**inputs)[0].float(), inputs["attention_mask"], pooling)
+
+    vectors = torch.zeros(len(ids), base.width, device=base.device)
+    with progress("Scoring", len(ids)) as bar:
+        for batch, part in run_batches(forward, base.batches(ids), base.device):
+            vectors[torch.as_tensor(batch.rows)] = part
+            bar.update(len(part))
+    return vectors
+
+
+def _pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
+    if pooling == "first":
+        return states[:, 0]
+    return states.where(mask[:, :, None] > 0, 0).sum(1) / mask.sum(1, keepdim=True).clamp_min(1)

@@ -1,0 +1,184 @@
+"""X-Class, LOTClass, ConWea, TaxoClass and LTRN learn, and bear what their originals fail on."""
+
+import logging
+
+import numpy as np
+import pytest
+import torch
+from conftest import COLUMNS, EXAMPLE
+from planted import TREE, accuracy, lettered
+from tiny import LANGUAGE_METHODS, small_options
+
+import hetnet
+from hetnet.errors import EncoderError, SupervisionError
+from hetnet.graph.hetgraph import CANDIDATE, CORE, INDICATES, PSEUDO_LABELLED, VOCABULARY
+from hetnet.io.recipes import read_recipe
+from hetnet.methods import method_class
+from hetnet.text.hub import DEFAULT_ENCODER
+
+FRAME = lettered(0, size=400)
+FITTED, NEW = FRAME[:300], FRAME[300:]
+
+
+def read(name, frame=FITTED, labels=TREE, **columns):
+    examples = dict(zip(frame.id[:10], frame.gold[:10], strict=True)) if name == "ltrn" else None
+    if name == "conwea" and labels is TREE:
+        leaves = {path: path.split()[-1] for path in TREE}
+        labels = [{"id": path, "name": leaf, "keywords": [f"{leaf}c", f"{leaf}k"]} for path, leaf in leaves.items()]
+    return hetnet.read(frame, id="id", labels=labels, examples=examples, **columns)
+
+
+def fit(name, graph, tiny, **options):
+    return method_class(name)(**small_options(name, tiny) | options).fit(graph)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("xclass", {}),
+        ("xclass", {"stop": "rep"}),
+        ("xclass", {"stop": "align"}),
+        ("xclass", {"stop": "align", "nested": False}),
+        ("lotclass", {}),
+        ("lotclass", {"self_train": False}),
+        ("conwea", {}),
+        ("conwea", {"senses": 1, "patience": 1, "epochs": 3, "keep": False}),
+        ("conwea", {"expand": False}),
+        ("taxoclass", {}),
+        ("taxoclass", {"self_train": False, "gnn": False}),
+        ("taxoclass", {"zero_shot": True}),
+        ("ltrn", {}),
+        ("ltrn", {"share_features": False, "nominees": 10, "graph_threshold": 0.5}),
+    ],
+    ids=str,
+)
+def test_each_variant_learns_and_labels_new_documents_after_loading(name, options, tiny, device, tmp_path):
+    graph = read(name, metadata="author")
+    fit(name, graph, tiny, device=device, **options).save(tmp_path)
+    model = hetnet.load(tmp_path, device=device)
+    assert accuracy(model.predict(graph), FITTED.gold) > 0.8
+    assert accuracy(model.predict(NEW), NEW.gold) > 0.8
+
+
+def test_what_lotclass_learned_is_in_the_graph(tiny):
+    graph = fit("lotclass", read("lotclass"), tiny).graph_
+    vocabulary, indicates = graph.matrix(VOCABULARY), graph[INDICATES]
+    words = graph["word"].name[vocabulary.col[vocabulary.row == graph.taxonomy.index("tennis")].cpu().numpy()]
+    assert len(words) >= 5
+    assert all(word.startswith("tennis") for word in words)
+    doc, label = indicates.edge_index.cpu().numpy()
+    assert (np.array(graph.taxonomy.ids)[label] == FITTED.gold[doc]).mean() > 0.9
+    found = {FITTED.text[row].split()[place] for row, place in zip(doc, indicates.place.tolist(), strict=True)}
+    assert found >= set(words)
+
+
+def test_what_taxoclass_and_xclass_learned_is_in_the_graph(tiny):
+    graph = fit("taxoclass", read("taxoclass"), tiny).graph_
+    assert 0 < graph[CORE].num_edges < graph[CANDIDATE].num_edges
+    pseudo = fit("xclass", read("xclass"), tiny).graph_[PSEUDO_LABELLED].edge_index.cpu().numpy()
+    assert 150 <= pseudo.shape[1] <= 155
+    assert (np.array(graph.taxonomy.ids)[pseudo[1]] == FITTED.gold[pseudo[0]]).mean() > 0.95
+
+
+def test_ltrn_gains_from_authors_where_the_text_is_vague(tiny):
+    frame = lettered(1, size=400, topical=0.15)
+    graph = read("ltrn", frame.assign(author=frame.gold), metadata="author")
+    alone, both = (fit("ltrn", graph, tiny, rounds=n, neighbours=50, least_steps=60, phrases=0) for n in (1, 3))
+    assert accuracy(both.predict(graph), frame.gold) > accuracy(alone.predict(graph), frame.gold) + 0.05
+
+
+def test_ltrn_asks_for_the_examples_that_it_lacks(tiny):
+    with pytest.raises(SupervisionError, match="no examples for 'b'"):
+        fit("ltrn", hetnet.read(["x", "y"], labels="a,b", examples={"0": "a"}), tiny)
+
+
+@pytest.mark.parametrize("name", LANGUAGE_METHODS[:4])
+def test_phrases_absent_names_twins_and_empty_classes(name, tiny):
+    labels = [
+        {"id": "food > bread", "name": "bread_and_breadb"},
+        {"id": "sport > tennis", "name": "Tennis", "keywords": ["tennisb", "nowhere"]},
+        {"id": "music", "name": "musics"},
+        {"id": "twin", "name": "the tennis"},
+        {"id": "empty", "name": "astronomy"},
+        {"id": "rest", "catch_all": True},
+    ]
+    frame = FITTED[FITTED.gold.isin([label["id"] for label in labels])]
+    graph = read(name, frame, labels)
+    predictions = fit(name, graph, tiny).predict(graph)
+    assert predictions.score.isfinite().all()
+    assert (predictions.to_frame().label.to_numpy() == "food > bread")[frame.gold == "food > bread"].mean() > 0.5
+
+
+@pytest.mark.parametrize("name", LANGUAGE_METHODS)
+def test_a_handful_of_odd_documents(name, tiny):
+    texts = ["bread soup", "", "😀", "漢字", "tennis " * 5000, "the", "bread soup"]
+    graph = hetnet.read(texts, labels="bread,tennis", examples={"0": "bread", "4": "tennis"})
+    model = fit(name, graph, tiny)
+    assert model.predict(graph).to_frame().label.notna().tolist() == [True, False, *[True] * 5]
+    assert model.predict([" ", "!", "zzz"]).to_frame().label.notna().tolist() == [False, True, True]
+    assert model.predict([""]).to_frame().label.item() is None
+
+
+@pytest.mark.parametrize("name", ["lotclass", "taxoclass"])
+def test_self_training_acts_on_a_small_corpus(name, tiny):
+    graph = read(name, FITTED[:40])
+    before, after = (fit(name, graph, tiny, self_train=on).predict(graph) for on in (False, True))
+    assert after.confidence.mean() > before.confidence.mean()
+
+
+def test_many_leaves_keep_only_their_best_scores(tiny, monkeypatch):
+    graph = read("ltrn")
+    dense = fit("taxoclass", graph, tiny).predict(NEW)
+    monkeypatch.setattr("hetnet.ops.tune.MOST_SCORES", 4)
+    monkeypatch.setattr("hetnet.ops.tune.KEPT", 3)
+    sparse = fit("taxoclass", graph, tiny).predict(NEW)
+    assert sparse.score.shape == (100, 3)
+    assert torch.equal(sparse.label, dense.label)
+
+
+def test_a_long_run_on_a_cpu_is_announced_first(tiny, caplog, monkeypatch):
+    monkeypatch.setattr("hetnet.runtime._seconds_per_operation", lambda: 1e-6)
+    monkeypatch.setattr("hetnet.ops.AverageContexts.learn", None)
+    with caplog.at_level(logging.WARNING), pytest.raises(TypeError):
+        fit("xclass", read("xclass"), tiny, device="cpu")
+    assert "XClass will take about" in caplog.text
+
+
+def test_an_unsuitable_model_or_template_fails_before_any_work(tiny):
+    with pytest.raises(EncoderError, match="no masked-LM head"):
+        hetnet.LOTClass(encoder=DEFAULT_ENCODER).fit(read("lotclass"))
+    with pytest.raises(hetnet.InputError, match="no place for the name"):
+        fit("taxoclass", read("taxoclass"), tiny, relevance="nli", template="About it")
+
+
+@pytest.mark.parametrize("name", LANGUAGE_METHODS)
+def test_the_papers_recipe_runs_from_the_command_line(name, tiny, cli):
+    FITTED[:60].to_csv("docs.csv")
+    FITTED[:10].rename(columns={"gold": "label"})[["id", "label"]].to_csv("examples.csv", index=False)
+    small = {"classifier": tiny, "most_steps": 2, "relevance": "embedding", "graph_steps": 2, "rounds": 2}
+    small = {"epochs": 1, "rounds": 3, "dim": 8} if name == "conwea" else small
+    settings = [f"--set={k}={v}" for k, v in small.items() if k in read_recipe("paper", name) or k == "most_steps"]
+    words = f"docs.csv --id id --examples examples.csv --method {name} --recipe paper --out out.csv".split()
+    assert cli("classify", *words, "--labels", ",".join(TREE), "--encoder", tiny, *settings).status == 0
+    assert hetnet.read_table("out.csv").label.notna().sum() == 60
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("xclass", {"least_steps": 10, "layers": 1}),
+        ("lotclass", {"least_steps": 10, "layers": 1, "classifier": DEFAULT_ENCODER}),
+        ("conwea", {"rounds": 3}),
+        ("taxoclass", {"least_steps": 10, "relevance": "shortlist", "shortlist": 2}),
+        ("ltrn", {"least_steps": 10}),
+    ],
+    ids=str,
+)
+def test_a_real_model_tells_the_top_classes_apart(name, options, repos, device):
+    examples = EXAMPLE / "examples.csv"
+    graph = hetnet.read(repos, labels=EXAMPLE / "labels.json", examples=examples, **COLUMNS)
+    said = method_class(name)(device=device, **options).fit(graph).predict(graph).to_frame().set_index("id").labels
+    gold = hetnet.read_table(EXAMPLE / "gold.csv").set_index("id").label
+    taxonomy = graph.taxonomy
+    right = [said[id][0] == taxonomy.ids[taxonomy.path(taxonomy.index(label))[0]] for id, label in gold.items()]
+    assert np.mean(right) > 0.55  # chance is about a quarter
