@@ -1,6 +1,6 @@
-"""Compare the generative methods with each other, with their ablations and with MetaPath2Vec.
+"""Compare the published methods with each other, with their ablations and with baselines.
 
-python benchmarks/methods.py CORPORA [SUITE ...] [--seeds 3]
+python benchmarks/methods.py CORPORA [SUITE ...] [--seeds 3] [--only TITLE]
 
 Each figure is a mean over seeds, which also draw the examples. Examples aren't scored.
 """
@@ -35,12 +35,14 @@ class Run:
     shots: int = 0
     keywords: bool = False
     metadata: bool = True
+    limit: int | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
 
 GIVEN = {"names": {}, "keywords": {"keywords": True}, "documents": {"shots": 10}}
+NLI = {"relevance": "nli", "template": "this product is about {}"}
 METADATA_CORPORA = ["github_python", "amazon_blitzer", "twitter_airline", "arxiv_citations"]
-# For each suite: its corpora, its score, and its runs by title.
+# For each suite: its corpora, its scores, and its runs by title.
 SUITES: dict[str, tuple[list[str], str, dict[str, Run]]] = {
     "westclass": (
         ["agnews+agnews-train"],
@@ -72,13 +74,52 @@ SUITES: dict[str, tuple[list[str], str, dict[str, Run]]] = {
         "accuracy",
         {"HIMECat": Run("himecat", 5), "MetaCat": Run("metacat", 5), "WeSHClass": Run("weshclass", 5)},
     ),
+    "xclass": (
+        ["agnews", "dbpedia14", "yelp"],
+        "accuracy",
+        {stop: Run("xclass", options={"stop": stop}) for stop in ("rep", "align", "classifier")},
+    ),
+    "lotclass": (
+        ["agnews"],
+        "accuracy",
+        {"NoST": Run("lotclass", options={"self_train": False}), "LOTClass": Run("lotclass")},
+    ),
+    "conwea": (
+        ["20news"],
+        "accuracy",
+        {
+            title: Run("conwea", keywords=True, metadata=False, options=options)
+            for title, options in {"ConWea": {}, "NoExpan": {"expand": False}, "NoCon": {"senses": 1}}.items()
+        },
+    ),
+    "taxoclass": (
+        ["amazon531"],
+        "example_f1 p@1",
+        {
+            "Top-down": Run("taxoclass", options={"zero_shot": True}),
+            "NoST, NoGNN": Run("taxoclass", options={"self_train": False, "gnn": False}),
+            "NoST": Run("taxoclass", options={"self_train": False}),
+            "TaxoClass": Run("taxoclass"),
+            "NLI, TaxoClass": Run("taxoclass", limit=1500, options=NLI),
+            "NLI, top-down": Run("taxoclass", limit=1500, options=NLI | {"zero_shot": True}),
+        },
+    ),
+    "ltrn": (
+        ["github_python", "amazon_blitzer"],
+        "accuracy",
+        {
+            "Text model": Run("ltrn", 5, options={"rounds": 1}),
+            "LTRN": Run("ltrn", 5),
+            "LTRN, no names": Run("ltrn", 5, options={"names": False}),
+        },
+    ),
 }
 
 
-def prepare(folder: Path, corpus: str, run: Run, seed: int) -> tuple[hetnet.HetGraph, dict[str, str]]:
-    """The graph, and the first gold leaf of each document that isn't an example."""
+def prepare(folder: Path, corpus: str, run: Run, seed: int) -> tuple[hetnet.HetGraph, dict[str, Any]]:
+    """The graph, and the first gold leaf of each document that isn't an example; in a DAG, its gold path."""
     parts = [read_corpus(folder / name, keywords=run.keywords) for name in corpus.split("+")]
-    docs, classes = [doc for part, _ in parts for doc in part], parts[0][1]
+    docs, classes = [doc for part, _ in parts for doc in part][: run.limit], parts[0][1]
     inner = {parent for label in classes for parent in label["parents"]}
     gold = {doc["id"]: leaves[0] for doc in docs if (leaves := [c for c in doc["labels"] if c not in inner])}
     members, rng = defaultdict(list), random.Random(seed)
@@ -87,6 +128,8 @@ def prepare(folder: Path, corpus: str, run: Run, seed: int) -> tuple[hetnet.HetG
     examples = {
         d: gold.pop(d) for _, ids in sorted(members.items()) for d in rng.sample(ids, min(run.shots, len(ids) // 2))
     }
+    if any(len(label["parents"]) > 1 for label in classes):
+        gold = {doc["id"]: doc["labels"] for doc in docs if doc["id"] not in examples}
     roles = {name: "global" if name == "author" else None for name in metadata_columns(docs) if run.metadata}
     links = "reference" if run.metadata and "reference" in docs[0] else None
     return hetnet.read(docs, id="id", labels=classes, examples=examples or None, metadata=roles, links=links), gold
@@ -102,8 +145,8 @@ def linear_on_walks(graph: hetnet.HetGraph, seed: int, passes: int) -> list[dict
     return [{"id": id, "label": graph.taxonomy.ids[label]} for id, label in zip(graph["doc"].name, said, strict=True)]
 
 
-def measure(args: argparse.Namespace, corpus: str, run: Run, score: str, seed: int) -> tuple[float, float]:
-    """The score in percent, and the seconds of the fit."""
+def measure(args: argparse.Namespace, corpus: str, run: Run, scores: str, seed: int) -> list[float]:
+    """The scores in percent, and the seconds of the fit."""
     graph, gold = prepare(args.corpora, corpus, run, seed)
     start = time.perf_counter()
     if run.method == "metapath2vec":
@@ -111,7 +154,8 @@ def measure(args: argparse.Namespace, corpus: str, run: Run, score: str, seed: i
     else:
         predictions = method_class(run.method)(seed=seed, **run.options).fit(graph).predict(graph)
     seconds = time.perf_counter() - start
-    return 100 * hetnet.evaluate(predictions, gold, labels=graph.taxonomy)[score], seconds
+    result = hetnet.evaluate(predictions, gold, labels=graph.taxonomy)
+    return [*(100 * result[score] for score in scores.split()), seconds]
 
 
 if __name__ == "__main__":
@@ -119,6 +163,7 @@ if __name__ == "__main__":
     parser.add_argument("corpora", type=Path)
     parser.add_argument("suites", nargs="*", help=", ".join(SUITES))
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--only", action="append", help="the title of a run; repeatable")
     parser.add_argument("--passes", type=int, default=10, help="of MetaPath2Vec over the documents")
     args = parser.parse_args()
     logging.getLogger("hetnet").setLevel(logging.ERROR)
@@ -126,7 +171,9 @@ if __name__ == "__main__":
     for corpora, score, runs in (SUITES[name] for name in args.suites or SUITES):
         print(f"{score} on {', '.join(corpora)}")
         for title, run in runs.items():
+            if args.only and title not in args.only:
+                continue
             results = [[measure(args, corpus, run, score, seed) for seed in range(args.seeds)] for corpus in corpora]
             means = [[mean(values) for values in zip(*seeds, strict=True)] for seeds in results]
-            cells = " ".join(f"{value:5.1f} ({seconds:.1f} s)" for value, seconds in means)
-            print(f"  {title:26} {cells}  mean {mean(value for value, _ in means):.1f}", flush=True)
+            cells = " ".join(" / ".join(f"{v:5.1f}" for v in row[:-1]) + f" ({row[-1]:.1f} s)" for row in means)
+            print(f"  {title:26} {cells}  mean {mean(row[0] for row in means):.1f}", flush=True)
