@@ -166,8 +166,9 @@ def test_core_classes_lead_their_relatives_by_more_than_usual():
     explored = ops.Explore(relevance=Table(values=values))(graph)
     assert explored[CANDIDATE].lead[:4].tolist() == pytest.approx([0.3, 0.4, -0.8, -0.3])
     assert {label for doc, label in named(explored, CANDIDATE) if doc == "3"} == {"a", "a > y"}
-    core = named(ops.PickCoreClasses()(explored), CORE)
+    core = named(ops.PickCoreClasses(positive=False)(explored), CORE)
     assert core == {("0", "a > x"), ("1", "a"), ("2", "a > y"), ("2", "b"), ("3", "a > y")}
+    assert named(ops.PickCoreClasses(most=1)(explored), CORE) == core - {("2", "a > y")}
     greedy = ops.Decode()(ops.Explore(relevance=Table(values=values), greedy=True)(graph))
     assert greedy["doc"].label.tolist() == [1, 1, 3, 2]
 
@@ -185,6 +186,15 @@ def test_ten_thousand_classes_are_explored_without_scoring_every_pair():
     assert (candidates.col == gold[candidates.row]).sum() >= 48
     shortlist = ops.Explore(relevance=ops.Shortlist(fast=ops.Cosine(), slow=ops.Cosine(), k=4)).fit(graph)
     assert shortlist.pairs_ == 50 * 4 * (1 + 2 + 4)
+
+
+def test_a_clone_of_a_shortlist_is_fitted_apart(tiny):
+    first, second = (ops.Encode(encoder=tiny)(hetnet.read(["bread", "soup"], labels=c)) for c in ("bread,soup", "x,y"))
+    explore = ops.Explore(relevance=ops.Shortlist(fast=ops.Cosine(), slow=ops.Cosine(), k=1)).fit(first)
+    new = ops.Encode(encoder=tiny)(hetnet.read(["soup soup"], labels="bread,soup"))
+    before = explore(new)[CANDIDATE].edge_weight
+    explore.clone().fit(second)
+    assert torch.equal(explore(new)[CANDIDATE].edge_weight, before)
 
 
 def test_ancestors_are_positive_and_descendants_are_left_out():

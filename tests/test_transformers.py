@@ -79,6 +79,15 @@ def test_a_long_text_is_read_in_windows_and_chunks_change_nothing(tiny, cold_cac
     assert torch.equal(vectors_of(encoder, texts), whole)
 
 
+def test_words_of_many_pieces_are_all_read(tiny):
+    assert vectors_of(ContextEncoder(tiny), ["xyz" * 15 + " " + "zyx " * 40]).any(1).all()
+
+
+def test_a_special_token_in_a_premise_is_text(tmp_path):
+    model = Entailment(save(random_model(**NLI), tmp_path))
+    assert model.tokenizer.sep_token_id not in model._split(["a [SEP] b"], 20)["a [SEP] b"].ids
+
+
 def test_substitutes_are_whole_words(tiny):
     words = dict(zip(PIECES, MaskedModel(tiny).words, strict=True))
     assert (words["bread"], words["##a"], words["."], words["[MASK]"]) == ("bread", "", "", "")

@@ -23,7 +23,7 @@ from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.graph.schema import Names, as_names
 from hetnet.methods import METHODS, method_class
 from hetnet.methods.predictions import Predictions
-from hetnet.ops.base import Operator, check_order
+from hetnet.ops.base import Operator, Preparation, check_order
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.decode import Decode
 from hetnet.runtime import Device, pick_device, progress
@@ -108,7 +108,10 @@ class Method(Component):
             return Predictions(graph["doc"].name[: len(table)], self.taxonomy_, kept, **results)
         if graph is not None and graph.schema.vectors and vectors is None:
             vectors = graph["doc"].x[: len(table)]
-        corpus = make_corpus(table, replace(self.schema_, keep=()), self.taxonomy_, vectors)
+        schema = replace(self.schema_, keep=())
+        if vectors is None and not self._reads_vectors():
+            schema = replace(schema, vectors=False)
+        corpus = make_corpus(table, schema, self.taxonomy_, vectors)
         ids = corpus.ids if graph is None else graph["doc"].name[: len(table)]
         return Predictions(ids, self.taxonomy_, kept, **self._label(corpus))
 
@@ -137,6 +140,10 @@ class Method(Component):
                 parts.append({name: value.cpu() for name, value in results.items()})
                 bar.update(len(rows))
         return {name: torch.cat([part[name] for part in parts]) for name in self.results_}
+
+    def _reads_vectors(self) -> bool:
+        steps = (step for step in self.steps_ if not isinstance(step, Preparation))
+        return "vectors" not in self.ignores and any(("doc", "x") in step.reads for step in steps)
 
     def _fitted_rows(self, keys: Tensor, start: int) -> Tensor:
         """Where each document stood in the fitted graph, or -1."""
@@ -185,7 +192,7 @@ class Method(Component):
 
 
 def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: str | None = None) -> Method:
-    """Open a saved model, on any device. `encoder` names the encoder's folder if that has moved."""
+    """Open a saved model, on any device. `encoder` is where the model that prediction runs is now."""
     for name in METHODS:
         method_class(name)  # importing a method registers it and its operators
     model = unpack(load_state(Path(os.path.expanduser(folder)), pick_device(device)))

@@ -43,7 +43,7 @@ class ConWea(Method):
     batch: int = 128
     rate: float = 0.003
     dropout: float = 0.3
-    synonyms: str = DEFAULT_ENCODER
+    synonyms: ModelName = DEFAULT_ENCODER
 
     ignores = ("vectors", "metadata", "links", "hierarchy", "catch-all class")
 
@@ -53,7 +53,7 @@ class ConWea(Method):
         embed = ops.EmbedNodes(edges={NEAR: 1, CONTAINS: self.topics}, dim=self.dim, centre=True, seed=self.seed)
         return [
             ops.Prepare(step=ops.LinkWords(**words, window=0)),
-            ops.PickKeywords(supervision=self.supervision, encoder=self.synonyms),
+            ops.PickKeywords(supervision=self.supervision, encoder=str(self.synonyms)),
             ops.SplitSenses(**words, **self.options("encoder", "precision", "senses"), balance=True),
             ops.Prepare(step=embed),
             ops.Prepare(step=ops.JoinTokens()),

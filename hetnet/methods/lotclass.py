@@ -1,9 +1,12 @@
 """LOTClass: Meng et al., "Text Classification Using Label Names Only", EMNLP 2020."""
 
+from typing import ClassVar
+
 from hetnet import ops
 from hetnet.methods.tuned import TunedMethod
 from hetnet.ops.keywords import Supervision
 from hetnet.text.hub import DEFAULT_ENCODER
+from hetnet.text.transformer import ModelName
 
 
 class LOTClass(TunedMethod):
@@ -33,8 +36,9 @@ class LOTClass(TunedMethod):
     self_train_head_rate: float = 0.03
     self_train_dropout: float = 0.4
     interval: int = 25
-    synonyms: str = DEFAULT_ENCODER
+    synonyms: ModelName = DEFAULT_ENCODER
 
+    bounds: ClassVar = {"self_train_dropout": (0, 0.95)}
     ignores = ("vectors", "metadata", "links", "hierarchy", "catch-all class")
 
     def steps(self) -> list[ops.Operator]:
@@ -47,7 +51,7 @@ class LOTClass(TunedMethod):
         masking = ops.MaskedCategories(**self.training, balance=self.balance)
         return [
             ops.Prepare(step=ops.LinkWords(length=self.length, window=0)),
-            ops.PickKeywords(supervision=self.supervision, encoder=self.synonyms),
+            ops.PickKeywords(supervision=self.supervision, encoder=str(self.synonyms)),
             ops.BuildVocabularies(**self.reading, k=self.substitutes, size=self.vocabulary),
             ops.FindIndicators(**self.reading, k=self.substitutes, matches=self.matches),
             self.fine_tune([masking, *[sharpening] * self.self_train]),

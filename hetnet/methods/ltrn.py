@@ -9,8 +9,8 @@ from hetnet.text.transformer import ModelName
 class LTRN(TunedMethod):
     """Co-train a text model with a graph model over documents, metadata, links and mined phrases.
 
-    Needs a few examples of every class. The result is the text model, so a new document is
-    labelled from its text alone. `rounds=1` is that model without the graph.
+    Needs a few examples a class; one without any rests on its name. The result is the text model,
+    so a new document is labelled from its text alone. `rounds=1` is that model without the graph.
 
     Args:
         phrases: that a document is linked to, beside the class names in it.

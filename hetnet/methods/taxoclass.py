@@ -21,7 +21,7 @@ class TaxoClass(TunedMethod):
         nli, template, nli_length: the NLI model, its hypothesis, and the words of a document that it reads.
         shortlist: how many children of a class are passed to it.
         zero_shot: train nothing, and take the most relevant child at each level.
-        core: the most core classes of a document; 0 for no limit.
+        core, positive: the most core classes of a document, and whether each must beat its relatives.
         gnn: let a class's parents and children shape its vector.
         self_train, self_train_epochs, self_train_rate, self_train_head_rate, evenness: the sharpening on all documents.
     """
@@ -34,6 +34,7 @@ class TaxoClass(TunedMethod):
     shortlist: int = 4
     zero_shot: bool = False
     core: int = 1
+    positive: bool = True
     gnn: bool = True
     head_rate: float = 0.004
     self_train: bool = True
@@ -60,6 +61,6 @@ class TaxoClass(TunedMethod):
         lessons = [ops.CoreClasses(**self.training, gnn=self.gnn), *[sharpening] * self.self_train]
         return [
             *(ops.Prepare(step=step) for step in search),
-            ops.PickCoreClasses(most=self.core),
-            self.fine_tune(lessons, outputs="classes"),
+            ops.PickCoreClasses(most=self.core, positive=self.positive),
+            self.fine_tune(lessons),
         ]

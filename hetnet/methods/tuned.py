@@ -47,7 +47,7 @@ class TunedMethod(Method):
         """The options of a lesson."""
         return self.options("epochs", "least_steps", "most_steps", "batch", "rate", "head_rate", "dropout")
 
-    def fine_tune(self, lessons: Sequence[ops.Lesson], **options: Any) -> ops.Operator:
+    def fine_tune(self, lessons: Sequence[ops.Lesson]) -> ops.Operator:
         """The classifier."""
         shared = self.options("precision", "length", "layers", "pooling", "seed")
-        return ops.FineTune(encoder=self.classifier or self.encoder, lessons=lessons, **shared, **options)
+        return ops.FineTune(encoder=self.classifier or self.encoder, lessons=lessons, **shared)

@@ -6,6 +6,7 @@ from hetnet import ops
 from hetnet.methods.tuned import TunedMethod
 from hetnet.ops.keywords import Supervision
 from hetnet.text.hub import DEFAULT_ENCODER
+from hetnet.text.transformer import ModelName
 
 
 class XClass(TunedMethod):
@@ -34,14 +35,14 @@ class XClass(TunedMethod):
     even: bool = True
     share: float = 0.5
     layers: int | Literal["all"] = 1
-    synonyms: str = DEFAULT_ENCODER
+    synonyms: ModelName = DEFAULT_ENCODER
 
     ignores = ("vectors", "metadata", "links", "second parents", "catch-all class")
 
     def steps(self) -> list[ops.Operator]:
         classes = [
             ops.Prepare(step=ops.LinkWords(length=self.length, min_count=self.min_count, window=0)),
-            ops.PickKeywords(supervision=self.supervision, encoder=self.synonyms, inner=self.nested),
+            ops.PickKeywords(supervision=self.supervision, encoder=str(self.synonyms), inner=self.nested),
             ops.AverageContexts(**self.reading),
             ops.GrowClasses(most=self.words, nested=self.nested),
         ]

@@ -52,7 +52,7 @@ class Bootstrap(Preparation):
     dropout: float = 0.3
     seed: int = 0
 
-    bounds: ClassVar = {"rounds": (1, inf), "batch": (1, inf), "dropout": (0, 0.95)}
+    bounds: ClassVar = {"rounds": (1, inf), "epochs": (1, inf), "batch": (1, inf), "dropout": (0, 0.95)}
     reads = (KEYWORD, ("token", "z"), ("doc", "tokens"))
     writes = (CLASSIFIERS, KEYWORD, PSEUDO_LABELLED)
 

@@ -1,5 +1,6 @@
 """LTRN's lesson for `FineTune`: a text model and a graph model label documents for each other."""
 
+import logging
 from math import inf
 from typing import ClassVar
 
@@ -8,14 +9,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.errors import SupervisionError, listing
-from hetnet.graph.hetgraph import PSEUDO_LABELLED, REACHES, HetGraph
+from hetnet.graph.hetgraph import LABELLED, PSEUDO_LABELLED, REACHES, HetGraph
 from hetnet.graph.sparse import Sparse
+from hetnet.graph.taxonomy import Label
 from hetnet.ops.attention import graph_probabilities
 from hetnet.ops.lessons import PseudoLabels
 from hetnet.ops.maths import example_leaves, has_text, pseudo_targets, ranks_within
 from hetnet.ops.tune import Reading
 from hetnet.text.passages import Passages
 from hetnet.text.tuning import Tuner
+
+logger = logging.getLogger("hetnet")
 
 
 class CoTraining(PseudoLabels):
@@ -51,10 +55,10 @@ class CoTraining(PseudoLabels):
     writes = (PSEUDO_LABELLED,)
 
     def check(self, graph: HetGraph) -> None:
-        if lacking := graph.leaves[~example_leaves(graph)[1].any(0)].tolist():
+        named = graph[LABELLED].num_edges and self.names and self.rounds > 1
+        if unknown := [label.id for label in _without_examples(graph) if not (named and label.words)]:
             raise SupervisionError(
-                f"There are no examples for {listing([graph.taxonomy.ids[leaf] for leaf in lacking])}. "
-                "Add some, or use the method auto, which needs only names."
+                f"There are no examples for {listing(unknown)}. Add some, or use auto, which needs only names."
             )
 
     def workload(self, graph: HetGraph) -> tuple[float, float]:
@@ -63,6 +67,8 @@ class CoTraining(PseudoLabels):
     def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
         generator = torch.Generator(graph.device).manual_seed(int(tuner.random.integers(2**32)))
         graph.add_edges(PSEUDO_LABELLED, [[], []])
+        if lacking := _without_examples(graph):
+            logger.warning("%s have no examples, and rest on their names.", listing([label.id for label in lacking]))
         # The names stand after the documents, and each reaches only itself.
         leaves = [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
         names = Passages.of([label.words * self.names for label in leaves], reading.passages.length).texts
@@ -93,3 +99,8 @@ class CoTraining(PseudoLabels):
         (score, leaf), (size, classes) = probabilities.max(1), probabilities.shape
         k = self.nominees or self.reach * number / (self.rounds - 1) * (leaf.bincount()[leaf] + size / classes) / 2
         return leaf.where((ranks_within(leaf, score) < k) & (score > max(threshold, 1.001 / classes)), -1)
+
+
+def _without_examples(graph: HetGraph) -> list[Label]:
+    lacking = graph.leaves[~torch.isin(graph.leaves, graph.matrix(LABELLED).col)]
+    return [graph.taxonomy.labels[leaf] for leaf in lacking.tolist()]

@@ -10,12 +10,15 @@ from hetnet.ops.maths import ranks_within
 class PickCoreClasses(Preparation):
     """Write `doc core label`: the candidates whose lead is above the median lead of that class.
 
-    A class with a single candidate document needs a positive lead. An example's core classes are its labels.
+    An example's core classes are its labels.
 
     Args:
-        most: core classes of a document, by their path's mean relevance; 0 keeps all.
+        positive: the lead must also be above 0. Without that, a class that no document belongs to
+            is core for half of its candidates. A class's only candidate always needs it.
+        most: core classes of a document, the most relevant first; 0 keeps all.
     """
 
+    positive: bool = True
     most: int = 0
 
     reads = (CANDIDATE,)
@@ -25,8 +28,8 @@ class PickCoreClasses(Preparation):
         edges, given = graph[CANDIDATE], graph.matrix(LABELLED)
         (doc, label), lead = edges.edge_index, edges.lead
         count = label.bincount()[label]
-        core = (ranks_within(label, lead) < count // 2) | ((count == 1) & (lead > 0))
-        core &= ~torch.isin(doc, given.row)
+        core = ((ranks_within(label, lead) < count // 2) | (count == 1)) & ~torch.isin(doc, given.row)
+        core &= (lead > 0) | ((count > 1) & (not self.positive))
         if self.most:
             core &= ranks_within(doc, edges.edge_weight * core) < self.most
         index = torch.cat([edges.edge_index[:, core], torch.stack([given.row, given.col])], 1)

@@ -82,8 +82,7 @@ class Explore(Operator):
 
     def seconds(self, graph: HetGraph) -> float:
         widths = _children(graph).lengths.float()
-        # A document is likelier to reach a class with many children.
-        usual = float(widths[:-1].square().sum() / widths[:-1].sum().clamp_min(1) + widths[widths > 0].mean()) / 2
+        usual = float(widths[widths > 0].mean())
         kept = sum(1 if self.greedy else max(level**2, 2) for level in range(1, graph.taxonomy.depth))
         pairs = min(float(widths[-1]) + kept * usual, len(graph.taxonomy))
         return graph.num_docs * pairs * self.relevance.pair_seconds(graph)

@@ -54,7 +54,7 @@ class Matcher(nn.Module):
 
 
 class CoreClasses(Lesson):
-    """Binary cross-entropy on the documents that have `doc core label` edges. Needs `outputs="classes"`.
+    """Binary cross-entropy on the documents that have `doc core label` edges.
 
     Core classes and their ancestors are positive, their descendants are left out, and the rest are negative.
 
@@ -66,6 +66,7 @@ class CoreClasses(Lesson):
     head_rate: float = 0.004
 
     reads = (CORE,)
+    multi_label = True
 
     def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
         core, ancestry = graph.matrix(CORE), graph.ancestry()
@@ -99,6 +100,7 @@ class MultiLabelSharpening(Sharpening):
     evenness: float = 1.0
 
     bounds: ClassVar = {**Sharpening.bounds, "evenness": (0, 1)}
+    multi_label = True
 
     def loss(self, graph: HetGraph, rows: Tensor, logits: Tensor) -> Loss:
         odds = F.logsigmoid(logits).logsumexp(0) - F.logsigmoid(-logits).logsumexp(0)

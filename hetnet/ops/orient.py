@@ -91,7 +91,7 @@ class OrientDocuments(UsesModel[ContextEncoder], Operator):
             mass[:, below] = mass[:, parent, None] * local
         # A shallow leaf mustn't overtake the one that the choices led to.
         mass = mass.minimum(0.99 * mass.gather(1, at[:, None])).scatter_(1, at[:, None], mass.gather(1, at[:, None]))
-        docs.score = finished(graph, mass[:, tree.leaves], has_text(graph))
+        docs.score, docs.candidate = finished(graph, mass[:, tree.leaves], has_text(graph)), None
 
     def _fit(self, x: Tensor, classes: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:
         """A linear scorer: the mixture's, or the cosines at unit spread."""

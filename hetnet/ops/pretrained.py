@@ -35,8 +35,7 @@ class UsesModel(Component, Generic[Model]):
     bounds: ClassVar = {"length": (1, inf)}
 
     def check(self, graph: HetGraph) -> None:
-        if not any(graph["doc"].text):
-            raise InputError(f"Every document is blank in {listing(graph.schema.text)}. This method needs text.")
+        require_text(graph)
         self._model = self.opens(self.encoder, device=graph.device, precision=self.precision)
         self._model.check()
 
@@ -64,3 +63,10 @@ class UsesModel(Component, Generic[Model]):
 
     def seconds(self, graph: HetGraph) -> float:
         return self._model.seconds(self.pieces(graph))
+
+
+def require_text(graph: HetGraph) -> None:
+    """Raise if no document has any."""
+    if not any(graph["doc"].text):
+        where = f"Every document is blank in {listing(graph.schema.text)}" if graph.schema.text else "No text was read"
+        raise InputError(f"{where}, and this method needs text. Name its column, or use the method auto.")

@@ -1,5 +1,6 @@
 """How relevant a class is to a document, for chosen pairs: by sentence vectors, NLI, or one after the other."""
 
+import copy
 from math import inf
 from typing import ClassVar
 
@@ -13,7 +14,7 @@ from hetnet.ops.base import Key
 from hetnet.ops.component import Component
 from hetnet.ops.levels import along_paths
 from hetnet.ops.maths import evenly, mean_of_present, present, ranks_within
-from hetnet.ops.pretrained import PIECES_PER_WORD, UsesModel
+from hetnet.ops.pretrained import PIECES_PER_WORD, UsesModel, require_text
 from hetnet.text.nli import DEFAULT_NLI, Entailment
 from hetnet.text.transformer import ModelName
 
@@ -63,6 +64,9 @@ class Cosine(Relevance):
 
     reads = (("doc", "x"), ("label", "x"))
 
+    def check(self, graph: HetGraph) -> None:
+        require_text(graph)  # without it, the names have no vectors
+
     def fit(self, graph: HetGraph) -> None:
         x, names = graph["doc"].x, graph["label"].x
         names = (names - mean_of_present(names, 1)) * present(names)[:, None]
@@ -86,7 +90,7 @@ class Nli(UsesModel[Entailment], Relevance):
     """The probability that the document entails a sentence about the class. Pairs are cached.
 
     Args:
-        template: the sentence, with `{}` for the class's name.
+        template: the sentence, with `{}` for the class's name, or a catch-all's keywords.
         length: how many of a document's words are read, about.
     """
 
@@ -102,9 +106,9 @@ class Nli(UsesModel[Entailment], Relevance):
         super().check(graph)
 
     def fit(self, graph: HetGraph) -> None:
-        labels = graph.taxonomy.labels
-        self.hypotheses_ = [self.template.replace("{}", label.phrase) for label in labels]
-        self.named_ = torch.tensor([not label.catch_all for label in labels], device=graph.device)
+        names = [", ".join(label.keywords) if label.catch_all else label.phrase for label in graph.taxonomy.labels]
+        self.hypotheses_ = [self.template.replace("{}", name) for name in names]
+        self.named_ = torch.tensor(list(map(bool, names)), device=graph.device)
         self.passages(graph)  # says how many are cut
 
     def pair_seconds(self, graph: HetGraph) -> float:
@@ -137,15 +141,16 @@ class Shortlist(Relevance):
             part.check(graph)
 
     def fit(self, graph: HetGraph) -> None:
-        self.fast.fit(graph)
-        self.slow.fit(graph)
+        self.fast_, self.slow_ = copy.copy(self.fast), copy.copy(self.slow)
+        self.fast_.fit(graph)
+        self.slow_.fit(graph)
 
     def pair_seconds(self, graph: HetGraph) -> float:
         inner = len(graph.taxonomy) - len(graph.taxonomy.leaves) + 1
         return self.slow.pair_seconds(graph) * min(self.k * inner / len(graph.taxonomy), 1)
 
     def shortlist(self, graph: HetGraph, doc: Tensor, label: Tensor, group: Tensor) -> Tensor:
-        return ranks_within(group, self.fast.score(graph, doc, label)) < self.k
+        return ranks_within(group, self.fast_.score(graph, doc, label)) < self.k
 
     def score(self, graph: HetGraph, doc: Tensor, label: Tensor) -> Tensor:
-        return self.slow.score(graph, doc, label)
+        return self.slow_.score(graph, doc, label)

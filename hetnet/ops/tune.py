@@ -1,5 +1,6 @@
 """A transformer as the classifier, fine-tuned by a list of lessons."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.base import Key, Operator
 from hetnet.ops.component import Component
@@ -19,6 +21,8 @@ from hetnet.ops.pretrained import UsesModel
 from hetnet.text.passages import Integers, Passages
 from hetnet.text.transformer import Transformer
 from hetnet.text.tuning import Plan, Pooling, Tuner, pooled, restored
+
+logger = logging.getLogger("hetnet")
 
 MOST_SCORES = 1000  # with more leaves, a document keeps only its best ones
 KEPT = 32
@@ -53,9 +57,10 @@ class Lesson(Component):
     least_steps: int = 40
     most_steps: int = 2000
 
-    bounds: ClassVar = {"batch": (1, inf), "dropout": (0, 0.95)}
+    bounds: ClassVar = {"batch": (1, inf), "most_steps": (1, inf), "dropout": (0, 0.95)}
     reads: ClassVar[tuple[Key, ...]] = ()
     writes: ClassVar[tuple[Key, ...]] = ()
+    multi_label: ClassVar[bool] = False  # an output for every class, summed along a leaf's paths; else for each leaf
     share: ClassVar[float] = 1.0  # of the documents, about how many it trains on
 
     def check(self, graph: HetGraph) -> None:
@@ -72,7 +77,7 @@ class Lesson(Component):
 
     def steps(self, size: int) -> int:
         """For that many documents."""
-        return min(max(round(self.epochs * -(-size // self.batch)), self.least_steps), self.most_steps)
+        return min(max(round(self.epochs * -(-size // self.batch)), self.least_steps, 1), self.most_steps)
 
     def train(self, tuner: Tuner, ids: Sequence[Integers], plan: Plan, size: int, at: int | None = None) -> None:
         """Run the loop with this lesson's options, for a plan over `size` documents."""
@@ -91,13 +96,11 @@ class FineTune(UsesModel[Transformer], Operator):
         lessons: what it is trained on, in order.
         layers: how many of the top layers are trained; `all` includes the embeddings.
         pooling: the head reads the `mean` of the states, or the `first`, which is BERT's [CLS].
-        outputs: one for each of the `leaves`; or for each of the `classes`, summed along a leaf's paths.
     """
 
     lessons: Sequence[Lesson] = ()
     layers: int | Literal["all"] = 2
     pooling: Pooling = "mean"
-    outputs: Literal["leaves", "classes"] = "leaves"
     seed: int = 0
 
     opens = Transformer
@@ -113,6 +116,8 @@ class FineTune(UsesModel[Transformer], Operator):
         return ("doc", "score"), ("doc", "candidate"), *(key for lesson in self.lessons for key in lesson.writes)
 
     def check(self, graph: HetGraph) -> None:
+        if len({lesson.multi_label for lesson in self.lessons}) != 1:
+            raise InputError("FineTune needs lessons, and they must all be multi-label or all not. Change them.")
         for lesson in self.lessons:
             lesson.check_params()
             lesson.check(graph)
@@ -126,7 +131,7 @@ class FineTune(UsesModel[Transformer], Operator):
     def learn(self, graph: HetGraph) -> None:
         model, passages = self.model(graph), self.passages(graph)
         reading = Reading(passages, model.sequences(passages.texts), has_text(graph).nonzero()[:, 0].cpu().numpy())
-        outputs = len(graph.taxonomy if self.outputs == "classes" else graph.leaves)
+        outputs = len(graph.taxonomy if self.lessons[0].multi_label else graph.leaves)
         tuner = Tuner(model, self._layers, self.pooling, outputs, self.seed)
         tuner.standardise([reading.ids[row] for row in reading.rows])
         for lesson in self.lessons:
@@ -144,10 +149,14 @@ class FineTune(UsesModel[Transformer], Operator):
 
     def _score(self, graph: HetGraph, ids: list[Integers]) -> None:
         model, leaves, docs = self.model(graph), graph.leaves, graph["doc"]
+        if full := sum(len(own) == model.limit for own in ids):
+            logger.warning(
+                "%s documents fill the classifier's %d pieces; it reads no further.", f"{full:,}", model.limit
+            )
         if getattr(self, "_body", None) is None:
             self._body = restored(model, self.trained_)
         head = torch.cat([self.weight_, self.bias_[:, None]], 1)
-        if self.outputs == "classes":
+        if self.lessons[0].multi_label:
             head = along_paths(graph.taxonomy, head)[leaves]
         x = F.pad(pooled(model, self._body, ids, self.pooling), (0, 1), value=1)
 

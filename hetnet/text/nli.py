@@ -93,6 +93,7 @@ class Entailment(Transformer):
     def _split(self, texts: Sequence[str], most: int) -> dict[str, Encoding]:
         """The first pieces of each distinct text."""
         distinct = list(dict.fromkeys(texts))
+        self.splitter.encode_special_tokens = True  # `</s>` in a text is text
         encodings = self.splitter.encode_batch_fast(distinct, add_special_tokens=False)
         for encoding in encodings:
             encoding.truncate(most)

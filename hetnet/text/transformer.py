@@ -24,7 +24,6 @@ SPEED_UP = {"int8": 2, "bfloat16": 3}  # of matrix products, against float32
 OVERHEAD = 1.3  # all of a layer's time, against that of its matrix products
 LONGEST = 512  # pieces in one sequence
 TOLERANCE = 0.15  # single pieces are noisier than a sentence's mean; this is a cosine of about 0.99
-PIECES_PER_WORD, SPARE_PIECES = 2, 64  # of a text, no more pieces are read than these give
 
 
 class Transformer:
@@ -132,9 +131,8 @@ class Transformer:
         ids, words = [], []
         for row, encoding in enumerate(self.splitter.encode_batch(list(texts), add_special_tokens=False)):
             first, last = firsts[row], firsts[row + 1]
-            most = PIECES_PER_WORD * (last - first) + SPARE_PIECES
-            own = np.array(encoding.ids[:most], np.int64)
-            begins, stops = np.array(encoding.offsets[:most], np.int64).reshape(-1, 2).T
+            own = np.array(encoding.ids, np.int64)
+            begins, stops = np.array(encoding.offsets, np.int64).reshape(-1, 2).T
             word = np.searchsorted(end[first:last], begins, "right")
             word = np.where(word < np.searchsorted(start[first:last], stops), word + first, -1)
             for place in range(0, max(len(own) - room // 2, 1) if windows and len(own) > room else 1, -(-room // 2)):
