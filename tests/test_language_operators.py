@@ -177,7 +177,7 @@ def test_ten_thousand_classes_are_explored_without_scoring_every_pair():
     paths = [f"a{n // 500} > b{n // 20} > c{n}" for n in range(10_000)]
     graph = hetnet.read([f"text {n}" for n in range(50)], labels=paths)
     generator = torch.Generator().manual_seed(0)
-    graph["label"].x = along_paths(graph.taxonomy, torch.randn(len(graph.taxonomy), 64, generator=generator))
+    graph["label"].x = along_paths(graph, torch.randn(len(graph.taxonomy), 64, generator=generator))
     gold = graph.leaves[::200]
     graph["doc"].x = graph["label"].x[gold] / 14
     explore = ops.Explore()

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hetnet.graph.hetgraph import CANDIDATE, LABELLED, HetGraph
+from hetnet.graph.hetgraph import CANDIDATE, LABELLED, PARENT_OF, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Key, Operator
-from hetnet.ops.levels import parents_of
 from hetnet.ops.maths import has_text, present, ranks_within
 from hetnet.ops.relevance import Cosine, Relevance
 
@@ -146,7 +145,7 @@ class Explore(Operator):
 
 def _children(graph: HetGraph) -> Sparse:
     """Each class's children and, in one more row, the classes at the top."""
-    parents, size = parents_of(graph.taxonomy, graph.device), len(graph.taxonomy)
+    parents, size = graph.matrix(PARENT_OF).T, len(graph.taxonomy)
     top = (parents.lengths == 0).nonzero()[:, 0]
     return Sparse(
         torch.cat([parents.col, torch.full_like(top, size)]), torch.cat([parents.row, top]), None, (size + 1, size)

@@ -35,7 +35,7 @@ class MaskedCategories(Lesson):
     """LOTClass's masked category prediction: hide the words that indicate a class, and predict it there.
 
     Args:
-        balance: the power of a class's number of documents that its loss is divided by.
+        balance: the power of a class's number of masked words that its loss is divided by.
     """
 
     balance: float = 1.0

@@ -9,10 +9,9 @@ from torch.nn import functional as F
 from torch_geometric.nn import GCNConv
 from torch_geometric.utils import scatter
 
-from hetnet.graph.hetgraph import CORE, LABELLED, HetGraph
+from hetnet.graph.hetgraph import CORE, LABELLED, PARENT_OF, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.lessons import Sharpening
-from hetnet.ops.levels import parents_of
 from hetnet.ops.networks import initialised
 from hetnet.ops.tune import Lesson, Reading
 from hetnet.text.passages import Passages
@@ -78,7 +77,7 @@ class CoreClasses(Lesson):
         generator = torch.Generator(graph.device).manual_seed(int(tuner.random.integers(2**32)))
         matcher = initialised(lambda: Matcher(names.shape[1], len(names), self.gnn), generator)
         prior = -float(np.log(len(names) / graph.taxonomy.depth)) / SHARPNESS
-        tuner.head = matcher.start(names, parents_of(graph.taxonomy, graph.device), prior)
+        tuner.head = matcher.start(names, graph.matrix(PARENT_OF).T, prior)
 
         def loss(logits: Tensor, rows: Tensor) -> Tensor:
             positive, counted = _targets(core.rows(rows), ancestry)

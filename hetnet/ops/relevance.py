@@ -70,7 +70,7 @@ class Cosine(Relevance):
     def fit(self, graph: HetGraph) -> None:
         x, names = graph["doc"].x, graph["label"].x
         names = (names - mean_of_present(names, 1)) * present(names)[:, None]
-        classes = along_paths(graph.taxonomy, names, self.above) + along_paths(graph.taxonomy, names, self.below, True)
+        classes = along_paths(graph, names, self.above) + along_paths(graph, names, self.below, True)
         self.centre_, self.classes_ = mean_of_present(x, 1), F.normalize(classes - names, dim=1)
         cosines = F.normalize(evenly(x, SAMPLE) - self.centre_, dim=1) @ evenly(self.classes_, SAMPLE).T
         self.spread_ = float(cosines.square().mean().sqrt().clamp_min(1e-6))

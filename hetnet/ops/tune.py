@@ -157,7 +157,7 @@ class FineTune(UsesModel[Transformer], Operator):
             self._body = restored(model, self.trained_)
         head = torch.cat([self.weight_, self.bias_[:, None]], 1)
         if self.lessons[0].multi_label:
-            head = along_paths(graph.taxonomy, head)[leaves]
+            head = along_paths(graph, head)[leaves]
         x = F.pad(pooled(model, self._body, ids, self.pooling), (0, 1), value=1)
 
         def best(probabilities: Tensor) -> tuple[Tensor, Tensor]:
