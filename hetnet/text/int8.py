@@ -18,6 +18,8 @@ LAYOUTS = {
     "deberta-v2": f"attention.self.query_proj attention.self.key_proj attention.self.value_proj {_SHARED}",
     "distilbert": "attention.q_lin attention.k_lin attention.v_lin attention.out_lin ffn.lin1 ffn.lin2 "
     "sa_layer_norm output_layer_norm",
+    "mpnet": "attention.attn.q attention.attn.k attention.attn.v attention.attn.o intermediate.dense output.dense "
+    "attention.LayerNorm output.LayerNorm",
 }
 
 
@@ -81,16 +83,20 @@ class Int8Layer:
         codes: kernels.Codes,
         grid: kernels.Floats,
         runs: Sequence[tuple[int, int]],
-        buckets: Tensor | None,
+        positions: Tensor | None,
     ) -> None:
-        """Update `hidden` and its codes in place. A run is (length, count) of equally long texts."""
+        """Update `hidden` and its codes in place.
+
+        A run is (length, count) of equally long texts. For each pair of places, `positions` holds
+        DeBERTa's bucket of their distance, or the bias that MPNet adds in each head.
+        """
         projected = self.project(codes)
         kernels.restore(projected, grid, self.project.affine)
         start = 0
         for length, count in runs:
             rows = slice(start, start := start + length * count)
             qkv = torch.from_numpy(projected[rows]).view(count, length, 3, self.heads, -1)
-            attended = self._attend(qkv.permute(2, 0, 3, 1, 4), buckets)
+            attended = self._attend(qkv.permute(2, 0, 3, 1, 4), positions)
             attended = attended.transpose(1, 2).reshape(length * count, -1).contiguous()
             kernels.quantise(attended.numpy(), codes[rows], grid[rows])
         kernels.restore_add_norm_quantise(
@@ -103,13 +109,15 @@ class Int8Layer:
             self.narrow(wide_codes), grid, self.narrow.affine, hidden, self.norms[1], self.eps, codes
         )
 
-    def _attend(self, qkv: Tensor, buckets: Tensor | None) -> Tensor:
+    def _attend(self, qkv: Tensor, positions: Tensor | None) -> Tensor:
         query, key, value = qkv
-        if self.distances is None or buckets is None:
-            return F.scaled_dot_product_attention(query, key, value)
         count, heads, length, size = query.shape
+        if positions is None:
+            return F.scaled_dot_product_attention(query, key, value)
+        if self.distances is None:
+            return F.scaled_dot_product_attention(query, key, value, positions[None, :, :length, :length])
         span = self.distances[0].shape[2]
-        index = (buckets[:length, :length] + span // 2).clamp(0, span - 1)
+        index = (positions[:length, :length] + span // 2).clamp(0, span - 1)
         first, last = int(index[0, -1]), int(index[-1, 0])  # a short text needs few of the distances
         as_query, as_key = (table[:, :, first : last + 1] for table in self.distances)
         index = (index - first).expand(count, heads, -1, -1)
@@ -124,22 +132,24 @@ class Int8Stack(nn.Module):
     def __init__(self, layers: Iterable[nn.Module], config: Any, distances: Tensor | None) -> None:
         super().__init__()
         self.layers = [Int8Layer(layer, config, distances) for layer in layers]
+        self.biased = config.model_type == "mpnet"
 
     def forward(
-        self, states: Tensor, attention_mask: Tensor | None, *_: Any, relative_pos: Tensor | None = None, **__: Any
+        self, states: Tensor, attention_mask: Tensor | None, *more: Any, relative_pos: Tensor | None = None, **_: Any
     ) -> Tensor | tuple[Tensor, None]:
         # transformers passes a mask shaped [batch, 1, length, length], or None if nothing is padded.
         real = torch.ones(states.shape[:2], dtype=torch.bool)
         if attention_mask is not None:
-            real = attention_mask[:, 0, 0].bool()
+            real = attention_mask[:, 0, 0] == 0 if self.biased else attention_mask[:, 0, 0].bool()
+        positions = more[0] if self.biased else relative_pos
         lengths, counts = real.sum(1).unique_consecutive(return_counts=True)
         runs = list(zip(lengths.tolist(), counts.tolist(), strict=True))
         hidden = states[real].numpy()
         codes, grid = _quantised(hidden)
         for layer in self.layers:
-            layer(hidden, codes, grid, runs, None if relative_pos is None else relative_pos[0])
+            layer(hidden, codes, grid, runs, None if positions is None else positions[0])
         states = states.index_put((real,), torch.from_numpy(hidden))
-        return states if relative_pos is None else (states, None)  # DeBERTa's layers return a pair
+        return states if positions is None else (states, None)  # DeBERTa's and MPNet's layers return a pair
 
 
 def quantise_layers(model: nn.Module, spare: int = 0) -> bool:
@@ -162,7 +172,7 @@ def _has_known_layers(module: nn.Module) -> bool:
         usual = config.relative_attention and options.get("share_att_key") and not options.get("conv_kernel_size")
         usual = usual and set(config.pos_att_type or ()) == {"c2p", "p2c"}
     else:
-        usual = config._attn_implementation == "sdpa"
+        usual = config._attn_implementation == ("eager" if config.model_type == "mpnet" else "sdpa")
     return bool(
         usual
         and config.model_type in LAYOUTS

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional as F
 
-from hetnet.text.batching import TOKEN_BUDGET, Batch, Batcher, prefetch, run_batches
+from hetnet.text.batching import CHARS_PER_TOKEN, TOKEN_BUDGET, Batch, Batcher, prefetch, run_batches
 from hetnet.text.hub import Source, load_sentence_model
 from hetnet.text.precision import PROBE, candidates, fastest
 
@@ -46,6 +46,21 @@ class SentenceModel:
         for rows, batches in zip(chunks, tokenised, strict=True):
             for batch, vectors in run_batches(forward, batches, self.device):
                 yield rows[batch.rows], vectors.cpu().numpy(), batch.cut
+
+    def later_windows(self, texts: Sequence[str], most: int) -> list[list[str]]:
+        """For texts over the length limit, up to `most` evenly spaced stretches of about that length.
+
+        The opening is not among them, nor is a remainder of under half the limit.
+        """
+        limit = self.model.max_seq_length
+        heads = [text[: CHARS_PER_TOKEN * limit] for text in texts]
+        windows = []
+        for text, head, ids in zip(texts, heads, self.model.tokenizer(heads, verbose=False)["input_ids"], strict=True):
+            size = max(1, len(head) * limit // max(len(ids), limit))
+            count = min(most, round(len(text) / size) - 1)
+            starts = (size + (len(text) - size) * place // count for place in range(count))
+            windows.append([text[start : start + size] for start in starts])
+        return windows
 
     def probe(self) -> torch.Tensor:
         """Vectors of a few fixed sentences, to compare precisions by."""
