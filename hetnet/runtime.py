@@ -1,7 +1,10 @@
-"""What every layer shares while it runs: the device, its speed and progress bars."""
+"""What every layer shares while it runs: the device, its speed, progress bars and notices."""
 
+import logging
 import sys
 import timeit
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -43,3 +46,15 @@ def progress(description: str, total: int, unit: str = "doc") -> "tqdm[Any]":
     """A bar on standard error that shows, in a terminal or notebook, once work takes a second."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     return tqdm(desc=description, total=total, unit=unit, delay=1, leave=False, disable=not watched)
+
+
+@contextmanager
+def quietly(name: str = "hetnet") -> Iterator[None]:
+    """Hide a logger's notices and warnings."""
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

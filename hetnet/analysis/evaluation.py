@@ -175,15 +175,15 @@ def _ranked(cell: Any) -> list[str]:
 
 def _infer_taxonomy(table: pd.DataFrame, truth: pd.Series) -> Taxonomy:
     """As much of the taxonomy as the predictions show, and the classes that only gold names."""
-    paths = {tuple(path) for path in _lists(table, "labels")}
     said = [as_text(cell) for cell in label_cells(table, "predictions")]
+    paths = dict(zip(map(tuple, _lists(table, "labels")), said, strict=True))
     given_names = find_column(table, "name")
     names = dict(zip(said, said if given_names is None else map(as_text, given_names), strict=True))
     ranked = {label for top in _lists(table, "top") for label in top}
     parents: dict[str, set[str]] = {id: set() for id in sorted({*said, *ranked}.union(*paths) - {""})}
-    for path in paths:
+    for path, own in paths.items():
         for parent, child in pairwise(path):
-            if parent not in names:  # after a final class, the next path of an example begins
+            if parent != own and parent not in (ranked or names):  # after a final class, the next path begins
                 parents[child].add(parent)
     known = {fold(text) for text in (*parents, *names.values())}
     values = (v for cell in truth for v in ([as_text(cell)] if fold(cell) in known else as_list(cell)))

@@ -101,7 +101,7 @@ def _find_rows(corpus: Corpus, ids: NDArray[np.object_], texts: NDArray[np.objec
     for example, (row, text) in enumerate(zip(rows, texts, strict=True)):
         if text and row < 0:
             rows[example] = row_of.get(text, -1)
-        elif text and not all(fold(line) in fold(known[row]) for line in text.splitlines()):
+        elif text and known[row] and not all(fold(line) in fold(known[row]) for line in text.splitlines()):
             raise SupervisionError(
                 f"The example {ids[example]!r} reads {text[:40]!r}, but that document reads {known[row][:40]!r}. "
                 "Drop the examples' id column if they are other documents, or their text if they are not."

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -35,6 +35,9 @@ class Label:
     def words(self) -> str:
         """What describes the class word by word: its keywords and, unless it is a catch-all, its name."""
         return " ".join([*([] if self.catch_all else [self.phrase]), *self.keywords])
+
+
+NONE = Label("none", "none of these", catch_all=True)
 
 
 class Taxonomy:
@@ -95,6 +98,42 @@ class Taxonomy:
         while self.parents[path[-1]]:
             path.append(self.parents[path[-1]][0])
         return path[::-1]
+
+    def renamed(self, names: Mapping[int, str]) -> "Taxonomy":
+        """With other names for the classes at these positions. An id that is the name or the path follows it."""
+        if "" in names.values():
+            raise InputError("A class can't be renamed to nothing. Give its new name.")
+        labels = [replace(label, name=names.get(own, label.name)) for own, label in enumerate(self.labels)]
+        ids = list(self.ids)
+        for own, label in enumerate(self.labels):
+            for steps in (self.path(own), [own]):
+                if label.id == PATH_JOINT.join(self.labels[step].name for step in steps):
+                    ids[own] = PATH_JOINT.join(labels[step].name for step in steps)
+        return Taxonomy(
+            replace(label, id=id, parents=tuple(ids[parent] for parent in parents))
+            for label, id, parents in zip(labels, ids, self.parents, strict=True)
+        )
+
+    def extended(self, classes: Iterable["str | Label"]) -> "Taxonomy":
+        """With more classes, each a `Label`, a name, or `Parent > Name`."""
+        taxonomy = self
+        for new in classes:
+            if not isinstance(new, Label):
+                above, _, name = as_text(new).rpartition(PATH_JOINT)
+                if not name or taxonomy._matches(as_text(new)):
+                    raise InputError(f"Can't add the class {new!r}: it {'exists' if name else 'has no name'}.")
+                parents = (taxonomy.ids[taxonomy.index(above, f"The parent of {name!r}")],) if above else ()
+                new = Label(PATH_JOINT.join([*parents, name.strip()]), name.strip(), parents)
+            taxonomy = Taxonomy([*taxonomy.labels, new])
+        return taxonomy
+
+    def with_catch_all(self) -> "Taxonomy":
+        """With the class `none` for what fits no other, unless there is a catch-all at the top."""
+        if any(label.catch_all and not label.parents for label in self.labels):
+            return self
+        if self._matches(NONE.id):
+            raise InputError(f"There is a class {NONE.id!r} already. Mark it as a catch-all, or rename it.")
+        return self.extended([NONE])
 
     def to_list(self) -> list[dict[str, Any]]:
         """The classes as in a JSON labels file."""

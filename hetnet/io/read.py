@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetnet.errors import InputError, SupervisionError, listing
-from hetnet.graph.cells import as_list
+from hetnet.graph.cells import as_list, fold
 from hetnet.graph.corpus import Corpus, make_corpus
 from hetnet.graph.examples import add_examples, label_cells
 from hetnet.graph.schema import Metadata, Names, as_names, infer_schema
-from hetnet.graph.taxonomy import Taxonomy
+from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.labels import Labels, read_labels
 from hetnet.io.tables import Table, read_table
 
@@ -32,6 +32,7 @@ def read(
     links: str | None = None,
     keep: Names = (),
     vectors: ArrayLike | None = None,
+    allow_none: bool = False,
 ) -> "HetGraph":
     """Build the graph of a corpus.
 
@@ -46,6 +47,7 @@ def read(
         links: a column with the ids of the documents that each cites or answers.
         keep: columns to copy to the output.
         vectors: your own document vectors, shaped [documents, dim].
+        allow_none: add the catch-all class `none`, for documents that fit no other.
 
     Example:
         >>> read(["Rye loaf", "Late goal"], labels=["food", "sport"]).num_docs
@@ -53,7 +55,7 @@ def read(
     """
     corpus = read_corpus(
         docs, text=text, metadata=metadata, labels=labels, examples=examples,
-        id=id, links=links, keep=keep, vectors=vectors,
+        id=id, links=links, keep=keep, vectors=vectors, allow_none=allow_none,
     )  # fmt: skip
     from hetnet.graph.build import build_graph  # torch loads only once the input is known to be good
 
@@ -61,7 +63,13 @@ def read(
 
 
 def read_corpus(
-    docs: Table, *, labels: Labels | None, examples: Labelled | None, vectors: ArrayLike | None, **columns: Any
+    docs: Table,
+    *,
+    labels: Labels | None,
+    examples: Labelled | None,
+    vectors: ArrayLike | None,
+    allow_none: bool = False,
+    **columns: Any,
 ) -> Corpus:
     """Read and check everything that `read` is given."""
     taxonomy = None if labels is None else read_labels(labels)
@@ -73,7 +81,9 @@ def read_corpus(
     given = (
         None if examples is None else read_labelled(_by_position(examples, table) if schema.id is None else examples)
     )
-    taxonomy = _classes_of(given) if taxonomy is None else taxonomy
+    if taxonomy is None:
+        taxonomy = Taxonomy(c for c in _classes_of(given).labels if not (allow_none and fold(c.id) == NONE.id))
+    taxonomy = taxonomy.with_catch_all() if allow_none else taxonomy
     if len(taxonomy.leaves) < 2:
         found = f"only {listing([taxonomy.ids[taxonomy.leaves[0]]])}" if len(taxonomy) else "none"
         raise SupervisionError(

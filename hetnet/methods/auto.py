@@ -1,21 +1,20 @@
 """The default method."""
 
 import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-from hetnet.methods.base import Method
-from hetnet.ops import (
-    Calibrate,
-    Centre,
-    Encode,
-    LinkNeighbours,
-    MatchExamples,
-    MatchNames,
-    Operator,
-    Propagate,
-    SelfTrain,
-)
-from hetnet.text.hub import DEFAULT_ENCODER
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hetnet import ops
+from hetnet.graph.taxonomy import Label, Taxonomy
+from hetnet.methods import explain, suggest, update
+from hetnet.methods.base import Documents, Method
+from hetnet.ops.encoding import TEMPLATES
 from hetnet.text.precision import Precision
+
+MORE_TEMPLATES = ("An article about {}.", "a kind of {}", "{} and related things", "news, reviews and questions on {}")
 
 
 class Auto(Method):
@@ -25,8 +24,12 @@ class Auto(Method):
     metadata and the links. It draws no random numbers, so `seed` changes nothing.
 
     Args:
-        encoder: a sentence-transformers model or folder; None if the graph has its own vectors.
-        precision: the encoder's arithmetic.
+        effort: `best` adds a second, larger encoder.
+        encoder: a sentence-transformers model or folder; `auto` chooses by the documents' language;
+            None if the graph has its own vectors.
+        second_encoder: the same for the one that `best` adds.
+        precision: the encoders' arithmetic.
+        windows: how many stretches of a long document the first encoder reads.
         neighbours: how many similar documents each one is joined to.
         rounds: of self-training.
 
@@ -37,24 +40,106 @@ class Auto(Method):
         'food'
     """
 
-    encoder: str | os.PathLike[str] | None = DEFAULT_ENCODER
+    effort: Literal["fast", "best"] = "fast"
+    encoder: str | os.PathLike[str] | None = "auto"
+    second_encoder: str | os.PathLike[str] = "auto"
     precision: Precision = "auto"
+    windows: int = 3
     neighbours: int = 15
-    rounds: int = 6
+    rounds: int = 8
 
-    def steps(self) -> list[Operator]:
+    def steps(self) -> list[ops.Operator]:
+        best = self.effort == "best" and self.encoder is not None
+        reading = {
+            **self.options("precision"),
+            "templates": TEMPLATES + MORE_TEMPLATES,
+            "paths": True,
+            "remember": True,
+        }
         return [
-            Encode(encoder=self.encoder, precision=self.precision),
-            Centre(),
-            LinkNeighbours(k=self.neighbours),
-            Propagate(),
-            MatchNames(),
-            MatchExamples(),
-            SelfTrain(rounds=self.rounds),
-            Calibrate(),
+            ops.Encode(encoder=self.encoder, windows=self.windows, **reading),
+            ops.Remember(),
+            ops.Centre(),
+            *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),
+            ops.LinkNeighbours(k=self.neighbours),
+            ops.Propagate(),
+            ops.MatchNames(words=5, apart=0.7) if best else ops.MatchNames(),
+            ops.MatchExamples(),
+            ops.Smooth(),
+            ops.SelfTrain(
+                voters=(ops.Discriminant(weight=0.8) if best else ops.Discriminant(), ops.WordCentroids()),
+                rounds=self.rounds,
+                catch_all=False,
+            ),
+            ops.Calibrate(),
+            ops.GaugeFit(),
+            ops.Reject(),
+            ops.Diagnose(),
         ]
 
     @property
     def usefulness_(self) -> dict[str, float]:
         """For each metadata column and the links, how far its votes agree with the text: 0 to 1."""
-        return next(step for step in self.steps_ if isinstance(step, SelfTrain)).usefulness_
+        return self.step(ops.SelfTrain).usefulness_
+
+    @property
+    def flags_(self) -> pd.DataFrame:
+        """What is likely wrong, a row each: `kind`, `classes`, `documents`, `words` and `message`."""
+        return pd.DataFrame(
+            self.step(ops.Diagnose).flags_, columns=["kind", "classes", "documents", "words", "message"]
+        )
+
+    def explain(
+        self,
+        id: object = None,
+        *,
+        doc: str | Mapping[str, Any] | None = None,
+        label: str | None = None,
+        docs: Documents | None = None,
+        vectors: ArrayLike | None = None,
+        top: int = 10,
+    ) -> explain.Explanation:
+        """The words, metadata values and neighbours behind a document's label, or those that mark a class.
+
+        Args:
+            id: a document of `docs`, or of the fitted graph.
+            doc: instead, a new text, or a dictionary of the columns.
+            label: a class. With a document, the one to explain instead of its own.
+            docs: where to find `id`. A loaded model needs them, since it holds no text.
+            vectors: of `doc` or `docs`, if the model was fitted on your own and they are new.
+            top: how much evidence of each kind.
+        """
+        return explain.explain(self, id, doc, label, docs, vectors, top)
+
+    def suggest(self, count: int = 20, *, docs: Documents | None = None) -> pd.DataFrame:
+        """The fitted documents most worth labelling, best first. With `label` filled in, the table is valid examples.
+
+        Args:
+            count: how many.
+            docs: the fitted documents, for their text. A loaded model holds none.
+        """
+        return suggest.suggest(self, count, docs)
+
+    def update(
+        self,
+        docs: Documents | None = None,
+        *,
+        examples: Mapping[Any, Any] | pd.Series | pd.DataFrame | None = None,
+        add: str | Label | Sequence[str | Label] = (),
+        rename: Mapping[str, str] | None = None,
+        labels: Taxonomy | None = None,
+        vectors: ArrayLike | None = None,
+    ) -> update.Update:
+        """Fit again with more documents, examples or classes, and tell which labels changed.
+
+        The fitted documents needn't be given, and aren't encoded again. After an error the model is as it was.
+
+        Args:
+            docs: new documents. One with a fitted id takes that document's place.
+            examples: `{id: label}` or a table, as for `read`. They overrule earlier ones for the same document.
+            add: new classes, each a name, `Parent > Name` or a `Label`.
+            rename: `{class: new name}`.
+            labels: all the classes anew, from `read_labels`.
+            vectors: of `docs`, if the model was fitted on your own.
+        """
+        return update.update(self, docs, vectors, examples, *update.revised(self.taxonomy_, labels, rename or {}, add))

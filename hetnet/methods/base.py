@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from hetnet.graph.corpus import Corpus, make_corpus
 from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.graph.schema import Names, as_names
 from hetnet.methods import METHODS, method_class
+from hetnet.methods.migrate import migrated
 from hetnet.methods.predictions import Predictions
 from hetnet.ops.base import Operator, Preparation, check_order
 from hetnet.ops.component import Component, pack, unpack
@@ -30,6 +31,7 @@ from hetnet.runtime import Device, pick_device, progress
 from hetnet.storage.state import load_state, save_state
 
 Documents: TypeAlias = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
+Step = TypeVar("Step", bound=Operator)
 
 logger = logging.getLogger("hetnet")
 
@@ -43,6 +45,9 @@ class Method(Component):
 
     The steps must leave probabilities in `doc.score`, as `Decode` reads them.
 
+    Args:
+        multi_label, parent_below: as in `Decode`.
+
     Attributes:
         graph_: the fitted graph with every step's results. It holds text, so it isn't saved.
         steps_: the fitted operators.
@@ -50,6 +55,8 @@ class Method(Component):
 
     seed: int = 0
     device: Device = "auto"
+    multi_label: bool = False
+    parent_below: float = 0.0
 
     unsaved = ("graph_",)
     # Of metadata, links, hierarchy, second parents, catch-all class and vectors.
@@ -69,7 +76,10 @@ class Method(Component):
             raise InputError(f"`fit` takes a graph, not {type(graph).__name__}. Build one with hetnet.read.")
         self.check_params()
         graph = copy.copy(graph).to(pick_device(self.device))
-        steps = [*self.steps(), Decode()]
+        return self.refit([*self.steps(), Decode(**self.options("multi_label", "parent_below"))], graph)
+
+    def refit(self, steps: list[Operator], graph: HetGraph) -> Self:
+        """Fit these steps on the graph's device, and make them the model once all have succeeded."""
         check_order(steps, graph)
         for step in steps:
             step.check_params()
@@ -95,8 +105,7 @@ class Method(Component):
             keep: columns to copy to the output; by default those that `read` was told to keep.
         """
         self._check_fitted()
-        graph = docs if isinstance(docs, HetGraph) else None
-        table = self._as_table(docs) if graph is None else graph.table[~graph["doc"].extra.cpu().numpy()]
+        graph, table = docs if isinstance(docs, HetGraph) else None, self._as_table(docs)
         if keep is None:
             usual = (self.schema_ if graph is None else graph.schema).keep
             keep = [name for name in usual if find_column(table, name) is not None]
@@ -106,14 +115,41 @@ class Method(Component):
         if graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_.cpu()):
             results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
             return Predictions(graph["doc"].name[: len(table)], self.taxonomy_, kept, **results)
+        corpus = self.corpus_of(table if graph is None else graph, vectors)
+        return Predictions(corpus.ids, self.taxonomy_, kept, **self._label(corpus))
+
+    def step(self, kind: type[Step]) -> Step:
+        """The first fitted operator of that kind."""
+        self._check_fitted()
+        for step in self.steps_:
+            if isinstance(step, kind):
+                return step
+        raise OperatorError(
+            f"This needs the step {kind.__name__}, which the model was fitted without. "
+            "If an earlier release saved it, fit it again."
+        )
+
+    def corpus_of(self, docs: Documents, vectors: ArrayLike | None = None) -> Corpus:
+        """Documents read as the fitted ones were. With `vectors=False`, the user's own aren't asked for."""
+        graph, table = docs if isinstance(docs, HetGraph) else None, self._as_table(docs)
         if graph is not None and graph.schema.vectors and vectors is None:
             vectors = graph["doc"].x[: len(table)]
         schema = replace(self.schema_, keep=())
-        if vectors is None and not self._reads_vectors():
-            schema = replace(schema, vectors=False)
+        if vectors is False or (vectors is None and not self._reads_vectors()):
+            schema, vectors = replace(schema, vectors=False), None
         corpus = make_corpus(table, schema, self.taxonomy_, vectors)
-        ids = corpus.ids if graph is None else graph["doc"].name[: len(table)]
-        return Predictions(ids, self.taxonomy_, kept, **self._label(corpus))
+        return corpus if graph is None else replace(corpus, ids=graph["doc"].name[: len(table)])
+
+    def fitted_rows(self, graph: HetGraph, start: int = 0) -> Tensor:
+        """Where each document stood in the fitted graph, or -1. They are likeliest to stand from `start` on."""
+        keys = graph["doc"].key.to(self.keys_.device)
+        if torch.equal(keys, self.keys_[start : start + len(keys)]):  # twins keep their own rows
+            return torch.arange(start, start + len(keys), device=keys.device)
+        if getattr(self, "_sorted", (None,))[0] is not self.keys_:
+            self._sorted = self.keys_, *self.keys_.sort(stable=True)
+        _, known, order = self._sorted
+        position = torch.searchsorted(known, keys).clamp_max(len(known) - 1)
+        return order[position].where(known[position] == keys, -1)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write safetensors plus JSON to a new or empty folder, or over an earlier model."""
@@ -126,7 +162,7 @@ class Method(Component):
         with progress("Predicting", size) as bar:
             for rows in np.array_split(np.arange(size), -(-size // CHUNK)):
                 graph = build_graph(corpus.rows(rows), apart=True).to(device)
-                fitted_row = self._fitted_rows(graph["doc"].key, int(rows[0]))
+                fitted_row = self.fitted_rows(graph, int(rows[0]))
                 results = {name: value[fitted_row] for name, value in self.results_.items()}
                 if (new := fitted_row < 0).any():
                     if not new.all():
@@ -145,19 +181,11 @@ class Method(Component):
         steps = (step for step in self.steps_ if not isinstance(step, Preparation))
         return "vectors" not in self.ignores and any(("doc", "x") in step.reads for step in steps)
 
-    def _fitted_rows(self, keys: Tensor, start: int) -> Tensor:
-        """Where each document stood in the fitted graph, or -1."""
-        if torch.equal(keys, self.keys_[start : start + len(keys)]):  # twins keep their own rows
-            return torch.arange(start, start + len(keys), device=keys.device)
-        if getattr(self, "_sorted", (None,))[0] is not self.keys_:
-            self._sorted = self.keys_, *self.keys_.sort(stable=True)
-        _, known, order = self._sorted
-        position = torch.searchsorted(known, keys).clamp_max(len(known) - 1)
-        return order[position].where(known[position] == keys, -1)
-
     def _as_table(self, docs: Any) -> pd.DataFrame:
         if isinstance(docs, str | os.PathLike):
-            raise InputError("`predict` takes a table or a list. Pass [text], or hetnet.read_table(path) for a file.")
+            raise InputError("Give the documents as a table or a list: [text], or hetnet.read_table(path) for a file.")
+        if isinstance(docs, HetGraph):
+            return docs.table[~docs["doc"].extra.cpu().numpy()]
         if isinstance(docs, pd.DataFrame):
             return docs
         return from_records(docs, "The documents", next(iter(self.schema_.text), "text"))
@@ -195,7 +223,7 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
     """Open a saved model, on any device. `encoder` is where the model that prediction runs is now."""
     for name in METHODS:
         method_class(name)  # importing a method registers it and its operators
-    model = unpack(load_state(Path(os.path.expanduser(folder)), pick_device(device)))
+    model = unpack(migrated(*load_state(Path(os.path.expanduser(folder)), pick_device(device))))
     if not isinstance(model, Method):
         raise FormatError(f"{folder} doesn't hold a method. Name the folder that a model was saved to.")
     for step in model.steps_ if encoder is not None else ():

@@ -7,8 +7,10 @@ from hetnet.ops.co_train import CoTraining
 from hetnet.ops.contexts import AverageContexts
 from hetnet.ops.core import PickCoreClasses
 from hetnet.ops.decode import Decode
+from hetnet.ops.diagnose import Diagnose
 from hetnet.ops.embed import EmbedNodes
 from hetnet.ops.encode import Encode
+from hetnet.ops.enrich import Enrich
 from hetnet.ops.explore import Explore
 from hetnet.ops.features import Centre
 from hetnet.ops.grow import GrowClasses
@@ -21,11 +23,14 @@ from hetnet.ops.orient import OrientDocuments
 from hetnet.ops.pagerank import PageRank
 from hetnet.ops.phrases import MinePhrases
 from hetnet.ops.propagate import Propagate
+from hetnet.ops.reject import GaugeFit, Reject
 from hetnet.ops.relevance import Cosine, Nli, Relevance, Shortlist
+from hetnet.ops.remember import Remember
 from hetnet.ops.select import SelectConfident
 from hetnet.ops.self_train import SelfTrain
 from hetnet.ops.senses import SplitSenses
 from hetnet.ops.sequences import LinkWords
+from hetnet.ops.smooth import Smooth
 from hetnet.ops.spheres import FitSpheres, PlaceSpheres
 from hetnet.ops.substitutes import BuildVocabularies, FindIndicators
 from hetnet.ops.synthesise import Synthesise
@@ -46,14 +51,17 @@ __all__ = [
     "CoreClasses",
     "Cosine",
     "Decode",
+    "Diagnose",
     "Discriminant",
     "EmbedNodes",
     "Encode",
+    "Enrich",
     "ExpandKeywords",
     "Explore",
     "FindIndicators",
     "FineTune",
     "FitSpheres",
+    "GaugeFit",
     "GrowClasses",
     "JoinTokens",
     "Lesson",
@@ -76,12 +84,15 @@ __all__ = [
     "Pretrain",
     "Propagate",
     "PseudoLabels",
+    "Reject",
     "Relevance",
+    "Remember",
     "SelectConfident",
     "SelfTrain",
     "Sharpen",
     "Sharpening",
     "Shortlist",
+    "Smooth",
     "SplitSenses",
     "Synthesise",
     "Voter",

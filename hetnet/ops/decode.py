@@ -1,14 +1,17 @@
 """From probabilities of leaves to each document's class, confidence and path."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.ops.base import Operator
 
 CONSIDERED = 32  # how many of a document's best leaves choose between several parents
+MOST_LEAVES, CLOSE = 3, 0.4  # a further leaf needs this share of the best one's probability
 MOST_CONFIDENT = 0.9999  # only the user's own examples are certain
 
 
@@ -19,8 +22,16 @@ class Decode(Operator):
     names the class of each. A row of zeros means that there was nothing to go on. Writes
     `doc.label` (-1 for none), `doc.confidence` and `doc.path` (class indices from the top down,
     padded with -1). An example keeps the classes that it was given.
+
+    Args:
+        multi_label: whether `doc.path` goes on with the paths of up to two more leaves that come close to the best.
+        parent_below: a class that is less likely than this gives way to its parent, up to the top level.
     """
 
+    multi_label: bool = False
+    parent_below: float = 0.0
+
+    bounds: ClassVar = {"parent_below": (0, 1)}
     reads = (("doc", "score"),)
     writes = (("doc", "label"), ("doc", "confidence"), ("doc", "path"))
 
@@ -46,7 +57,16 @@ class Decode(Operator):
                 steps.append(step)
             return _left_aligned(torch.stack(steps[::-1], 1))
 
-        docs.path = climb(torch.arange(graph.num_docs, device=graph.device), docs.label)
+        everyone = torch.arange(graph.num_docs, device=graph.device)
+        docs.path = climb(everyone, docs.label)
+        stays = docs.label >= 0
+        if self.parent_below:
+            stays &= self._back_off(graph)
+        if self.multi_label:
+            close = (score[:, 1:MOST_LEAVES] >= CLOSE * score[:, :1]) & stays[:, None]
+            further = candidate[:, 1:MOST_LEAVES].where(close, -1)
+            paths = torch.cat([docs.path, *(climb(everyone, leaf) for leaf in further.T)], 1)
+            docs.path = _left_aligned(_without_repeats(paths))
         given = graph.matrix(LABELLED)
         if len(given.row):
             rows, group, counts = given.row.unique_consecutive(return_inverse=True, return_counts=True)
@@ -54,8 +74,25 @@ class Decode(Operator):
             paths = given.row.new_full((len(rows), int(counts.max()), taxonomy.depth), -1)
             paths[group, torch.arange(len(group), device=graph.device) - first[group]] = climb(given.row, given.col)
             joined = _left_aligned(_without_repeats(paths.flatten(1)))
-            docs.path = torch.nn.functional.pad(docs.path, (0, joined.shape[1] - taxonomy.depth), value=-1)
+            width = max(joined.shape[1], docs.path.shape[1])
+            docs.path, joined = (F.pad(path, (0, width - path.shape[1]), value=-1) for path in (docs.path, joined))
             docs.path[rows], docs.label[rows], docs.confidence[rows] = joined, given.col[first], 1.0
+
+    def _back_off(self, graph: HetGraph) -> Tensor:
+        """Cut each path after its last class that is likely enough, and tell which still reach their leaf."""
+        docs, ancestry = graph["doc"], graph.ancestry()
+        if "candidate" in docs:
+            lineage = ancestry.rows(docs.candidate.flatten())
+            row, weight = lineage.row // docs.score.shape[1], docs.score.flatten()[lineage.row]
+            on_path = (docs.path[row] == lineage.col[:, None]) * weight[:, None]
+            mass = torch.zeros_like(docs.path, dtype=weight.dtype).index_add_(0, row, on_path)
+        else:
+            mass = (ancestry.rows(graph.leaves).T @ docs.score.T).T.gather(1, docs.path.clamp_min(0))
+        last = (((mass >= self.parent_below) & (docs.path >= 0)).sum(1, keepdim=True) - 1).clamp_min(0)
+        leaf, docs.label = docs.label, docs.path.gather(1, last)[:, 0]
+        docs.confidence = mass.gather(1, last)[:, 0].clamp_max(MOST_CONFIDENT).where(leaf >= 0, 0)
+        docs.path = docs.path.where(torch.arange(docs.path.shape[1], device=graph.device) <= last, -1)
+        return docs.label == leaf
 
 
 def _padded(lists: Sequence[Sequence[int]], device: torch.device) -> Tensor:

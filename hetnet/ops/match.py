@@ -2,13 +2,15 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, LABELLED, HetGraph
 from hetnet.ops.base import Operator
+from hetnet.ops.correction import reliance
 from hetnet.ops.maths import (
     contrasts,
+    distinctive,
     example_leaves,
+    leaf_vectors,
     mean_of_present,
     present,
     restricted,
@@ -18,40 +20,42 @@ from hetnet.ops.maths import (
 )
 from hetnet.ops.tfidf import TfIdf
 
-SHARPNESS = 1.4  # from scores of unit spread to the probabilities that the examples correct
+SHARPNESS = 2.4  # from scores of unit spread to the probabilities that the examples correct
 
 
 class MatchNames(Operator):
     """Write `doc.logit`, shaped [docs, leaves] and of unit spread: how well each leaf's words fit.
 
-    Some names are near every text, so the corpus's mean and each class's spread are evened out;
-    but only by half, since a large class rightly has more of both. A catch-all with nothing to
-    describe it gets the score that as many documents fail to reach as a class has on average.
+    A name that is near the whole corpus keeps that lead, which is the first sign of a large class.
+    A catch-all with nothing to describe it gets the score that as many documents fail to reach as a
+    class has on average.
 
     Args:
         ancestors: the weight of a leaf's ancestors beside the leaf itself.
+        relatives: the weight of the leaves below those ancestors, which say what they mean.
+        apart: the weight of what sets a name apart from the others.
         words: the weight of finding a class's very words in the text.
-        evenness: how much of the mean and the spread to even out, from 0 to 1.
+        evenness: how much of the differences in the names' spreads to even out, from 0 to 1.
     """
 
     ancestors: float = 0.5
-    words: float = 10.0
-    evenness: float = 0.5
+    relatives: float = 0.6
+    apart: float = 0.45
+    words: float = 7.5
+    evenness: float = 0.9
 
     reads = (("doc", "x"), ("doc", "h"), ("label", "x"), CONTAINS, DESCRIBED_BY)
     writes = (("doc", "logit"),)
 
     def learn(self, graph: HetGraph) -> None:
-        docs, leaves, x = graph["doc"], graph.leaves, graph["label"].x
-        ancestry = graph.ancestry()
-        above = ancestry.where(ancestry.row != ancestry.col)
-        vectors = F.normalize(x + self.ancestors * (above @ x) / above.sums().clamp_min(1).sqrt(), dim=1)[leaves]
+        docs, leaves = graph["doc"], graph.leaves
+        vectors = leaf_vectors(graph, self.ancestors, self.relatives)
         evenness = self.evenness * graph.num_docs / (graph.num_docs + 2 * len(leaves) + 10)
-        bias = (1 - evenness) * vectors @ mean_of_present(docs.x)
-        cosine = docs.h @ vectors.T
+        cosine, apart = docs.h @ vectors.T, distinctive(vectors)
         scale = cosine.square().mean(0).clamp_min(1e-8) ** (-evenness / 2) * present(vectors)
-        scale = scale / spread((cosine + bias) * scale)
-        self.vectors_, self.bias_ = vectors * scale[:, None], bias * scale
+        scaled = vectors * (scale / spread(cosine * scale))[:, None]
+        self.vectors_ = scaled + self.apart * apart / spread(docs.h @ apart.T)
+        self.bias_ = scaled @ mean_of_present(docs.x)
         self.tfidf_ = TfIdf().fit(graph)
         self.named_ = self.tfidf_(graph, DESCRIBED_BY).rows(leaves)
         logit = self._raw(graph)
@@ -78,12 +82,12 @@ class MatchExamples(Operator):
     are turned down. Without examples this does nothing.
 
     Args:
-        strength: the correction's weight at five examples a class; it grows with their number.
+        strength: the correction's weight at five examples a class; it grows with their number, and as the names fail.
         penalty: the ridge penalty.
     """
 
-    strength: float = 0.45
-    penalty: float = 1.0
+    strength: float = 0.2
+    penalty: float = 2.0
 
     reads = (("doc", "h"), ("doc", "logit"), LABELLED)
     writes = (("doc", "logit"),)
@@ -101,7 +105,8 @@ class MatchExamples(Operator):
             error = target - (SHARPNESS * self.trust_ * logit).softmax(1)
             weights = ridge(h, torch.cat([error, contrasts(target)], 1), self.penalty)
             correction, alone = weights.tensor_split(2, dim=1)
-            strength = self.strength * (len(rows) / (5 * allowed.shape[1])) ** 0.5
+            strength = self.strength * reliance(len(rows)) * (len(rows) / (5 * allowed.shape[1])) ** 0.3
+            strength += float(1 - self.trust_.min())
             self.weights_ = strength * correction / spread(docs.h @ alone).clamp_min(1e-3)
         self.spread_ = spread(self._raw(graph))
         self.attach(graph)

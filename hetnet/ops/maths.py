@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import LABELLED, PSEUDO_LABELLED, HetGraph
+from hetnet.graph.sparse import Sparse
 
 
 def present(vectors: Tensor) -> Tensor:
@@ -32,6 +33,28 @@ def ridge(features: Tensor, targets: Tensor, penalty: float) -> Tensor:
     gram = features.T @ features
     gram.diagonal().add_(penalty)
     return torch.linalg.solve(gram, features.T @ targets)
+
+
+def distinctive(vectors: Tensor) -> Tensor:
+    """For each row that isn't zero, the unit direction that tells it from the others, even from its near twins."""
+    centred = (vectors - mean_of_present(vectors)) * present(vectors)[:, None]
+    gram = centred.T @ centred
+    gram.diagonal().add_(gram.trace() / present(vectors).sum().clamp_min(1) + 1e-6)
+    return F.normalize(torch.linalg.solve(gram, centred.T).T, dim=1)
+
+
+def above_leaves(graph: HetGraph) -> Sparse:
+    """A [leaves, labels] matrix that joins each leaf to its ancestors."""
+    ancestry = graph.ancestry()
+    return ancestry.where(ancestry.row != ancestry.col).rows(graph.leaves)
+
+
+def leaf_vectors(graph: HetGraph, ancestors: float, relatives: float = 0) -> Tensor:
+    """The leaves' `label.x` at unit length, with these weights of their ancestors' and of the leaves below those."""
+    x, above = graph["label"].x, above_leaves(graph)
+    own = x[graph.leaves]
+    own = F.normalize(own + relatives * (above.normalised() @ F.normalize(above.T @ own, dim=1)), dim=1)
+    return F.normalize(own + ancestors * (above.normalised(2) @ x), dim=1)
 
 
 def evenly(rows: Tensor, most: int) -> Tensor:

@@ -26,20 +26,22 @@ class LinkNeighbours(Operator):
     def learn(self, graph: HetGraph) -> None:
         self.vectors_ = graph["doc"].h
         self.k_ = min(self.k, graph.num_docs // (2 * len(graph.taxonomy.leaves)))
-        graph.add_edges(SIMILAR, *self._search(self.vectors_, own=True))
+        graph.add_edges(SIMILAR, *self._search(self.vectors_, torch.arange(graph.num_docs, device=graph.device)))
 
     def attach(self, graph: HetGraph) -> None:
         graph["fitted"].num_nodes = len(self.vectors_)
-        graph.add_edges(SIMILAR_FITTED, *self._search(graph["doc"].h, own=False))
+        graph.add_edges(SIMILAR_FITTED, *self._search(graph["doc"].h, graph["doc"].get("earlier")))
 
-    def _search(self, queries: torch.Tensor, own: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    def _search(self, queries: torch.Tensor, own: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor]:
+        """`own` is the fitted row that each query is, or -1."""
         step = max(64, BLOCK[queries.device.type] // len(self.vectors_))
         found = []
         with progress("Finding neighbours", len(queries)) as bar:
             for start in range(0, len(queries), step):
                 cosine = queries[start : start + step] @ self.vectors_.T
-                if own:
-                    cosine.diagonal(start).fill_(-1)
+                if own is not None:
+                    column = own[start : start + step, None]
+                    cosine.scatter_(1, column.clamp_min(0), cosine[:, :1].where(column < 0, -1))
                 found.append(cosine.topk(self.k_ + 1, dim=1))
                 bar.update(len(cosine))
         cosine, target = (torch.cat(part) for part in zip(*found, strict=True))

@@ -46,7 +46,7 @@ class Relation(Component):
         return _mean(reach @ (self.members_ @ values) - own * values, support)
 
     def from_new(self, graph: HetGraph, values: Tensor) -> tuple[Tensor, Tensor]:
-        """The same for new documents."""
+        """The same for new documents. One that is a version of the fitted row `doc.earlier` doesn't reach it."""
         if self.edge == SIMILAR:
             reach, support = self._weigh(graph.matrix(SIMILAR_FITTED))
             return _mean(reach @ values, support)
@@ -55,9 +55,12 @@ class Relation(Component):
             cited = torch.as_tensor(self.awaited_.get_indexer(graph.names("doc")), device=values.device)
             citing = self.waiting_.rows(cited)  # the fitted documents that link to each new one
             return _mean(reach @ values + citing @ values, support + citing.sums())
-        reach, support = self._weigh(graph.matrix(self.edge, self.names_))
+        earlier = graph["doc"].get("earlier")
+        member = None if earlier is None else (earlier >= 0) & self.informed_[earlier]
+        reach, support = self._weigh(graph.matrix(self.edge, self.names_), member)
         used, nodes = reach.compacted()
-        return _mean(used @ (self.members_.rows(nodes) @ values), support)
+        own = 0 if member is None else reach.sums() * member[:, None] * values[earlier]
+        return _mean(used @ (self.members_.rows(nodes) @ values) - own, support)
 
     def _weigh(self, edges: Sparse, member: Tensor | None = None) -> tuple[Sparse, Tensor]:
         """The weight of each document that an edge leads to, and the total for each source."""
@@ -74,6 +77,11 @@ def relations(graph: HetGraph, informed: Tensor, edges: Sequence[EdgeType] | Non
     if edges is None:
         edges = [*graph.metadata_edges, *(edge for edge in (LINKS, LINKS_OUTSIDE) if edge in graph.edge_types)]
     return [Relation(edge=edge).fit(graph, informed) for edge in edges]
+
+
+def blend(own: Tensor, mean: Tensor, support: Tensor, share: float) -> Tensor:
+    """A document's values with up to that share of the others' mean, as far as anything stands behind it."""
+    return own.lerp(mean, share * support / (support + 1))
 
 
 def _mean(total: Tensor, support: Tensor) -> tuple[Tensor, Tensor]:

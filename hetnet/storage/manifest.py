@@ -10,7 +10,7 @@ import xxhash
 from hetnet.errors import FormatError, InputError, first_line
 from hetnet.storage.atomic import check_writable, replacing
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 TENSORS = "tensors-*.safetensors"
 
@@ -39,7 +39,7 @@ def check_model(folder: Path) -> None:
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    """The content that `write_manifest` was given."""
+    """The content that `write_manifest` was given, and its `format`."""
     check_model(folder)
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
@@ -50,7 +50,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             raise damaged(folder, f"{MANIFEST} was changed")
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise damaged(folder, f"{MANIFEST}: {first_line(error)}") from error
-    return content
+    return content | {"format": version}
 
 
 def damaged(folder: Path, reason: str) -> FormatError:

@@ -32,8 +32,8 @@ def save_state(folder: Path, state: dict[str, Any]) -> None:
             path.unlink()
 
 
-def load_state(folder: Path, device: torch.device) -> dict[str, Any]:
-    """What `save_state` was given, with its tensors on `device`."""
+def load_state(folder: Path, device: torch.device) -> tuple[dict[str, Any], int]:
+    """What `save_state` was given, with its tensors on `device`, and the format that it is in."""
     manifest = read_manifest(folder)
     name = Path(manifest["tensors"]).name
     try:
@@ -43,7 +43,7 @@ def load_state(folder: Path, device: torch.device) -> dict[str, Any]:
     if _name_of(content) != name:
         raise damaged(folder, f"{name} was cut short or changed")
     tensors = {key: tensor.to(device) for key, tensor in safetensors.torch.load(content).items()}
-    return _join(manifest["state"], tensors)
+    return _join(manifest["state"], tensors), manifest["format"]
 
 
 def _name_of(content: bytes) -> str:

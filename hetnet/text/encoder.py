@@ -68,7 +68,7 @@ class SentenceEncoder:
         if windows > 1 and len(rows := cut.nonzero()[:, 0]):
             compute = partial(self._compute_later, role=role, most=windows - 1, width=vectors.shape[1])
             later, _ = self._cached([texts[row] for row in rows.tolist()], compute, role=role, later=windows - 1)
-            vectors[rows] = F.normalize(vectors[rows] + LATER * later.float(), dim=1)
+            vectors[rows] = F.normalize(vectors[rows] + LATER * later.float(), dim=1).half().float()
         return Encoding(vectors, cut, computed)
 
     def _cached(

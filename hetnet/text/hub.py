@@ -14,6 +14,7 @@ from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from hetnet.errors import EncoderError, first_line
+from hetnet.runtime import quietly
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("hetnet")
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MODEL_FILES = {".bin", ".json", ".model", ".safetensors", ".txt"}
 
 # What is loaded: a sentence-transformers model, or a transformers model with that head.
@@ -111,8 +113,8 @@ def _load(name: str, revision: str | None, kind: Kind, build: Callable[..., Load
     where, revision = (source.name, source.revision) if source else (name, revision)
     for offline in (True, False) if source else (False,):
         try:
-            # A missing pooler is drawn from the global generator.
-            with _without_progress_bars(offline), _without_reports(), torch.random.fork_rng([]):
+            # A missing pooler is drawn from the global generator, and a head that is left off is reported.
+            with _without_progress_bars(offline), quietly("transformers"), torch.random.fork_rng([]):
                 return build(where, revision=revision, local_files_only=offline, trust_remote_code=False)
         except Exception as error:  # the hub, transformers and safetensors share no base error
             failure = error
@@ -121,18 +123,6 @@ def _load(name: str, revision: str | None, kind: Kind, build: Callable[..., Load
         f"Can't load the encoder {name!r}: {first_line(failure)}. Check the name and the network, "
         f"or give a folder that holds {wanted} model."
     ) from failure
-
-
-@contextmanager
-def _without_reports() -> Iterator[None]:
-    """Hide the table of unused weights that transformers prints when a head is left off."""
-    library = logging.getLogger("transformers")
-    level = library.level
-    library.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        library.setLevel(level)
 
 
 @contextmanager

@@ -1,0 +1,25 @@
+"""Saved state of an earlier format, as the present one would hold it."""
+
+from typing import Any
+
+
+def migrated(node: Any, version: int) -> Any:
+    """The packed state, brought up from that format. Predictions stay the same."""
+    if isinstance(node, list):
+        return [migrated(item, version) for item in node]
+    if not isinstance(node, dict) or "$index" in node:
+        return node
+    node = {key: migrated(item, version) for key, item in node.items()}
+    if version < 2 and node.get("$component") == "hetnet.SelfTrain":
+        _self_train(node["params"], node["state"])
+    return node
+
+
+def _self_train(params: dict[str, Any], state: dict[str, Any]) -> None:
+    params |= {"neighbours": 0.0, "metadata_doubt": 1.0, "skew": 0.0, "softness": 0.5}
+    if state:
+        reliance, voters = state.pop("reliance_"), zip(state["voters_"], state.pop("spreads_"), strict=True)
+        state["scales_"] = [reliance * voter["params"]["weight"] / spread for voter, spread in voters]
+        state["gain_"] = 3 / float(state.pop("spread_"))
+        state["offset_"] = params["priors"] * state["shares_"].log()
+        state["closed_"], state["correction_"] = state["shares_"] < 0, None

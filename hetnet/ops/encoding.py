@@ -1,0 +1,97 @@
+"""What the operators that run a sentence encoder share."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.base import Operator
+from hetnet.text.encoder import SentenceEncoder
+from hetnet.text.language import foreign_language
+
+logger = logging.getLogger("hetnet")
+
+# A bare word is an odd text to an encoder; the mean of a few sentences is nearer to documents.
+TEMPLATES = ("{}", "This is about {}.", "It is a {}.", "Topic: {}", "This is {}.")
+
+
+class UsesEncoder(Operator):
+    """Opens the encoder, encodes classes, and can keep the documents' vectors for a later update.
+
+    Args:
+        encoder: a sentence-transformers model or folder, or `auto` to choose by the documents' language.
+        precision: as in `SentenceEncoder`.
+        templates: the sentences that a class's name is put in.
+        paths: whether a class's name is also read together with its ancestors'.
+        remember: whether to keep the fitted documents' vectors. When this operator learns again, from a
+            graph with `doc.earlier`, it encodes only the documents that it doesn't have.
+    """
+
+    encoder: str | os.PathLike[str] | None = "auto"
+    precision: str = "auto"
+    templates: Sequence[str] = TEMPLATES
+    paths: bool = False
+    remember: bool = False
+
+    by_language: ClassVar[tuple[str, str]]  # for English, and for the rest
+
+    def start(self, graph: HetGraph) -> None:
+        """Settle on the encoder, if there is text for one, unless the graph goes on from an earlier fit."""
+        self._encoder: SentenceEncoder | None = None
+        if "earlier" in graph["doc"]:
+            return
+        self.source_: str | None = None  # a folder's full path, so that a saved model finds it from anywhere
+        self.revision_: str | None = None
+        if self.encoder is not None and any(graph["doc"].text):
+            self._language = foreign_language(graph["doc"].text) if self.encoder == "auto" else None
+            self.source_ = self.by_language[bool(self._language)] if self.encoder == "auto" else str(self.encoder)
+            source = self.open(graph).source
+            self.source_, self.revision_ = source.name, source.revision
+
+    def open(self, graph: HetGraph) -> SentenceEncoder:
+        """Finding a folder's revision reads all its files, so the encoder is kept."""
+        encoder: SentenceEncoder | None = getattr(self, "_encoder", None)
+        if encoder is None or encoder.device != graph.device:
+            encoder = SentenceEncoder(
+                str(self.source_), device=graph.device, precision=self.precision, revision=self.revision_
+            )
+            self._encoder = encoder
+        return encoder
+
+    def fitted_vectors(self, graph: HetGraph, encode: Callable[[Sequence[str]], Tensor]) -> Tensor:
+        """The vectors of the graph that is being learned from. `encode` gets a blank for each one that is kept."""
+        docs = graph["doc"]
+        if language := vars(self).pop("_language", None):
+            logger.warning("Using the multilingual encoder %s, as text is not English but %r.", self.source_, language)
+        if (earlier := docs.get("earlier")) is None:
+            vectors = encode(docs.text)
+        else:
+            fresh = encode(np.where(earlier.cpu().numpy() < 0, docs.text, ""))
+            vectors = fresh.where(earlier[:, None] < 0, self.vectors_[earlier].float())
+        if self.remember:
+            self.vectors_: Tensor = vectors.half() if torch.equal(vectors.half().float(), vectors) else vectors
+        return vectors
+
+    def class_vectors(self, graph: HetGraph, prefix: str = "") -> Tensor:
+        """For each class, the mean of its name, its path, its keywords and its description, whichever it has."""
+        taxonomy, labels = graph.taxonomy, graph.taxonomy.labels
+        paths = [taxonomy.path(own)[::-1] if self.paths and not c.catch_all else [] for own, c in enumerate(labels)]
+        kinds = [
+            [[] if label.catch_all else [form.format(label.phrase) for form in self.templates] for label in labels],
+            [[", ".join(labels[step].phrase for step in path)] if len(path) > 1 else [] for path in paths],
+            [[form.format(word) for word in label.keywords for form in self.templates[:2]] for label in labels],
+            [[label.description] if label.description else [] for label in labels],
+        ]
+        groups = [texts for kind in kinds for texts in kind]
+        vectors = self.open(graph).encode([prefix + text for texts in groups for text in texts], "query").vectors
+        group = torch.repeat_interleave(torch.tensor([len(texts) for texts in groups], device=graph.device))
+        member = torch.arange(len(group), device=graph.device)
+        means = F.normalize(Sparse(group, member, None, (len(groups), len(group))) @ vectors, dim=1)
+        return F.normalize(means.view(len(kinds), len(labels), -1).sum(0), dim=1)

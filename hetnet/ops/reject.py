@@ -1,0 +1,100 @@
+"""How well each document fits the class it got, and "none of these" for those that don't."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import LABELLED, SIMILAR, HetGraph
+from hetnet.ops.base import Operator
+from hetnet.ops.maths import (
+    distinctive,
+    evenly,
+    example_leaves,
+    finished,
+    leaf_vectors,
+    mean_of_present,
+    present,
+    spread,
+)
+from hetnet.ops.relations import Relation
+
+HOPS, REACH = 5, 0.85  # over which the fit is averaged, and the neighbours' share in each
+PLAIN = 0.6  # the weight of the plain cosine beside that of what sets a class apart
+FEW = 3  # examples at which they count as much as a name
+TYPICAL = 0.75  # the quantile of the documents' fits that becomes 1
+SAMPLE = 100_000
+
+
+class GaugeFit(Operator):
+    """Write `doc.fit`: about 1 where a document is like its class's name and examples, and 0 where it isn't.
+
+    Self-training gives a group of documents that belongs to no class to the nearest one, with confidence.
+    So this goes by what the user gave alone, and averages it over `doc similar doc`.
+    """
+
+    reads = (("doc", "x"), ("doc", "h"), ("doc", "score"), ("label", "x"), SIMILAR, LABELLED)
+    writes = (("doc", "fit"),)
+
+    def learn(self, graph: HetGraph) -> None:
+        docs, known = graph["doc"], present(graph["doc"].h)
+        rows, allowed = example_leaves(graph)
+        given = F.normalize(allowed.float(), p=1, dim=1)
+        count = given.sum(0)[:, None]
+        vectors = leaf_vectors(graph, 0.5) + count / (count + FEW) * F.normalize(given.T @ docs.h[rows], dim=1)
+        self.real_ = ~_top_catch_alls(graph) & present(vectors)
+        vectors = F.normalize(vectors, dim=1) * self.real_[:, None]
+        apart = distinctive(vectors) if self.real_.sum() > 2 else vectors
+        apart = apart / (docs.h @ apart.T).square().mean(0).sqrt().clamp_min(1e-6)[:, None]
+        scale = PLAIN / spread(docs.h @ vectors.T)
+        self.vectors_ = apart + scale * vectors
+        # A large class is near the corpus's mean, so its documents are measured from the others'.
+        others = (known[:, None].float() - docs.score).clamp_min(0)
+        lead = scale * vectors @ mean_of_present(docs.x)
+        lead = lead - (lead * self.real_).sum() / self.real_.sum().clamp_min(1)
+        self.bias_ = lead - (others * (docs.h @ apart.T)).sum(0) / (others.sum(0) + 1)
+        self.similar_ = Relation(edge=SIMILAR).fit(graph, known)
+        own = fit = self._own(graph)
+        for _ in range(HOPS):
+            self.fit_ = fit
+            fit = _mixed(own, *self.similar_.among_fitted(fit))
+        self.typical_ = evenly(fit[known], SAMPLE).quantile(TYPICAL).clamp_min(1e-3)
+        docs.fit = fit[:, 0] / self.typical_
+
+    def attach(self, graph: HetGraph) -> None:
+        graph["doc"].fit = _mixed(self._own(graph), *self.similar_.from_new(graph, self.fit_))[:, 0] / self.typical_
+
+    def _own(self, graph: HetGraph) -> Tensor:
+        docs = graph["doc"]
+        sharp = F.normalize((docs.score * self.real_).square(), p=1, dim=1)
+        return (sharp * (docs.h @ self.vectors_.T + self.bias_)).sum(1, keepdim=True)
+
+
+class Reject(Operator):
+    """Give the top-level catch-all, if there is one, a probability that rises as `doc.fit` falls.
+
+    Args:
+        threshold: the fit at which that probability is a half.
+        steepness: the slope of its log-odds.
+    """
+
+    threshold: float = 0.3
+    steepness: float = 6.0
+
+    reads = (("doc", "score"), ("doc", "fit"))
+    writes = (("doc", "score"),)
+
+    def attach(self, graph: HetGraph) -> None:
+        docs, catch_alls = graph["doc"], _top_catch_alls(graph)
+        if catch_alls.any():
+            none = (self.steepness * (self.threshold - docs.fit)).sigmoid()[:, None]
+            score = (1 - none) * docs.score + none * catch_alls / catch_alls.sum()
+            docs.score = finished(graph, score, present(docs.score))
+
+
+def _top_catch_alls(graph: HetGraph) -> Tensor:
+    labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
+    return torch.tensor([label.catch_all and not label.parents for label in labels], device=graph.device)
+
+
+def _mixed(own: Tensor, mean: Tensor, support: Tensor) -> Tensor:
+    return own.lerp(mean, REACH * support.clamp_max(1))

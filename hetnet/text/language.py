@@ -1,0 +1,35 @@
+"""Whether a corpus is in English."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+SAMPLE, OPENING = 200, 300  # texts, and characters of each
+FOREIGN = 0.15  # the share of other languages from which an English encoder loses more than it gains
+ENGLISH = ("en", "pcm")  # telegraphic English is often taken for Nigerian Pidgin
+
+
+def foreign_language(texts: Sequence[str]) -> str | None:
+    """The ISO code of the commonest other language, if enough of the texts aren't English."""
+    filled = [text for text in texts if text]
+    return _commonest(tuple(text[:OPENING] for text in filled[:: max(1, -(-len(filled) // SAMPLE))]))
+
+
+@lru_cache(maxsize=1)
+def _commonest(sample: tuple[str, ...]) -> str | None:
+    votes: dict[str, float] = Counter()
+    for text in sample:
+        language, probability = _identifier().classify(text)
+        votes[language] += probability**3  # guesses at names and titles hardly count
+    others = {language: vote for language, vote in votes.items() if language not in ENGLISH}
+    if sum(others.values()) <= FOREIGN * (sum(votes.values()) + 1):
+        return None
+    return max(others, key=others.__getitem__)
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
