@@ -15,6 +15,7 @@ import hetnet
 from hetnet.errors import FormatError, OperatorError
 from hetnet.io.recipes import read_recipe
 from hetnet.methods import METHODS, method_class
+from hetnet.storage.manifest import FORMAT
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +98,7 @@ def test_save_and_load_change_nothing(model, graph, new, tmp_path):
     model.save(tmp_path)
     model.save(tmp_path)
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".safetensors"]
-    assert json.loads((tmp_path / "model.json").read_text())["format"] == 1
+    assert json.loads((tmp_path / "model.json").read_text())["format"] == FORMAT
     saved = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert not any(text.encode() in saved for text in graph.table.description)
     loaded = hetnet.load(tmp_path, device=model.device)
@@ -114,7 +115,7 @@ def test_save_and_load_change_nothing(model, graph, new, tmp_path):
         ("*.safetensors", lambda content: content[:-8], "damaged"),
         ("*.json", lambda content: content[:-8], "damaged"),
         ("*.json", lambda content: content.replace(b'"nlp"', b'"npl"'), "damaged"),
-        ("*.json", lambda content: content.replace(b'"format": 1', b'"format": 99'), "Upgrade"),
+        ("*.json", lambda content: content.replace(b'"format": %d' % FORMAT, b'"format": 99'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(model, tmp_path, pattern, change, message):

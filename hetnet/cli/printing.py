@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -14,7 +14,10 @@ from rich.table import Column, Table
 if TYPE_CHECKING:
     from hetnet.analysis.evaluation import Evaluation
     from hetnet.analysis.survey import Survey
+    from hetnet.methods.auto import Auto
+    from hetnet.methods.explain import Explanation
     from hetnet.methods.predictions import Predictions
+    from hetnet.methods.update import Update
 
 CLASSES_SHOWN = 30
 BAR = 20
@@ -28,8 +31,8 @@ SCORE_NAMES = {
 }
 
 
-def summary(predictions: "Predictions", out: Path) -> None:
-    """The size of each class."""
+def summary(predictions: "Predictions", out: Path, model: Any = None) -> None:
+    """The size of each class and, if the model knows it, the usefulness of each column."""
     sizes, total = predictions.sizes(), len(predictions)
     shown = sizes.head(CLASSES_SHOWN)
     block = "#" if _console().options.ascii_only else "█"
@@ -46,7 +49,60 @@ def summary(predictions: "Predictions", out: Path) -> None:
         _say(f"{len(rest):,} more classes ({empty:,} of them empty) hold {rest['documents'].sum():,} documents.")
     if unlabelled := total - sizes["documents"].sum():
         _say(f"Without a label, for lack of text and known metadata: {unlabelled:,}.")
+    if hasattr(model, "usefulness_"):
+        _usefulness(model)
     _say(f"Wrote {total:,} {'row' if total == 1 else 'rows'} to {out}")
+
+
+def overview(model: "Auto", as_json: bool) -> None:
+    """What the columns are worth, and what is likely wrong."""
+    if as_json:
+        print(json.dumps({"usefulness": model.usefulness_, "flags": model.flags_.to_dict("records")}))
+        return
+    _usefulness(model)
+    _say("\n".join(model.flags_["message"]) or "Nothing looks wrong.")
+
+
+def explanation(found: "Explanation", as_json: bool) -> None:
+    """The evidence, kind by kind."""
+    evidence = found.evidence.astype(object).where(found.evidence.notna(), None)
+    if as_json:
+        print(
+            json.dumps({"label": found.label, "confidence": found.confidence, "evidence": evidence.to_dict("records")})
+        )
+        return
+    _say(found.label if found.confidence is None else f"{found.label}, with probability {found.confidence:.2f}")
+    rows = [
+        (kind, item if label is None else f"{item} ({label})", f"{weight:.2f}")
+        for _, group in evidence.groupby("kind", sort=False)
+        for kind, item, weight, label in group.itertuples(index=False)
+    ]
+    _table(["evidence", "", ">weight"], rows)
+
+
+def suggested(count: int, out: Path, model: Path) -> None:
+    """What to do with the sheet."""
+    command = shlex.join(["hetnet", "update", str(model), "--examples", str(out)])
+    _say(
+        f"Wrote {count:,} documents to {out}. Fill in 'label' for as many as you like, from the top, then:\n  {command}"
+    )
+
+
+def update(result: "Update", model: Path) -> None:
+    """How many labels went from which class to which."""
+    moves = result.changed[["before", "after"]].fillna("").value_counts().head(CLASSES_SHOWN)
+    if len(moves):
+        _table(["from", "to", ">documents"], [(*pair, f"{count:,}") for pair, count in moves.items()])
+    earlier = len(result.predictions) - result.added
+    _say(f"New documents: {result.added:,}. Changed labels: {len(result.changed):,} of {earlier:,}. Saved to {model}")
+
+
+def _usefulness(model: "Auto") -> None:
+    names = {f"doc has {column.node_type}": column.name for column in model.schema_.metadata}
+    if links := model.schema_.links:
+        names |= {"doc links doc": links.name, "doc links outside": f"{links.name} (outside the corpus)"}
+    if model.usefulness_:
+        _table(["column", ">usefulness"], [(names[edge], f"{value:.2f}") for edge, value in model.usefulness_.items()])
 
 
 def evaluation(result: "Evaluation") -> None:

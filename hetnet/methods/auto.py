@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 
 from hetnet import ops
 from hetnet.graph.taxonomy import Label, Taxonomy
-from hetnet.methods import explain, suggest, update
 from hetnet.methods.base import Documents, Method
+from hetnet.methods.explain import Explanation, explain
+from hetnet.methods.suggest import suggest
+from hetnet.methods.update import Update, revised, update
 from hetnet.ops.encoding import TEMPLATES
 from hetnet.text.precision import Precision
 
@@ -63,7 +65,7 @@ class Auto(Method):
             *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),
             ops.LinkNeighbours(k=self.neighbours),
             ops.Propagate(),
-            ops.MatchNames(words=5, apart=0.7) if best else ops.MatchNames(),
+            ops.MatchNames(words=5, apart=0.8) if best else ops.MatchNames(),
             ops.MatchExamples(),
             ops.Smooth(),
             ops.SelfTrain(
@@ -98,7 +100,7 @@ class Auto(Method):
         docs: Documents | None = None,
         vectors: ArrayLike | None = None,
         top: int = 10,
-    ) -> explain.Explanation:
+    ) -> Explanation:
         """The words, metadata values and neighbours behind a document's label, or those that mark a class.
 
         Args:
@@ -109,7 +111,7 @@ class Auto(Method):
             vectors: of `doc` or `docs`, if the model was fitted on your own and they are new.
             top: how much evidence of each kind.
         """
-        return explain.explain(self, id, doc, label, docs, vectors, top)
+        return explain(self, id, doc, label, docs, vectors, top)
 
     def suggest(self, count: int = 20, *, docs: Documents | None = None) -> pd.DataFrame:
         """The fitted documents most worth labelling, best first. With `label` filled in, the table is valid examples.
@@ -118,7 +120,7 @@ class Auto(Method):
             count: how many.
             docs: the fitted documents, for their text. A loaded model holds none.
         """
-        return suggest.suggest(self, count, docs)
+        return suggest(self, count, docs)
 
     def update(
         self,
@@ -129,7 +131,7 @@ class Auto(Method):
         rename: Mapping[str, str] | None = None,
         labels: Taxonomy | None = None,
         vectors: ArrayLike | None = None,
-    ) -> update.Update:
+    ) -> Update:
         """Fit again with more documents, examples or classes, and tell which labels changed.
 
         The fitted documents needn't be given, and aren't encoded again. After an error the model is as it was.
@@ -142,4 +144,4 @@ class Auto(Method):
             labels: all the classes anew, from `read_labels`.
             vectors: of `docs`, if the model was fitted on your own.
         """
-        return update.update(self, docs, vectors, examples, *update.revised(self.taxonomy_, labels, rename or {}, add))
+        return update(self, docs, vectors, examples, *revised(self.taxonomy_, labels, rename or {}, add))

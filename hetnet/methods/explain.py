@@ -147,7 +147,7 @@ def _explain_document(model: Method, corpus: Corpus, row: int, target: int | Non
     memory, cells = model.step(Remember), _cells(model, corpus, row)
     whole = _attach(model, corpus, [cells], row)
     result = {name: value[row] if row >= 0 else whole["doc"][name][0] for name, value in model.results_.items()}
-    if target is None and (target := int(result["label"])) < 0:
+    if (target := int(result["label"]) if target is None else target) < 0:
         raise SupervisionError("This document has no text and no known metadata, so it has no label to explain.")
     below = _leaves_below(model, target)
     items: list[tuple[str, str, dict[str, Any]]] = [
@@ -164,7 +164,7 @@ def _explain_document(model: Method, corpus: Corpus, row: int, target: int | Non
     odds = (score[:, below].sum(1) + 1e-30).log() - (score[:, ~below].sum(1) + 1e-30).log()
     odds = odds.where(score.any(1), torch.logit(below.double().mean()))  # with nothing left, any class is as likely
     labels = [[*model.taxonomy_.ids, None][label] for label in model.results_["label"][near].tolist()]
-    names = [(kind, item, None) for kind, item, _ in items]
+    names: list[tuple[str, str, str | None]] = [(kind, item, None) for kind, item, _ in items]
     names += [("neighbour", memory.ids_[other].strip(), c) for other, c in zip(near.tolist(), labels, strict=True)]
     evidence = [(*name[:2], fall, name[2]) for name, fall in zip(names, (odds[0] - odds[1:]).tolist(), strict=True)]
     return _ranked(model, target, float(result["score"][below].sum().clamp_max(1)), evidence, top)

@@ -10,16 +10,22 @@ def migrated(node: Any, version: int) -> Any:
     if not isinstance(node, dict) or "$index" in node:
         return node
     node = {key: migrated(item, version) for key, item in node.items()}
-    if version < 2 and node.get("$component") == "hetnet.SelfTrain":
-        _self_train(node["params"], node["state"])
+    if version < 2 and "$component" in node:
+        _from_1(node["$component"], node["params"], node["state"])
     return node
 
 
-def _self_train(params: dict[str, Any], state: dict[str, Any]) -> None:
-    params |= {"neighbours": 0.0, "metadata_doubt": 1.0, "skew": 0.0, "softness": 0.5}
-    if state:
-        reliance, voters = state.pop("reliance_"), zip(state["voters_"], state.pop("spreads_"), strict=True)
-        state["scales_"] = [reliance * voter["params"]["weight"] / spread for voter, spread in voters]
-        state["gain_"] = 3 / float(state.pop("spread_"))
-        state["offset_"] = params["priors"] * state["shares_"].log()
-        state["closed_"], state["correction_"] = state["shares_"] < 0, None
+def _from_1(component: str, params: dict[str, Any], state: dict[str, Any]) -> None:
+    if component == "hetnet.SelfTrain":
+        params |= {"neighbours": 0.0, "metadata_doubt": 1.0, "skew": 0.0, "softness": 0.5}
+    match component if state else None:
+        case "hetnet.MatchExamples":
+            state["bias_"] = 0 * state["trust_"]
+        case "hetnet.Calibrate":
+            state |= {"powers_": [state.pop("power_")] * 2, "intercept_": 0.0}
+        case "hetnet.SelfTrain":
+            reliance, voters = state.pop("reliance_"), zip(state["voters_"], state.pop("spreads_"), strict=True)
+            state["scales_"] = [reliance * voter["params"]["weight"] / spread for voter, spread in voters]
+            state["gain_"] = 3 / float(state.pop("spread_"))
+            state["offset_"] = params["priors"] * state["shares_"].log()
+            state["closed_"], state["correction_"] = state["shares_"] < 0, None

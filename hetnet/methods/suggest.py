@@ -13,6 +13,7 @@ from hetnet.ops import Propagate, Remember
 from hetnet.ops.maths import evenly
 
 POOL = 4096  # documents that stand for the corpus
+OWN = 0.25  # the power of a pick's own doubt: an answer that was expected teaches little
 SHOWN = 2000  # characters of each text
 
 
@@ -25,9 +26,9 @@ def suggest(model: Method, count: int, docs: Documents | None) -> pd.DataFrame:
     waiting = (results["label"] >= 0).index_fill(0, examples, False)
     order = model.keys_.argsort()  # by hash: the rows' order doesn't matter
     pool = evenly(order[waiting[order]], max(POOL, 4 * count))
-    best, second = results["score"][pool].topk(2, dim=1).values.T
+    best = results["score"][pool].amax(1)
     covered = (h[pool] @ h[evenly(examples, POOL)].T).amax(1).clamp_min(0) if len(examples) else torch.zeros_like(best)
-    rows = pool[_cover(h[pool], second / best * (1 - best).clamp_min(0).sqrt() + 1e-4, covered, count)].cpu()
+    rows = pool[_cover(h[pool], (1 - best) ** 2 + 1e-6, covered, count)].cpu()
     table = {
         "id": memory.ids_[rows.numpy()],
         "text": _texts(model, docs, rows),
@@ -43,7 +44,7 @@ def _cover(h: Tensor, doubt: Tensor, covered: Tensor, count: int) -> list[int]:
     near = (h @ h.T).clamp_(min=0).fill_diagonal_(0)  # a loner teaches nothing
     gain, picks = doubt @ (near - covered[:, None]).clamp_(min=0), []
     for _ in range(min(count, len(h))):
-        picks.append(pick := int(gain.argmax()))
+        picks.append(pick := int((gain * doubt**OWN).argmax()))
         now = torch.maximum(covered, near[pick])
         now[pick] = 1
         rows = (now > covered).nonzero()[:, 0]

@@ -20,7 +20,7 @@ from hetnet.graph.hetgraph import CONTAINS, HetGraph
 from hetnet.graph.taxonomy import PATH_JOINT, Label, Taxonomy
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
-from hetnet.ops.remember import Remember
+from hetnet.ops import Encode, Remember
 
 logger = logging.getLogger("hetnet")
 
@@ -101,7 +101,7 @@ def _joined(
     schema, size = replace(model.schema_, keep=()), len(memory.ids_)
     kept, ids, earlier = size - memory.extra_, memory.ids_.to_numpy(), np.arange(size)
     table = _remembered(model, memory)[schema.columns]
-    vectors = np.zeros((size, model.steps_[0].width_), np.float32) if schema.vectors else None  # type: ignore[attr-defined]
+    vectors = np.zeros((size, model.step(Encode).width_ or 0), np.float32) if schema.vectors else None
     if new is None:
         return Corpus(table, schema, taxonomy, ids, vectors, extra=memory.extra_), earlier
     if schema.id and new.table[schema.id].isna().all():

@@ -7,22 +7,24 @@ from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import LABELLED, SIMILAR, HetGraph
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import evenly, present
+from hetnet.ops.maths import present
 
-# The log-odds of being right, from those of the two agreements and from the logarithm of the examples a class.
-KEPT, NEAR, EXAMPLES, INTERCEPT = 0.61, 0.86, 0.12, -1.05
-POWERS = torch.logspace(-1.3, 0.5, 64)
-SAMPLE = 2048
-FEW = 3  # documents a class at which the agreements count half
-FIRST_SHARPNESS = 1.4
+# The log-odds that a label is right: a logistic regression over the benchmark corpora and resamples of them.
+OWN = 1.17  # times the inverse sinh of its own log-odds
+KEPT, NEAR = 0.42, 0.94  # times the log-odds of the two agreements
+CLASSES, EXAMPLES = -0.28, 0.15  # times the logarithms of the classes, and of one more than the examples a class
+INTERCEPT = -1.83
+USUAL, DOUBT = 0.8, 5  # an agreement starts as if that share of so many had agreed
+POWERS = (0.05, 3.0)
+STEPS = 6
 
 
 class Calibrate(Operator):
-    """Raise `doc.score` to one power, which changes no label.
+    """Raise each document's `doc.score` to a power, which changes no label.
 
     Where self-training keeps most of the labels in `doc.logit`, and similar documents get the same
-    label, most are right. The power brings the mean confidence to the accuracy that these two
-    agreements suggest. In a small corpus they say little, so there the margins in `doc.logit` count for more.
+    label, most are right. The power brings the best leaf to the probability that these two agreements
+    and its own margin suggest.
 
     Attributes:
         agreement_: the share of documents that kept their first label.
@@ -35,19 +37,35 @@ class Calibrate(Operator):
     def learn(self, graph: HetGraph) -> None:
         docs, similar = graph["doc"], graph.matrix(SIMILAR)
         known, label, used = present(docs.score), docs.score.argmax(1), docs.score.any(0)
-        size, classes = int(known.sum()), int(used.sum())
-        kept = (label == docs.logit.where(used, -torch.inf).argmax(1))[known].sum()
-        self.agreement_ = float((kept + 1) / (size + 2))
-        within = similar.weight[label[similar.row] == label[similar.col]].sum()
-        self.coherence_ = float((within + 1) / (similar.weight.sum() + 2))
-        odds = (torch.tensor([self.agreement_, self.coherence_]) * 0.99 + 0.005).logit() @ torch.tensor([KEPT, NEAR])
-        accuracy = (odds + EXAMPLES * math.log1p(graph[LABELLED].num_edges / classes) + INTERCEPT).sigmoid()
-        logits = docs.score[evenly(known.nonzero()[:, 0], SAMPLE)].log()
-        confidence = torch.stack([(power * logits).softmax(1).amax(1).mean() for power in POWERS.tolist()]).cpu()
-        first = (FIRST_SHARPNESS * docs.logit[known][:, used]).softmax(1).amax(1).mean().cpu()
-        expected = first.lerp(accuracy, size / (size + FEW * classes))
-        self.power_ = float(POWERS[(confidence - expected).abs().argmin()])
+        kept = (label == docs.logit.where(used, -torch.inf).argmax(1))[known]
+        self.agreement_, self.coherence_ = _share(kept), _share(label[similar.row] == label[similar.col])
+        classes = max(int(used.sum()), 1)
+        self.powers_ = POWERS
+        self.intercept_ = (
+            KEPT * _log_odds(self.agreement_)
+            + NEAR * _log_odds(self.coherence_)
+            + CLASSES * math.log(classes)
+            + EXAMPLES * math.log1p(graph[LABELLED].num_edges / classes)
+            + INTERCEPT
+        )
         self.attach(graph)
 
     def attach(self, graph: HetGraph) -> None:
-        graph["doc"].score = F.normalize(graph["doc"].score ** self.power_, p=1, dim=1)
+        score = graph["doc"].score
+        best, label = score.max(1, keepdim=True)
+        gaps = (score / best.clamp_min(1e-30)).log().scatter_(1, label, -torch.inf).clamp_(min=-1e4)
+        wanted = OWN * (-gaps.logsumexp(1, keepdim=True)).asinh() + self.intercept_
+        power = torch.ones_like(best)
+        for _ in range(STEPS):  # Newton's method on the best leaf's log-odds, which are concave in the power
+            scaled = power * gaps
+            slope = -(scaled.softmax(1) * gaps).sum(1, keepdim=True)
+            power = (power + (wanted + scaled.logsumexp(1, keepdim=True)) / slope.clamp_min(1e-3)).clamp(*self.powers_)
+        graph["doc"].score = F.normalize(score**power, p=1, dim=1)
+
+
+def _share(agrees: torch.Tensor) -> float:
+    return (int(agrees.sum()) + USUAL * DOUBT) / (len(agrees) + DOUBT)
+
+
+def _log_odds(share: float) -> float:
+    return math.log((share + 0.005) / (1.005 - share))

@@ -19,12 +19,12 @@ logger = logging.getLogger("hetnet")
 
 Flag = dict[str, Any]
 
-TWINS = 0.93  # the cosine from which two names mean the same
-MIXED = 0.5  # edges between two classes, over the geometric mean of those within each
+TWINS = 0.9  # the cosine from which two names mean the same
+MIXED = 0.35  # edges between two classes, over the geometric mean of those within each
 SIZEABLE = 15  # documents that a class or a cluster needs before its edges or its fit say anything
-SCARCE, POOR = 0.2, 0.5  # of the median class's size, and the fit, below both of which a class looks empty
-AGAINST, FOR = 0.05, 0.7  # of an example's neighbours' votes: for its own class, and for one other
-CLUSTER_SHARE, UNFIT = 0.025, 0.3  # of the corpus that a cluster must hold, and the fit below which it is flagged
+SCARCE = 0.1  # of the median class's size, below which a class looks empty
+AGAINST, FOR = 0.1, 0.5  # of an example's neighbours' votes: for its own class, and for one other
+CLUSTER_SHARE, UNFIT = 0.025, 0.45  # of the corpus that a cluster must hold, and the fit that is too poor
 CLUSTERS, CLUSTER_SAMPLE, CLUSTER_STEPS = 24, 4096, 12
 WORDS = 8
 SHOWN = 3  # flags of each kind that are logged
@@ -42,10 +42,8 @@ class Diagnose(Preparation):
 
     def learn(self, graph: HetGraph) -> None:
         score = graph["doc"].score
-        members = Sparse(
-            *torch.stack([score.argmax(1), torch.arange(len(score), device=graph.device)]), None, score.T.shape
-        )
-        members = members.where(present(score)[members.col])
+        rows = present(score).nonzero()[:, 0]
+        members = Sparse(score[rows].argmax(1), rows, None, (score.shape[1], len(score)))
         self.flags_: list[Flag] = []
         for find in (_confused, _empty, _mislabelled, _unfit):
             found = list(find(graph, members))
@@ -81,15 +79,17 @@ def _confused(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
 
 
 def _empty(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
-    sizes, fit = members.lengths, (members.normalised() @ graph["doc"].fit[:, None])[:, 0]
-    if graph.num_docs < SIZEABLE * min(len(sizes), 2):
+    sizes = members.lengths
+    if graph.num_docs < 2 * SIZEABLE:
         return
-    doubtful = (sizes <= SCARCE * sizes.median()) & (fit < POOR) & ~example_leaves(graph)[1].any(0)
+    fit = (members.normalised() @ graph["doc"].fit[:, None])[:, 0]
+    doubtful = ((sizes <= SCARCE * sizes.median()) | (fit < UNFIT)) & ~example_leaves(graph)[1].any(0)
     for leaf in sorted(doubtful.nonzero()[:, 0].tolist(), key=sizes.tolist().__getitem__):
         if not graph.taxonomy.labels[graph.taxonomy.leaves[leaf]].catch_all:
             (id,), size = _leaf_ids(graph, [leaf]), int(sizes[leaf])
-            got = f"only {size:,} of the documents, which fit it poorly" if size else "no document"
-            yield _flag("empty", f"{id!r} got {got}. Remove it, or describe it in the corpus's words.", [id])
+            poorly = ", and they fit it poorly" if size and fit[leaf] < UNFIT else ""
+            got = f"{id!r} may be empty: it got {size:,} of the documents{poorly}."
+            yield _flag("empty", f"{got} If it shouldn't be, give keywords or examples.", [id])
 
 
 def _mislabelled(graph: HetGraph, members: Sparse) -> Iterator[Flag]:

@@ -45,6 +45,7 @@ class UsesEncoder(Operator):
     def start(self, graph: HetGraph) -> None:
         """Settle on the encoder, if there is text for one, unless the graph goes on from an earlier fit."""
         self._encoder: SentenceEncoder | None = None
+        self._language: str | None = None
         if "earlier" in graph["doc"]:
             return
         self.source_: str | None = None  # a folder's full path, so that a saved model finds it from anywhere
@@ -68,12 +69,12 @@ class UsesEncoder(Operator):
     def fitted_vectors(self, graph: HetGraph, encode: Callable[[Sequence[str]], Tensor]) -> Tensor:
         """The vectors of the graph that is being learned from. `encode` gets a blank for each one that is kept."""
         docs = graph["doc"]
-        if language := vars(self).pop("_language", None):
+        if language := self._language:
             logger.warning("Using the multilingual encoder %s, as text is not English but %r.", self.source_, language)
         if (earlier := docs.get("earlier")) is None:
             vectors = encode(docs.text)
         else:
-            fresh = encode(np.where(earlier.cpu().numpy() < 0, docs.text, ""))
+            fresh = encode(np.where(earlier.cpu().numpy() < 0, docs.text, "").tolist())
             vectors = fresh.where(earlier[:, None] < 0, self.vectors_[earlier].float())
         if self.remember:
             self.vectors_: Tensor = vectors.half() if torch.equal(vectors.half().float(), vectors) else vectors

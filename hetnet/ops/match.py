@@ -20,13 +20,14 @@ from hetnet.ops.maths import (
 )
 from hetnet.ops.tfidf import TfIdf
 
+LEAD = 0.85  # of a name's cosine to the corpus's mean, which it keeps
 SHARPNESS = 2.4  # from scores of unit spread to the probabilities that the examples correct
 
 
 class MatchNames(Operator):
     """Write `doc.logit`, shaped [docs, leaves] and of unit spread: how well each leaf's words fit.
 
-    A name that is near the whole corpus keeps that lead, which is the first sign of a large class.
+    A name that is near the whole corpus keeps most of that lead, which is the first sign of a large class.
     A catch-all with nothing to describe it gets the score that as many documents fail to reach as a
     class has on average.
 
@@ -40,7 +41,7 @@ class MatchNames(Operator):
 
     ancestors: float = 0.5
     relatives: float = 0.6
-    apart: float = 0.45
+    apart: float = 0.55
     words: float = 7.5
     evenness: float = 0.9
 
@@ -55,7 +56,7 @@ class MatchNames(Operator):
         scale = cosine.square().mean(0).clamp_min(1e-8) ** (-evenness / 2) * present(vectors)
         scaled = vectors * (scale / spread(cosine * scale))[:, None]
         self.vectors_ = scaled + self.apart * apart / spread(docs.h @ apart.T)
-        self.bias_ = scaled @ mean_of_present(docs.x)
+        self.bias_ = LEAD * scaled @ mean_of_present(docs.x)
         self.tfidf_ = TfIdf().fit(graph)
         self.named_ = self.tfidf_(graph, DESCRIBED_BY).rows(leaves)
         logit = self._raw(graph)
@@ -98,16 +99,20 @@ class MatchExamples(Operator):
         rows, allowed = rows[present(docs.h[rows])], allowed[present(docs.h[rows])]
         self.trust_ = torch.ones(allowed.shape[1], device=graph.device)
         self.weights_ = docs.h.new_zeros(docs.h.shape[1], allowed.shape[1])
+        self.bias_ = docs.h.new_zeros(allowed.shape[1])
         if len(rows):
             logit, h, covered = docs.logit[rows], docs.h[rows], allowed.any(0)
             target = restricted(logit, allowed)
             self.trust_ = self.trust_.where(~covered, trust(logit, target))
             error = target - (SHARPNESS * self.trust_ * logit).softmax(1)
-            weights = ridge(h, torch.cat([error, contrasts(target)], 1), self.penalty)
+            # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
+            centre = h.mean(0) * covered.float().mean()
+            weights = ridge(h - centre, torch.cat([error, contrasts(target)], 1), self.penalty)
             correction, alone = weights.tensor_split(2, dim=1)
             strength = self.strength * reliance(len(rows)) * (len(rows) / (5 * allowed.shape[1])) ** 0.3
             strength += float(1 - self.trust_.min())
             self.weights_ = strength * correction / spread(docs.h @ alone).clamp_min(1e-3)
+            self.bias_ = -centre @ self.weights_
         self.spread_ = spread(self._raw(graph))
         self.attach(graph)
 
@@ -115,4 +120,4 @@ class MatchExamples(Operator):
         graph["doc"].logit = contrasts(self._raw(graph)) / self.spread_
 
     def _raw(self, graph: HetGraph) -> Tensor:
-        return self.trust_ * graph["doc"].logit + graph["doc"].h @ self.weights_
+        return self.trust_ * graph["doc"].logit + graph["doc"].h @ self.weights_ + self.bias_

@@ -14,12 +14,11 @@ from hetnet.ops.maths import (
     leaf_vectors,
     mean_of_present,
     present,
-    spread,
 )
 from hetnet.ops.relations import Relation
 
 HOPS, REACH = 5, 0.85  # over which the fit is averaged, and the neighbours' share in each
-PLAIN = 0.6  # the weight of the plain cosine beside that of what sets a class apart
+PLAIN = 0.5  # the weight of the plain cosine beside that of what sets a class apart
 FEW = 3  # examples at which they count as much as a name
 TYPICAL = 0.75  # the quantile of the documents' fits that becomes 1
 SAMPLE = 100_000
@@ -43,9 +42,9 @@ class GaugeFit(Operator):
         vectors = leaf_vectors(graph, 0.5) + count / (count + FEW) * F.normalize(given.T @ docs.h[rows], dim=1)
         self.real_ = ~_top_catch_alls(graph) & present(vectors)
         vectors = F.normalize(vectors, dim=1) * self.real_[:, None]
-        apart = distinctive(vectors) if self.real_.sum() > 2 else vectors
+        apart = distinctive(vectors) if self.real_.sum() > 1 else vectors
         apart = apart / (docs.h @ apart.T).square().mean(0).sqrt().clamp_min(1e-6)[:, None]
-        scale = PLAIN / spread(docs.h @ vectors.T)
+        scale = PLAIN / (docs.h @ vectors[self.real_].T).square().mean().sqrt().clamp_min(1e-6)
         self.vectors_ = apart + scale * vectors
         # A large class is near the corpus's mean, so its documents are measured from the others'.
         others = (known[:, None].float() - docs.score).clamp_min(0)
@@ -77,8 +76,8 @@ class Reject(Operator):
         steepness: the slope of its log-odds.
     """
 
-    threshold: float = 0.3
-    steepness: float = 6.0
+    threshold: float = 0.52
+    steepness: float = 7.0
 
     reads = (("doc", "score"), ("doc", "fit"))
     writes = (("doc", "score"),)

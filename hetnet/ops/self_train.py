@@ -17,13 +17,14 @@ from hetnet.runtime import progress
 
 Gathered = tuple[Tensor, Tensor]  # the others' mean, and how much stands behind it
 
-FIRST_SHARPNESS = 2.3  # from first scores of unit spread to the first soft labels
+FIRST_SHARPNESS = 3.2  # from first scores of unit spread to the first soft labels
 FIRST_SMOOTHING = 0.25
 GAIN = 0.22  # scores grow with this power of the number of classes' logarithm
 FEW = 3.7  # documents a class at which the voters count half
 EARLY = 0.43  # how much the voters count in the first round, if in the last it is 1
 NULL = 0.27  # of a name's mean score among the other classes' documents, which is taken off
 UNEVEN, SWITCH = 0.07, 1.7  # the divergence from equal sizes at which `skew` counts half, and how sharply
+FLOOR, MOST_FLOOR = 0.01, 0.2  # added to each class's share, so that none dies out; and at most to all
 EXAMPLE_SHARE = 0.006  # of an average class's documents, by which an example outweighs two documents
 EXAMPLE_PRIOR = 0.4  # of the priors that examples are judged with, since they are seldom drawn at random
 
@@ -60,11 +61,11 @@ class SelfTrain(Operator):
     anchor: float = 1.55
     smoothing: float = 0.0
     neighbours: float = 0.21
-    metadata: float = 1.0
+    metadata: float = 1.3
     neighbour_doubt: float = 0.21
     metadata_doubt: float = 0.37
     priors: float = 0.45
-    skew: float = 1.55
+    skew: float = 1.75
     softness: float = 0.35
     catch_all: bool = True
 
@@ -155,7 +156,7 @@ class SelfTrain(Operator):
         shares = self.shares_[~self.closed_] / self.shares_[~self.closed_].sum()
         divergence = 2 * (shares * (shares * len(shares)).log()).sum() / max(math.log10(len(shares)), 0.6)
         uneven = 1 / (1 + (UNEVEN / divergence.clamp_min(1e-6)) ** SWITCH)
-        return (self.priors + self.skew * uneven) * self.shares_.log()
+        return (self.priors + self.skew * uneven) * (self.shares_ + min(FLOOR, MOST_FLOOR / len(shares))).log()
 
     def _combine(self, first: Tensor, scores: list[Tensor]) -> Tensor:
         total = self.anchor * first

@@ -1,12 +1,13 @@
 """Whether a corpus is in English."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
 SAMPLE, OPENING = 200, 300  # texts, and characters of each
 FOREIGN = 0.15  # the share of other languages from which an English encoder loses more than it gains
+CLEAR = 0.03  # of the sample, which the commonest of them must have: guesses at names and codes scatter
 ENGLISH = ("en", "pcm")  # telegraphic English is often taken for Nigerian Pidgin
 
 
@@ -18,12 +19,12 @@ def foreign_language(texts: Sequence[str]) -> str | None:
 
 @lru_cache(maxsize=1)
 def _commonest(sample: tuple[str, ...]) -> str | None:
-    votes: dict[str, float] = Counter()
+    votes: dict[str, float] = defaultdict(float)
     for text in sample:
         language, probability = _identifier().classify(text)
         votes[language] += probability**3  # guesses at names and titles hardly count
     others = {language: vote for language, vote in votes.items() if language not in ENGLISH}
-    if sum(others.values()) <= FOREIGN * (sum(votes.values()) + 1):
+    if sum(others.values()) <= FOREIGN * (sum(votes.values()) + 1) or max(others.values()) < CLEAR * len(sample):
         return None
     return max(others, key=others.__getitem__)
 

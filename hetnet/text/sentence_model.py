@@ -52,7 +52,7 @@ class SentenceModel:
 
         The opening is not among them, nor is a remainder of under half the limit.
         """
-        limit = self.model.max_seq_length
+        limit = int(self.model.max_seq_length or 1)
         heads = [text[: CHARS_PER_TOKEN * limit] for text in texts]
         windows = []
         for text, head, ids in zip(texts, heads, self.model.tokenizer(heads, verbose=False)["input_ids"], strict=True):
