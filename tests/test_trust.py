@@ -1,5 +1,7 @@
 """What Auto tells a user about its own labels, and what the user can ask of it."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,21 +121,35 @@ def flags_of(repos, classes, **options):
     return dict(list(fit(hetnet.read(repos, labels=classes, **COLUMNS, **options)).flags_.groupby("kind")))
 
 
-def test_empty_and_twin_classes_and_wrong_examples_are_flagged(repos, caplog):
-    classes = [*without_classes(), {"id": "bakery"}, {"id": "cv", "name": "computer vision"}]
-    wrong, right = repos.id[GOLD == "cryptography"][:2]
-    of = flags_of(repos, classes, examples={wrong: "nlp", right: "cryptography"})
+def test_empty_and_twin_classes_are_flagged(repos, caplog):
+    of = flags_of(repos, [*without_classes(), {"id": "bakery"}, {"id": "cv", "name": "computer vision"}])
     assert ["bakery"] in list(of["empty"].classes)
     assert ["vision", "cv"] in list(of["confused"].classes)
-    assert list(of["mislabelled"].documents) == [[wrong]]
     assert "'bakery' may be empty" in caplog.text
 
 
+def test_wrong_examples_are_flagged_far_more_often_than_right_ones(repos):
+    right = dict(zip(repos.id[100:200], GOLD[100:200], strict=True))
+    wrong = {id: other for id, gold, other in zip(repos.id[:12], GOLD, GOLD[50:], strict=False) if other != gold}
+    flagged = set(flags_of(repos, CLASSES, examples=right | wrong)["mislabelled"].documents.sum())
+    assert len(flagged & set(wrong)) >= 0.4 * len(wrong)
+    assert len(flagged & set(right)) <= 0.05 * len(right)
+
+
 def test_a_cluster_without_a_class_is_flagged_with_its_words(repos):
-    unfit = flags_of(repos, without_classes("web"))["unfit"]
-    for documents in unfit.documents:
-        assert GOLD[repos.id.isin(documents)].isin(["frontend", "backend", "static-sites"]).mean() > 0.7
-    assert {"web", "server", "css", "site"} & set(unfit.words.sum())
+    dishes = product(["Lentil", "Onion", "Carrot", "Bean", "Leek", "Fish"], ["soup", "stew", "pie", "curry", "salad"])
+    added = [{"id": f"x{row}", "description": f"{a} {b}, a recipe for dinner"} for row, (a, b) in enumerate(dishes)]
+    (flag,) = flags_of(pd.concat([repos, pd.DataFrame(added)], ignore_index=True), CLASSES)["unfit"].itertuples()
+    assert all(id.startswith("x") for id in flag.documents)
+    assert {"recipe", "dinner"} <= set(flag.words)
+
+
+def test_codes_for_names_leave_it_to_the_examples(repos):
+    codes = {gold: f"LABEL_{number}" for number, gold in enumerate(GOLD.unique())}
+    examples = GOLD.set_axis(repos.id).groupby(GOLD.to_numpy()).head(3).map(codes).to_dict()
+    model = fit(hetnet.read(repos, examples=examples, **COLUMNS))
+    assert not model.step(ops.MatchExamples).trust_.any()
+    assert accuracy(model.predict(model.graph_), GOLD.map(codes)) > 0.7
 
 
 def test_removing_the_top_evidence_costs_more_than_removing_other(model, new_repos):

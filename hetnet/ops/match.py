@@ -1,5 +1,7 @@
 """First scores for every document and leaf, from the user's names and examples."""
 
+import re
+
 import torch
 from torch import Tensor
 
@@ -103,7 +105,7 @@ class MatchExamples(Operator):
         if len(rows):
             logit, h, covered = docs.logit[rows], docs.h[rows], allowed.any(0)
             target = restricted(logit, allowed)
-            self.trust_ = self.trust_.where(~covered, trust(logit, target))
+            self.trust_ = self.trust_.where(~covered, trust(logit, target, _coded(graph)))
             error = target - (SHARPNESS * self.trust_ * logit).softmax(1)
             # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
             centre = h.mean(0) * covered.float().mean()
@@ -121,3 +123,10 @@ class MatchExamples(Operator):
 
     def _raw(self, graph: HetGraph) -> Tensor:
         return self.trust_ * graph["doc"].logit + graph["doc"].h @ self.weights_ + self.bias_
+
+
+def _coded(graph: HetGraph) -> bool:
+    """Whether only a number or a letter tells the leaves apart, as in `0` and `1` or `class A` and `class B`."""
+    labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
+    described = (f"{label.words} {label.description or ''}" for label in labels if not label.catch_all)
+    return len({re.sub(r"\d|\b[A-Za-z]\b|\W", "", text) for text in described}) == 1

@@ -78,10 +78,13 @@ def restricted(logits: Tensor, allowed: Tensor) -> Tensor:
     return logits.masked_fill(~allowed, -torch.inf).softmax(1)
 
 
-def trust(scores: Tensor, target: Tensor) -> Tensor:
-    """How far to go by scores of unit spread: 0 if they rank the examples' classes as chance would, up to 1."""
-    scores = contrasts(scores)
-    return (2.5 * ((target * scores).sum() + 1) / (scores.amax(1).sum() + 1)).clamp(0, 1)
+def trust(scores: Tensor, target: Tensor, suspect: bool = False) -> Tensor:
+    """How far to go by scores of unit spread: 0 if they rank the examples' classes as chance would, up to 1.
+
+    Suspect scores count only as far as they beat chance by two standard deviations.
+    """
+    scores, credit = contrasts(scores), -2 * len(scores) ** 0.5 if suspect else 1
+    return (2.5 * ((target * scores).sum() + credit) / (scores.amax(1).sum() + 1)).clamp(0, 1)
 
 
 def finished(graph: HetGraph, probabilities: Tensor, informed: Tensor) -> Tensor:
