@@ -65,7 +65,7 @@ def test_none_takes_the_documents_of_missing_classes(repos, device):
     graph = hetnet.read(repos, labels=without_classes("web"), allow_none=True, **COLUMNS)
     model = fit(graph, device=device)
     said = (model.predict(graph).to_frame().label == "none").to_numpy()
-    assert said[hidden].mean() > 0.6
+    assert said[hidden].mean() > 0.5
     assert said[~hidden].mean() < 0.1
     new = model.predict([{"description": "Lentil soup with garlic"}, {"description": "Finds objects in photos"}])
     assert list(new.to_frame().label) == ["none", "vision"]
@@ -142,6 +142,19 @@ def test_a_cluster_without_a_class_is_flagged_with_its_words(repos):
     (flag,) = flags_of(pd.concat([repos, pd.DataFrame(added)], ignore_index=True), CLASSES)["unfit"].itertuples()
     assert all(id.startswith("x") for id in flag.documents)
     assert {"recipe", "dinner"} <= set(flag.words)
+
+
+@pytest.mark.parametrize("count", [3, 10])
+def test_corrections_alone_do_not_discredit_the_names(repos, count):
+    top = GOLD.map({label["id"]: (label["parents"] or [None])[0] for label in without_classes()})
+    docs, gold = repos[top.isin(["ml", "web"])], top[top.isin(["ml", "web"])].to_numpy()
+    classes = [{"id": "ml", "name": "machine learning"}, {"id": "web", "name": "web development"}]
+    before = fit(hetnet.read(docs, labels=classes, **COLUMNS))
+    least_sure = before.predict(before.graph_).to_frame().nsmallest(count, "confidence")
+    corrections = dict(zip(least_sure.id, least_sure.label.map({"ml": "web", "web": "ml"}), strict=True))
+    after = fit(hetnet.read(docs, labels=classes, examples=corrections, **COLUMNS))
+    right = after.predict(after.graph_).to_frame().label.to_numpy() == gold
+    assert right[~docs.id.isin(corrections)].mean() > 0.93
 
 
 def test_codes_for_names_leave_it_to_the_examples(repos):

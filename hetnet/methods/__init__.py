@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hetnet.errors import InputError, suggest
+from hetnet import errors
 
 if TYPE_CHECKING:
     from hetnet.methods.base import Method
@@ -27,7 +27,7 @@ def check_method_name(name: str) -> str:
     """The name as `METHODS` spells it."""
     spelled = name.lower().replace("-", "")
     if spelled not in METHODS:
-        raise InputError(f"There is no method {name!r}. {suggest(name, METHODS)}")
+        raise errors.InputError(f"There is no method {name!r}. {errors.suggest(name, METHODS)}")
     return spelled
 
 

@@ -22,7 +22,7 @@ def _from_1(component: str, params: dict[str, Any], state: dict[str, Any]) -> No
         case "hetnet.MatchExamples":
             state["bias_"] = 0 * state["trust_"]
         case "hetnet.Calibrate":
-            state |= {"powers_": [state.pop("power_")] * 2, "intercept_": 0.0}
+            state |= {"powers_": [state.pop("power_")] * 2, "slope_": 1.0, "intercept_": 0.0}
         case "hetnet.SelfTrain":
             reliance, voters = state.pop("reliance_"), zip(state["voters_"], state.pop("spreads_"), strict=True)
             state["scales_"] = [reliance * voter["params"]["weight"] / spread for voter, spread in voters]

@@ -10,10 +10,11 @@ from hetnet.ops.base import Operator
 from hetnet.ops.maths import present
 
 # The log-odds that a label is right: a logistic regression over the benchmark corpora and resamples of them.
-OWN = 1.17  # times the inverse sinh of its own log-odds
-KEPT, NEAR = 0.42, 0.94  # times the log-odds of the two agreements
-CLASSES, EXAMPLES = -0.28, 0.15  # times the logarithms of the classes, and of one more than the examples a class
-INTERCEPT = -1.83
+OWN, OWN_NEAR = 1.15, 0.5  # times the inverse sinh of its own log-odds: alone, and times the neighbours' agreement
+CLASSES = -0.16  # the power of the number of classes that scales both
+KEPT, NEAR = 0.45, 0.43  # times the log-odds of the two agreements
+EXAMPLES = 0.15  # times the logarithm of one more than the examples a class
+INTERCEPT = -1.89
 USUAL, DOUBT = 0.8, 5  # an agreement starts as if that share of so many had agreed
 POWERS = (0.05, 3.0)
 STEPS = 6
@@ -41,10 +42,10 @@ class Calibrate(Operator):
         self.agreement_, self.coherence_ = _share(kept), _share(label[similar.row] == label[similar.col])
         classes = max(int(used.sum()), 1)
         self.powers_ = POWERS
+        self.slope_ = (OWN + OWN_NEAR * _log_odds(max(self.coherence_, 0.2))) * classes**CLASSES
         self.intercept_ = (
             KEPT * _log_odds(self.agreement_)
             + NEAR * _log_odds(self.coherence_)
-            + CLASSES * math.log(classes)
             + EXAMPLES * math.log1p(graph[LABELLED].num_edges / classes)
             + INTERCEPT
         )
@@ -54,7 +55,7 @@ class Calibrate(Operator):
         score = graph["doc"].score
         best, label = score.max(1, keepdim=True)
         gaps = (score / best.clamp_min(1e-30)).log().scatter_(1, label, -torch.inf).clamp_(min=-1e4)
-        wanted = OWN * (-gaps.logsumexp(1, keepdim=True)).asinh() + self.intercept_
+        wanted = self.slope_ * (-gaps.logsumexp(1, keepdim=True)).asinh() + self.intercept_
         power = torch.ones_like(best)
         for _ in range(STEPS):  # Newton's method on the best leaf's log-odds, which are concave in the power
             scaled = power * gaps

@@ -1,5 +1,6 @@
 """First scores for every document and leaf, from the user's names and examples."""
 
+import math
 import re
 
 import torch
@@ -24,6 +25,7 @@ from hetnet.ops.tfidf import TfIdf
 
 LEAD = 0.85  # of a name's cosine to the corpus's mean, which it keeps
 SHARPNESS = 2.4  # from scores of unit spread to the probabilities that the examples correct
+SALIENT, SALIENCE_STEP = 1.45, 0.15  # at which names are as likely to mean something as not, and a step in log-odds
 
 
 class MatchNames(Operator):
@@ -82,7 +84,9 @@ class MatchExamples(Operator):
     """Correct `doc.logit` by a ridge regression from `doc.h` to what it gets wrong on the examples.
 
     Where the names already explain the examples, little changes. Names that don't, such as codes,
-    are turned down. Without examples this does nothing.
+    are turned down. But if the names plainly say something and nearly all the examples contradict them,
+    those are corrections: they were picked for being wrong, and say little about the rest. `doc.typical`,
+    a number from 0 to 1, tells later steps how far the examples pass for a fair sample.
 
     Args:
         strength: the correction's weight at five examples a class; it grows with their number, and as the names fail.
@@ -92,8 +96,8 @@ class MatchExamples(Operator):
     strength: float = 0.2
     penalty: float = 2.0
 
-    reads = (("doc", "h"), ("doc", "logit"), LABELLED)
-    writes = (("doc", "logit"),)
+    reads = (("doc", "h"), ("doc", "logit"), ("label", "x"), LABELLED)
+    writes = (("doc", "logit"), ("doc", "typical"))
 
     def learn(self, graph: HetGraph) -> None:
         docs = graph["doc"]
@@ -102,20 +106,24 @@ class MatchExamples(Operator):
         self.trust_ = torch.ones(allowed.shape[1], device=graph.device)
         self.weights_ = docs.h.new_zeros(docs.h.shape[1], allowed.shape[1])
         self.bias_ = docs.h.new_zeros(allowed.shape[1])
+        typical = 1.0
         if len(rows):
             logit, h, covered = docs.logit[rows], docs.h[rows], allowed.any(0)
             target = restricted(logit, allowed)
-            self.trust_ = self.trust_.where(~covered, trust(logit, target, _coded(graph)))
+            coded = _coded(graph)
+            belief = 0.0 if coded else _belief(graph, (target * logit).sum(1))
+            self.trust_ = self.trust_.where(~covered, trust(logit, target, coded).clamp_min(belief))
+            typical = 1 - belief * (1 - _typicality(logit, allowed) ** 2)
             error = target - (SHARPNESS * self.trust_ * logit).softmax(1)
             # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
             centre = h.mean(0) * covered.float().mean()
             weights = ridge(h - centre, torch.cat([error, contrasts(target)], 1), self.penalty)
             correction, alone = weights.tensor_split(2, dim=1)
             strength = self.strength * reliance(len(rows)) * (len(rows) / (5 * allowed.shape[1])) ** 0.3
-            strength += float(1 - self.trust_.min())
+            strength = typical * strength + float(1 - self.trust_.min())
             self.weights_ = strength * correction / spread(docs.h @ alone).clamp_min(1e-3)
             self.bias_ = -centre @ self.weights_
-        self.spread_ = spread(self._raw(graph))
+        self.spread_, docs.typical = spread(self._raw(graph)), docs.h.new_tensor([typical])
         self.attach(graph)
 
     def attach(self, graph: HetGraph) -> None:
@@ -130,3 +138,24 @@ def _coded(graph: HetGraph) -> bool:
     labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
     described = (f"{label.words} {label.description or ''}" for label in labels if not label.catch_all)
     return len({re.sub(r"\d|\b[A-Za-z]\b|\W", "", text) for text in described}) == 1
+
+
+def _belief(graph: HetGraph, given: Tensor) -> float:
+    """The probability that the names mean something, from the corpus and from their scores for the examples' classes.
+
+    Documents vary more along the differences of telling names than along any direction. Arbitrary names give the
+    examples' classes a mean score near 0; telling ones give any, and a negative one to corrections.
+    """
+    h, vectors = graph["doc"].h, leaf_vectors(graph, 0)
+    apart = vectors[present(vectors)] - mean_of_present(vectors)
+    if not apart.any():
+        return 0.0
+    salience = ((h @ apart.T).square().mean() / apart.square().sum(1).mean() / h.square().mean()).sqrt()
+    evidence = given.sum().square() / (2 * len(given)) - math.log1p(len(given) ** 0.5)
+    return float(((salience - SALIENT) / SALIENCE_STEP + evidence).sigmoid())
+
+
+def _typicality(logit: Tensor, allowed: Tensor) -> float:
+    """The odds that an example has its best-scored leaf, over the least that a fair sample would have; at most 1."""
+    right, least = int(allowed.gather(1, logit.argmax(1, keepdim=True)).sum()), 0.25 + 0.5 / logit.shape[1]
+    return min(1.0, (right + 0.5) / (len(logit) - right + 0.5) * (1 - least) / least)

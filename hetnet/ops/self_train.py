@@ -93,7 +93,8 @@ class SelfTrain(Operator):
         self.voters_ = [voter.clone() for voter in self.voters if self.rounds]  # else one pass for the edges' votes
         refits = [voter.start(graph) for voter in self.voters_]
         self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
-        self.correction_ = Correction().start(h, rows, allowed) if len(rows) else None
+        correction = Correction(linear=Correction.linear * float(graph["doc"].get("typical", 1)))
+        self.correction_ = correction.start(h, rows, allowed) if len(rows) else None
         self.gain_ = math.log10(classes) ** GAIN
         self.changed_: list[float] = []
         smoothed = blend(first, *self.similar_.among_fitted(first), FIRST_SMOOTHING)

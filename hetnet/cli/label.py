@@ -1,0 +1,95 @@
+"""The commands that label documents."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from hetnet.cli.shared import (
+    Device,
+    Docs,
+    Examples,
+    Keep,
+    Labels,
+    Model,
+    Moved,
+    Out,
+    Quiet,
+    check_save,
+    column,
+    finish,
+    open_model,
+    start,
+)
+from hetnet.errors import InputError
+from hetnet.methods import METHODS, check_method_name, method_class
+from hetnet.storage.manifest import MANIFEST
+
+
+def classify(
+    docs: Docs,
+    out: Out,
+    labels: Labels = None,
+    text: Annotated[list[str] | None, column("A column of text. Repeatable; by default 'text'.")] = None,
+    metadata: Annotated[list[str] | None, column("A column such as user or tags. Repeatable.")] = None,
+    global_: Annotated[list[str] | None, column("Metadata that causes a document: user, product.", "--global")] = None,
+    local: Annotated[list[str] | None, column("Metadata that describes a document: tags.")] = None,
+    links: Annotated[str | None, column("The ids of the documents that each cites or answers.")] = None,
+    id: Annotated[str | None, column("The documents' ids; by default rows are numbered from 0.")] = None,
+    keep: Keep = None,
+    examples: Examples = None,
+    allow_none: Annotated[bool, Option("--allow-none", help="Add the class 'none', for what fits no other.")] = False,
+    multi_label: Annotated[bool, Option("--multi-label", help="List several paths where they apply.")] = False,
+    parent_below: Annotated[
+        float | None, Option(metavar="P", help="Give the parent of a class less likely than P.")
+    ] = None,
+    effort: Annotated[str | None, Option(metavar="fast|best", help="best adds a larger encoder to Auto.")] = None,
+    method: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")] = "auto",
+    recipe: Annotated[str | None, Option(metavar="paper|FILE", help="The method's options, as TOML.")] = None,
+    settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One option. Repeatable.")] = None,
+    encoder: Annotated[str | None, Option(metavar="NAME|FOLDER", help="The method's pretrained model.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="For methods that draw random numbers.")] = None,
+    device: Device = None,
+    save: Annotated[Path | None, Option(metavar="DIR", help="Save the model, for `hetnet predict`.")] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Fit a model to the documents and label them."""
+    from hetnet.io.read import read
+    from hetnet.io.recipes import parse_settings, read_recipe
+
+    start(out, [docs, labels, examples, recipe], quiet)
+    if save:
+        check_save(save, out)
+    method = check_method_name(method)
+    options = (read_recipe(recipe, method) if recipe else {}) | parse_settings(settings or [])
+    if effort is not None and method != "auto":
+        logging.getLogger("hetnet").warning("Only Auto has an effort, so --effort is ignored.")
+        effort = None
+    named = {"encoder": encoder, "seed": seed, "device": device, "effort": effort, "parent_below": parent_below}
+    options |= {k: v for k, v in (named | {"multi_label": multi_label or None}).items() if v is not None}
+    if both := set(global_ or []) & set(local or []):
+        raise InputError(f"The column {both.pop()!r} is given as --global and as --local. Choose one.")
+    roles: dict[str, Any] = dict.fromkeys(metadata or [])
+    roles |= dict.fromkeys(global_ or [], "global") | dict.fromkeys(local or [], "local")
+    columns: dict[str, Any] = {"text": text, "metadata": roles, "id": id, "links": links, "keep": keep or ()}
+    graph = read(docs, labels=labels, examples=examples, allow_none=allow_none, **columns)
+    model = method_class(method)().set_params(**options).fit(graph)
+    if save:
+        model.save(save)
+    finish(model.predict(graph), out, quiet, model)
+
+
+def predict(
+    model: Model,
+    docs: Docs,
+    out: Out,
+    keep: Keep = None,
+    encoder: Moved = None,
+    device: Device = None,
+    quiet: Quiet = False,
+) -> None:
+    """Label new documents with a saved model."""
+    start(out, [docs, model / MANIFEST], quiet)
+    fitted, table = open_model(model, docs, device, encoder)
+    finish(fitted.predict(table, keep=keep), out, quiet)

@@ -1,0 +1,69 @@
+"""The options and steps that several commands have."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from hetnet.errors import InputError
+from hetnet.storage.manifest import MANIFEST, check_destination, check_model
+
+
+def column(help: str, *names: str) -> Any:
+    """An option that names a column."""
+    return Option(*names, metavar="COL", help=help)
+
+
+Docs = Annotated[
+    Path, Argument(metavar="DOCS", help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text; may be gzipped.")
+]
+Out = Annotated[Path, Option(metavar="FILE", help="Where to write: .csv, .tsv, .json, .jsonl or .parquet.")]
+Labels = Annotated[str | None, Option(metavar="FILE|a,b,c", help="The classes: a labels file, or their names.")]
+Keep = Annotated[list[str] | None, column("A column to copy to the output. Repeatable.")]
+Device = Annotated[str | None, Option(metavar="D", help="auto (the default), cpu, cuda or cuda:N.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that --save wrote.")]
+Moved = Annotated[str | None, Option("--encoder", metavar="FOLDER", help="Where the model's encoder is now.")]
+Examples = Annotated[Path | None, Option(metavar="FILE", help="A table of 'label' and 'id' or text.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
+
+
+def start(out: Path | None, inputs: list[Path | str | None], quiet: bool) -> None:
+    """Check the output before any slow work, and set how much is logged."""
+    from hetnet.io.write import check_output
+
+    if out:
+        check_output(out, [Path(path) for path in inputs if path])
+    if quiet:
+        logging.getLogger("hetnet").setLevel(logging.WARNING)
+
+
+def check_save(save: Path, out: Path | None) -> None:
+    """Raise unless the model can be saved there, beside the output."""
+    check_destination(save)
+    if out and (save.resolve().is_relative_to(out.resolve()) or out.resolve() == save.resolve() / MANIFEST):
+        raise InputError(f"The output {out} and the model {save} would overwrite each other. Change one.")
+
+
+def open_model(model: Path, docs: Path | None, device: str | None, encoder: str | None) -> tuple[Any, Any]:
+    """A saved model, and the documents' table if there are any."""
+    from hetnet.io.files import check_readable
+    from hetnet.io.tables import read_table
+
+    check_model(model)
+    if docs:
+        check_readable(docs)
+    from hetnet.methods.base import load
+
+    fitted = load(model, device=device or "auto", encoder=encoder)
+    return fitted, read_table(docs, fitted.schema_.columns) if docs else None
+
+
+def finish(predictions: Any, out: Path, quiet: bool, model: Any = None) -> None:
+    """Write the predictions, and sum them up."""
+    from hetnet.cli import printing
+    from hetnet.io.write import write
+
+    write(predictions, out)
+    if not quiet:
+        printing.summary(predictions, out, model)
