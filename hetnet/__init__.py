@@ -62,13 +62,29 @@ _HOMES = {
     "read_labels": "io.labels",
     "read_table": "io.tables",
     "write": "io.write",
+    "Explanation": "methods.explain",
+    "Update": "methods.update",
+    "nearest": "analysis.queries",
+    "profile": "analysis.queries",
+    "crosstab": "analysis.queries",
+    "report": "analysis.report",
+    "to_pyg": "io.pyg",
+    "from_pyg": "io.pyg",
+    "to_networkx": "io.networks",
+    "from_networkx": "io.networks",
+    "write_graphml": "io.networks",
+    "write_vectors": "io.vectors",
+    "check_method": "analysis.contract",
+    "Classifier": "analysis.estimator",
+    "compare": "analysis.comparison",
 }
-__all__ = [*_HOMES, "ops"]
+_MODULES = {"datasets": "io.datasets", "errors": "errors", "ops": "ops", "plot": "analysis.plot"}
+__all__ = [*_HOMES, "datasets", "ops", "plot"]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("errors", "ops"):
-        return import_module(f"hetnet.{name}")
+    if name in _MODULES:
+        return import_module(f"hetnet.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module 'hetnet' has no attribute {name!r}")
     return getattr(import_module(f"hetnet.{_HOMES[name]}"), name)

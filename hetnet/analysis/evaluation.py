@@ -19,6 +19,7 @@ from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.labels import Labels, read_labels
 from hetnet.io.read import Labelled, read_labelled
 from hetnet.io.tables import Table, read_table
+from hetnet.notebook import Displayed
 
 if TYPE_CHECKING:
     from hetnet.methods.predictions import Predictions
@@ -27,7 +28,7 @@ logger = logging.getLogger("hetnet")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Mapping[str, float]):
+class Evaluation(Mapping[str, float], Displayed):
     """Scores between 0 and 1, by name (`result["accuracy"]`), and a table of the classes."""
 
     scores: dict[str, float]

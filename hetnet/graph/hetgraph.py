@@ -13,6 +13,7 @@ from hetnet.errors import OperatorError
 from hetnet.graph.schema import Schema
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.taxonomy import Taxonomy
+from hetnet.notebook import Displayed
 from hetnet.text.words import tokenise
 
 EdgeType = tuple[str, str, str]
@@ -45,7 +46,7 @@ def backwards(edge: EdgeType) -> EdgeType:
     return edge[2], edge[1].removeprefix("rev_") if edge[1].startswith("rev_") else f"rev_{edge[1]}", edge[0]
 
 
-class HetGraph(HeteroData):
+class HetGraph(HeteroData, Displayed):
     """PyG's `HeteroData` with the names behind the indices. `hetnet.read` builds one.
 
     Every node type has `name`, an array of strings. Documents also have `text`, `key` (a hash of

@@ -11,6 +11,7 @@ import networkx as nx
 
 from hetnet.errors import InputError, SupervisionError, listing, suggest
 from hetnet.graph.cells import as_list, as_text, fold
+from hetnet.notebook import Displayed
 
 PATH_JOINT = " > "
 
@@ -40,7 +41,7 @@ class Label:
 NONE = Label("none", "none of these", catch_all=True)
 
 
-class Taxonomy:
+class Taxonomy(Displayed):
     """A DAG of classes, indexed in the order given. Parents may be given by id or by name."""
 
     def __init__(self, labels: Iterable[Label]) -> None:

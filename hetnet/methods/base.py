@@ -24,6 +24,7 @@ from hetnet.graph.schema import Names, as_names
 from hetnet.methods import METHODS, method_class
 from hetnet.methods.migrate import migrated
 from hetnet.methods.predictions import Predictions
+from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.decode import Decode
@@ -40,7 +41,7 @@ LONG = 100  # seconds from which a fit is announced
 CHUNK = 32_768  # new documents that go through the operators together
 
 
-class Method(Component):
+class Method(Component, Displayed):
     """A classifier. A subclass declares its options and returns its operators from `steps`.
 
     The steps must leave probabilities in `doc.score`, as `Decode` reads them.

@@ -18,6 +18,7 @@ from hetnet.graph.cells import as_text
 from hetnet.graph.corpus import Corpus
 from hetnet.graph.hetgraph import CONTAINS, LINKS, SIMILAR_FITTED, HetGraph
 from hetnet.methods.base import Documents, Method
+from hetnet.notebook import Displayed
 from hetnet.ops import Encode, LinkNeighbours, Remember, SelfTrain, WordCentroids
 from hetnet.runtime import quietly
 
@@ -28,7 +29,7 @@ Evidence = tuple[str, str, float, str | None]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Explanation:
+class Explanation(Displayed):
     """The evidence for a class, in one document or in the corpus.
 
     Attributes:

@@ -12,12 +12,13 @@ from torch import Tensor
 from hetnet.errors import InputError
 from hetnet.graph.schema import OUTPUT_COLUMNS
 from hetnet.graph.taxonomy import Taxonomy
+from hetnet.notebook import Displayed
 
 DIGITS = 4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Predictions:
+class Predictions(Displayed):
     """One row for each document, in input order. The tensors are those that `Decode` describes."""
 
     ids: NDArray[np.object_]

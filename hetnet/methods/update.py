@@ -20,13 +20,14 @@ from hetnet.graph.hetgraph import CONTAINS, HetGraph
 from hetnet.graph.taxonomy import PATH_JOINT, Label, Taxonomy
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
+from hetnet.notebook import Displayed
 from hetnet.ops import Encode, Remember
 
 logger = logging.getLogger("hetnet")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Update:
+class Update(Displayed):
     """What an update did.
 
     Attributes:
