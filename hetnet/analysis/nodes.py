@@ -1,0 +1,205 @@
+"""The documents of a model or a graph, with the classes, words and metadata values that each has."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from hetnet.analysis.metrics import indicator
+from hetnet.errors import InputError, listing, suggest
+from hetnet.graph.cells import as_text, fold
+from hetnet.graph.schema import Schema
+from hetnet.graph.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from hetnet.graph.hetgraph import HetGraph
+    from hetnet.methods.base import Documents, Method
+    from hetnet.methods.predictions import Predictions
+    from hetnet.ops import Remember
+
+TITLES = {"doc": "document", "label": "class", "word": "word"}
+SPELLINGS = {"doc": "doc docs document documents", "label": "label labels class classes", "word": "word words"}
+_FITTED: "WeakKeyDictionary[Method, Nodes]" = WeakKeyDictionary()
+
+
+@dataclass(eq=False)
+class Nodes:
+    """What queries and plots read. Examples that came with their own text are left out, as in predictions.
+
+    Attributes:
+        memory: the documents' edges.
+        graph: their text; None for a loaded model that was given no documents.
+        model, predictions: None for a graph, whose documents have a class only if they are examples.
+        cache: for what is slow to derive from these.
+    """
+
+    taxonomy: Taxonomy
+    schema: Schema
+    memory: "Remember"
+    graph: "HetGraph | None"
+    model: "Method | None" = None
+    predictions: "Predictions | None" = None
+    cache: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.memory.ids_) - self.memory.extra_
+
+    @cached_property
+    def texts(self) -> NDArray[np.object_]:
+        """Blank where they aren't at hand."""
+        return np.full(len(self), "", object) if self.graph is None else self.graph["doc"].text[: len(self)]
+
+    @cached_property
+    def paths(self) -> list[list[int]]:
+        """For each document, the classes from the top down to its own."""
+        return [[] for _ in range(len(self))] if self.predictions is None else best_paths(self.predictions)
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """The user's word for each node type."""
+        return TITLES | {column.node_type: column.name for column in self.schema.metadata}
+
+    def node_type(self, kind: str, *, metadata: bool = False) -> str:
+        """The node type that a user's word stands for. A column's name comes before the graph's own."""
+        columns = self.schema.metadata
+        own = {} if metadata else {word: node_type for node_type, words in SPELLINGS.items() for word in words.split()}
+        known = own | {c.node_type: c.node_type for c in columns} | {fold(c.name): c.node_type for c in columns}
+        if found := {c.name: c.node_type for c in columns}.get(str(kind)) or known.get(fold(kind)):
+            return found
+        if metadata and not columns:
+            raise InputError(f"There is no metadata, so no column {kind!r}. Name it in hetnet.read(..., metadata=).")
+        choices = [column.name for column in columns] if metadata else self.titles.values()
+        raise InputError(
+            f"{kind!r} is not a {'metadata column' if metadata else 'node type'}. {suggest(str(kind), choices)}"
+        )
+
+    def names(self, node_type: str) -> pd.Index:
+        """Ids for documents and classes; the word or value for the others."""
+        if node_type == "doc":
+            return self.memory.ids_[: len(self)]
+        return pd.Index(self.taxonomy.ids) if node_type == "label" else self.memory.edges_[node_type]["names"]
+
+    def find(self, node_type: str, name: object) -> int:
+        """A node's index. Case is ignored where that leaves one."""
+        if node_type == "label":
+            return self.taxonomy.index(name)
+        names, text = self.names(node_type), as_text(name)
+        if text in names:
+            return int(names.get_loc(text))
+        if len(alike := np.flatnonzero(names.str.casefold() == text.casefold())) == 1:
+            return int(alike[0])
+        if node_type == "word":
+            raise InputError(f"The word {text!r} is in fewer than two documents. Choose a commoner one.")
+        remedy = f"Ids look like {listing(list(names[:3]))}." if node_type == "doc" else suggest(text, names)
+        raise InputError(f"There is no {self.titles[node_type]} {text!r}. {remedy}")
+
+    def has(self, node_type: str) -> csr_array:
+        """A [documents, nodes] matrix of ones. A document has its class and the ancestors on its path.
+
+        `outside` gives the links, whose first targets are the documents.
+        """
+        if node_type not in self.cache:
+            if node_type == "label":
+                matrix = indicator(self._classes(), len(self.taxonomy))
+            else:
+                edges, _ = self.memory.edges(node_type)
+                pairs = edges.row.cpu().numpy(), edges.col.cpu().numpy()
+                matrix = csr_array((np.ones(len(edges.row)), pairs), shape=edges.shape)
+            self.cache[node_type] = matrix[: len(self)].astype(np.float32)
+        return self.cache[node_type]
+
+    def counts(self, node_type: str) -> NDArray[np.int64]:
+        """How many documents each node has."""
+        has = self.has(node_type)
+        return np.bincount(has.indices, minlength=has.shape[1])
+
+    def members(self, node_type: str, node: int) -> NDArray[np.int64]:
+        """The documents that have a node."""
+        return self.has(node_type)[:, [node]].nonzero()[0]
+
+    def _classes(self) -> list[list[int]]:
+        if self.predictions is not None:
+            return [[label for label in path if label >= 0] for path in self.predictions.path.tolist()]
+        paths: list[set[int]] = [set() for _ in self.memory.ids_]
+        for row, label in self.memory.examples_.T.tolist():
+            paths[row] |= {label, *self.taxonomy.ancestors[label]}
+        return [sorted(path) for path in paths]
+
+
+def of_graph(graph: "HetGraph") -> Nodes:
+    """The nodes of a graph that no model has labelled."""
+    from hetnet.ops import Remember
+
+    graph.get_node_store("word")  # built on the graph itself, they serve the next call too
+    return Nodes(graph.taxonomy, graph.schema, Remember().fit(graph), graph)
+
+
+def of_model(model: "Method", docs: "Documents | None" = None) -> Nodes:
+    """The nodes of the fitted documents, which are kept for as long as the model is; or those of `docs`."""
+    from hetnet.ops import Remember
+
+    check_model(model)
+    if docs is not None:
+        return _labelled(model, docs)
+    known = _FITTED.get(model)
+    if known is None or known.model is None or known.model.results_ is not model.results_:
+        graph, snapshot = getattr(model, "graph_", None), copy.copy(model)  # the model itself would never be freed
+        if memory := next((step for step in model.steps_ if isinstance(step, Remember)), None):
+            known = Nodes(model.taxonomy_, model.schema_, memory, graph, snapshot, fitted_predictions(model))
+        elif graph is not None:
+            known = _labelled(snapshot, graph)
+        else:
+            raise InputError(f"This saved {type(model).__name__} doesn't hold its documents. Pass them as docs=.")
+        _FITTED[model] = known
+    return known
+
+
+def check_model(model: "Method") -> None:
+    """Raise unless this is a fitted method."""
+    from hetnet.methods.base import Method
+    from hetnet.ops import Operator
+
+    if not isinstance(model, Method):
+        raise InputError(f"This takes a fitted model, not {type(model).__name__}. Pass hetnet.Auto().fit(graph).")
+    model.step(Operator)
+
+
+def check_count(count: object, name: str, least: int = 1) -> None:
+    """Raise unless an option is a whole number from `least`."""
+    if not isinstance(count, int | np.integer) or count < least:
+        raise InputError(f"The option {name!r} is {count!r}. It takes a whole number from {least}.")
+
+
+def best_paths(predictions: "Predictions") -> list[list[int]]:
+    """Each document's path as far as its label, without the further ones of a multi-label prediction."""
+    pairs = zip(predictions.path.tolist(), predictions.label.tolist(), strict=True)
+    return [path[: path.index(label) + 1] if label >= 0 else [] for path, label in pairs]
+
+
+def fitted_predictions(model: "Method") -> "Predictions":
+    """The results for the fitted documents. A loaded model that kept no ids has them numbered."""
+    from hetnet.methods.predictions import Predictions
+    from hetnet.ops import Remember
+
+    if hasattr(model, "graph_"):
+        return model.predict(model.graph_, keep=())
+    memory = next((step for step in model.steps_ if isinstance(step, Remember)), None)
+    ids = memory.ids_[: len(memory.ids_) - memory.extra_] if memory else pd.RangeIndex(len(model.keys_)).astype(str)
+    results = {name: value[: len(ids)].cpu() for name, value in model.results_.items()}
+    return Predictions(ids.to_numpy(object), model.taxonomy_, pd.DataFrame(), **results)
+
+
+def _labelled(model: "Method", docs: "Documents") -> Nodes:
+    from hetnet.graph.build import build_graph
+    from hetnet.graph.hetgraph import HetGraph
+
+    if model.schema_.vectors and "vectors" not in model.ignores and not isinstance(docs, HetGraph):
+        raise InputError("The model was fitted on your own vectors. Pass docs=hetnet.read(..., vectors=...).")
+    predictions = model.predict(docs, keep=())
+    return replace(of_graph(build_graph(model.corpus_of(docs))), model=model, predictions=predictions)

@@ -1,0 +1,147 @@
+"""Questions about a fitted model, answered as DataFrames."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hetnet.analysis.metrics import indicator
+from hetnet.analysis.nodes import Nodes, check_count, of_model
+from hetnet.analysis.space import Vectors, space_of
+from hetnet.errors import InputError
+from hetnet.graph.schema import as_names
+from hetnet.text.words import stop_words
+
+if TYPE_CHECKING:
+    from hetnet.methods.base import Documents, Method
+
+DOUBT = 2  # documents at which a word's or a value's cosine counts half
+OPENING = 200  # characters of a document's text
+
+
+def nearest(
+    model: "Method",
+    kind: str | Sequence[str] | None = None,
+    to: str | tuple[str, Any] | None = None,
+    *,
+    top: int = 10,
+    docs: "Documents | None" = None,
+) -> pd.DataFrame:
+    """The nodes that lie closest to a node or a phrase: `nearest(model, "user", to=("class", "sport"))`.
+
+    The columns are `type`, `name`, `similarity`, `documents`, and `text`: a document's opening or a class's
+    name. The similarity is the cosine; for a word or a value with n documents, times n / (n + 2), so that
+    those which happen to be in one close document don't crowd out the rest.
+
+    Args:
+        model: a fitted method.
+        kind: `document`, `word`, `class` or a metadata column; or several; by default all.
+        to: a phrase, or a node as `(kind, name)`.
+        top: how many of each kind.
+        docs: the documents to look among; by default the fitted ones.
+    """
+    check_count(top, "top")
+    if not (to.strip() if isinstance(to, str) else isinstance(to, tuple | list) and len(to) == 2):
+        raise InputError(f"Nearest to what? Give to='a phrase', or a node such as to=('class', name), not {to!r}.")
+    nodes = of_model(model, docs)
+    wanted = list(dict.fromkeys(map(nodes.node_type, as_names(kind)))) or list(nodes.titles)
+    own, vector = _target(nodes, to)
+    tables = []
+    for node_type in wanted:
+        vectors, names = space_of(nodes)[node_type], nodes.names(node_type)
+        counts = np.ones(len(nodes), int) if node_type == "doc" else nodes.counts(node_type)
+        similarity = (vectors @ vector).astype(float).clip(-1, 1)
+        similarity *= 1 if node_type in ("doc", "label") else counts / (counts + DOUBT)
+        shown = vectors.any(1)
+        if node_type == "word":
+            shown &= ~stop_words(names.to_numpy())
+        if node_type == own[0]:
+            shown[own[1]] = False
+        best = np.flatnonzero(shown)[np.argsort(-similarity[shown], kind="stable")[:top]]
+        table = {"type": nodes.titles[node_type], "name": names[best], "similarity": similarity[best].round(4)}
+        tables.append(pd.DataFrame({**table, "documents": counts[best], "text": _texts(nodes, node_type, best)}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def profile(model: "Method", column: str, value: object, *, docs: "Documents | None" = None) -> pd.DataFrame:
+    """The classes of the documents that have a metadata value, the commonest first.
+
+    For each class: its `name`, those `documents`, their `share` of the value's, the class's `usual` share of
+    all documents, the `lift` from that to the share, and the documents' mean `confidence`.
+    """
+    nodes = of_model(model, docs)
+    node_type = nodes.node_type(column, metadata=True)
+    rows = nodes.members(node_type, nodes.find(node_type, value))
+    assert nodes.predictions is not None
+    label, confidence = nodes.predictions.label.numpy(), nodes.predictions.confidence.double().numpy()
+    rows = rows[label[rows] >= 0]
+    found, group, counts = np.unique(label[rows], return_inverse=True, return_counts=True)
+    share, usual = counts / len(rows), np.bincount(label[label >= 0])[found] / (label >= 0).sum()
+    table = {
+        "name": _texts(nodes, "label", found),
+        "documents": counts,
+        "share": share,
+        "usual": usual,
+        "lift": share / usual,
+        "confidence": np.bincount(group, confidence[rows]) / counts,
+    }
+    frame = pd.DataFrame(table, nodes.names("label")[found].rename("label"))
+    return frame.sort_values(["documents", "lift"], ascending=False).round(4)
+
+
+def crosstab(
+    model: "Method",
+    column: str,
+    *,
+    top: int | None = None,
+    level: int | None = None,
+    shares: bool = False,
+    docs: "Documents | None" = None,
+) -> pd.DataFrame:
+    """Documents by metadata value and class: a row for each value, the commonest first, and a column for each class.
+
+    Args:
+        model: a fitted method.
+        column: a metadata column. A document with several values counts in each one's row.
+        top: only so many rows.
+        level: count at this depth of the taxonomy, from 1 for the top; by default the documents' own classes.
+        shares: divide each row by its sum.
+        docs: the documents to count; by default the fitted ones.
+    """
+    for name, count in (("top", top), ("level", level)):
+        if count is not None:
+            check_count(count, name)
+    nodes = of_model(model, docs)
+    node_type, taxonomy = nodes.node_type(column, metadata=True), nodes.taxonomy
+    paths = [path[:level][-1:] for path in nodes.paths]
+    empty = [taxonomy.path(leaf)[:level][-1] for leaf in taxonomy.leaves]
+    classes = sorted({*empty, *(label for path in paths for label in path)})
+    counts = nodes.counts(node_type)
+    rows = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:top]
+    table = (nodes.has(node_type)[:, rows].T @ indicator(paths, len(taxonomy))[:, classes]).astype(int).toarray()
+    return pd.DataFrame(
+        table / table.sum(1, keepdims=True).clip(1) if shares else table,
+        nodes.names(node_type)[rows].rename(nodes.titles[node_type]),
+        nodes.names("label")[classes].rename("label"),
+    )
+
+
+def _target(nodes: Nodes, to: Any) -> tuple[tuple[str, int], Vectors]:
+    """The node, if it is one, and its vector."""
+    if isinstance(to, str):
+        return ("", -1), space_of(nodes).phrase(to)
+    node_type = nodes.node_type(to[0])
+    node = nodes.find(node_type, to[1])
+    vector = space_of(nodes)[node_type][node]
+    if node_type == "label" and not vector.any():  # a class without documents
+        vector = space_of(nodes).phrase(nodes.taxonomy.labels[node].words)
+    if not vector.any():
+        raise InputError(f"The model knows too little of the {nodes.titles[node_type]} {to[1]!r}. Choose another.")
+    return (node_type, node), vector
+
+
+def _texts(nodes: Nodes, node_type: str, chosen: Any) -> list[str]:
+    if node_type == "label":
+        return [nodes.taxonomy.labels[label].name for label in chosen]
+    return [" ".join(nodes.texts[row][:OPENING].split()) if node_type == "doc" else "" for row in chosen]

@@ -1,0 +1,156 @@
+"""One vector space for a model's documents, classes, words, metadata values and free phrases."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from hetnet.analysis.nodes import Nodes
+from hetnet.errors import InputError
+from hetnet.runtime import quietly
+from hetnet.text.words import tokenise
+
+if TYPE_CHECKING:
+    from hetnet.graph.corpus import Corpus
+    from hetnet.graph.hetgraph import HetGraph
+    from hetnet.methods.base import Method
+    from hetnet.ops import Operator
+
+Vectors = NDArray[np.float32]
+
+ATTRIBUTES = ("h", "z", "x")  # of `doc`, in order of preference
+TOPICS = 64  # dimensions that the words are reduced to, for a method without document vectors
+SCORES = 0.6  # beside those, the weight of the class probabilities
+DOUBT = 5  # the mean of a handful of documents is mostly the documents themselves
+
+
+class Space:
+    """Unit vectors, or zeros for a node that nothing is known of.
+
+    Documents have the vectors that the method gave them or, if it keeps none, the main components of
+    their words and of their class probabilities. In a learned embedding the other nodes have their own
+    `z`. Otherwise, and where that is missing, a node lies in the mean direction of its documents.
+
+    Attributes:
+        title: what the space is, in a few words.
+    """
+
+    def __init__(self, nodes: Nodes) -> None:
+        from hetnet.ops import LinkNeighbours
+
+        assert nodes.model is not None
+        self.nodes, self.model = nodes, nodes.model
+        self.attribute, self.steps = _embedding_steps(self.model)
+        self.title = {"h": "sentence vectors", "z": "learned embedding", "x": "document vectors"}.get(
+            self.attribute, "words and class probabilities"
+        )
+        self.embedded: HetGraph | None = None
+        fitted = self._fitted_rows()
+        search = next((step for step in self.model.steps_ if isinstance(step, LinkNeighbours)), None)
+        if not self.attribute:
+            docs = self._from_words()
+        elif search and self.attribute == "h" and (fitted >= 0).all():
+            docs = _array(search.vectors_)[fitted]
+        elif hasattr(self.model, "graph_") and (fitted >= 0).all():
+            self.embedded = self.model.graph_
+            docs = _array(self.embedded["doc"][self.attribute])[fitted]
+        elif nodes.graph is not None:
+            self.embedded = self._attach(self.model.corpus_of(nodes.graph))
+            docs = _array(self.embedded["doc"][self.attribute])
+        else:
+            raise InputError(f"This saved {type(self.model).__name__} doesn't hold its vectors. Pass docs=.")
+        docs = unit(docs)
+        known = docs.any(1, keepdims=True)
+        self.mean = docs.sum(0) / (known.sum() + DOUBT) * (self.attribute not in ("h", "z"))  # those two are centred
+        self._vectors = {"doc": unit(docs - self.mean) * known}
+
+    def __getitem__(self, node_type: str) -> Vectors:
+        if node_type not in self._vectors:
+            vectors = self.nodes.has(node_type).T @ self["doc"]
+            graph = self.embedded
+            if (
+                self.attribute == "z"
+                and graph is not None
+                and node_type in graph.node_types
+                and "z" in graph[node_type]
+            ):
+                place = graph.names(node_type).get_indexer(self.nodes.names(node_type))
+                own = np.pad(_array(graph[node_type].z), ((0, 1), (0, 0)))[place]
+                vectors = own if node_type == "word" else np.where(own.any(1, keepdims=True), own, vectors)
+            self._vectors[node_type] = unit(vectors)
+        return self._vectors[node_type]
+
+    def phrase(self, text: str) -> Vectors:
+        """Where a new document with this text would lie or, if the method can't tell, the mean of its words."""
+        if self.attribute and not self.model.schema_.vectors:
+            with quietly():
+                vector = unit(_array(self._attach(self.model.corpus_of([text]))["doc"][self.attribute]))[0]
+            if vector.any():
+                return unit(vector - self.mean)
+        words = self.nodes.names("word").get_indexer(tokenise([text]).vocabulary)
+        words = words[words >= 0]
+        vector = unit(np.log1p(len(self.nodes) / self.nodes.counts("word")[words].clip(1)) @ self["word"][words])
+        if not vector.any():
+            raise InputError(f"No word of {text[:60]!r} is common enough in the documents to be placed. Try others.")
+        return vector
+
+    def _fitted_rows(self) -> NDArray[np.int64]:
+        graph = self.nodes.graph
+        rows = np.arange(len(self.nodes)) if graph is None else self.model.fitted_rows(graph).cpu().numpy()
+        return rows[: len(self.nodes)]
+
+    def _attach(self, corpus: "Corpus") -> "HetGraph":
+        from hetnet.graph.build import build_graph
+
+        graph = build_graph(corpus, apart=True).to(self.model.keys_.device)
+        for step in self.steps:
+            graph = step(graph)
+        return graph
+
+    def _from_words(self) -> Vectors:
+        words, predictions = self.nodes.has("word"), self.nodes.predictions
+        assert predictions is not None
+        rarity = np.log((len(self.nodes) + 1) / self.nodes.counts("word").clip(1)).astype(np.float32)
+        weighted = words * rarity
+        weighted = weighted * (1 / np.sqrt(weighted.power(2).sum(1)).clip(1e-9))[:, None]
+        scores = np.sqrt(predictions.probabilities().to_numpy())
+        return np.hstack([_components(csr_array(weighted)), SCORES * _components(scores)])
+
+
+def space_of(nodes: Nodes) -> Space:
+    """The space of a model's nodes, made once."""
+    if "the space" not in nodes.cache:
+        nodes.cache["the space"] = Space(nodes)
+    return nodes.cache["the space"]
+
+
+def unit(vectors: NDArray[Any]) -> Vectors:
+    """At length 1 along the last axis; zeros stay."""
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)).astype(np.float32, copy=False)
+
+
+def _embedding_steps(model: "Method") -> tuple[str, list["Operator"]]:
+    """The attribute that holds the documents' vectors, and the steps that give it to new ones."""
+    from hetnet.ops import LinkNeighbours, Preparation
+
+    steps = [step for step in model.steps_ if not isinstance(step, Preparation)]
+    for attribute in ATTRIBUTES:
+        if writers := [place for place, step in enumerate(steps) if ("doc", attribute) in step.writes]:
+            # The vectors that neighbours were found by are saved, so a loaded model shows the same space.
+            searches = [place for place, step in enumerate(steps) if isinstance(step, LinkNeighbours)]
+            return attribute, steps[: min([writers[-1] + 1, *searches])]
+    return "", []
+
+
+def _components(table: Any) -> Vectors:
+    from sklearn.utils.extmath import randomized_svd
+
+    if not table.shape[1]:
+        return np.zeros((table.shape[0], 1), np.float32)
+    _, _, axes = randomized_svd(table, min(TOPICS, *table.shape), n_iter=2, random_state=0)
+    return unit(table @ axes.T)
+
+
+def _array(tensor: Any) -> Vectors:
+    return tensor.detach().float().cpu().numpy()
