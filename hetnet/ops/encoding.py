@@ -28,7 +28,7 @@ class UsesEncoder(Operator):
     Args:
         encoder: a sentence-transformers model or folder, or `auto` to choose by the documents' language.
         precision: as in `SentenceEncoder`.
-        templates: the sentences that a class's name is put in.
+        templates: the sentences that a class's name is put in, except for the multilingual encoder.
         paths: whether a class's name is also read together with its ancestors'.
         remember: whether to keep the fitted documents' vectors. When this operator learns again, from a
             graph with `doc.earlier`, it encodes only the documents that it doesn't have.
@@ -84,10 +84,12 @@ class UsesEncoder(Operator):
         """For each class, the mean of its name, its path, its keywords and its description, whichever it has."""
         taxonomy, labels = graph.taxonomy, graph.taxonomy.labels
         paths = [taxonomy.path(own)[::-1] if self.paths and not c.catch_all else [] for own, c in enumerate(labels)]
+        # English sentences around names in another language make those alike.
+        templates = ("{}",) if self.source_ == self.by_language[1] else self.templates
         kinds = [
-            [[] if label.catch_all else [form.format(label.phrase) for form in self.templates] for label in labels],
+            [[] if label.catch_all else [form.format(label.phrase) for form in templates] for label in labels],
             [[", ".join(labels[step].phrase for step in path)] if len(path) > 1 else [] for path in paths],
-            [[form.format(word) for word in label.keywords for form in self.templates[:2]] for label in labels],
+            [[form.format(word) for word in label.keywords for form in templates[:2]] for label in labels],
             [[label.description] if label.description else [] for label in labels],
         ]
         groups = [texts for kind in kinds for texts in kind]
