@@ -6,7 +6,7 @@ import pytest
 import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
-from transformers import AutoModel, BertConfig, BertTokenizer, DistilBertConfig
+from transformers import AutoConfig, AutoModel, BertTokenizer
 
 import hetnet
 from hetnet.errors import EncoderError
@@ -33,8 +33,11 @@ def tiny_model(folder, kind="bert", seed=0, prompts=None, **pooling):
         parts = [modules.StaticEmbedding(tokenizer, embedding_dim=16)]
     else:
         sizes = {"vocab_size": 57, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-        config = BertConfig(**sizes, intermediate_size=32) if kind == "bert" else DistilBertConfig(**sizes)
-        AutoModel.from_config(config).save_pretrained(folder / "base")
+        config = AutoConfig.for_model(kind, **sizes, intermediate_size=32)
+        base = AutoModel.from_config(config)
+        if kind == "mpnet":
+            torch.nn.init.normal_(base.encoder.relative_attention_bias.weight, std=3)
+        base.save_pretrained(folder / "base")
         tokenizer.save_pretrained(folder / "base")
         body = modules.Transformer(str(folder / "base"), max_seq_length=32)
         parts = [body, modules.Pooling(16, **pooling), modules.Dense(16, 8)]
@@ -77,6 +80,13 @@ def test_int8_is_exactly_independent_of_the_batch(repos, cold_cache):
     shutil.rmtree(cold_cache)
     for row in (0, 5, 77):
         torch.testing.assert_close(encoder.encode([texts[row]]).vectors[0], together[row], atol=2e-4, rtol=0)
+
+
+@needs_int8
+def test_mpnet_keeps_its_relative_positions_in_int8(tmp_path, cold_cache):
+    model = tiny_model(tmp_path, "mpnet")
+    vectors = hetnet.SentenceEncoder(tmp_path / "model", device="cpu", precision="int8").encode(TEXTS).vectors
+    np.testing.assert_allclose(vectors, model.encode(TEXTS, normalize_embeddings=True), atol=0.03)
 
 
 @needs_int8

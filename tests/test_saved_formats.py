@@ -1,33 +1,47 @@
 """Models that a release saved must open in every later one, and predict the same.
 
-Run this file to add the fixture of a new method. It leaves the existing ones alone.
+Run this file with methods' names to add their fixtures in the present format. It leaves the existing ones alone.
 """
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from planted import TREE, lettered, worded
-from tiny import LANGUAGE_METHODS, planted_model, small_options
+from tiny import LANGUAGE_METHODS, small_options
 
 import hetnet
 from hetnet.methods import METHODS, method_class
+from hetnet.storage.manifest import FORMAT
 
-FIXTURES = Path(__file__).resolve().parent / "fixtures" / "format-1"
-ENCODER = FIXTURES / "encoder"
-
-
-@pytest.mark.parametrize("name", METHODS)
-def test_format_1_opens_and_predicts_the_same(name, device):
-    case = json.loads((FIXTURES / f"{name}.json").read_text())
-    model = hetnet.load(FIXTURES / name, device=device, encoder=ENCODER if name in LANGUAGE_METHODS else None)
-    predictions = model.predict(case["docs"], vectors=case["vectors"])
-    np.testing.assert_allclose(predictions.probabilities(), case["probabilities"], atol=2e-3)
+FIXTURES = Path(__file__).resolve().parent / "fixtures"
+ENCODER = FIXTURES / "format-1" / "encoder"
+CASES = sorted(str(path.relative_to(FIXTURES).with_suffix("")) for path in FIXTURES.glob("format-*/*.json"))
 
 
-def add_fixture(name):
+@pytest.mark.parametrize("case", CASES)
+def test_saved_models_open_and_predict_the_same(case, device):
+    recorded, reads = json.loads((FIXTURES / f"{case}.json").read_text()), Path(case).name in LANGUAGE_METHODS
+    model = hetnet.load(FIXTURES / case, device=device, encoder=ENCODER if reads else None)
+    predictions = model.predict(recorded["docs"], vectors=recorded["vectors"])
+    np.testing.assert_allclose(predictions.probabilities(), recorded["probabilities"], atol=2e-3)
+
+
+def test_every_method_has_a_fixture():
+    assert {Path(case).name for case in CASES} >= set(METHODS)
+
+
+def test_an_auto_of_format_2_can_be_updated_and_one_of_format_1_says_why_not():
+    model = hetnet.load(FIXTURES / "format-2" / "auto")
+    assert len(model.update(examples={"d20": model.taxonomy_.ids[-1]}).predictions) == 50
+    with pytest.raises(hetnet.HetnetError, match="fit it again"):
+        hetnet.load(FIXTURES / "format-1" / "auto").update(add="more")
+
+
+def add_fixture(name, folder):
     """Fit on 50 documents, and record the predictions for two of them and five new ones."""
     frame = (lettered if name in LANGUAGE_METHODS else worded)(0, size=55)
     frame = frame.assign(cites=[[f"d{row % 5}", f"book{row % 3}"] for row in range(55)])
@@ -43,16 +57,16 @@ def add_fixture(name):
     model = method_class(name)(device="cpu", **options).fit(graph)
     for step in model.steps_ if name in LANGUAGE_METHODS else ():
         step.relocate(ENCODER.name)  # and not its full path
-    model.save(FIXTURES / name)
+    model.save(folder / name)
     docs = frame[48:].drop(columns="gold").to_dict("records")
     probabilities = model.predict(docs, vectors=new).probabilities().astype(float).round(5).to_numpy().tolist()
-    (FIXTURES / f"{name}.json").write_text(json.dumps({"docs": docs, "vectors": new, "probabilities": probabilities}))
+    (folder / f"{name}.json").write_text(json.dumps({"docs": docs, "vectors": new, "probabilities": probabilities}))
 
 
 if __name__ == "__main__":
-    os.chdir(FIXTURES)
-    if not ENCODER.exists():
-        planted_model(ENCODER)
-    for name in METHODS:
-        if not (FIXTURES / name).exists():
-            add_fixture(name)
+    folder = FIXTURES / f"format-{FORMAT}"
+    folder.mkdir(exist_ok=True)
+    os.chdir(ENCODER.parent)
+    for name in sys.argv[1:]:
+        if not (folder / name).exists():
+            add_fixture(name, folder)
