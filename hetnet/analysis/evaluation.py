@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -29,11 +29,19 @@ logger = logging.getLogger("hetnet")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Mapping[str, float], Displayed):
-    """Scores between 0 and 1, by name (`result["accuracy"]`), and a table of the classes."""
+    """Scores between 0 and 1, by name (`result["accuracy"]`), and a table of the classes.
+
+    Attributes:
+        confusion: the `documents` of each pair of `gold` and `predicted` class that occurs.
+        reliability: the `accuracy` in each tenth of `confidence`. Predictions without confidences leave it
+            empty, and have no score `ece`.
+    """
 
     scores: dict[str, float]
     per_class: pd.DataFrame
     documents: int
+    confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    reliability: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __getitem__(self, name: str) -> float:
         return self.scores[name]
@@ -115,7 +123,23 @@ def _score(table: pd.DataFrame, truth: pd.Series, taxonomy: Taxonomy) -> Evaluat
     }
     classes = metrics.per_class(*overall).set_axis(pd.Index(taxonomy.ids, name="label"))
     classes.insert(0, "name", [label.name for label in taxonomy.labels])
-    return Evaluation(scores, classes, len(truth))
+    bins = _reliability(table, true, said, taxonomy)
+    scores |= {"ece": metrics.calibration_error(bins)} if len(bins) else {}
+    return Evaluation(scores, classes, len(truth), metrics.confusion(true, said, paths, taxonomy.ids), bins)
+
+
+def _reliability(table: pd.DataFrame, true: metrics.Rows, said: metrics.Rows, taxonomy: Taxonomy) -> pd.DataFrame:
+    """Over the documents with a label and a probability. The label is right if it is above, at or below a gold one."""
+    column, above = find_column(table, "confidence"), taxonomy.ancestors
+    confidence = np.full(len(table), np.nan) if column is None else pd.to_numeric(column, errors="coerce")
+    confidence = np.asarray(confidence, float)
+    rows = np.flatnonzero((confidence >= 0) & (confidence <= 1) & np.array(list(map(bool, said))))
+    if (confidence > 1).any():  # another tool's scores, and no probabilities
+        rows = rows[:0]
+    right = [
+        any(said[row][0] in (gold, *above[gold]) or gold in above[said[row][0]] for gold in true[row]) for row in rows
+    ]
+    return metrics.reliability(confidence[rows], np.array(right, bool))
 
 
 def _gold_path(cell: Any, specific: list[int], taxonomy: Taxonomy) -> list[int]:

@@ -39,6 +39,9 @@ class Bootstrap(Preparation):
         epochs: the most in a round.
         patience: stop after this many epochs in which held-out pseudo-labels aren't fitted better; 0 holds none out.
         dropout: the share of tokens that are hidden in training.
+
+    Attributes:
+        changed_: for each round after the first, the share of documents that the keywords label otherwise.
     """
 
     rounds: int = 6
@@ -68,10 +71,15 @@ class Bootstrap(Preparation):
         generator, counts = torch.Generator(graph.device).manual_seed(self.seed), graph.matrix(CONTAINS)
         given = graph.matrix(KEYWORD).rows(graph.leaves)
         keywords = first = given.weighted(torch.ones_like(given.weight))
+        self.changed_: list[float] = []
+        before = None
         with progress("Bootstrapping", self._rounds, "round") as bar:
             for number in range(self._rounds):
                 votes, leaf = counts.times_sparse(keywords.T).topk(min(2, len(graph.leaves)))
-                rows = (votes[:, 0] > votes[:, 1:].sum(1)).nonzero()[:, 0]  # a tie says nothing
+                label = leaf[:, 0].where(votes[:, 0] > votes[:, 1:].sum(1), -1)  # a tie says nothing
+                if before is not None:
+                    self.changed_.append(float((label != before).float().mean()))
+                rows, before = (label >= 0).nonzero()[:, 0], label
                 graph.add_edges(PSEUDO_LABELLED, torch.stack([rows, graph.leaves[leaf[rows, 0]]]), votes[rows, 0])
                 model = Classifiers(kind=self.kind).start(graph, generator)
                 texts = model.texts(graph)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 from typing import Any, ClassVar, Literal
 
@@ -20,13 +21,14 @@ from hetnet.ops.maths import example_leaves, has_text, restricted
 from hetnet.ops.pretrained import UsesModel
 from hetnet.text.passages import Integers, Passages
 from hetnet.text.transformer import Transformer
-from hetnet.text.tuning import Plan, Pooling, Tuner, pooled, restored
+from hetnet.text.tuning import Loss, Plan, Pooling, Tuner, pooled, restored
 
 logger = logging.getLogger("hetnet")
 
 MOST_SCORES = 1000  # with more leaves, a document keeps only its best ones
 KEPT = 32
 CELLS = 1 << 24  # scores that exist at once
+POINTS = 40  # that are kept of a loss curve
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,29 @@ class Reading:
     passages: Passages
     ids: list[Integers]
     rows: Integers
+
+
+class Recorder(Tuner):
+    """A tuner that notes each run's losses, as the `steps` at which stretches end and the mean `losses` in them."""
+
+    runs: list[dict[str, Any]]
+
+    def train(self, ids: Sequence[Integers], plan: Plan, **options: Any) -> None:
+        parts: list[tuple[int, int, Tensor]] = []  # the step, the number of losses, and their sum
+
+        def noted(step: int, loss: Loss, logits: Tensor, rows: Tensor) -> Tensor:
+            losses = loss(logits, rows)
+            parts.append((step, len(losses), losses.detach().sum()))
+            return losses
+
+        super().train(ids, ((rows, partial(noted, step, loss)) for step, (rows, loss) in enumerate(plan)), **options)
+        if parts:
+            steps, counts, sums = zip(*parts, strict=True)
+            span = -(-(steps[-1] + 1) // POINTS)
+            stretch = np.array(steps) // span
+            means = np.bincount(stretch, torch.stack(sums).tolist()) / np.bincount(stretch, counts).clip(1)
+            ends = (span * np.arange(1, len(means) + 1)).clip(max=steps[-1] + 1)
+            self.runs.append({"steps": ends.tolist(), "losses": means.tolist()})
 
 
 class Lesson(Component):
@@ -96,6 +121,9 @@ class FineTune(UsesModel[Transformer], Operator):
         lessons: what it is trained on, in order.
         layers: how many of the top layers are trained; `all` includes the embeddings.
         pooling: the head reads the `mean` of the states, or the `first`, which is BERT's [CLS].
+
+    Attributes:
+        losses_: for each run of training, its `lesson`, and the mean `losses` up to some `steps`.
     """
 
     lessons: Sequence[Lesson] = ()
@@ -132,10 +160,13 @@ class FineTune(UsesModel[Transformer], Operator):
         model, passages = self.model(graph), self.passages(graph)
         reading = Reading(passages, model.sequences(passages.texts), has_text(graph).nonzero()[:, 0].cpu().numpy())
         outputs = len(graph.taxonomy if self.lessons[0].multi_label else graph.leaves)
-        tuner = Tuner(model, self._layers, self.pooling, outputs, self.seed)
+        tuner = Recorder(model, self._layers, self.pooling, outputs, self.seed)
         tuner.standardise([reading.ids[row] for row in reading.rows])
+        self.losses_: list[dict[str, Any]] = []
         for lesson in self.lessons:
+            tuner.runs = []
             lesson.teach(tuner, graph, reading)
+            self.losses_ += [{"lesson": type(lesson).__name__, **run} for run in tuner.runs]
         self.trained_, self.weight_, self.bias_ = tuner.state()
         self._body: Any = None
         self._score(graph, reading.ids)

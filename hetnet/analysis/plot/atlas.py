@@ -178,7 +178,7 @@ def _landmarks(
     label = np.where(np.isnan(points), -1, nodes.predictions.label.numpy())
     found, counts = np.unique(label[label >= 0], return_counts=True)
     at = np.array([densest(points[label == own]) for own in found], np.complex64)
-    short, long = class_names(nodes.taxonomy, 26), class_names(nodes.taxonomy, 80)
+    short, long = class_names(nodes.taxonomy, 28), class_names(nodes.taxonomy, 80)
     names += [Name(point, short[own], "label", -n) for point, own, n in zip(at, found, counts, strict=True)]
     hover = [f"class: <b>{long[own]}</b><br>{counted(n, 'document')}" for own, n in zip(found, counts, strict=True)]
     size = 8 if len(found) <= 100 else 4
@@ -200,11 +200,6 @@ def _written(names: list[Name], points: Points) -> Iterator[dict[str, Any]]:
             if all(abs(x - other_x) > half + other or abs(y - other_y) > 18 for other_x, other_y, other in boxes):
                 boxes.append((x, y, half))
                 left[kind] -= 1
-                yield {
-                    "x": float(point.real), "y": float(point.imag), "yshift": shift, "showarrow": False,
-                    "text": f"<b>{text}</b>" if is_class else f"<i>{text}</i>",
-                    "font": {"size": 11 if is_class else 10, "color": style.INK if is_class else "#47525e"},
-                    "bgcolor": "rgba(255,255,255,0.72)",
-                    "borderpad": 0,
-                }
+                text, size = (f"<b>{text}</b>", 11) if is_class else (f"<i>{text}</i>", 10)
+                yield style.note(point, text, size=size) | {"yshift": shift, "borderpad": 0}
                 break

@@ -86,7 +86,13 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
         maxdepth=3,
         tiling={"pad": 1},
     )
-    return style.figure([tiles], "Classes", " · ".join(facts), 680 if len(order) > MOST_BARS else 420)
+    return style.figure(
+        [tiles],
+        "Classes",
+        " · ".join(facts),
+        680 if len(order) > MOST_BARS else 420,
+        uniformtext={"minsize": 10, "mode": "hide"},
+    )
 
 
 def _paths(source: object) -> tuple[Taxonomy, list[list[int]], str]:

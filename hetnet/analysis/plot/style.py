@@ -1,9 +1,10 @@
 """The plots' common look, and users' text in a form that plotly shows as it is."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
 from hetnet.graph.taxonomy import Taxonomy
@@ -13,7 +14,8 @@ PALETTE = (
     *("#3b6fd4", "#f08c2e", "#2fa66a", "#dc4a50", "#8e62cf", "#22aec4", "#e377b8", "#a9a422", "#96613f", "#27407c"),
     *("#8fc95a", "#f3c233", "#9c2358", "#12706b", "#8db4f2", "#f6a08b", "#5a2d91", "#75d2b8", "#b8500f", "#c7a4e8"),
 )
-BLUE, ORANGE = PALETTE[:2]
+BLUE, ORANGE = PALETTE[0], "#d96f10"  # orange is for metadata
+KINDS = {"doc": BLUE, "label": "#1f8a55", "word": PALETTE[4]}
 LINE = re.compile(r"\S.{0,59}(?=\s|$)|\S{60}")
 # plotly reads tags and entities, `$` starts LaTeX, and `%{` a template's field.
 ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%": "&#37;"})
@@ -56,6 +58,18 @@ def named_axis(names: Sequence[str], **options: Any) -> dict[str, Any]:
     return {**ticks, "showgrid": False, "ticklabelstandoff": 6, **options}
 
 
+def lines(pairs: Iterable[tuple[complex, complex]], **line: Any) -> go.Scatter:
+    """Grey lines between points, which are complex numbers."""
+    points = np.array([(*pair, complex(np.nan, np.nan)) for pair in pairs], complex).ravel()
+    return go.Scatter(x=points.real, y=points.imag, mode="lines", line={"color": GREY, **line}, hoverinfo="skip")
+
+
+def note(point: complex, text: str, **font: Any) -> dict[str, Any]:
+    """An annotation: text that lies above all traces."""
+    place = {"x": float(point.real), "y": float(point.imag), "xanchor": "center", "yanchor": "middle"}
+    return {**place, "text": text, "font": font, "showarrow": False, "bgcolor": "rgba(255,255,255,0.8)"}
+
+
 def figure(traces: Sequence[Any], title: str, subtitle: str, height: int, **layout: Any) -> go.Figure:
     """A figure in the common look, as wide as the page that shows it."""
     axis = {"gridcolor": FAINT, "zeroline": False, "automargin": True, "title": {"font": {"size": 12, "color": MUTED}}}
@@ -74,9 +88,12 @@ def figure(traces: Sequence[Any], title: str, subtitle: str, height: int, **layo
         "text": title,
         "font": {"size": 17},
         "subtitle": {"text": subtitle, "font": {"size": 12, "color": MUTED}},
-        "x": 0, "y": 1, "yanchor": "top", "pad": {"l": 16, "t": 28},
+        "x": 0,
+        "y": 1,
+        "yanchor": "top",
+        "pad": {"l": 16, "t": 24},
     }
-    common = {"title": heading, "height": height, "margin": {"l": 16, "r": 16, "t": 76, "b": 16}, "showlegend": False}
+    common = {"title": heading, "height": height, "margin": {"l": 24, "r": 16, "t": 84, "b": 16}, "showlegend": False}
     return go.Figure(traces, {"template": {"layout": look}, **common, **layout})
 
 
