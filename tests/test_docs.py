@@ -33,8 +33,9 @@ def test_python_examples(page):
     assert scope["hetnet"] is hetnet
 
 
-def test_command_line_examples(cli):
-    (script,) = blocks("docs/command-line.md", "sh")
+@pytest.mark.parametrize("page", ["docs/command-line.md", "docs/improving.md"])
+def test_command_line_examples(cli, page):
+    (script,) = blocks(page, "sh")
     for line in script.replace("\\\n", "").replace("$E", "datasets/repositories").splitlines():
         assert cli(*shlex.split(line)[1:]).status == 0
 
