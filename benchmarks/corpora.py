@@ -1,24 +1,23 @@
 """Corpus folders: `docs.jsonl.gz` (id, text, labels, then metadata columns) and `labels.json`."""
 
-import gzip
-import json
 import os
 import platform
 from pathlib import Path
 from typing import Any
 
+from hetnet.io.files import parse_json, read_text
+from hetnet.io.folders.records import metadata_roles
+
 
 def read_corpus(folder: Path, keywords: bool = False) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """The documents, and the classes with or without their keywords."""
-    with gzip.open(folder / "docs.jsonl.gz", "rt", encoding="utf-8") as lines:
-        docs = [json.loads(line) for line in lines]
-    classes = json.loads((folder / "labels.json").read_text(encoding="utf-8"))
+    docs, classes = (parse_json(read_text(folder / name), folder / name) for name in ("docs.jsonl.gz", "labels.json"))
     return docs, [{key: value for key, value in label.items() if keywords or key != "keywords"} for label in classes]
 
 
 def metadata_columns(docs: list[dict[str, Any]]) -> list[str]:
     """Every column but the id, the text, the gold labels and the links."""
-    return [name for name in docs[0] if name not in ("id", "text", "labels", "reference")]
+    return list(metadata_roles(docs[0]))
 
 
 def hardware() -> str:

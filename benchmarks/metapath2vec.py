@@ -1,4 +1,4 @@
-"""The peer for node embedding: PyG's MetaPath2Vec."""
+"""The peer for the speed of node embedding: PyG's MetaPath2Vec. The baseline for accuracy is `hetnet compare`'s."""
 
 import time
 from collections.abc import Iterator

@@ -12,8 +12,11 @@ from rich.console import Console
 from rich.table import Column, Table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from hetnet.analysis.evaluation import Evaluation
     from hetnet.analysis.survey import Survey
+    from hetnet.io.folders.source import Source
     from hetnet.methods.auto import Auto
     from hetnet.methods.explain import Explanation
     from hetnet.methods.predictions import Predictions
@@ -121,6 +124,44 @@ def evaluation_json(result: "Evaluation") -> None:
     """The same, for programs."""
     classes = result.per_class.reset_index().to_dict("records")
     print(json.dumps({"documents": result.documents, **result, "per_class": classes}))
+
+
+def comparison(table: "pd.DataFrame", as_json: bool) -> None:
+    """A row for each method that ran, in percent, and why the others didn't."""
+    if as_json:
+        rows = table.astype(object).where(table.notna(), None).reset_index().to_dict("records")
+        print(json.dumps({"methods": rows, **table.attrs}))
+        return
+    origin, ran = table.attrs["origin"], table[table["note"] == ""].dropna(axis=1, how="all")
+    metrics = [name for name in ran if f"{name}_std" in table]
+    times = [name for name in ("seconds", "cached_seconds") if name in ran]
+
+    def score(row: "pd.Series", name: str) -> str:
+        deviation = f" +/- {100 * row[f'{name}_std']:.1f}" if f"{name}_std" in row else ""
+        return f"{100 * row[name]:.1f}{deviation}"
+
+    header = ["method", *(f">{SCORE_NAMES.get(name, name.replace('_', ' '))}" for name in (*metrics, *times))]
+    cells = [(m, *(score(row, n) for n in metrics), *(f"{row[n]:.1f}" for n in times)) for m, row in ran.iterrows()]
+    _table(header, cells)
+    for method, note in table["note"][table["note"] != ""].items():
+        _say(f"{method} didn't run: {note}")
+    _say(f"Scored: {origin['scored']:,}. Examples, not scored: {origin['examples']:,}. Seeds: {len(origin['seeds'])}.")
+
+
+def folder(source: "Source", path: Path, allow_pickle: bool) -> None:
+    """What a corpus folder holds, and a command."""
+    rows = [
+        ("documents", f"{len(source.table):,}"),
+        ("classes", f"{len(source.taxonomy):,}"),
+        ("leaves", f"{len(source.taxonomy.leaves):,}"),
+        ("classes with keywords", f"{sum(bool(label.keywords) for label in source.taxonomy.labels):,}"),
+        ("examples", f"{len(source.examples):,}"),
+        ("gold labels", f"{len(source.gold()):,}"),
+        ("metadata and links", ", ".join(filter(None, [*source.metadata, source.links])) or "none"),
+    ]
+    _table([str(path), ">"], rows)
+    command = ["hetnet", "classify", str(path), *["--allow-pickle"] * allow_pickle, "--out", "labelled.csv"]
+    _say(f"Try:\n  {shlex.join(command)}")
 
 
 def survey(found: "Survey", docs: Path) -> None:

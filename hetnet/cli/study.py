@@ -2,35 +2,58 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hetnet.cli.shared import (
-    Docs,
-    Labels,
-)
+from hetnet.cli.shared import Docs, Labels
+from hetnet.errors import InputError
+
+AllowPickle = Annotated[bool, Option("--allow-pickle", help="Open a folder's pickle, which can run any code.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, with scores between 0 and 1.")]
 
 
 def evaluate(
     predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="What classify or predict wrote.")],
-    gold: Annotated[Path, Argument(metavar="GOLD", help="A table of 'id' and 'label' or 'labels'.")],
+    gold: Annotated[
+        Path, Argument(metavar="GOLD", help="A table of 'id' and 'label' or 'labels', or a corpus folder.")
+    ],
     labels: Labels = None,
     examples: Annotated[Path | None, Option(metavar="FILE", help="Leave these documents out.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON, with scores between 0 and 1.")] = False,
+    allow_pickle: AllowPickle = False,
+    as_json: AsJson = False,
 ) -> None:
     """Score predictions against gold labels."""
     from hetnet.analysis import evaluation
     from hetnet.cli import printing
+    from hetnet.io.files import kind_of
+    from hetnet.io.folders import is_folder, read_folder
+    from hetnet.io.folders.answers import read_answers
 
-    result = evaluation.evaluate(predictions, gold, labels=labels, examples=examples)
+    given: dict[str, Any] = {"predictions": predictions, "gold": gold, "labels": labels, "examples": examples}
+    if is_folder(gold):
+        source = read_folder(gold, allow_pickle)
+        given = {"predictions": predictions, "gold": source.gold(), "labels": labels or source.taxonomy}
+        given["examples"] = examples or source.examples or None
+        if not len(given["gold"]):
+            raise InputError(f"The folder {gold} has no gold labels. Give a table of 'id' and 'label' in its place.")
+        if kind_of(predictions) == ".txt":
+            given["predictions"] = answers = read_answers(predictions, list(source.table["id"]))
+            given["gold"] = given["gold"].filter(items=answers["id"])
+    elif kind_of(predictions) == ".txt":
+        raise InputError(f"{predictions} has no ids, so it can only be scored against its corpus folder. Name that.")
+    result = evaluation.evaluate(**given)
     (printing.evaluation_json if as_json else printing.evaluation)(result)
 
 
-def inspect(docs: Docs) -> None:
+def inspect(docs: Docs, allow_pickle: AllowPickle = False) -> None:
     """Show a file's columns, its graph and a command to try."""
     from hetnet.analysis import survey
     from hetnet.cli import printing
+    from hetnet.io.folders import is_folder, read_folder
 
+    if is_folder(docs):
+        printing.folder(read_folder(docs, allow_pickle), docs, allow_pickle)
+        return
     logging.getLogger("hetnet").setLevel(logging.WARNING)
     printing.survey(survey.inspect(docs), docs)

@@ -12,6 +12,7 @@ from hetnet.graph.corpus import Corpus, make_corpus
 from hetnet.graph.examples import add_examples, label_cells
 from hetnet.graph.schema import Metadata, Names, as_names, infer_schema
 from hetnet.graph.taxonomy import NONE, Taxonomy
+from hetnet.io.folders import is_folder, read_folder
 from hetnet.io.labels import Labels, read_labels
 from hetnet.io.tables import Table, read_table
 
@@ -33,11 +34,13 @@ def read(
     keep: Names = (),
     vectors: ArrayLike | None = None,
     allow_none: bool = False,
+    allow_pickle: bool = False,
 ) -> "HetGraph":
     """Build the graph of a corpus.
 
     Args:
-        docs: a path, a DataFrame, or a list of texts or of dictionaries.
+        docs: a path, a DataFrame, or a list of texts or of dictionaries. A corpus folder brings its
+            own columns, classes and examples, which the other arguments replace; `examples={}` leaves those out.
         text: the column or columns of text; by default `text`, or the only column.
         metadata: columns such as user or tags. A dictionary gives each its role:
             `{"owner": "global", "topics": "local", "year": None}`.
@@ -48,15 +51,20 @@ def read(
         keep: columns to copy to the output.
         vectors: your own document vectors, shaped [documents, dim].
         allow_none: add the catch-all class `none`, for documents that fit no other.
+        allow_pickle: open a folder's pickle, which can run any code.
 
     Example:
         >>> read(["Rye loaf", "Late goal"], labels=["food", "sport"]).num_docs
         2
     """
-    corpus = read_corpus(
-        docs, text=text, metadata=metadata, labels=labels, examples=examples,
-        id=id, links=links, keep=keep, vectors=vectors, allow_none=allow_none,
-    )  # fmt: skip
+    given: dict[str, Any] = {
+        "text": text, "metadata": metadata, "labels": labels, "examples": examples,
+        "id": id, "links": links, "keep": keep,
+    }  # fmt: skip
+    if is_folder(docs):
+        source = read_folder(str(docs), allow_pickle)
+        docs, given = source.table, source.arguments(**given)
+    corpus = read_corpus(docs, vectors=vectors, allow_none=allow_none, **given)
     from hetnet.graph.build import build_graph  # torch loads only once the input is known to be good
 
     return build_graph(corpus)

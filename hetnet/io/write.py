@@ -1,4 +1,4 @@
-"""Predictions to CSV, TSV, JSON, JSON Lines or Parquet."""
+"""Predictions to CSV, TSV, JSON, JSON Lines, Parquet or a research folder's `out.txt`."""
 
 import csv
 import gzip
@@ -17,23 +17,36 @@ from hetnet.graph.cells import LISTS, as_text
 from hetnet.graph.schema import OUTPUT_COLUMNS
 from hetnet.io.delimited import escape
 from hetnet.io.files import PathLike, as_path, kind_of
+from hetnet.io.folders import input_files, is_folder
+from hetnet.io.folders.answers import answer_lines
 from hetnet.storage.atomic import check_writable, replacing
 
 if TYPE_CHECKING:
     from hetnet.methods.predictions import Predictions
 
-KINDS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
+KINDS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".txt")
 RANKED = pa.list_(pa.struct({"label": pa.string(), "score": pa.float64()}))
 TYPES = dict(zip(OUTPUT_COLUMNS, [*[pa.string()] * 3, pa.list_(pa.string()), pa.float64(), RANKED], strict=True))
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Raise unless predictions could be written there, without replacing one of the inputs."""
-    if os.path.exists(path) and any(os.path.exists(source) and path.samefile(source) for source in inputs):
+    """Raise unless predictions could be written there, without replacing one of the inputs.
+
+    A corpus folder stands for the files that it is read from. Those of plain text are spared even if it isn't named.
+    """
+    inputs = [*inputs, *(path.absolute().parents[:2] if kind_of(path) == ".txt" else ())]
+    files = (file for source in inputs for file in (input_files(source) if is_folder(source) else [source]))
+    if any(_same(path, file) for file in files):
         raise InputError(f"The output {path} is also an input, and would be lost. Name another file.")
     if kind_of(path) not in KINDS or path.name.lower().endswith(".parquet.gz"):
         raise InputError(f"Can't tell how to write {path}. End its name in .csv, .tsv, .json, .jsonl or .parquet.")
     check_writable(path)
+
+
+def _same(path: Path, other: Path) -> bool:
+    if os.path.exists(path) and os.path.exists(other):
+        return path.samefile(other)
+    return os.path.realpath(path) == os.path.realpath(other)
 
 
 def write(predictions: "Predictions | pd.DataFrame", path: PathLike) -> None:
@@ -52,6 +65,9 @@ def write(predictions: "Predictions | pd.DataFrame", path: PathLike) -> None:
         rows = zip(*(_values(frame[name]) for name in frame.columns), strict=True)
         opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
         with opener(scratch, "wt", encoding="utf-8", errors="replace", newline="") as file:
+            if kind == ".txt":
+                file.writelines(map("{}\n".format, answer_lines(frame, path)))
+                return
             if kind in (".csv", ".tsv"):
                 writer = csv.writer(file, delimiter="," if kind == ".csv" else "\t")
                 writer.writerow(map(escape, names))

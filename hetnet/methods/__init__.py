@@ -21,17 +21,21 @@ METHODS = {
     "taxoclass": "TaxoClass",
     "ltrn": "LTRN",
 }
+# What the methods are compared with. All are in one module, and have no recipe.
+BASELINES = {"nearest": "NearestName", "tfidf": "TfIdfRetrieval", "metapath2vec": "MetaPath2Vec", "textgcn": "TextGCN"}
 
 
 def check_method_name(name: str) -> str:
-    """The name as `METHODS` spells it."""
+    """The name as `METHODS` or `BASELINES` spells it."""
     spelled = name.lower().replace("-", "")
-    if spelled not in METHODS:
-        raise errors.InputError(f"There is no method {name!r}. {errors.suggest(name, METHODS)}")
+    if spelled not in METHODS | BASELINES:
+        raise errors.InputError(f"There is no method {name!r}. {errors.suggest(name, METHODS | BASELINES)}")
     return spelled
 
 
 def method_class(name: str) -> "type[Method]":
-    """Import the method of that name."""
-    name = check_method_name(name)
+    """Import the method of that name. The baselines come along, so that `load` knows them too."""
+    name, baselines = check_method_name(name), import_module("hetnet.methods.baselines")
+    if name in BASELINES:
+        return getattr(baselines, BASELINES[name])
     return getattr(import_module(f"hetnet.methods.{name}"), METHODS[name])
