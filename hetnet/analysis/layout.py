@@ -14,9 +14,9 @@ Points = NDArray[np.complex64]
 
 LANDMARKS = 8000
 DIMENSIONS = 96  # in which neighbours are found
-NEIGHBOURS, STRANGERS = 12, 12  # that attract a point, and that are drawn in each step to repel it
+NEIGHBOURS, STRANGERS = 10, 12  # that attract a point, and that are drawn in each step to repel it
 STEPS, LATE_STEPS = 400, 25  # for the landmarks, and for the others
-REPULSION = 2.0
+REPULSION, LATE_REPULSION = 4.0, 2.0
 BLOCK = 1024  # vectors whose cosines to the landmarks are held at once
 
 
@@ -47,7 +47,7 @@ class Layout:
         points = near[:, 0] + 0.1 * _noise(random, len(near))
         for rate in np.linspace(1, 0.1, LATE_STEPS).tolist():
             attraction = _attraction(near - points[:, None]) @ self.pull
-            points += rate * (attraction + _repulsion(points, self.anchors, random))
+            points += rate * (attraction + LATE_REPULSION * _repulsion(points, self.anchors, random))
         return points
 
     def _arrange(self, random: np.random.Generator) -> Points:
@@ -61,10 +61,12 @@ class Layout:
         first = np.pad(self.landmarks - self.landmarks.mean(0), ((0, 0), (0, 1)))
         points = first[:, 0] + 1j * first[:, 1]
         points = 3 * points / max(points.std(), 1e-6) + 0.05 * _noise(random, size)
+        strength = REPULSION * min(0.4 + size / 2500, 1)  # few points fly apart more easily
         for done in np.linspace(0, 1, STEPS).tolist():
             attraction = signed @ _attraction(points[near] - points[:, None]).ravel()
             # Weak repulsion at first lets the parts of a cluster find each other.
-            points += (1.5 - 1.45 * done) * (attraction + min(0.1 + 2 * done, 1) * _repulsion(points, points, random))
+            repulsion = strength * min(0.05 + 2 * done, 1) * _repulsion(points, points, random)
+            points += (1.5 - 1.45 * done) * (attraction + repulsion)
         return points
 
     def _nearest(self, vectors: Vectors, k: int, own: bool = False) -> NDArray[np.int64]:
@@ -95,7 +97,7 @@ def _attraction(offsets: Points) -> Points:
 def _repulsion(points: Points, others: Points, random: np.random.Generator) -> Points:
     offsets = points - others[random.integers(len(others), size=(STRANGERS, len(points)))]
     squared = offsets.real**2 + offsets.imag**2
-    return (offsets * (REPULSION / ((0.05 + squared) * (1 + squared)))).mean(0)
+    return (offsets * (1 / ((0.05 + squared) * (1 + squared)))).mean(0)
 
 
 def _noise(random: np.random.Generator, size: int) -> Points:

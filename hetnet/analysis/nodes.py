@@ -1,10 +1,9 @@
 """The documents of a model or a graph, with the classes, words and metadata values that each has."""
 
-import copy
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,13 +18,14 @@ from hetnet.graph.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
     from hetnet.graph.hetgraph import HetGraph
-    from hetnet.methods.base import Documents, Method
+    from hetnet.methods.base import Method
     from hetnet.methods.predictions import Predictions
     from hetnet.ops import Remember
 
+Made = TypeVar("Made")
+
 TITLES = {"doc": "document", "label": "class", "word": "word"}
 SPELLINGS = {"doc": "doc docs document documents", "label": "label labels class classes", "word": "word words"}
-_FITTED: "WeakKeyDictionary[Method, Nodes]" = WeakKeyDictionary()
 
 
 @dataclass(eq=False)
@@ -36,7 +36,6 @@ class Nodes:
         memory: the documents' edges.
         graph: their text; None for a loaded model that was given no documents.
         model, predictions: None for a graph, whose documents have a class only if they are examples.
-        cache: for what is slow to derive from these.
     """
 
     taxonomy: Taxonomy
@@ -56,6 +55,16 @@ class Nodes:
         return np.full(len(self), "", object) if self.graph is None else self.graph["doc"].text[: len(self)]
 
     @cached_property
+    def label(self) -> NDArray[np.int64]:
+        """Each document's predicted class, or -1."""
+        return np.full(len(self), -1) if self.predictions is None else self.predictions.label.numpy()
+
+    @cached_property
+    def confidence(self) -> NDArray[np.float32]:
+        """In that class."""
+        return np.zeros(len(self), np.float32) if self.predictions is None else self.predictions.confidence.numpy()
+
+    @cached_property
     def paths(self) -> list[list[int]]:
         """For each document, the classes from the top down to its own."""
         return [[] for _ in range(len(self))] if self.predictions is None else best_paths(self.predictions)
@@ -64,6 +73,12 @@ class Nodes:
     def titles(self) -> dict[str, str]:
         """The user's word for each node type."""
         return TITLES | {column.node_type: column.name for column in self.schema.metadata}
+
+    def once(self, key: str, make: Callable[[], Made]) -> Made:
+        """Something that is slow to derive, made when it is first asked for."""
+        if key not in self.cache:
+            self.cache[key] = make()
+        return self.cache[key]
 
     def node_type(self, kind: str, *, metadata: bool = False) -> str:
         """The node type that a user's word stands for. A column's name comes before the graph's own."""
@@ -104,15 +119,7 @@ class Nodes:
 
         `outside` gives the links, whose first targets are the documents.
         """
-        if node_type not in self.cache:
-            if node_type == "label":
-                matrix = indicator(self._classes(), len(self.taxonomy))
-            else:
-                edges, _ = self.memory.edges(node_type)
-                pairs = edges.row.cpu().numpy(), edges.col.cpu().numpy()
-                matrix = csr_array((np.ones(len(edges.row)), pairs), shape=edges.shape)
-            self.cache[node_type] = matrix[: len(self)].astype(np.float32)
-        return self.cache[node_type]
+        return self.once(node_type, lambda: self._matrix(node_type)[: len(self)].astype(np.float32))
 
     def counts(self, node_type: str) -> NDArray[np.int64]:
         """How many documents each node has."""
@@ -123,51 +130,19 @@ class Nodes:
         """The documents that have a node."""
         return self.has(node_type)[:, [node]].nonzero()[0]
 
-    def _classes(self) -> list[list[int]]:
+    def _matrix(self, node_type: str) -> csr_array:
+        if node_type != "label":
+            edges, _ = self.memory.edges(node_type)
+            pairs = edges.row.cpu().numpy(), edges.col.cpu().numpy()
+            return csr_array((np.ones(len(edges.row)), pairs), shape=edges.shape)
         if self.predictions is not None:
-            return [[label for label in path if label >= 0] for path in self.predictions.path.tolist()]
-        paths: list[set[int]] = [set() for _ in self.memory.ids_]
+            return indicator(
+                [[c for c in path if c >= 0] for path in self.predictions.path.tolist()], len(self.taxonomy)
+            )
+        classes: list[set[int]] = [set() for _ in self.memory.ids_]
         for row, label in self.memory.examples_.T.tolist():
-            paths[row] |= {label, *self.taxonomy.ancestors[label]}
-        return [sorted(path) for path in paths]
-
-
-def of_graph(graph: "HetGraph") -> Nodes:
-    """The nodes of a graph that no model has labelled."""
-    from hetnet.ops import Remember
-
-    graph.get_node_store("word")  # built on the graph itself, they serve the next call too
-    return Nodes(graph.taxonomy, graph.schema, Remember().fit(graph), graph)
-
-
-def of_model(model: "Method", docs: "Documents | None" = None) -> Nodes:
-    """The nodes of the fitted documents, which are kept for as long as the model is; or those of `docs`."""
-    from hetnet.ops import Remember
-
-    check_model(model)
-    if docs is not None:
-        return _labelled(model, docs)
-    known = _FITTED.get(model)
-    if known is None or known.model is None or known.model.results_ is not model.results_:
-        graph, snapshot = getattr(model, "graph_", None), copy.copy(model)  # the model itself would never be freed
-        if memory := next((step for step in model.steps_ if isinstance(step, Remember)), None):
-            known = Nodes(model.taxonomy_, model.schema_, memory, graph, snapshot, fitted_predictions(model))
-        elif graph is not None:
-            known = _labelled(snapshot, graph)
-        else:
-            raise InputError(f"This saved {type(model).__name__} doesn't hold its documents. Pass them as docs=.")
-        _FITTED[model] = known
-    return known
-
-
-def check_model(model: "Method") -> None:
-    """Raise unless this is a fitted method."""
-    from hetnet.methods.base import Method
-    from hetnet.ops import Operator
-
-    if not isinstance(model, Method):
-        raise InputError(f"This takes a fitted model, not {type(model).__name__}. Pass hetnet.Auto().fit(graph).")
-    model.step(Operator)
+            classes[row] |= {label, *self.taxonomy.ancestors[label]}
+        return indicator([sorted(own) for own in classes], len(self.taxonomy))
 
 
 def check_count(count: object, name: str, least: int = 1) -> None:
@@ -176,30 +151,12 @@ def check_count(count: object, name: str, least: int = 1) -> None:
         raise InputError(f"The option {name!r} is {count!r}. It takes a whole number from {least}.")
 
 
+def unsaved(model: "Method") -> InputError:
+    """The error for a loaded model that lacks what is needed."""
+    return InputError(f"This saved {type(model).__name__} doesn't hold its documents. Pass them as docs=.")
+
+
 def best_paths(predictions: "Predictions") -> list[list[int]]:
     """Each document's path as far as its label, without the further ones of a multi-label prediction."""
     pairs = zip(predictions.path.tolist(), predictions.label.tolist(), strict=True)
     return [path[: path.index(label) + 1] if label >= 0 else [] for path, label in pairs]
-
-
-def fitted_predictions(model: "Method") -> "Predictions":
-    """The results for the fitted documents. A loaded model that kept no ids has them numbered."""
-    from hetnet.methods.predictions import Predictions
-    from hetnet.ops import Remember
-
-    if hasattr(model, "graph_"):
-        return model.predict(model.graph_, keep=())
-    memory = next((step for step in model.steps_ if isinstance(step, Remember)), None)
-    ids = memory.ids_[: len(memory.ids_) - memory.extra_] if memory else pd.RangeIndex(len(model.keys_)).astype(str)
-    results = {name: value[: len(ids)].cpu() for name, value in model.results_.items()}
-    return Predictions(ids.to_numpy(object), model.taxonomy_, pd.DataFrame(), **results)
-
-
-def _labelled(model: "Method", docs: "Documents") -> Nodes:
-    from hetnet.graph.build import build_graph
-    from hetnet.graph.hetgraph import HetGraph
-
-    if model.schema_.vectors and "vectors" not in model.ignores and not isinstance(docs, HetGraph):
-        raise InputError("The model was fitted on your own vectors. Pass docs=hetnet.read(..., vectors=...).")
-    predictions = model.predict(docs, keep=())
-    return replace(of_graph(build_graph(model.corpus_of(docs))), model=model, predictions=predictions)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hetnet.analysis.metrics import indicator
-from hetnet.analysis.nodes import Nodes, check_count, of_model
+from hetnet.analysis.nodes import Nodes, check_count
+from hetnet.analysis.sources import of_model
 from hetnet.analysis.space import Vectors, space_of
 from hetnet.errors import InputError
 from hetnet.graph.schema import as_names
@@ -73,8 +74,7 @@ def profile(model: "Method", column: str, value: object, *, docs: "Documents | N
     nodes = of_model(model, docs)
     node_type = nodes.node_type(column, metadata=True)
     rows = nodes.members(node_type, nodes.find(node_type, value))
-    assert nodes.predictions is not None
-    label, confidence = nodes.predictions.label.numpy(), nodes.predictions.confidence.double().numpy()
+    label, confidence = nodes.label, nodes.confidence
     rows = rows[label[rows] >= 0]
     found, group, counts = np.unique(label[rows], return_inverse=True, return_counts=True)
     share, usual = counts / len(rows), np.bincount(label[label >= 0])[found] / (label >= 0).sum()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hetnet.analysis.nodes import Nodes
+from hetnet.analysis.nodes import Nodes, unsaved
 from hetnet.errors import InputError
 from hetnet.runtime import quietly
 from hetnet.text.words import tokenise
@@ -32,12 +32,15 @@ class Space:
     their words and of their class probabilities. In a learned embedding the other nodes have their own
     `z`. Otherwise, and where that is missing, a node lies in the mean direction of its documents.
 
+    Args:
+        linked: if the method passed vectors along the links, take those, as the documents were labelled by them.
+
     Attributes:
         title: what the space is, in a few words.
     """
 
-    def __init__(self, nodes: Nodes) -> None:
-        from hetnet.ops import LinkNeighbours
+    def __init__(self, nodes: Nodes, linked: bool) -> None:
+        from hetnet.ops import LinkNeighbours, Propagate
 
         assert nodes.model is not None
         self.nodes, self.model = nodes, nodes.model
@@ -48,9 +51,12 @@ class Space:
         self.embedded: HetGraph | None = None
         fitted = self._fitted_rows()
         search = next((step for step in self.model.steps_ if isinstance(step, LinkNeighbours)), None)
+        mixed = next((step for step in self.model.steps_ if isinstance(step, Propagate)), None)
         if not self.attribute:
             docs = self._from_words()
-        elif search and self.attribute == "h" and (fitted >= 0).all():
+        elif search and mixed and linked and (fitted >= 0).all():
+            docs, self.title = _array(mixed.vectors_)[fitted], f"{self.title} and links"
+        elif search and (fitted >= 0).all():
             docs = _array(search.vectors_)[fitted]
         elif hasattr(self.model, "graph_") and (fitted >= 0).all():
             self.embedded = self.model.graph_
@@ -59,10 +65,10 @@ class Space:
             self.embedded = self._attach(self.model.corpus_of(nodes.graph))
             docs = _array(self.embedded["doc"][self.attribute])
         else:
-            raise InputError(f"This saved {type(self.model).__name__} doesn't hold its vectors. Pass docs=.")
+            raise unsaved(self.model)
         docs = unit(docs)
         known = docs.any(1, keepdims=True)
-        self.mean = docs.sum(0) / (known.sum() + DOUBT) * (self.attribute not in ("h", "z"))  # those two are centred
+        self.mean = docs.sum(0) / (known.sum() + DOUBT) * (self.attribute != "z")  # other types share z's origin
         self._vectors = {"doc": unit(docs - self.mean) * known}
 
     def __getitem__(self, node_type: str) -> Vectors:
@@ -118,11 +124,10 @@ class Space:
         return np.hstack([_components(csr_array(weighted)), SCORES * _components(scores)])
 
 
-def space_of(nodes: Nodes) -> Space:
+def space_of(nodes: Nodes, *, linked: bool = False) -> Space:
     """The space of a model's nodes, made once."""
-    if "the space" not in nodes.cache:
-        nodes.cache["the space"] = Space(nodes)
-    return nodes.cache["the space"]
+    linked &= nodes.schema.links is not None
+    return nodes.once(f"the space, {linked=}", lambda: Space(nodes, linked))
 
 
 def unit(vectors: NDArray[Any]) -> Vectors:

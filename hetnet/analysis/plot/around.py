@@ -6,9 +6,10 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from hetnet.analysis.nodes import Nodes, check_count, of_graph, of_model
+from hetnet.analysis.nodes import Nodes, check_count
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import counted, paragraph, plain
+from hetnet.analysis.sources import of_graph, of_model
 from hetnet.analysis.space import space_of
 from hetnet.errors import InputError
 from hetnet.text.words import stop_words
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 Group = tuple[str, str, NDArray[np.int64], NDArray[Any] | None]  # caption, node type, nodes, documents in common
 
 ROW = 19  # pixels
-REACH = 0.42  # from the centre to the two columns, if the names end at 1.3 or so
+REACH = 0.42  # from the centre to the two columns, on an axis from -1.15 to 1.75
 
 
 def neighbourhood(
@@ -51,7 +52,7 @@ def neighbourhood(
         subtitle = plain(nodes.texts[node], 120)
     else:
         rows = nodes.members(node_type, node)
-        right = [("documents", "doc", _typical(nodes, rows)[: 3 * top], None)]
+        right = [_first("documents", _typical(nodes, rows), 3 * top)]
         subtitle = f"{counted(len(rows), 'document')}. On the left, what they have in common, and how many have it."
     left = [_shared(nodes, other, rows, (node_type, node), top) for other in nodes.titles if other != "doc"]
     left, right = ([group for group in side if len(group[2])] for side in (left, right))
@@ -95,10 +96,11 @@ def _near_documents(nodes: Nodes, row: int, top: int) -> list[Group]:
         cosine = space_of(nodes)["doc"] @ space_of(nodes)["doc"][row]
         order = np.argsort(-cosine, kind="stable")[: top + 1]
         found["similar"] = order[(order != row) & (cosine[order] > 0)][:top]
-    return [
-        (caption if len(rows) <= top else f"{caption} ({top} of {len(rows):,})", "doc", rows[:top], None)
-        for caption, rows in found.items()
-    ]
+    return [_first(caption, rows, top) for caption, rows in found.items()]
+
+
+def _first(caption: str, rows: NDArray[np.int64], top: int) -> Group:
+    return caption if len(rows) <= top else f"{caption} ({top} of {len(rows):,})", "doc", rows[:top], None
 
 
 def _typical(nodes: Nodes, rows: NDArray[np.int64]) -> NDArray[np.int64]:

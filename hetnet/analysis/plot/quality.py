@@ -11,8 +11,9 @@ from hetnet.analysis.plot.style import counted, plain
 from hetnet.errors import InputError
 
 MOST_WRITTEN = 40  # classes up to which the cells show their counts
+FEW = 10  # a bin with fewer documents is left out of the curve
 # Steep at first, so that a confusion of a few percent shows.
-SHADES = [[0, "#ffffff"], [0.001, "#f1f5fd"], [0.1, "#cfdef8"], [0.4, "#7fa5e8"], [1, "#1f4699"]]
+SHADES = [[0, "#ffffff"], [0.001, "#f1f5fd"], [0.1, "#cfdef8"], [0.4, "#9bb9ef"], [1, "#1f4699"]]
 
 
 def confusion(evaluation: Evaluation, *, top: int = 25) -> go.Figure:
@@ -86,8 +87,12 @@ def reliability(evaluation: Evaluation) -> go.Figure:
     traces = [
         go.Scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": style.GREY, "dash": "dash"}, hoverinfo="skip"),
         go.Scatter(
-            x=bins["confidence"], y=right, mode="lines+markers", line={"color": style.BLUE}, marker={"size": 8},
-            error_y={**errors, "thickness": 1, "width": 0}, cliponaxis=False, **told,
+            x=bins["confidence"][n >= FEW], y=right[n >= FEW], mode="lines", line={"color": style.BLUE},
+            hoverinfo="skip",
+        ),
+        go.Scatter(
+            x=bins["confidence"], y=right, mode="markers", marker={"color": style.BLUE, "size": 5 + 4 * (n >= FEW)},
+            error_y={**errors, "color": "#9bb9ef", "thickness": 1.5, "width": 0}, cliponaxis=False, **told,
         ),
         go.Bar(
             x=(bins["low"] + bins["high"]) / 2, y=n, width=0.094, yaxis="y2", marker={"color": "#b9cdf2"},

@@ -1,13 +1,15 @@
 """The taxonomy, with the size of each class."""
 
+import textwrap
 from collections import Counter
 from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
-from hetnet.analysis.nodes import best_paths, check_model, fitted_predictions
+from hetnet.analysis.nodes import best_paths
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, counted, plain
+from hetnet.analysis.sources import check_model, fitted_predictions
 from hetnet.errors import InputError
 from hetnet.graph.taxonomy import Taxonomy
 
@@ -71,7 +73,7 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
     tiles = go.Treemap(
         ids=[str(path) for path in order],
         parents=[str(path[:-1]) if len(path) > 1 else "" for path in order],
-        labels=names,
+        labels=[name if path in inner else _stacked(name) for name, path in zip(names, order, strict=True)],
         values=[own[path] if by_size else int(path not in inner) for path in order],
         text=[f"{count:,}" if used else "" for count in counts],
         marker={
@@ -79,10 +81,12 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
                 _tint(colour, len(path) + (path not in inner)) for colour, path in zip(colours, order, strict=True)
             ],
             "line": {"color": "white", "width": 1},
+            "pad": {"t": 18, "l": 2, "r": 2, "b": 2},
         },
         hovertext=hover,
         hoverinfo="text",
         textinfo="label+text",
+        textfont={"color": [style.INK if len(path) > 1 or path not in inner else "white" for path in order]},
         maxdepth=3,
         tiling={"pad": 1},
     )
@@ -91,7 +95,7 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
         "Classes",
         " · ".join(facts),
         680 if len(order) > MOST_BARS else 420,
-        uniformtext={"minsize": 10, "mode": "hide"},
+        uniformtext={"minsize": 9, "mode": "hide"},
     )
 
 
@@ -116,6 +120,11 @@ def _paths(source: object) -> tuple[Taxonomy, list[list[int]], str]:
         case Taxonomy():
             return source, [], "example"
     raise InputError(f"Can't plot the classes of {type(source).__name__}. Pass a model, predictions or a graph.")
+
+
+def _stacked(name: str) -> str:
+    """On short lines, as plotly hides a name that is wider than its tile."""
+    return "<br>".join(textwrap.wrap(name, 11, break_long_words=False))
 
 
 def _tint(colour: str, depth: int) -> str:

@@ -55,7 +55,7 @@ def class_names(taxonomy: Taxonomy, most: int = 40) -> list[str]:
 def named_axis(names: Sequence[str], **options: Any) -> dict[str, Any]:
     """An axis with a name at 0, 1, 2, ... On an axis of categories, plotly would merge names that are cut alike."""
     ticks = {"tickmode": "array", "tickvals": list(range(len(names))), "ticktext": list(names)}
-    return {**ticks, "showgrid": False, "ticklabelstandoff": 6, **options}
+    return {**ticks, "showgrid": False, "ticks": "", "ticklabelstandoff": 6, **options}
 
 
 def lines(pairs: Iterable[tuple[complex, complex]], **line: Any) -> go.Scatter:
@@ -72,7 +72,12 @@ def note(point: complex, text: str, **font: Any) -> dict[str, Any]:
 
 def figure(traces: Sequence[Any], title: str, subtitle: str, height: int, **layout: Any) -> go.Figure:
     """A figure in the common look, as wide as the page that shows it."""
-    axis = {"gridcolor": FAINT, "zeroline": False, "automargin": True, "title": {"font": {"size": 12, "color": MUTED}}}
+    axis = {
+        "gridcolor": FAINT,
+        "zeroline": False,
+        "automargin": True,
+        "title": {"font": {"size": 12, "color": MUTED}, "standoff": 14},
+    }
     look = {
         "font": {"family": "system-ui, Segoe UI, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
         "paper_bgcolor": "white",

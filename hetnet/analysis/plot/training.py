@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import plotly.graph_objects as go
 
-from hetnet.analysis.nodes import check_model, of_model
+from hetnet.analysis.nodes import unsaved
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, plain
-from hetnet.errors import InputError
+from hetnet.analysis.sources import check_model, of_model
 
 if TYPE_CHECKING:
     from hetnet.methods.base import Documents, Method
@@ -95,7 +95,7 @@ def _measured(model: "Method", docs: "Documents | None") -> dict[str, float]:
     nodes = of_model(model, docs)
     assert nodes.predictions is not None
     if nodes.graph is None:
-        raise InputError(f"This saved {type(model).__name__} doesn't hold its documents. Pass them as docs=.")
+        raise unsaved(model)
     graph = build_graph(model.corpus_of(nodes.graph, vectors=False))
     score = torch.tensor(nodes.predictions.probabilities().to_numpy()[:, nodes.taxonomy.leaves])
     informed, found = score.any(1), {}
