@@ -76,6 +76,7 @@ _HOMES = {
     "write_vectors": "io.vectors",
     "check_method": "analysis.contract",
     "Classifier": "analysis.estimator",
+    "clear_cache": "text.cache",
     "compare": "analysis.comparison",
 }
 _MODULES = {"datasets": "io.datasets", "errors": "errors", "ops": "ops", "plot": "analysis.plot"}

@@ -37,7 +37,7 @@ def listing(values: Sequence[object], limit: int = 8) -> str:
 def suggest(value: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest choice or, if none is close, lists the choices."""
     folded = {choice.casefold(): choice for choice in choices}
-    close = difflib.get_close_matches(value.casefold(), folded, n=1)
+    close = difflib.get_close_matches(value[:200].casefold(), folded, n=1)
     if close:
         return f"Did you mean {folded[close[0]]!r}?"
     return f"Choose from {listing(list(folded.values()), limit=15)}."

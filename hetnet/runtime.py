@@ -1,19 +1,21 @@
-"""What every layer shares while it runs: the device, its speed, progress bars and notices."""
+"""What every layer shares while it runs: the device, its speed and memory, progress bars and notices."""
 
 import logging
 import sys
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from hetnet.errors import InputError
 
 Device = str | torch.device
+Result = TypeVar("Result")
 
 
 def pick_device(device: Device = "auto") -> torch.device:
@@ -29,6 +31,38 @@ def pick_device(device: Device = "auto") -> torch.device:
     if int(index or 0) >= count:
         raise InputError(f"Device {str(device)!r} isn't available: torch sees {count} CUDA devices. Use auto or cpu.")
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+class Budget:
+    """How much goes to a GPU at once. It halves whenever memory runs out, and the work is done again."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def run(self, work: Callable[[int], Result]) -> Result:
+        """`work(size)`, which must be safe to start over."""
+        while True:
+            try:
+                return work(self.size)
+            except torch.OutOfMemoryError:
+                if self.size <= 1:
+                    raise
+            self.size //= 2  # out here, the failed attempt's tensors are free
+            logging.getLogger("hetnet").debug("The GPU's memory ran out; going on with batches of %d.", self.size)
+
+    def in_parts(self, forward: Callable[[Mapping[str, Tensor]], Tensor], inputs: Mapping[str, Tensor]) -> Tensor:
+        """`forward` of the inputs, which are shaped [rows, length, ...], as many positions at a time as fit."""
+        rows, length = next(iter(inputs.values())).shape[:2]
+
+        def work(size: int) -> Tensor:
+            step = max(size // max(length, 1), 1)
+            if step >= rows:
+                return forward(inputs)
+            return torch.cat(
+                [forward({k: v[at : at + step] for k, v in inputs.items()}) for at in range(0, rows, step)]
+            )
+
+        return self.run(work)
 
 
 def cpu_seconds(operations: float) -> float:

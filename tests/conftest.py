@@ -59,6 +59,7 @@ def cli(monkeypatch, capsys, tmp_path):
     from hetnet.cli.main import main
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("gc.freeze", lambda: None)
     monkeypatch.setattr("gc.set_threshold", lambda *_: None)
     logger = logging.getLogger("hetnet")

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import signal
 import sys
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 from typer import Option
 
 from hetnet import __version__
+from hetnet.cli.cache import cache
 from hetnet.cli.improve import explain, suggest, update
 from hetnet.cli.label import classify, predict
 from hetnet.cli.study import evaluate, inspect
@@ -21,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (classify, predict, explain, suggest, update, evaluate, inspect):
+for command in (classify, predict, explain, suggest, update, evaluate, inspect, cache):
     app.command()(command)
 
 
@@ -46,10 +48,14 @@ def main() -> None:
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the cache is written
     try:
         app(prog_name="hetnet")
     except HetnetError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
+    except MemoryError:
+        typer.echo("Error: The memory ran out. Fit on part of the documents, and predict the rest.", err=True)
+        sys.exit(1)
     finally:
         gc.freeze()  # likewise at exit

@@ -1,5 +1,6 @@
 """A checked corpus to a graph."""
 
+import logging
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,6 +10,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from hetnet.graph.columns import Values
+from hetnet.graph.copies import label_copies
 from hetnet.graph.corpus import Corpus, join_text
 from hetnet.graph.hetgraph import LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF, HetGraph
 
@@ -40,6 +42,8 @@ def build_graph(corpus: Corpus, *, apart: bool = False) -> HetGraph:
         graph.add_edges(("doc", "has", column.node_type), np.stack([found.row, found.code]))
     if schema.links:
         _add_links(graph, values[schema.links], apart)
+    for message in label_copies(graph) if corpus.examples else ():
+        logging.getLogger("hetnet").warning("%s", message)
     return graph
 
 

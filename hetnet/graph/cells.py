@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from hetnet.errors import InputError, listing, suggest
+from hetnet.graph.hugging_face import from_dataset, is_dataset
+from hetnet.limits import check_depth
 
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -22,7 +24,7 @@ def fold(name: object) -> str:
     return " ".join(text.casefold().split())
 
 
-def as_text(value: Any) -> str:
+def as_text(value: Any, depth: int = 0) -> str:
     """One spelling for a value, so that 7, 7.0 and "7" agree. A missing value is ""."""
     if isinstance(value, str):
         if not value.isascii():
@@ -30,9 +32,10 @@ def as_text(value: Any) -> str:
             value = unicodedata.normalize("NFC", value.encode(errors="ignore").decode())
         return value.strip()
     if isinstance(value, LISTS):
-        return " ".join(filter(None, map(as_text, value)))
-    if isinstance(value, dict) and not value:
-        return ""
+        check_depth(depth, "The lists in a cell are")
+        return " ".join(filter(None, (as_text(item, depth + 1) for item in value)))
+    if isinstance(value, dict):
+        return str(value) if as_text([*value, *value.values()], depth) else ""
     if isinstance(value, bytes):
         return as_text(value.decode(errors="replace"))
     if pd.isna(value):
@@ -71,7 +74,9 @@ def _parse_list(text: str, separators: str) -> list[Any]:
 
 
 def from_records(records: Any, what: str, text: str = "text") -> pd.DataFrame:
-    """A table from dictionaries, or from strings, which go in the column `text`."""
+    """A table from dictionaries, from strings, which go in the column `text`, or from a Hugging Face dataset."""
+    if is_dataset(records):
+        return from_dataset(records)
     if isinstance(records, str | Mapping) or not isinstance(records, Iterable):
         raise InputError(f"{what} must be a list of texts or of objects, not {type(records).__name__}.")
     rows = [row if isinstance(row, Mapping) else {text: row} for row in records]
@@ -134,9 +139,10 @@ def fields_of(column: pd.Series) -> list[str]:
     return list(keys)
 
 
-def _field(cell: Any, key: str) -> Any:
+def _field(cell: Any, key: str, depth: int = 0) -> Any:
     if isinstance(cell, Mapping):
         return cell[key] if key in cell else next((cell[k] for k in cell if fold(k) == fold(key)), None)
     if isinstance(cell, LISTS):
-        return [_field(item, key) for item in cell]
+        check_depth(depth, "The lists in a cell are")
+        return [_field(item, key, depth + 1) for item in cell]
     return None

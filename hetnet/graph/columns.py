@@ -21,6 +21,7 @@ Role = Literal["global", "local"]
 MAX_CATEGORIES = 50  # numbers and dates with more distinct values than this are binned
 BINS = 16
 NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+CODE = re.compile(r"[#@]\w+|[a-z]+([.-][A-Za-z]+)+")
 TWITTER_DATE = "%a %b %d %H:%M:%S %z %Y"  # which pandas doesn't guess
 ID_NAME = re.compile(r"(?i:(^|[\W_])id(_str)?s?|user|author|owner|product|item|code|zip)$|[a-z]I[dD]$")
 
@@ -85,6 +86,10 @@ def infer_column(name: str, node_type: str, cells: pd.Series, role: Role | None 
         logger.info("The column %r is split at commas, as in %r.", name, with_commas[0][:60])
     elif with_commas and not _holds_lists(cells):
         logger.info("The column %r keeps %r as one value; separate several with ';'.", name, with_commas[0][:60])
+    elif not _holds_lists(cells) and _spaces_separate(values):
+        separators += " "
+        values = split(cells, separators)
+        logger.info("The column %r is split at spaces.", name)
     column = Column(name, node_type, role or ("local" if values.several else "global"), separators)
     if len(values.names) <= MAX_CATEGORIES or values.several or role == "global":
         return column
@@ -124,6 +129,12 @@ def _commas_separate(values: Values) -> bool:
         return False
     tag_like = sum(piece.islower() and " " not in piece for piece in later)
     return sum(piece in leading for piece in later) >= 0.2 * len(later) or tag_like >= 0.8 * len(later)
+
+
+def _spaces_separate(values: Values) -> bool:
+    """Whether the values with a space in them are runs of codes or tags, such as `cs.CL hep-th` or `#ai #ml`."""
+    pieces = [piece for name in values.names if " " in name for piece in name.split()]
+    return len(pieces) > 0 and sum(bool(CODE.fullmatch(piece)) for piece in pieces) >= 0.9 * len(pieces)
 
 
 def _binned(column: Column, values: Values) -> Column:

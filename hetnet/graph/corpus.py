@@ -11,6 +11,7 @@ from hetnet.errors import InputError, listing
 from hetnet.graph.cells import as_text, find_column, get_column
 from hetnet.graph.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
+from hetnet.limits import DOCUMENT
 
 logger = logging.getLogger("hetnet")
 
@@ -67,6 +68,9 @@ def join_text(table: pd.DataFrame, schema: Schema) -> NDArray[np.object_]:
     """Each row's text columns, one a line."""
     columns = [map(as_text, table[name].to_numpy(dtype=object)) for name in schema.text]
     texts = ["\n".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+    if texts and max(map(len, texts)) > DOCUMENT:
+        row = max(range(len(texts)), key=lambda row: len(texts[row]))
+        raise InputError(f"Document {row + 1} has over {DOCUMENT:,} characters. Split it, or check the file's format.")
     return np.array(texts or [""] * len(table), dtype=object)
 
 

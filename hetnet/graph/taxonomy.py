@@ -11,6 +11,7 @@ import networkx as nx
 
 from hetnet.errors import InputError, SupervisionError, listing, suggest
 from hetnet.graph.cells import as_list, as_text, fold
+from hetnet.limits import DEPTH, check_depth
 from hetnet.notebook import Displayed
 
 PATH_JOINT = " > "
@@ -155,7 +156,7 @@ class Taxonomy(Displayed):
         if found := by_id.get(_fold_path(text)) or by_name.get(_fold_path(text)):
             return found
         above, joint, last = text.rpartition(">")
-        if not joint or not hasattr(self, "parents"):
+        if not joint or not hasattr(self, "parents") or text.count(">") > DEPTH:
             return []
         parents = set(self._matches(above.strip()))
         return [match for match in self._matches(last.strip()) if parents & set(self.parents[match])]
@@ -181,6 +182,7 @@ class Taxonomy(Displayed):
             raise InputError(
                 f"The classes form a cycle: {PATH_JOINT.join([*cycle, cycle[0]])}. Remove one of these parents."
             )
+        check_depth(self.depth, "The classes are")
         ancestors: list[list[int]] = [[] for _ in self.labels]
         for child in nx.topological_sort(dag):
             ancestors[child] = sorted({up for parent in self.parents[child] for up in (parent, *ancestors[parent])})

@@ -12,12 +12,13 @@ import pandas as pd
 
 from hetnet.errors import InputError
 from hetnet.graph.cells import as_text, fold
-from hetnet.graph.schema import OUTPUT_COLUMNS
 
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 20  # how far down the header is looked for
 # Text that a spreadsheet would run is written behind an apostrophe, which reading takes off again.
-FORMULA = re.compile(r"'*(?!-\d+(\.\d+)?$)(\s*[=+\-@]|[\t\r])")
+# The apostrophe also keeps leading spaces.
+FORMULA = re.compile(r"'*(?!-[0-9]+(\.[0-9]+)?\Z)[\s=+\-@\uff1d\uff0b\uff0d\uff20]")
+OURS = {"id", "confidence"}  # the columns of every table that a command writes
 
 
 def escape(cell: Any) -> Any:
@@ -51,7 +52,7 @@ def read_delimited(text: str, path: Path, expected: Collection[str], default: st
         if delimiter != "\t":
             raise
         rows = _parse(body, path, top, delimiter, csv.QUOTE_NONE)  # plain TSV: a quote is just text
-    if rows and tuple(rows[0][: len(OUTPUT_COLUMNS)]) == OUTPUT_COLUMNS:
+    if rows and set(rows[0]) >= OURS:
         rows = [[unescape(cell) for cell in row] for row in rows]
     return to_table(rows)
 

@@ -1,6 +1,7 @@
 """A file's bytes, text and JSON, with errors that name the file."""
 
 import gzip
+import io
 import json
 import os
 import zlib
@@ -11,8 +12,11 @@ from typing import Any
 import charset_normalizer
 
 from hetnet.errors import InputError, first_line
+from hetnet.limits import check_unpacked
 
 PathLike = str | os.PathLike[str]
+
+BLOCK = 1 << 24
 
 
 def as_path(path: PathLike) -> Path:
@@ -37,8 +41,12 @@ def read_bytes(path: Path) -> bytes:
     """The content, unpacked if the name ends in `.gz`."""
     check_readable(path)
     try:
-        data = path.read_bytes()
-        return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+        if path.suffix.lower() != ".gz":
+            return path.read_bytes()
+        with path.open("rb") as packed, gzip.open(packed) as file, io.BytesIO() as unpacked:
+            while unpacked.write(file.read(BLOCK)):
+                check_unpacked(path, packed.tell(), unpacked.tell())
+            return unpacked.getvalue()
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or first_line(error)
         raise InputError(f"Can't read {path}: {reason}. Check the path and the file.") from error

@@ -2,6 +2,8 @@
 
 import os
 import re
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,9 @@ from hetnet.graph.cells import as_text, fold
 from hetnet.graph.taxonomy import PATH_JOINT
 from hetnet.io.files import kind_of, parse_json, read_text
 from hetnet.io.tables import KINDS, read_table
+from hetnet.limits import RATIO
 
+REPEATED = 1_000_000  # characters that the aliases of any YAML file may stand for
 HEADER = re.compile(
     r"id|(name|title|label|topic|intent|tag)s?|class(es)?|categor(y|ies)|(label|class|category)[ _]name"
 )
@@ -50,6 +54,17 @@ def read_label_file(path: Path) -> Any:
 
 class _TextLoader(yaml.BaseLoader):
     """Builds only strings, lists and dictionaries, so the classes `no` and `1.10` keep their names."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        @cache
+        def size(node: yaml.Node) -> int:
+            if isinstance(node, yaml.ScalarNode):
+                return 1 + len(node.value)
+            return 1 + sum(map(size, chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value))
+
+        if size(node) > max(REPEATED, RATIO * node.end_mark.index):
+            raise yaml.YAMLError(f"its aliases repeat it to over {RATIO} times its size")
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         pairs = self.construct_pairs(node, deep)

@@ -14,6 +14,7 @@ from hetnet.graph.cells import LISTS, as_list, as_text, fold
 from hetnet.graph.taxonomy import PATH_JOINT, Label, Taxonomy
 from hetnet.io.files import PathLike, as_path
 from hetnet.io.label_files import means_file, read_label_file
+from hetnet.limits import check_depth
 
 Labels: TypeAlias = PathLike | Taxonomy | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 
@@ -114,6 +115,7 @@ def _record(record: Mapping[Any, Any], parent: str | None) -> Iterator[tuple[Lab
         return
     name, marked = CATCH_ALL.subn("", name)
     *steps, name = STEP.split(name) if name == id or not id else [name]
+    check_depth(len(steps), "The classes are")
     for step in steps:
         above = Label(_join(parent, step), step, (parent,) if parent else ())
         yield above, True

@@ -13,6 +13,7 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.component import Component
 from hetnet.ops.networks import Classifier, Texts, initialised
 from hetnet.ops.tree import ROOT, Tree
+from hetnet.runtime import Budget
 
 NEGLIGIBLE = 0.01  # a document that is less likely than this to reach a class isn't scored below it
 SORTED_BATCHES = 8  # this many training batches are cut from one stretch that is sorted by length
@@ -85,8 +86,7 @@ class Classifiers(Component):
                 local = mass.new_full((len(texts), len(below)), 1 / len(below))
                 if parent in self.networks:
                     rows = (mass[:, parent] >= NEGLIGIBLE).nonzero()[:, 0]
-                    for part, batch in _by_length(texts, rows):
-                        local[part] = self.networks[parent](self.table_, batch).softmax(1)
+                    Budget(TOKENS[rows.device.type]).run(partial(self._score, parent, texts, rows, local))
                     doubt[:, parent] = torch.special.entr(local).sum(1) / torch.tensor(len(below)).log()
                 mass[:, below] = mass[:, parent, None] * local
         stop = torch.full((len(texts),), -1, device=mass.device)
@@ -121,6 +121,10 @@ class Classifiers(Component):
             F.cross_entropy(network(self.table_, inputs), targets[part]).backward()
             optimiser.step()
 
+    def _score(self, parent: int, texts: Texts, rows: Tensor, into: Tensor, tokens: int) -> None:
+        for part, batch in _by_length(texts, rows, tokens):
+            into[part] = self.networks[parent](self.table_, batch).softmax(1)
+
     def _build(self, generator: torch.Generator) -> dict[int, Classifier]:
         dim = self.table_.shape[1]
         return {
@@ -132,12 +136,12 @@ class Classifiers(Component):
         }
 
 
-def _by_length(texts: Texts, rows: Tensor) -> Iterator[tuple[Tensor, Texts]]:
+def _by_length(texts: Texts, rows: Tensor, tokens: int) -> Iterator[tuple[Tensor, Texts]]:
     lengths, order = (texts.tokens >= 0).sum(1)[rows].clamp_min(1).sort(descending=True, stable=True)
     lengths, start = lengths.cpu(), 0
     while start < len(rows):
         width = int(lengths[start])
-        part = rows[order[start : start + max(TOKENS[rows.device.type] // width, 1)]]
+        part = rows[order[start : start + max(tokens // width, 1)]]
         yield part, texts.take(part, width)
         start += len(part)
 

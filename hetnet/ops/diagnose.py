@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.errors import listing
+from hetnet.graph.copies import label_copies
 from hetnet.graph.hetgraph import CONTAINS, LABELLED, SIMILAR, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
@@ -35,7 +36,8 @@ class Diagnose(Preparation):
 
     Attributes:
         flags_: dictionaries of `kind`, `classes` and `documents` (ids), `words` and `message`. The kinds are
-            `confused` (two classes), `empty` (a class), `mislabelled` (an example) and `unfit` (a cluster).
+            `copied` (a column), `confused` (two classes), `empty` (a class), `mislabelled` (an example) and
+            `unfit` (a cluster).
     """
 
     reads = (*(("doc", name) for name in ("h", "logit", "score", "fit")), ("label", "x"), SIMILAR, LABELLED, CONTAINS)
@@ -44,7 +46,7 @@ class Diagnose(Preparation):
         score = graph["doc"].score
         rows = present(score).nonzero()[:, 0]
         members = Sparse(score[rows].argmax(1), rows, None, (score.shape[1], len(score)))
-        self.flags_: list[Flag] = []
+        self.flags_ = [_flag("copied", message) for message in label_copies(graph)]  # logged when it was read
         for find in (_confused, _empty, _mislabelled, _unfit):
             found = list(find(graph, members))
             for flag in found[:SHOWN]:

@@ -1,10 +1,12 @@
 """The nearest-neighbour graph of the documents."""
 
+from typing import Any
+
 import torch
 
 from hetnet.graph.hetgraph import SIMILAR, SIMILAR_FITTED, HetGraph
 from hetnet.ops.base import Operator
-from hetnet.runtime import progress
+from hetnet.runtime import Budget, progress
 
 BLOCK = {"cpu": 1 << 23, "cuda": 1 << 28}  # similarities that are held at once
 FADE = 0.02  # of cosine, over which the last neighbours' weight falls to nothing
@@ -34,16 +36,20 @@ class LinkNeighbours(Operator):
 
     def _search(self, queries: torch.Tensor, own: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor]:
         """`own` is the fitted row that each query is, or -1."""
-        step = max(64, BLOCK[queries.device.type] // len(self.vectors_))
-        found = []
-        with progress("Finding neighbours", len(queries)) as bar:
-            for start in range(0, len(queries), step):
-                cosine = queries[start : start + step] @ self.vectors_.T
-                if own is not None:
-                    column = own[start : start + step, None]
-                    cosine.scatter_(1, column.clamp_min(0), cosine[:, :1].where(column < 0, -1))
-                found.append(cosine.topk(self.k_ + 1, dim=1))
-                bar.update(len(cosine))
+
+        def nearest(step: int) -> list[Any]:
+            found = []
+            with progress("Finding neighbours", len(queries)) as bar:
+                for start in range(0, len(queries), step):
+                    cosine = queries[start : start + step] @ self.vectors_.T
+                    if own is not None:
+                        column = own[start : start + step, None]
+                        cosine.scatter_(1, column.clamp_min(0), cosine[:, :1].where(column < 0, -1))
+                    found.append(cosine.topk(self.k_ + 1, dim=1))
+                    bar.update(len(cosine))
+            return found
+
+        found = Budget(max(64, BLOCK[queries.device.type] // len(self.vectors_))).run(nearest)
         cosine, target = (torch.cat(part) for part in zip(*found, strict=True))
         cutoff = cosine[:, -1:].clamp(0, 1 - 2 * FADE)  # copies of a document all count
         weight = ((cosine[:, :-1] - cutoff) / FADE).clamp(0, 1)

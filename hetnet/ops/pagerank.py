@@ -1,6 +1,7 @@
 """Each document's nearest documents in the whole network, by personalised PageRank."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import inf
 from typing import ClassVar
 
@@ -11,7 +12,7 @@ from hetnet.graph.hetgraph import LINKS, LINKS_OUTSIDE, MENTIONS, REACHES, EdgeT
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import ranks_within
-from hetnet.runtime import progress
+from hetnet.runtime import Budget, progress
 
 CELLS = {"cpu": 1 << 23, "cuda": 1 << 28}  # residuals of the sources that are pushed together
 
@@ -37,8 +38,11 @@ class PageRank(Preparation):
     writes = (REACHES,)
 
     def learn(self, graph: HetGraph) -> None:
-        network, parts = self._network(graph), []
-        batch = max(CELLS[graph.device.type] // network.shape[0], 1)
+        network = self._network(graph)
+        Budget(max(CELLS[graph.device.type] // network.shape[0], 1)).run(partial(self._rank, graph, network))
+
+    def _rank(self, graph: HetGraph, network: Sparse, batch: int) -> None:
+        parts = []
         residual = torch.zeros(min(batch, graph.num_docs) * network.shape[0], device=graph.device)
         with progress("Ranking", graph.num_docs) as bar:
             for sources in torch.arange(graph.num_docs, device=graph.device).split(batch):

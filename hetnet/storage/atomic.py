@@ -1,22 +1,27 @@
 """Write a file so that readers, and a crash, leave either the old content or the new."""
 
+import glob
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hetnet.errors import InputError
+
+ABANDONED = 3600  # seconds without a write
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield an empty scratch file that takes the place of `path` if the block succeeds."""
     target = path.resolve()  # write through a symbolic link
-    scratch = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    scratch = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        drop_abandoned(target.parent, f".{glob.escape(target.name[:50])}.{'[0-9a-f]' * 8}.part")
         scratch.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, scratch)
@@ -33,6 +38,14 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.unlink()
 
 
+def drop_abandoned(folder: Path, pattern: str, keep: str = "") -> None:
+    """Delete what a killed run left behind. Recent files stay, as another run may be writing them."""
+    for path in folder.glob(pattern):
+        with suppress(OSError):
+            if path.name != keep and time.time() - path.stat().st_mtime > ABANDONED:
+                path.unlink()
+
+
 def check_writable(path: Path) -> None:
     """Find out, before any work, whether a file could be written at `path`."""
     try:
@@ -41,6 +54,8 @@ def check_writable(path: Path) -> None:
         raise InputError(f"Can't write {str(path)[:80]}: {error.strerror}. Choose another name.") from error
     if is_folder:
         raise InputError(f"Can't write {path}: it is a folder. Name a file.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"Can't write {path}: it is a device or a pipe. Name a file.")
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not folder.is_dir():
         raise InputError(f"Can't write {path}: {folder} is a file, not a folder. Choose another place.")

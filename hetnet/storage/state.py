@@ -1,5 +1,7 @@
 """Nested state to safetensors plus JSON, and back. Loading runs no code."""
 
+import re
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -8,8 +10,8 @@ import safetensors.torch
 import torch
 import xxhash
 
-from hetnet.storage.atomic import replacing
-from hetnet.storage.manifest import TENSORS, check_destination, damaged, read_manifest, write_manifest
+from hetnet.storage.atomic import drop_abandoned, replacing
+from hetnet.storage.manifest import MANIFEST, TENSORS, check_destination, damaged, read_manifest, write_manifest
 
 
 def save_state(folder: Path, state: dict[str, Any]) -> None:
@@ -23,13 +25,20 @@ def save_state(folder: Path, state: dict[str, Any]) -> None:
     tree = _split(state, tensors, {})
     content = safetensors.torch.save(tensors)
     name = _name_of(content)
-    with replacing(folder / name) as scratch:
-        scratch.write_bytes(content)
     versions = {library: version(library) for library in ("hetnet", "torch", "transformers")}
-    write_manifest(folder, {"versions": versions, "tensors": name, "state": tree})
-    for path in folder.glob(TENSORS):
-        if path.name != name:
-            path.unlink()
+    earlier = _tensors_in_use(folder)
+    try:
+        with replacing(folder / name) as scratch:
+            scratch.write_bytes(content)
+        write_manifest(folder, {"versions": versions, "tensors": name, "state": tree})
+    finally:
+        # Other tensor files may be those of a run that is saving to the same folder.
+        current = _tensors_in_use(folder)
+        for unused in {earlier, name} - {current, ""}:
+            with suppress(OSError):
+                (folder / unused).unlink()
+    drop_abandoned(folder, TENSORS, keep=current)
+    drop_abandoned(folder, f".{TENSORS}.*.part")
 
 
 def load_state(folder: Path, device: torch.device) -> tuple[dict[str, Any], int]:
@@ -44,6 +53,14 @@ def load_state(folder: Path, device: torch.device) -> tuple[dict[str, Any], int]
         raise damaged(folder, f"{name} was cut short or changed")
     tensors = {key: tensor.to(device) for key, tensor in safetensors.torch.load(content).items()}
     return _join(manifest["state"], tensors), manifest["format"]
+
+
+def _tensors_in_use(folder: Path) -> str:
+    """The file that the manifest names, near its start; blank if there is none."""
+    with suppress(OSError), (folder / MANIFEST).open("rb") as file:
+        if found := re.search(rb'"tensors": "(tensors-[0-9a-f]+\.safetensors)"', file.read(4096)):
+            return found[1].decode()
+    return ""
 
 
 def _name_of(content: bytes) -> str:

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,6 +36,27 @@ def cache_limit() -> float:
         return float(value) * 1e9
     except ValueError:
         raise InputError(f"HETNET_CACHE_GB is {value!r}. Set it to a number of gigabytes.") from None
+
+
+def cache_files(folder: Path) -> dict[Path, os.stat_result]:
+    """The cache's own files in a folder, which may hold others too. Another run may be removing them."""
+    found = {}
+    for path in folder.glob("[0-9a-f]" * 32 + ".sqlite"):
+        with suppress(FileNotFoundError):
+            found[path] = path.stat()
+    return found
+
+
+def clear_cache() -> int:
+    """Delete all cached encoder outputs, and nothing else. Returns the bytes that are freed."""
+    files = cache_files(cache_folder())
+    for path in files:
+        try:
+            path.unlink(missing_ok=True)
+            path.with_suffix(".sqlite-journal").unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(f"Can't delete {path}: {error.strerror}. Check who owns it, or is using it.") from error
+    return sum(stat.st_size for stat in files.values())
 
 
 def content_key(text: str) -> bytes:
@@ -94,7 +115,7 @@ class Cache:
                 db.executemany("INSERT OR IGNORE INTO entry VALUES (?, ?)", entries.items())
 
     def _make_room(self, needed: int) -> bool:
-        ours = {path: path.stat() for path in self.path.parent.glob("[0-9a-f]" * 32 + ".sqlite")}
+        ours = cache_files(self.path.parent)
         if self.path.stat().st_size + needed > (limit := cache_limit()):
             return False
         excess = sum(stat.st_size for stat in ours.values()) + needed - limit

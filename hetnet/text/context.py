@@ -69,7 +69,7 @@ class ContextEncoder(Transformer):
 
         @torch.no_grad()
         def forward(batch: Batch) -> Tensor:
-            return body(**self.inputs(batch))[0].flatten(0, 1)
+            return self.run(body, self.inputs(batch)).flatten(0, 1)
 
         for batch, states in run_batches(forward, self.batches(ids), self.device):
             word = batch.beside(words, -1).flatten().to(self.device) + 1  # row 0 takes what is no word

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from hetnet.runtime import progress
+from hetnet.runtime import Budget, progress
 from hetnet.text.batching import run_batches
 from hetnet.text.context import CHUNK_WORDS, ContextEncoder
 from hetnet.text.passages import Passages
@@ -48,8 +48,10 @@ class MaskedModel(ContextEncoder):
         def forward(rows: Tensor) -> Tensor:
             return head(inputs_embeds=rows[None].to(dtype)).logits[0, :, :size].topk(min(k, size), sorted=False).indices
 
-        parts = vectors.split(ROWS[self.device.type]) if len(vectors) else []
-        found = [top for _, top in run_batches(forward, parts, self.device)]
+        def work(rows: int) -> list[Tensor]:
+            return [top for _, top in run_batches(forward, vectors.split(rows), self.device)]
+
+        found = Budget(ROWS[self.device.type]).run(work) if len(vectors) else []
         best = torch.cat(found) if found else vectors.new_zeros(0, min(k, size), dtype=torch.long)
         return best.where(vectors.any(1, keepdim=True), -1)
 

@@ -80,7 +80,7 @@ class Entailment(Transformer):
         @torch.inference_mode()
         def forward(item: tuple[Batch, Tensor | None]) -> Tensor:
             types = {} if item[1] is None else {"token_type_ids": item[1].to(self.device)}
-            return body(**self.inputs(item[0]), **types).logits.float()[:, order]
+            return self.run(body, {**self.inputs(item[0]), **types}).float()[:, order]
 
         starts = range(0, len(pairs), size)
         with progress("Inferring", len(pairs), "pair") as bar:

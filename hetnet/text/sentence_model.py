@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional as F
 
+from hetnet.runtime import Budget
 from hetnet.text.batching import CHARS_PER_TOKEN, TOKEN_BUDGET, Batch, Batcher, prefetch, run_batches
 from hetnet.text.hub import Source, load_sentence_model
 from hetnet.text.precision import PROBE, candidates, fastest
@@ -27,7 +28,7 @@ class SentenceModel:
 
     def __init__(self, model: "SentenceTransformer", device: torch.device) -> None:
         self.model, self.device = model, device
-        self.batcher = None
+        self.batcher, self.budget = None, Budget(TOKEN_BUDGET[device.type])
         if _takes_plain_tokens(model[0]) and model.max_seq_length:
             self.batcher = Batcher(model.tokenizer, model.max_seq_length, TOKEN_BUDGET[device.type])
 
@@ -76,9 +77,8 @@ class SentenceModel:
         features = {
             "input_ids": batch.input_ids.to(self.device, non_blocking=True),
             "attention_mask": batch.attention_mask.to(self.device, non_blocking=True).long(),
-            **extras,
         }
-        vectors = self.model(features)["sentence_embedding"]
+        vectors = self.budget.in_parts(lambda part: self.model({**part, **extras})["sentence_embedding"], features)
         return F.normalize(vectors[:, : self.model.truncate_dim].float(), dim=1)
 
     def _encode_plainly(
@@ -86,7 +86,8 @@ class SentenceModel:
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """For static embeddings, routers and chat templates, which tokenise in their own way."""
         encode = self.model.encode_query if role == "query" else self.model.encode_document
-        vectors: Any = encode(texts, prompt=prompt, convert_to_tensor=True, show_progress_bar=False)
+        options: dict[str, Any] = {"prompt": prompt, "convert_to_tensor": True, "show_progress_bar": False}
+        vectors: Any = Budget(32).run(lambda size: encode(texts, batch_size=size, **options))
         cut = np.zeros(len(texts), bool)
         if callable(self.model.tokenizer) and (limit := self.model.max_seq_length):
             tokens = self.model.tokenizer([prompt + text for text in texts], verbose=False)

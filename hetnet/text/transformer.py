@@ -10,7 +10,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from hetnet.runtime import Device, cpu_seconds, pick_device
+from hetnet.runtime import Budget, Device, cpu_seconds, pick_device
 from hetnet.text.batching import TOKEN_BUDGET, Batch, Sequences, pack, rust_side
 from hetnet.text.cache import Cache
 from hetnet.text.hub import Kind, Source, load_transformer, obtain
@@ -41,6 +41,7 @@ class Transformer:
     ) -> None:
         self.device, self.precision = pick_device(device), precision
         self.arithmetic = candidates(precision, self.device)
+        self.budget = Budget(TOKEN_BUDGET[self.device.type])
         self.source = obtain(str(name), revision, self.kind)
 
     @cached_property
@@ -112,6 +113,10 @@ class Transformer:
             "input_ids": batch.input_ids.to(self.device, non_blocking=True),
             "attention_mask": batch.attention_mask.to(self.device, non_blocking=True).long(),
         }
+
+    def run(self, body: Any, inputs: Mapping[str, Tensor]) -> Tensor:
+        """The first output of this model or a tuned copy, in smaller batches if the GPU's memory runs out."""
+        return self.budget.in_parts(lambda part: body(**part)[0], inputs)
 
     def sequences(self, texts: Sequence[str]) -> list[Integers]:
         """One sequence of pieces for each text."""

@@ -1,6 +1,7 @@
 """The one fine-tuning loop: a transformer's top layers and a linear head, in mixed precision."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.attention import sdpa_kernel
 
 from hetnet.errors import InputError
-from hetnet.runtime import progress
+from hetnet.runtime import Budget, progress
 from hetnet.text.batching import ATTENTION, Batch, pack, run_batches
 from hetnet.text.passages import Integers
 from hetnet.text.precision import convert, shallow_clone
@@ -49,6 +50,7 @@ class Tuner:
 
     def __init__(self, base: Transformer, layers: int | None, pooling: Pooling, outputs: int, seed: int) -> None:
         self.base, self.layers, self.pooling, self.outputs = base, layers, pooling, outputs
+        self.budget = Budget(PIECES[base.device.type])
         self.random = np.random.default_rng(seed)
         self.centre, self.scale = torch.zeros(base.width, device=base.device), 1.0
         self.restart()
@@ -123,22 +125,25 @@ class Tuner:
         )
         with progress("Fine-tuning", steps, "step") as bar, sdpa_kernel(ATTENTION):
             for rows, loss in islice(plan, steps):
-                self._accumulate([self._thinned(ids[row], dropout, at) for row in rows], rows, loss, at)
+                thinned = [self._thinned(ids[row], dropout, at) for row in rows]
+                self.budget.run(partial(self._accumulate, thinned, rows, loss, at))
                 for weights in filter(None, (head, body)):
                     nn.utils.clip_grad_norm_(weights, 1.0)
                 optimiser.step()
-                optimiser.zero_grad()
                 schedule.step()
                 bar.update()
+        optimiser.zero_grad()
         if not all(weight.isfinite().all() for weight in (*head, *body)):
             raise InputError("The fine-tuning diverged. Lower its learning rates.")
 
-    def _accumulate(self, ids: list[Integers], rows: Integers, loss: Loss, at: int | None) -> None:
+    def _accumulate(self, ids: list[Integers], rows: Integers, loss: Loss, at: int | None, pieces: int) -> None:
         """One step's gradients. The head's weights are computed, and differentiated, once."""
+        self.head.zero_grad()
+        self.body.zero_grad()
         device, head = self.base.device, self.head()
         weight, bias = (part.detach().requires_grad_() for part in head)
         count = len(ids) if at is None else max(sum(int((own == at).sum()) for own in ids), 1)
-        for batch in pack(ids, self.base.tokenizer.pad_token_id, PIECES[device.type]):
+        for batch in pack(ids, self.base.tokenizer.pad_token_id, pieces):
             inputs, owner = self.base.inputs(batch), torch.as_tensor(rows[batch.rows], device=device)
             with torch.autocast(device.type, torch.bfloat16, enabled=self._mixed):
                 states = self.body(**inputs)[0].float()
@@ -180,7 +185,7 @@ def pooled(base: Transformer, body: Any, ids: Sequence[Integers], pooling: Pooli
     @torch.no_grad()
     def forward(batch: Batch) -> Tensor:
         inputs = base.inputs(batch)
-        return _pool(body(**inputs)[0].float(), inputs["attention_mask"], pooling)
+        return _pool(base.run(body, inputs).float(), inputs["attention_mask"], pooling)
 
     vectors = torch.zeros(len(ids), base.width, device=base.device)
     with progress("Scoring", len(ids)) as bar:
