@@ -136,9 +136,8 @@ def _reliability(table: pd.DataFrame, true: metrics.Rows, said: metrics.Rows, ta
     rows = np.flatnonzero((confidence >= 0) & (confidence <= 1) & np.array(list(map(bool, said))))
     if (confidence > 1).any():  # another tool's scores, and no probabilities
         rows = rows[:0]
-    right = [
-        any(said[row][0] in (gold, *above[gold]) or gold in above[said[row][0]] for gold in true[row]) for row in rows
-    ]
+    pairs = ((said[row][0], true[row]) for row in rows.tolist())
+    right = [any(label in (gold, *above[gold]) or gold in above[label] for gold in golds) for label, golds in pairs]
     return metrics.reliability(confidence[rows], np.array(right, bool))
 
 

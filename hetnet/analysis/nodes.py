@@ -151,6 +151,35 @@ def check_count(count: object, name: str, least: int = 1) -> None:
         raise InputError(f"The option {name!r} is {count!r}. It takes a whole number from {least}.")
 
 
+def check_model(model: "Method") -> None:
+    """Raise unless this is a fitted method."""
+    from hetnet.methods.base import Method
+    from hetnet.ops import Operator
+
+    if not isinstance(model, Method):
+        raise InputError(f"This takes a fitted model, not {type(model).__name__}. Pass hetnet.Auto().fit(graph).")
+    model.step(Operator)
+
+
+def fitted_predictions(model: "Method") -> "Predictions":
+    """The results for the fitted documents. A loaded model that kept no ids has them numbered."""
+    from hetnet.methods.predictions import Predictions
+
+    if hasattr(model, "graph_"):
+        return model.predict(model.graph_, keep=())
+    memory = memory_of(model)
+    ids = memory.ids_[: len(memory.ids_) - memory.extra_] if memory else pd.RangeIndex(len(model.keys_)).astype(str)
+    results = {name: value[: len(ids)].cpu() for name, value in model.results_.items()}
+    return Predictions(ids.to_numpy(object), model.taxonomy_, pd.DataFrame(), **results)
+
+
+def memory_of(model: "Method") -> "Remember | None":
+    """What the model keeps of its documents, if anything."""
+    from hetnet.ops import Remember
+
+    return next((step for step in model.steps_ if isinstance(step, Remember)), None)
+
+
 def unsaved(model: "Method") -> InputError:
     """The error for a loaded model that lacks what is needed."""
     return InputError(f"This saved {type(model).__name__} doesn't hold its documents. Pass them as docs=.")

@@ -54,7 +54,7 @@ def nearest(
         counts = np.ones(len(nodes), int) if node_type == "doc" else nodes.counts(node_type)
         similarity = (vectors @ vector).astype(float).clip(-1, 1)
         similarity *= 1 if node_type in ("doc", "label") else counts / (counts + DOUBT)
-        shown = vectors.any(1)
+        shown = np.asarray(vectors.any(1))
         if node_type == "word":
             shown &= ~stop_words(names.to_numpy())
         if node_type == own[0]:

@@ -5,16 +5,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-import pandas as pd
-
-from hetnet.analysis.nodes import Nodes, unsaved
+from hetnet.analysis.nodes import Nodes, check_model, fitted_predictions, memory_of, unsaved
 from hetnet.errors import InputError
 
 if TYPE_CHECKING:
     from hetnet.graph.hetgraph import HetGraph
     from hetnet.methods.base import Documents, Method
-    from hetnet.methods.predictions import Predictions
-    from hetnet.ops import Remember
 
 # For each model, and whether a graph was given: the documents' keys, the model's results, and the nodes.
 _KEPT: "WeakKeyDictionary[Method, dict[bool, tuple[Any, Any, Nodes]]]" = WeakKeyDictionary()
@@ -43,37 +39,9 @@ def of_model(model: "Method", docs: "Documents | None" = None) -> Nodes:
     return known[2]
 
 
-def check_model(model: "Method") -> None:
-    """Raise unless this is a fitted method."""
-    from hetnet.methods.base import Method
-    from hetnet.ops import Operator
-
-    if not isinstance(model, Method):
-        raise InputError(f"This takes a fitted model, not {type(model).__name__}. Pass hetnet.Auto().fit(graph).")
-    model.step(Operator)
-
-
-def fitted_predictions(model: "Method") -> "Predictions":
-    """The results for the fitted documents. A loaded model that kept no ids has them numbered."""
-    from hetnet.methods.predictions import Predictions
-
-    if hasattr(model, "graph_"):
-        return model.predict(model.graph_, keep=())
-    memory = _memory(model)
-    ids = memory.ids_[: len(memory.ids_) - memory.extra_] if memory else pd.RangeIndex(len(model.keys_)).astype(str)
-    results = {name: value[: len(ids)].cpu() for name, value in model.results_.items()}
-    return Predictions(ids.to_numpy(object), model.taxonomy_, pd.DataFrame(), **results)
-
-
-def _memory(model: "Method") -> "Remember | None":
-    from hetnet.ops import Remember
-
-    return next((step for step in model.steps_ if isinstance(step, Remember)), None)
-
-
 def _fitted(model: "Method") -> Nodes:
     graph = getattr(model, "graph_", None)
-    if memory := _memory(model):
+    if memory := memory_of(model):
         return Nodes(model.taxonomy_, model.schema_, memory, graph, model, fitted_predictions(model))
     if graph is None:
         raise unsaved(model)

@@ -29,8 +29,8 @@ class Space:
     """Unit vectors, or zeros for a node that nothing is known of.
 
     Documents have the vectors that the method gave them or, if it keeps none, the main components of
-    their words and of their class probabilities. In a learned embedding the other nodes have their own
-    `z`. Otherwise, and where that is missing, a node lies in the mean direction of its documents.
+    their words and of their class probabilities. Any other node lies in the mean direction of its documents.
+    In a learned embedding, words and values have their own `z` instead, and a class lies between the two.
 
     Args:
         linked: if the method passed vectors along the links, take those, as the documents were labelled by them.
@@ -73,18 +73,12 @@ class Space:
 
     def __getitem__(self, node_type: str) -> Vectors:
         if node_type not in self._vectors:
-            vectors = self.nodes.has(node_type).T @ self["doc"]
-            graph = self.embedded
-            if (
-                self.attribute == "z"
-                and graph is not None
-                and node_type in graph.node_types
-                and "z" in graph[node_type]
-            ):
-                place = graph.names(node_type).get_indexer(self.nodes.names(node_type))
-                own = np.pad(_array(graph[node_type].z), ((0, 1), (0, 0)))[place]
-                vectors = own if node_type == "word" else np.where(own.any(1, keepdims=True), own, vectors)
-            self._vectors[node_type] = unit(vectors)
+            vectors = unit(self.nodes.has(node_type).T @ self["doc"])
+            if (own := self._own(node_type)) is not None:
+                # A class's own vector rests on a few examples. A word without one was too rare to be read.
+                kept = {"label": True, "word": False}.get(node_type, ~own.any(1, keepdims=True))
+                vectors = unit(own + kept * vectors)
+            self._vectors[node_type] = vectors
         return self._vectors[node_type]
 
     def phrase(self, text: str) -> Vectors:
@@ -100,6 +94,13 @@ class Space:
         if not vector.any():
             raise InputError(f"No word of {text[:60]!r} is common enough in the documents to be placed. Try others.")
         return vector
+
+    def _own(self, node_type: str) -> Vectors | None:
+        graph = self.embedded
+        if self.attribute != "z" or graph is None or node_type not in graph.node_types or "z" not in graph[node_type]:
+            return None
+        place = graph.names(node_type).get_indexer(self.nodes.names(node_type))
+        return unit(np.pad(_array(graph[node_type].z), ((0, 1), (0, 0)))[place])
 
     def _fitted_rows(self) -> NDArray[np.int64]:
         graph = self.nodes.graph

@@ -73,8 +73,8 @@ def neighbourhood(
             traces[-1].update(textposition="middle right" if side > 0 else "middle left", cliponaxis=False)
             y -= len(chosen) + 1.5
     title = nodes.taxonomy.labels[node].name if node_type == "label" else nodes.names(node_type)[node]
-    hover = [_described(nodes, node_type, node)[1]]
-    traces.append(_dots(np.zeros(1, complex), hover, style.KINDS.get(node_type, style.ORANGE), 24))
+    told = _described(nodes, node_type, node)[1]
+    traces.append(_dots(np.zeros(1, complex), [told], style.KINDS.get(node_type, style.ORANGE), 24))
     notes.append(style.note(0, f"<b>{plain(title, 28)}</b>", size=13) | {"yshift": 26})
     return style.figure(
         traces,

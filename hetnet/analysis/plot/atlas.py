@@ -45,7 +45,7 @@ def map(
     check_count(values, "values", 0)
     check_count(1 if most is None else most, "most")
     nodes = of_model(model, docs)
-    named = colour in (column.name for column in nodes.schema.metadata)
+    named = any(colour == column.name for column in nodes.schema.metadata)
     own = colour in (None, "class", "label", "confidence") and not named
     column = None if own else nodes.node_type(str(colour), metadata=True)
     space = space_of(nodes, linked=True)

@@ -62,7 +62,9 @@ def confusion(evaluation: Evaluation, *, top: int = 25) -> go.Figure:
         "Confusion",
         subtitle,
         int(np.clip(330 + 20 * len(shown), 400, 1200)),
-        xaxis=style.named_axis(columns.tolist(), title={"text": "predicted"}, tickangle=-45, **ticks),
+        xaxis=style.named_axis(
+            columns.tolist(), title={"text": "predicted"}, tickangle=-45 * (len(columns) > 4), **ticks
+        ),
         yaxis=style.named_axis(rows, title={"text": "gold"}, autorange="reversed", **ticks),
         plot_bgcolor=style.FAINT,
     )

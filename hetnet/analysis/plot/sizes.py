@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
-from hetnet.analysis.nodes import best_paths
+from hetnet.analysis.nodes import best_paths, check_model, fitted_predictions
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, counted, plain
-from hetnet.analysis.sources import check_model, fitted_predictions
 from hetnet.errors import InputError
 from hetnet.graph.taxonomy import Taxonomy
 
@@ -50,53 +49,35 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
         for path in order
     ]
     names, counts = [plain(classes.labels[path[-1]].name) for path in order], [sizes[path] for path in order]
-    inner = {path[:-1] for path in order}
+    inner, heading = {path[:-1] for path in order}, ("Classes", " · ".join(facts))
+    told = {"text": [f"{count:,}" if used else "" for count in counts], "hovertext": hover, "hoverinfo": "text"}
     if used and len(order) <= MOST_BARS:
-        bars = go.Bar(
-            x=counts,
-            orientation="h",
-            marker={"color": colours, "opacity": [max(1.4 - 0.4 * len(path), 0.35) for path in order]},
-            text=[f"{count:,}" for count in counts],
-            textposition="outside",
-            cliponaxis=False,
-            hovertext=hover,
-            hoverinfo="text",
-        )
+        marker = {"color": [_tint(colour, len(path)) for colour, path in zip(colours, order, strict=True)]}
+        bars = go.Bar(x=counts, orientation="h", marker=marker, textposition="outside", cliponaxis=False, **told)
         ticks = [f"<b>{name}</b>" if path in inner else name for name, path in zip(names, order, strict=True)]
-        axes = {
-            "xaxis": {"title": {"text": f"{noun}s"}, "range": [0, 1.08 * max(counts)]},
-            "yaxis": style.named_axis(ticks, range=[len(order) - 0.5, -0.5]),
-        }
-        return style.figure([bars], "Classes", " · ".join(facts), 140 + 22 * len(order), bargap=0.25, **axes)
-    by_size = noun == "document" and bool(used)  # a few examples would hide most classes
-    own = Counter(map(tuple, paths))
+        xaxis = {"title": {"text": f"{noun}s"}, "range": [0, 1.08 * max(counts)]}
+        yaxis = style.named_axis(ticks, range=[len(order) - 0.5, -0.5])
+        return style.figure([bars], *heading, 150 + 22 * len(order), bargap=0.25, xaxis=xaxis, yaxis=yaxis)
+    by_size, own = noun == "document" and used, Counter(map(tuple, paths))  # a few examples would hide most classes
+    shades = [_tint(colour, len(path) + (path not in inner)) for colour, path in zip(colours, order, strict=True)]
+    nested = told | {
+        "ids": [str(path) for path in order],
+        "parents": [str(path[:-1]) if len(path) > 1 else "" for path in order],
+        "values": [own[path] if by_size else int(path not in inner) for path in order],
+        "marker": {"colors": shades, "line": {"color": "white", "width": 1}},
+        "textfont": {"color": ["white" if len(path) == 1 and path in inner else style.INK for path in order]},
+        "textinfo": "label+text",
+    }
+    if len(order) <= MOST_BARS:
+        height = 120 + 28 * len(classes.leaves)
+        return style.figure(
+            [go.Icicle(labels=names, textposition="middle left", sort=False, **nested)], *heading, height
+        )
+    labels = [name if path in inner else _stacked(name) for name, path in zip(names, order, strict=True)]
     tiles = go.Treemap(
-        ids=[str(path) for path in order],
-        parents=[str(path[:-1]) if len(path) > 1 else "" for path in order],
-        labels=[name if path in inner else _stacked(name) for name, path in zip(names, order, strict=True)],
-        values=[own[path] if by_size else int(path not in inner) for path in order],
-        text=[f"{count:,}" if used else "" for count in counts],
-        marker={
-            "colors": [
-                _tint(colour, len(path) + (path not in inner)) for colour, path in zip(colours, order, strict=True)
-            ],
-            "line": {"color": "white", "width": 1},
-            "pad": {"t": 18, "l": 2, "r": 2, "b": 2},
-        },
-        hovertext=hover,
-        hoverinfo="text",
-        textinfo="label+text",
-        textfont={"color": [style.INK if len(path) > 1 or path not in inner else "white" for path in order]},
-        maxdepth=3,
-        tiling={"pad": 1},
+        labels=labels, maxdepth=3, tiling={"pad": 1}, marker_pad={"t": 18, "l": 2, "r": 2, "b": 2}, **nested
     )
-    return style.figure(
-        [tiles],
-        "Classes",
-        " · ".join(facts),
-        680 if len(order) > MOST_BARS else 420,
-        uniformtext={"minsize": 9, "mode": "hide"},
-    )
+    return style.figure([tiles], *heading, 680, uniformtext={"minsize": 9, "mode": "hide"})
 
 
 def _paths(source: object) -> tuple[Taxonomy, list[list[int]], str]:

@@ -35,7 +35,7 @@ def schema(graph: "HetGraph") -> go.Figure:
     # Types that are joined to each other stand side by side.
     first = [name for name in ("word_form", "word", "label", "sphere") if name in sizes]
     ring = first + [name for name, size in sizes.items() if name not in (*first, "doc") and (size or name in columns)]
-    angles = np.pi * (0.5 + 2 * (np.arange(len(ring)) + 0.5 - len(first) / 2) / len(ring))
+    angles = np.pi * (0.5 + 2 * (np.arange(len(ring)) + 0.5 - len(first) / 2) / max(len(ring), 3))
     at = {"doc": 0j, **dict(zip(ring, np.exp(1j * angles).tolist(), strict=True))}
     joined = [pair for pair in between if len(pair) == 2]
     traces = [style.lines([(at[one], at[other]) for one, other in joined], width=2)]
@@ -59,7 +59,7 @@ def schema(graph: "HetGraph") -> go.Figure:
         traces,
         "Graph",
         f"{sum(sizes.values()):,} nodes and {edges:,} edges. ↻ marks edges within a type.",
-        max(520, 140 + 52 * len(ring)) if low < 0 else 380,
+        max(520, 140 + 52 * len(ring)) if len(ring) > 2 else 340,
         xaxis=style.HIDDEN | {"range": [-1.3, 1.3]},
         yaxis=style.HIDDEN | {"range": [low - 0.22, max(point.imag for point in at.values()) + 0.22]},
         annotations=notes,

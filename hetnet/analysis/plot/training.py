@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import plotly.graph_objects as go
 
-from hetnet.analysis.nodes import unsaved
+from hetnet.analysis.nodes import check_model, unsaved
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, plain
-from hetnet.analysis.sources import check_model, of_model
+from hetnet.analysis.sources import of_model
 
 if TYPE_CHECKING:
     from hetnet.methods.base import Documents, Method
