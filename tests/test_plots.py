@@ -165,7 +165,7 @@ def test_reliability_worked_by_hand():
 
 
 def test_users_text_stays_text_in_a_tiny_corpus():
-    column, classes = f"c{HOSTILE}", [{"id": str(n), "name": HOSTILE} for n in range(2)]
+    column, classes = f"c{HOSTILE}", [{"id": str(n), "name": f"{n}{HOSTILE}"} for n in range(2)]
     frame = pd.DataFrame({"id": [f"{n}{HOSTILE}" for n in range(10)], "text": HOSTILE, column: ["<u>", "$u$"] * 5})
     examples = {frame.id[n]: classes[n]["id"] for n in range(2)}
     vectors = np.eye(2)[[0, 1] * 5]
