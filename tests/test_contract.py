@@ -1,112 +1,146 @@
 """What every method promises. A method is enrolled by its entry in `METHODS`."""
 
 import json
-import shutil
+import random
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
-from conftest import COLUMNS, EXAMPLE
 from sklearn.base import clone
 from tiny import small_options
 
 import hetnet
+from hetnet import ops
+from hetnet.analysis.contract import ContractError
+from hetnet.analysis.trial import trial_graph, trial_tables
 from hetnet.errors import FormatError, OperatorError
 from hetnet.io.recipes import read_recipe
 from hetnet.methods import METHODS, method_class
+from hetnet.ops.maths import example_leaves
 from hetnet.storage.manifest import FORMAT
 
 
 @pytest.fixture(scope="module")
-def graph(repos):
-    cites = [[f"r{row % 40 + 1:03}", f"outside{row % 7}"] for row in range(len(repos))]
-    docs = repos.assign(cites=cites, empty=None)
-    columns = COLUMNS | {"metadata": ["owner", "topics", "empty"], "links": "cites"}
-    return hetnet.read(docs, labels=EXAMPLE / "labels.json", examples=EXAMPLE / "examples.csv", **columns)
+def graph():
+    return trial_graph(trial_tables()[0], vectors=False)
 
 
-@pytest.fixture(scope="module")
-def new(new_repos):
-    return new_repos.assign(cites=[["r001", "n02", "outside1"]] * len(new_repos), empty=None)
+@pytest.mark.parametrize("name", METHODS)
+def test_contract(name, device, tiny, graph, tmp_path):
+    method = method_class(name)(device=device, **small_options(name, tiny))
+    model = hetnet.check_method(method)
+    assert not hasattr(method, "steps_")
+    assert graph.device.type == "cpu"
 
-
-@pytest.fixture(scope="module", params=METHODS)
-def model(request, graph, device, tiny):
-    return method_class(request.param)(device=device, **small_options(request.param, tiny)).fit(graph)
-
-
-def test_one_consistent_row_for_each_document(model, graph, repos):
+    # Ours promise a little more.
     predictions = model.predict(graph)
-    frame, table, taxonomy = predictions.to_frame(), predictions.probabilities(), graph.taxonomy
+    frame, table = predictions.to_frame(), predictions.probabilities()
     assert list(frame.columns) == ["id", "label", "name", "labels", "confidence", "top"]
-    assert list(frame.id) == list(repos.id)
-    np.testing.assert_allclose(table.iloc[:, taxonomy.leaves].sum(axis=1), 1, atol=1e-5)
-    np.testing.assert_allclose(table["ml"], table[["nlp", "vision", "rl"]].sum(axis=1), atol=1e-5)
+    assert torch.equal(predictions.score, model.graph_["doc"].score.cpu())
+    np.testing.assert_allclose(table["food"], table[["bread", "soup"]].sum(axis=1), atol=1e-5)
     for row in frame.itertuples():
-        assert row.labels == [taxonomy.ids[step] for step in taxonomy.path(taxonomy.index(row.label))]
         assert row.top[0] == {"label": row.label, "score": pytest.approx(row.confidence, abs=2e-4)}
     assert list(predictions.top(1).label) == list(frame.label)
-
-
-def test_examples_keep_their_labels(model, graph):
-    examples = hetnet.read_table(EXAMPLE / "examples.csv")
-    rows = model.predict(graph).to_frame().set_index("id").loc[examples.id]
-    assert list(rows.label) == list(examples.label)
-    assert (rows.confidence == 1).all()
-
-
-def test_fitted_documents_get_the_fitted_scores_in_any_company(model, graph, new):
-    assert torch.equal(model.predict(graph).score, model.graph_["doc"].score.cpu())
-    mixed = model.predict(pd.concat([new[:3], graph.table[::-7]])).probabilities()[3:]
-    assert mixed.equals(model.predict(graph).probabilities()[::-7])
-
-
-def test_fitting_leaves_the_graph_and_global_state_alone(model, graph):
-    state = torch.get_rng_state(), np.random.get_state()[1].copy(), torch.get_num_threads()
-    again = clone(model).fit(graph)
-    assert torch.equal(state[0], torch.get_rng_state())
-    assert (state[1] == np.random.get_state()[1]).all()
-    assert state[2] == torch.get_num_threads()
-    assert "score" not in graph["doc"]
-    assert graph.device.type == "cpu"
-    if model.device == "cpu" or isinstance(model, hetnet.Auto):  # atomic additions land in any order
-        assert torch.equal(again.predict(graph).score, model.predict(graph).score)
-
-
-def test_a_prediction_does_not_depend_on_its_batch(model, new, cold_cache, monkeypatch):
-    together = model.predict(new).probabilities()
-    shutil.rmtree(cold_cache, ignore_errors=True)
-    monkeypatch.setattr("hetnet.methods.base.CHUNK", 1)
-    np.testing.assert_allclose(model.predict(new[::-1]).probabilities()[::-1], together, atol=0.02)
-
-
-def test_a_new_graph_predicts_as_its_table_does(model, new):
-    columns = COLUMNS | {"metadata": ["owner", "topics", "empty"], "links": "cites"}
-    as_graph = model.predict(hetnet.read(new, labels="other,classes", **columns))
-    assert as_graph.probabilities().equals(model.predict(new).probabilities())
-
-
-def test_nothing_to_go_on_keeps_its_row(model, repos):
-    rows = [{"name": " ", "owner": "nobody", "topics": "never-seen"}, {"name": None, "owner": repos.owner[0]}]
+    rows = [{"text": " ", "author": "nobody"}, {"text": None, "author": "soup-fan-1"}]
     blank, owned = model.predict(rows).to_frame().itertuples()
     assert (blank.label, blank.name, blank.labels, blank.confidence, blank.top) == (None, None, [], 0, [])
     assert (owned.label is None) == ("metadata" in model.ignores or isinstance(model, hetnet.LTRN))  # a text model
+    model.save(tmp_path)
+    assert hetnet.load(tmp_path, device=device).get_params() == clone(model).get_params()
+    if name == "auto" and device != "cpu":  # it has no atomic additions
+        assert torch.equal(clone(model).fit(graph).predict(graph).score, predictions.score)
 
 
-def test_save_and_load_change_nothing(model, graph, new, tmp_path):
+class Centroids(ops.Operator):
+    """Right, unless it is given a fault."""
+
+    fault: str = ""
+
+    reads = (("doc", "x"),)
+    writes = (("doc", "score"),)
+    sharpness = 1.0
+
+    def learn(self, graph):
+        x, (rows, allowed) = graph["doc"].x, example_leaves(graph)
+        self.centres_ = allowed.float().T @ x[rows] / 20
+        match self.fault:
+            case "in place":
+                x *= 2
+            case "torch":
+                self.centres_ += torch.rand(1, device=x.device)
+            case "seeds":
+                torch.manual_seed(0)
+            case "numpy":
+                np.random.rand()
+            case "python":
+                random.random()
+            case "unseeded":
+                self.centres_ *= 1 + np.random.default_rng().random()
+            case "unsaved":
+                self.sharpness = 3.0
+            case "unsavable":
+                self.array_ = np.zeros(3)
+            case "text":
+                self.texts_ = list(graph["doc"].text)
+        self.attach(graph)
+
+    def attach(self, graph):
+        x = graph["doc"].x
+        if self.fault == "in attach" and graph.num_docs < 10:
+            x *= 2
+        logit = self.sharpness * (x - x.mean(0) if self.fault == "batch" else x) @ self.centres_.T
+        score = logit.softmax(1) * (x.any(1, keepdim=True) | (self.fault == "blank"))
+        graph["doc"].score = logit if self.fault == "logits" else score
+
+
+class Faulty(hetnet.Method):
+    fault: str = ""
+
+    def steps(self):
+        return [Centroids(fault=self.fault)]
+
+
+def test_a_sound_method_passes_and_the_caller_keeps_its_random_state():
+    state = torch.get_rng_state()
+    assert isinstance(hetnet.check_method(Faulty, vectors=True), Faulty)
+    assert torch.equal(state, torch.get_rng_state())
+    with pytest.raises(hetnet.InputError, match="takes a method"):
+        hetnet.check_method(Centroids())
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("batch", "depends on its batch"),
+        ("in place", r"Centroids.learn changes its input: doc\.x"),
+        ("in attach", r"Centroids.attach changes its input: doc\.x"),
+        ("torch", "Centroids.learn changes torch's global random state"),
+        ("seeds", "Centroids.learn changes torch's global random state"),
+        ("numpy", "NumPy's global random state"),
+        ("python", "Python's global random state"),
+        ("unseeded", "Two fits with one seed differ"),
+        ("unsaved", "State is lost in saving"),
+        ("unsavable", "after saving and loading.*ndarray"),
+        ("text", "holds documents' text"),
+        ("blank", "row of zeros"),
+        ("logits", "isn't probabilities"),
+    ],
+)
+def test_a_fault_is_named(fault, message):
+    with pytest.raises(ContractError, match=message):
+        hetnet.check_method(Faulty(fault=fault, device="cpu"), vectors=True)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Faulty().fit(trial_graph(trial_tables()[0], vectors=True))
+
+
+def test_saving_again_leaves_two_files(model, tmp_path):
     model.save(tmp_path)
     model.save(tmp_path)
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".safetensors"]
     assert json.loads((tmp_path / "model.json").read_text())["format"] == FORMAT
-    saved = b"".join(path.read_bytes() for path in tmp_path.iterdir())
-    assert not any(text.encode() in saved for text in graph.table.description)
-    loaded = hetnet.load(tmp_path, device=model.device)
-    assert loaded.get_params() == model.get_params()
-    for docs in (graph, new):
-        assert loaded.predict(docs).to_frame().equals(model.predict(docs).to_frame())
-    on_cpu = hetnet.load(tmp_path, device="cpu").predict(new)
-    np.testing.assert_allclose(on_cpu.probabilities(), model.predict(new).probabilities(), atol=0.1)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +148,7 @@ def test_save_and_load_change_nothing(model, graph, new, tmp_path):
     [
         ("*.safetensors", lambda content: content[:-8], "damaged"),
         ("*.json", lambda content: content[:-8], "damaged"),
-        ("*.json", lambda content: content.replace(b'"nlp"', b'"npl"'), "damaged"),
+        ("*.json", lambda content: content.replace(b'"soup"', b'"suop"'), "damaged"),
         ("*.json", lambda content: content.replace(b'"format": %d' % FORMAT, b'"format": 99'), "Upgrade"),
     ],
 )

@@ -46,6 +46,11 @@ def backwards(edge: EdgeType) -> EdgeType:
     return edge[2], edge[1].removeprefix("rev_") if edge[1].startswith("rev_") else f"rev_{edge[1]}", edge[0]
 
 
+def to_fitted(edge: EdgeType) -> EdgeType:
+    """What new documents have in place of edges between documents: its targets are rows of the fitted graph."""
+    return edge[0], edge[1], "fitted"
+
+
 class HetGraph(HeteroData, Displayed):
     """PyG's `HeteroData` with the names behind the indices. `hetnet.read` builds one.
 
@@ -109,6 +114,11 @@ class HetGraph(HeteroData, Displayed):
         store, (source, _, target) = self[edge_type], edge_type
         shape = (self[source].num_nodes, self[target].num_nodes)
         matrix = Sparse(store.edge_index[0], store.edge_index[1], store.get("edge_weight"), shape)
+        if edge_type == PARENT_OF and store.num_edges > sum(map(len, self.taxonomy.parents)):
+            # ToUndirected or AddSelfLoops has added edges, which would lead a walk down the taxonomy in circles.
+            down = [parent in self.taxonomy.parents[child] for parent, child in store.edge_index.T.tolist()]
+            row, col = store.edge_index[:, down]
+            matrix = Sparse(row, col, None, shape)
         if columns is None:
             return matrix
         position = torch.as_tensor(columns.get_indexer(self.names(target)), device=self.device)
@@ -134,6 +144,9 @@ class HetGraph(HeteroData, Displayed):
         graph = super().subgraph(subset_dict)
         if "doc" in subset_dict:
             graph.table = self.table.iloc[subset_dict["doc"].cpu().numpy()].reset_index(drop=True)
+        for node_type, rows in subset_dict.items():  # NumPy takes a tensor of one index for a scalar
+            arrays = {name: value for name, value in self[node_type].items() if isinstance(value, np.ndarray)}
+            graph[node_type].update({name: value[rows.cpu().numpy()] for name, value in arrays.items()})
         return graph
 
     def _to_canonical(self, *args: Any) -> Any:

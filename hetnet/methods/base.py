@@ -14,6 +14,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional as F
+from torch_geometric.data import Data, HeteroData
 
 from hetnet.errors import FormatError, InputError, OperatorError
 from hetnet.graph.build import build_graph
@@ -74,7 +75,9 @@ class Method(Component, Displayed):
     def fit(self, graph: HetGraph) -> Self:
         """Learn from the graph, which is left as it is."""
         if not isinstance(graph, HetGraph):
-            raise InputError(f"`fit` takes a graph, not {type(graph).__name__}. Build one with hetnet.read.")
+            raise InputError(
+                f"`fit` takes a graph, not {type(graph).__name__}. Build one with hetnet.read or from_pyg."
+            )
         self.check_params()
         graph = copy.copy(graph).to(pick_device(self.device))
         return self.refit([*self.steps(), Decode(**self.options("multi_label", "parent_below"))], graph)
@@ -95,7 +98,7 @@ class Method(Component, Displayed):
         return self
 
     def predict(self, docs: Documents, *, vectors: ArrayLike | None = None, keep: Names | None = None) -> Predictions:
-        """Label a graph, a table with the fitted columns, or a list of texts.
+        """Label a graph, a DataFrame or Hugging Face `Dataset` with the fitted columns, or a list of texts.
 
         A document that the model was fitted on gets its fitted scores. Any other attaches to the
         fitted graph on its own, so its result doesn't depend on the rest of `docs`.
@@ -189,6 +192,8 @@ class Method(Component, Displayed):
             return docs.table[~docs["doc"].extra.cpu().numpy()]
         if isinstance(docs, pd.DataFrame):
             return docs
+        if isinstance(docs, Data | HeteroData):
+            raise InputError("Give the documents as a HetGraph, not as a PyG graph. Convert it with hetnet.from_pyg.")
         return from_records(docs, "The documents", next(iter(self.schema_.text), "text"))
 
     def _note_ignored(self, graph: HetGraph) -> None:

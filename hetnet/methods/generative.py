@@ -1,7 +1,8 @@
 """What the four generative methods share: embed, synthesise training documents, train a classifier."""
 
+import os
 from collections.abc import Mapping
-from typing import Literal
+from typing import ClassVar, Literal
 
 from hetnet import ops
 from hetnet.graph.hetgraph import EdgeType
@@ -17,6 +18,7 @@ class GenerativeMethod(Method):
         length, min_count: the words read of each document, and how often a word must occur.
         dim, samples, warm_start: the embedding's size, its edge draws, and its spectral start.
         centre: take the mean off each node type's vectors.
+        word_vectors, word_vectors_share: a word2vec or GloVe text file, and its share of each word's vector.
         per_class, background: the pseudo-documents a class, and their share of common words.
         classifier, filters: `cnn` or `han`, and the CNN's filters of each width.
         optimiser, epochs, rate: the training on pseudo-documents.
@@ -31,6 +33,8 @@ class GenerativeMethod(Method):
     samples: int | None = None
     warm_start: bool = True
     centre: bool = True
+    word_vectors: str | os.PathLike[str] | None = None
+    word_vectors_share: float = 0.8
     per_class: int = 500
     background: float = 0.2
     classifier: Literal["cnn", "han"] = "cnn"
@@ -46,6 +50,12 @@ class GenerativeMethod(Method):
     dropout: float = 0.6
     encoder: str = DEFAULT_ENCODER
 
+    bounds: ClassVar = {"word_vectors_share": (0, 1)}
+
+    def load_words(self) -> list[ops.Operator]:
+        """The step that reads the pretrained word vectors, if there are any. Prediction doesn't need their file."""
+        return [] if self.word_vectors is None else [ops.Prepare(step=ops.LoadWordVectors(path=self.word_vectors))]
+
     def embed(self, edges: Mapping[EdgeType, float], **options: object) -> ops.Operator:
         """The embedding of these edges."""
         shared = {
@@ -53,6 +63,7 @@ class GenerativeMethod(Method):
             "samples": self.samples,
             "warm_start": self.warm_start,
             "centre": self.centre,
+            "pretrained": None if self.word_vectors is None else {"word": self.word_vectors_share},
             "seed": self.seed,
         }
         return ops.EmbedNodes(edges=edges).set_params(**shared, **options)
@@ -112,6 +123,7 @@ class MetadataMethod(GenerativeMethod):
         return [
             *([ops.WeighValues()] if self.balance else []),
             ops.PickKeywords(from_examples=False, encoder=self.encoder),
+            *self.load_words(),
             self.embed(edges, pooled=["doc"] * self.read_vectors, **embedding),
             ops.PlaceSpheres(
                 nested=nested, kappa=self.kappa, keywords=self.names, examples=self.examples, rounds=self.refine

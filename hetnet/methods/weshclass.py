@@ -39,6 +39,7 @@ class WeSHClass(GenerativeMethod):
         return [
             ops.LinkWords(length=self.length, min_count=self.min_count, balance=True),
             ops.PickKeywords(supervision=self.supervision, encoder=self.encoder),
+            *self.load_words(),
             self.embed({NEAR: 1, CONTAINS: self.topics}),
             *([] if self.supervision == "documents" else [ops.ExpandKeywords(least=self.expansion, nested=True)]),
             ops.FitSpheres(nested=True, vmf=self.vmf),

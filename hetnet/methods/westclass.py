@@ -29,6 +29,7 @@ class WeSTClass(GenerativeMethod):
         return [
             ops.LinkWords(length=self.length, min_count=self.min_count, balance=True),
             ops.PickKeywords(supervision=self.supervision, encoder=self.encoder),
+            *self.load_words(),
             self.embed({NEAR: 1, CONTAINS: self.topics}),
             ops.ExpandKeywords(
                 least=self.expansion,

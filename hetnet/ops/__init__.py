@@ -1,10 +1,12 @@
 """Operators: the steps that methods are made of."""
 
+from hetnet.ops.bags import Retrieve
 from hetnet.ops.base import Operator, Preparation, Prepare
 from hetnet.ops.bootstrap import Bootstrap
 from hetnet.ops.calibrate import Calibrate
 from hetnet.ops.co_train import CoTraining
 from hetnet.ops.contexts import AverageContexts
+from hetnet.ops.convolve import TrainGcn
 from hetnet.ops.core import PickCoreClasses
 from hetnet.ops.decode import Decode
 from hetnet.ops.diagnose import Diagnose
@@ -18,11 +20,13 @@ from hetnet.ops.keywords import ExpandKeywords, PickKeywords
 from hetnet.ops.lessons import MaskedCategories, PseudoLabels, Sharpening
 from hetnet.ops.match import MatchExamples, MatchNames
 from hetnet.ops.matching import CoreClasses, MultiLabelSharpening
+from hetnet.ops.metapaths import LinkMetapath
 from hetnet.ops.neighbours import LinkNeighbours
 from hetnet.ops.orient import OrientDocuments
 from hetnet.ops.pagerank import PageRank
 from hetnet.ops.phrases import MinePhrases
 from hetnet.ops.propagate import Propagate
+from hetnet.ops.prototypes import MatchPrototypes
 from hetnet.ops.reject import GaugeFit, Reject
 from hetnet.ops.relevance import Cosine, Nli, Relevance, Shortlist
 from hetnet.ops.remember import Remember
@@ -38,7 +42,9 @@ from hetnet.ops.tokens import JoinTokens
 from hetnet.ops.train import Classify, Pretrain, Sharpen
 from hetnet.ops.tune import FineTune, Lesson
 from hetnet.ops.voters import Discriminant, Voter, WordCentroids
+from hetnet.ops.walks import EmbedWalks
 from hetnet.ops.weigh import WeighValues
+from hetnet.ops.word_vectors import LoadWordVectors
 
 __all__ = [
     "AverageContexts",
@@ -54,6 +60,7 @@ __all__ = [
     "Diagnose",
     "Discriminant",
     "EmbedNodes",
+    "EmbedWalks",
     "Encode",
     "Enrich",
     "ExpandKeywords",
@@ -65,11 +72,14 @@ __all__ = [
     "GrowClasses",
     "JoinTokens",
     "Lesson",
+    "LinkMetapath",
     "LinkNeighbours",
     "LinkWords",
+    "LoadWordVectors",
     "MaskedCategories",
     "MatchExamples",
     "MatchNames",
+    "MatchPrototypes",
     "MinePhrases",
     "MultiLabelSharpening",
     "Nli",
@@ -87,6 +97,7 @@ __all__ = [
     "Reject",
     "Relevance",
     "Remember",
+    "Retrieve",
     "SelectConfident",
     "SelfTrain",
     "Sharpen",
@@ -95,6 +106,7 @@ __all__ = [
     "Smooth",
     "SplitSenses",
     "Synthesise",
+    "TrainGcn",
     "Voter",
     "WeighValues",
     "WordCentroids",

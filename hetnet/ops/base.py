@@ -4,11 +4,12 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
-from hetnet.errors import InputError, OperatorError
-from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, SIMILAR, SIMILAR_FITTED, HetGraph
+from hetnet.errors import InputError, OperatorError, suggest
+from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, HetGraph, to_fitted
 from hetnet.ops.component import Component
 
 Key = tuple[str, str] | tuple[str, str, str]  # (node type, attribute), or an edge type
@@ -28,6 +29,7 @@ class Operator(Component, BaseTransform):
 
     reads: ClassVar[tuple[Key, ...]] = ()
     writes: ClassVar[tuple[Key, ...]] = ()
+    takes_any_graph: ClassVar[bool] = False  # whether a plain `HeteroData` will do
 
     def check(self, graph: HetGraph) -> None:
         """Raise if this can't work on the graph. A method checks every step before it runs any."""
@@ -60,7 +62,7 @@ class Operator(Component, BaseTransform):
         result = copy.copy(graph)
         self.learn(result)
         self.fitted_ = True
-        self._fitted_on = self._inputs(graph), copy.copy(result)
+        self._fitted_on = self._inputs(graph), copy.copy(result), _changed(graph, result)
         return result
 
     def forward(self, data: HetGraph) -> HetGraph:
@@ -68,10 +70,11 @@ class Operator(Component, BaseTransform):
             return self.clone().fit_transform(data)
         # All that isn't about the new documents themselves is frozen in the learned attributes.
         frozen = [key for key in self.reads if key[0] != "doc" or isinstance(self, Preparation)]
-        check_order([self], data, [*frozen, *([SIMILAR] if SIMILAR_FITTED in data.edge_types else [])])
-        inputs, fitted = getattr(self, "_fitted_on", ([], None))
+        attached = [key for key in self.reads if len(key) == 3 and to_fitted(key) in getattr(data, "edge_types", ())]
+        check_order([self], data, [*frozen, *attached])
+        inputs, fitted, changed = getattr(self, "_fitted_on", ([], None, []))
         if fitted is not None and list(map(id, inputs)) == list(map(id, self._inputs(data))):
-            _copy_results(self.writes, fitted, data)
+            _copy_results([*self.writes, *changed], fitted, data)
         else:
             self.attach(data)
         return data
@@ -96,6 +99,11 @@ class Prepare(Preparation):
     step: Operator
 
     @property
+    def takes_any_graph(self) -> bool:  # type: ignore[override]
+        """Whether the step does."""
+        return self.step.takes_any_graph or not _is_ours(self.step)
+
+    @property
     def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
         """What the step reads."""
         return self.step.reads
@@ -118,8 +126,7 @@ class Prepare(Preparation):
 
 def check_order(steps: Sequence[Operator], graph: HetGraph, given: Iterable[Key] = ()) -> None:
     """Raise unless each step finds what it reads, in the graph or from a step before it."""
-    if not isinstance(graph, HeteroData):
-        raise InputError(f"Operators take a graph, not {type(graph).__name__}. Build one with hetnet.read.")
+    _check_graph(steps, graph)
     written: set[Key] = {CONTAINS, DESCRIBED_BY, *given}
     for step in steps:
         for key in step.reads:
@@ -130,8 +137,27 @@ def check_order(steps: Sequence[Operator], graph: HetGraph, given: Iterable[Key]
                     if issubclass(cls, Operator) and cls not in (type(step), Prepare) and key in _declared(cls)
                 ]
                 remedy = f"Run {' or '.join(makers)} before it." if makers else "Add it to the graph first."
+                if key[:2] == ("doc", "has"):
+                    remedy = suggest(key[-1], graph.node_types)
                 raise OperatorError(f"{type(step).__name__} reads {key}, which the graph doesn't have. {remedy}")
         written.update(step.writes)
+
+
+def _check_graph(steps: Sequence[Operator], graph: HetGraph) -> None:
+    if not isinstance(graph, HeteroData):
+        raise InputError(f"Operators take a graph, not {type(graph).__name__}. Build one with hetnet.read or from_pyg.")
+    if not isinstance(graph, HetGraph):
+        if strict := [type(step).__name__ for step in steps if _is_ours(step) and not step.takes_any_graph]:
+            raise InputError(f"{strict[0]} takes a HetGraph, not a plain HeteroData. Convert it with hetnet.from_pyg.")
+    elif "label" in graph.node_types and graph["label"].num_nodes != len(graph.taxonomy):
+        raise InputError(
+            f"The graph has {graph['label'].num_nodes} label nodes for its {len(graph.taxonomy)} classes. "
+            "Leave out the transform that dropped them, such as RemoveIsolatedNodes."
+        )
+
+
+def _is_ours(step: Operator) -> bool:
+    return type(step).__module__.startswith("hetnet.")
 
 
 def _declared(cls: type[Operator]) -> tuple[Key, ...]:
@@ -145,7 +171,20 @@ def _lookup(graph: HetGraph, key: Key) -> Any:
     return graph[key[0]].get(key[1]) if key[0] in graph.node_types else None
 
 
-def _copy_results(keys: Iterable[Key], source: HetGraph, target: HetGraph) -> None:
+def _changed(before: HetGraph, after: HetGraph) -> list[Key]:
+    """The node attributes that a step wrote. Not all can be declared, such as a metadata column's `x`."""
+    stores = ((key, store) for key, store in after.node_items() if key in before.node_types)
+    return [(key, name) for key, store in stores for name, value in store.items() if before[key].get(name) is not value]
+
+
+def _copy_results(keys: Sequence[Key], source: HetGraph, target: HetGraph) -> None:
+    renewed = any("word" in key for key in keys) and "word" in source.node_types and "word" in target.node_types
+    if renewed and not np.array_equal(source["word"].get("name"), target["word"].get("name")):
+        for edge in [edge for edge in target.edge_types if "word" in (edge[0], edge[2])]:
+            del target[edge]  # they lead to other words than the results are for
+        target["word"].clear()
+        target["word"].update(source["word"])
+        keys = [*keys, *(edge for edge in source.edge_types if "word" in (edge[0], edge[2]))]
     for key in keys:
         if len(key) == 3:
             for node_type in {key[0], key[2]} - set(target.node_types):

@@ -44,8 +44,11 @@ def has_edges(graph: HeteroData, edge: EdgeType) -> bool:
 
 def edges_of(graph: HeteroData, edge: EdgeType) -> Sparse:
     """The edges as a [sources, targets] matrix, turned round if the graph has them the other way."""
-    store = graph[edge if edge in graph.edge_types else backwards(edge)]
-    row, col = store.edge_index if edge in graph.edge_types else store.edge_index.flip(0)
+    # Operators keep a HetGraph's forward edges up to date, and not the copies that ToUndirected made of them.
+    mirrored = isinstance(graph, HetGraph) and edge[1].startswith("rev_") and backwards(edge) in graph.edge_types
+    turned = mirrored or edge not in graph.edge_types
+    store = graph[backwards(edge) if turned else edge]
+    row, col = store.edge_index.flip(0) if turned else store.edge_index
     shape, weight = (graph[edge[0]].num_nodes, graph[edge[2]].num_nodes), store.get("edge_weight")
     if ((row < 0) | (row >= shape[0]) | (col < 0) | (col >= shape[1])).any():
         raise InputError(f"An edge of {edge} leads to a node that doesn't exist. Check num_nodes: {shape}.")

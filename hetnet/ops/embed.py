@@ -10,10 +10,11 @@ from torch.nn import functional as F
 from torch_geometric.data import HeteroData
 
 from hetnet.errors import InputError
-from hetnet.graph.hetgraph import LABELLED, LINKS, EdgeType, HetGraph, backwards
+from hetnet.graph.hetgraph import LABELLED, LINKS, SIMILAR, EdgeType, HetGraph, backwards, to_fitted
 from hetnet.graph.sparse import Sparse
 from hetnet.kernels.edges import train_edges
 from hetnet.kernels.sampling import Pool
+from hetnet.ops.align import DOUBT, blend_in, centred
 from hetnet.ops.base import Key, Operator
 from hetnet.ops.edge_types import edges_of, has_edges, names_of, node_types, resolve_edges
 from hetnet.ops.maths import evenly, mean_of_present, present, ridge
@@ -22,7 +23,6 @@ from hetnet.ops.spectral import spectral_vectors
 RATES = {"euclidean": 0.025, "spherical": 0.04}
 NOISE_POWER = 0.75
 FOLD_SAMPLE = 8192  # nodes of a type from which its fold-in is learned
-DOUBT = 5  # the mean of a handful of vectors is mostly those vectors
 WARM_NORM = 1.5
 
 
@@ -55,6 +55,8 @@ class EmbedNodes(Operator):
         centre: afterwards, take each node type's mean off its vectors, so that cosines tell topics.
         pooled: node types whose `z` is the centred mean of their neighbours' vectors, when fitted
             as when new. For short documents that is much less noisy than their own vector.
+        pretrained: for node types that have an `x`, such as pretrained word vectors, its share of their `z`.
+            It is first rotated to fit the learned vectors, so that all node types stay in one space.
     """
 
     edges: Mapping[EdgeType, float] | None = None
@@ -67,9 +69,16 @@ class EmbedNodes(Operator):
     negatives: Literal["all", "targets"] = "targets"
     centre: bool = False
     pooled: Sequence[str] = ()
+    pretrained: Mapping[str, float] | None = None
     seed: int = 0
 
+    takes_any_graph = True
     bounds: ClassVar = {"dim": (2, 1024)}
+
+    @property
+    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """The pretrained vectors, if any."""
+        return tuple((node_type, "x") for node_type in self.pretrained or ())
 
     @property
     def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
@@ -79,8 +88,9 @@ class EmbedNodes(Operator):
 
     def learn(self, graph: HeteroData) -> None:
         self.weights_ = resolve_edges(graph, self.edges)
-        if unknown := set(self.pooled) - set(node_types(self.weights_)):
-            raise InputError(f"No chosen edge touches the pooled node type {unknown.pop()!r}. Add one that does.")
+        for kind, chosen in (("pooled", self.pooled), ("pretrained", self.pretrained or ())):
+            if unknown := set(chosen) - set(node_types(self.weights_)):
+                raise InputError(f"No chosen edge touches the {kind} node type {unknown.pop()!r}. Add one that does.")
         matrices = {edge: edges_of(graph, edge) for edge in self.weights_}
         if self.turns:
             for edge, matrix in matrices.items():
@@ -99,7 +109,9 @@ class EmbedNodes(Operator):
         table = self._train([part for part in parts if len(part.row)] or parts[:1])
         self.vectors_ = {node_type: table[first[node_type] :][:size].clone() for node_type, size in sizes.items()}
         if self.centre:
-            self.vectors_ = {node_type: _centred(vectors) for node_type, vectors in self.vectors_.items()}
+            self.vectors_ = {node_type: centred(vectors) for node_type, vectors in self.vectors_.items()}
+        for node_type, share in (self.pretrained or {}).items():
+            self.vectors_[node_type] = blend_in(self.vectors_[node_type], graph[node_type].x, share, self.centre)
         self.names_ = {node_type: names_of(graph, node_type) for node_type in sizes}
         self.folds_ = {}
         for node_type, vectors in self.vectors_.items():
@@ -192,9 +204,6 @@ class EmbedNodes(Operator):
                 if fitting:  # a neighbour with no other edge merely mirrors the node, and a new one has none such
                     chosen = chosen.where(matrix.col.bincount(minlength=matrix.shape[1])[chosen.col] > 1)
                 total += weight * (chosen @ vectors[edge[2]])
+            elif node_type == edge[2] and edge != SIMILAR and to_fitted(edge) in graph.edge_types:  # a metapath
+                total += weight * (edges_of(graph, to_fitted(edge)).rows(rows) @ self.vectors_[node_type])
         return F.normalize(total, dim=1)
-
-
-def _centred(vectors: Tensor) -> Tensor:
-    unit = F.normalize(vectors, dim=1)
-    return F.normalize(unit - mean_of_present(unit, DOUBT), dim=1) * present(unit)[:, None]

@@ -19,7 +19,7 @@ class Propagate(Operator):
     documents' own vectors on those means, so a random column adds nothing.
 
     Args:
-        edges: the edge types to follow; by default all the metadata and links.
+        edges: the edge types to follow, which may be metapaths; by default all the metadata and links.
         strength: how much a fully supported mean counts beside the document's own vector.
         links: how many times more the links count.
         hops: how far vectors travel in a graph with links, over those and the metadata in any order.

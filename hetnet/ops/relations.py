@@ -1,11 +1,11 @@
-"""The ways in which one document reaches others: a shared value, a link, or similarity."""
+"""The ways in which one document reaches others: a shared value, a link, similarity or a metapath."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from hetnet.graph.hetgraph import LINKS, LINKS_OUTSIDE, SIMILAR, SIMILAR_FITTED, EdgeType, HetGraph
+from hetnet.graph.hetgraph import LINKS, LINKS_OUTSIDE, REACHES, EdgeType, HetGraph, to_fitted
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
 
@@ -21,6 +21,11 @@ class Relation(Component):
 
     edge: EdgeType
 
+    @property
+    def direct(self) -> bool:
+        """Whether the edges lead to the documents that are reached, and not to nodes where they meet."""
+        return self.edge[2] == "doc" and self.edge != REACHES
+
     def fit(self, graph: HetGraph, informed: Tensor) -> "Relation":
         """Take in the graph's edges. Only the documents that `informed` marks can be reached."""
         edges = graph.matrix(self.edge)
@@ -31,7 +36,9 @@ class Relation(Component):
             self.names_, self.awaited_ = graph.names("doc"), graph.names("outside")
             waiting = graph.matrix(LINKS_OUTSIDE)
             self.waiting_ = waiting.where(informed[waiting.row]).T
-        elif self.edge != SIMILAR:
+        elif self.direct:
+            edges = edges.where(edges.row != edges.col)
+        else:
             self.names_, self.members_ = graph.names(self.edge[2]), edges.where(informed[edges.row]).T
         self.informed_ = informed
         self._own = self._weigh(edges, informed)
@@ -40,21 +47,21 @@ class Relation(Component):
     def among_fitted(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """For each fitted document, the mean of the others' values, and how much stands behind it."""
         reach, support = self._own
-        if self.edge in (LINKS, SIMILAR):
+        if self.direct:
             return _mean(reach @ values, support)
         own = reach.sums() * self.informed_[:, None]
         return _mean(reach @ (self.members_ @ values) - own * values, support)
 
     def from_new(self, graph: HetGraph, values: Tensor) -> tuple[Tensor, Tensor]:
         """The same for new documents. One that is a version of the fitted row `doc.earlier` doesn't reach it."""
-        if self.edge == SIMILAR:
-            reach, support = self._weigh(graph.matrix(SIMILAR_FITTED))
-            return _mean(reach @ values, support)
         if self.edge == LINKS:
             reach, support = self._weigh(graph.matrix(LINKS_OUTSIDE, self.names_))
             cited = torch.as_tensor(self.awaited_.get_indexer(graph.names("doc")), device=values.device)
             citing = self.waiting_.rows(cited)  # the fitted documents that link to each new one
             return _mean(reach @ values + citing @ values, support + citing.sums())
+        if self.direct:
+            reach, support = self._weigh(graph.matrix(to_fitted(self.edge)))
+            return _mean(reach @ values, support)
         earlier = graph["doc"].get("earlier")
         member = None if earlier is None else (earlier >= 0) & self.informed_[earlier]
         reach, support = self._weigh(graph.matrix(self.edge, self.names_), member)
@@ -64,7 +71,7 @@ class Relation(Component):
 
     def _weigh(self, edges: Sparse, member: Tensor | None = None) -> tuple[Sparse, Tensor]:
         """The weight of each document that an edge leads to, and the total for each source."""
-        if self.edge in (LINKS, SIMILAR):
+        if self.direct:
             edges = edges.where(self.informed_[edges.col])
             return edges, edges.sums()
         others = self.members_.lengths[edges.col] - (0 if member is None else member[edges.row].long())

@@ -1,0 +1,193 @@
+"""Any method as a scikit-learn classifier."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.decomposition import TruncatedSVD
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
+
+from hetnet.errors import InputError
+from hetnet.graph.cells import LISTS, from_records
+from hetnet.graph.hetgraph import LABELLED
+from hetnet.graph.schema import Metadata, Names, as_names
+from hetnet.io.labels import Labels
+from hetnet.io.read import read
+from hetnet.io.targets import is_labelled, read_targets
+from hetnet.methods.auto import Auto
+from hetnet.methods.base import Method
+from hetnet.ops.component import pack, unpack
+
+WIDEST = 256  # sparse features, such as TF-IDF, are reduced to this many dimensions
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A method for `Pipeline`, `cross_val_score` and `GridSearchCV`, where its options are `method__<name>`.
+
+    `X` is texts, a DataFrame or Hugging Face `Dataset`, or vectors, dense or sparse. `y` may be absent, and
+    -1, None and NaN in it mark unlabelled documents. Its labels are the examples. With `labels`, they
+    are the classes' ids or names, or else numbers that count the leaves from 0; a class needs no example.
+
+    Args:
+        method: by default `Auto()`.
+        labels: the classes, as `read_labels` takes them; by default the values of `y`.
+        shots: the most examples of each class, drawn by the method's seed. With 0 the fit learns from
+            the names alone, and `y` only tells how to spell them: so cross-validation scores zero-shot.
+        text, metadata, id, links: the columns of a table, as in `hetnet.read`. Without `text`, the other
+            columns are the vectors if they are all numbers.
+
+    Attributes:
+        classes_: the leaves, sorted and spelled as in `y`; or their ids, without `y`.
+        model_: the fitted method.
+
+    Example:
+        >>> classifier = Classifier(labels=["food", "sport"]).fit(["A rye loaf", "A late goal"])
+        >>> classifier.predict(["Lentil soup"]).item()
+        'food'
+    """
+
+    def __init__(
+        self,
+        method: Method | None = None,
+        *,
+        labels: Labels | None = None,
+        shots: int | None = None,
+        text: Names | None = None,
+        metadata: Metadata = (),
+        id: str | None = None,
+        links: str | None = None,
+    ) -> None:
+        self.method, self.labels, self.shots = method, labels, shots
+        self.text, self.metadata, self.id, self.links = text, metadata, id, links
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn; the default method's options can be set too."""
+        if params.get("method", self.method) is None and any(name.startswith("method__") for name in params):
+            params["method"] = Auto()
+        return super().set_params(**params)
+
+    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:  # noqa: N803
+        """Learn from all the documents, labelled or not."""
+        if not isinstance(self.method, Method | None):
+            raise InputError(f"`method` is {self.method!r}. Give one such as hetnet.Auto(), and classes as labels=.")
+        if not (self.shots is None or (isinstance(self.shots, int | np.integer) and self.shots >= 0)):
+            raise InputError(f"The option 'shots' is {self.shots!r}. It takes a whole number from 0, or None.")
+        method, (table, vectors) = Auto() if self.method is None else clone(self.method), self._split(X)
+        given = [] if y is None else _entries(y, len(table))
+        if self.labels is None and not any(map(is_labelled, given)):
+            raise InputError("There are no classes. Give their names (labels=), or label some documents in `y`.")
+        targets = read_targets(given, self.labels)
+        reducer = None
+        if scipy.sparse.issparse(vectors) and min(vectors.shape) > 1:
+            reducer = TruncatedSVD(min(WIDEST, *vectors.shape), random_state=method.seed).fit(vectors)
+        columns = {name: getattr(self, name) for name in ("text", "metadata", "id", "links")}
+        graph = read(table, labels=targets.taxonomy, vectors=_dense(vectors, reducer), **columns)
+        graph.add_edges(LABELLED, self._examples(np.array(targets.classes, dtype=np.int64), method.seed))
+        self.model_, self.reducer_ = method.fit(graph), reducer
+        leaves, values = targets.taxonomy.leaves, targets.values
+        if given and not any(map(is_labelled, given)) and np.asarray(y).dtype.kind == "i":
+            values = read_targets([0], self.labels).values
+        spelled = [values[leaf] for leaf in leaves]
+        if len({isinstance(value, str) for value in spelled}) > 1:
+            raise InputError("`y` mixes names and numbers. Use one or the other, and -1 or None for no label.")
+        dtype = getattr(y, "dtype", None)
+        numeric = isinstance(dtype, np.dtype) and dtype.kind in "iuf" and not isinstance(spelled[0], str)
+        classes = np.array(spelled, dtype if numeric else object if isinstance(spelled[0], str) else None)
+        self.classes_, self.leaves_ = np.sort(classes), np.array(leaves)[np.argsort(classes)]
+        shares = self.model_.predict(graph).probabilities().to_numpy(np.float64)[:, self.leaves_].sum(0) + 1e-9
+        self.class_prior_ = shares / shares.sum()
+        self.__dict__.pop("n_features_in_", None)
+        if vectors is not None:
+            self.n_features_in_ = vectors.shape[1]
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
+        """A column for each of `classes_`. A document with nothing to go on gets the classes' fitted shares."""
+        check_is_fitted(self)
+        table, vectors = self._split(X)
+        width = getattr(self, "n_features_in_", None)
+        if (None if vectors is None else vectors.shape[1]) != width:
+            fitted = f"vectors of {width} numbers" if width else "text"
+            raise InputError(f"The classifier was fitted on {fitted}, and X isn't that. Give X as in `fit`.")
+        predictions = self.model_.predict(table, vectors=_dense(vectors, self.reducer_))
+        scores = predictions.probabilities().to_numpy(np.float64)[:, self.leaves_]
+        scores[~scores.any(1)] = self.class_prior_
+        return scores / scores.sum(1, keepdims=True)
+
+    def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
+        """The likeliest of `classes_` for each document."""
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:  # noqa: N803
+        """The accuracy on the documents that have a label, which may be spelled in any way that `fit` takes."""
+        best = self.predict_proba(X).argmax(1)
+        given, place = _entries(y, len(best)), dict(zip(self.classes_.tolist(), self.leaves_.tolist(), strict=True))
+        if not (rows := [row for row, value in enumerate(given) if is_labelled(value)]):
+            raise InputError("No document has a label in `y`, so there is nothing to score. Label some.")
+        truth = [place.get(given[row], -1) for row in rows]
+        if self.labels is not None:
+            truth = read_targets([given[row] for row in rows], self.model_.taxonomy_).classes
+        weight = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(accuracy_score(truth, self.leaves_[best[rows]], sample_weight=weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.sparse = True
+        tags.target_tags.required = False
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds what a saved model does: no text, and no encoder's weights."""
+        return {name: pack(value) if name == "model_" else value for name, value in super().__getstate__().items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: unpack(value) if name == "model_" else value for name, value in state.items()})
+
+    def _split(self, docs: Any) -> tuple[pd.DataFrame, Any]:
+        """The documents as a table, and their vectors if that is what they are."""
+        if isinstance(docs, pd.DataFrame):
+            named = docs.columns.isin([*as_names(self.metadata), self.id, self.links])
+            if self.text is None and not named.all() and all(map(pd.api.types.is_numeric_dtype, docs.dtypes[~named])):
+                return docs.loc[:, named], docs.loc[:, ~named].to_numpy(np.float32)
+            return docs, None
+        if hasattr(docs, "detach"):
+            docs = docs.detach().float().cpu().numpy()
+        elif isinstance(docs, list | tuple | pd.Series) and isinstance(next(iter(docs), None), LISTS):
+            docs = np.array(list(docs))
+        if scipy.sparse.issparse(docs) or (isinstance(docs, np.ndarray) and docs.ndim == 2):
+            if docs.dtype.kind in "biuf":
+                return pd.DataFrame(index=range(docs.shape[0])), docs
+            if docs.shape[1] > 1:
+                raise InputError(f"X has {docs.shape[1]} columns without names. Give a DataFrame, or only the texts.")
+            docs = docs[:, 0]
+        if isinstance(docs, str | Mapping) and not hasattr(docs, "with_format"):
+            raise InputError(f"X is one {type(docs).__name__}. Give a list of texts, a DataFrame or vectors.")
+        return from_records(docs, "X", next(iter(as_names(self.text)), "text")), None
+
+    def _examples(self, classes: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
+        rows = np.flatnonzero(classes >= 0)
+        if self.shots is not None:
+            rows = np.random.default_rng(seed).permutation(rows)
+            rows = np.sort(rows[pd.Series(rows).groupby(classes[rows]).cumcount().to_numpy() < self.shots])
+        return np.stack([rows, classes[rows]])
+
+
+def _entries(y: Any, size: int) -> list[Any]:
+    """One plain Python value for each document."""
+    cells = np.asarray(y, dtype=object) if hasattr(y, "shape") else np.array(list(y), dtype=object)
+    cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
+    if cells.shape != (size,) or any(isinstance(cell, LISTS) for cell in cells):
+        raise InputError(f"`y` has shape {cells.shape}. Give one label for each of the {size:,} documents.")
+    return [cell.item() if isinstance(cell, np.generic) else None if cell is pd.NA else cell for cell in cells]
+
+
+def _dense(vectors: Any, reducer: TruncatedSVD | None) -> Any:
+    if reducer is not None:
+        return reducer.transform(vectors)
+    return vectors.toarray() if scipy.sparse.issparse(vectors) else vectors

@@ -1,0 +1,94 @@
+"""What the exports share. One to PyG or networkx remembers its graph, so that it can come back whole."""
+
+import copy
+import gzip
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import torch
+from torch_geometric.data import HeteroData
+
+from hetnet.errors import InputError
+from hetnet.graph.hetgraph import EdgeType, HetGraph
+from hetnet.methods.base import Method
+from hetnet.ops.component import pack, unpack
+from hetnet.storage.atomic import check_writable, replacing
+
+Store = str | EdgeType
+Origin = dict[str, Any]
+
+
+def graph_of(source: HetGraph | Method, words: bool = False) -> HetGraph:
+    """A shallow copy of the graph, or of a model's fitted graph; with `words`, these are built."""
+    if isinstance(source, Method) and not hasattr(source, "graph_"):
+        raise InputError(f"This {type(source).__name__} holds no graph, as it is loaded or unfitted. Fit it first.")
+    graph = source.graph_ if isinstance(source, Method) else source
+    if not isinstance(graph, HetGraph):
+        raise InputError(f"Give a graph from hetnet.read or a fitted model, not {type(graph).__name__}.")
+    graph = copy.copy(graph)
+    if words:
+        graph.get_node_store("word")
+    return graph
+
+
+@contextmanager
+def writing_text(path: Path) -> Iterator[TextIO]:
+    """A UTF-8 file, gzipped if its name says so, that takes the place of `path` once it is whole."""
+    check_writable(path)
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", errors="replace", newline="") as file:
+        yield file
+
+
+def named_types(graph: HetGraph, words: bool) -> tuple[list[str], list[EdgeType]]:
+    """The node types that have names, unlike an operator's working nodes, and the edge types among them."""
+    nodes = [
+        key for key, store in graph.node_items() if "name" in store and (words or key not in ("word", "word_form"))
+    ]
+    return nodes, [edge for edge in graph.edge_types if edge[0] in nodes and edge[2] in nodes]
+
+
+def origin_of(graph: HetGraph, shown: Collection[Store], added: Collection[tuple[Store, str]] = ()) -> Origin:
+    """All that `restore` needs, without a class of ours, so that a saved export opens where hetnet isn't installed.
+
+    Args:
+        graph: what was exported. Its tensors are shared.
+        shown: the node and edge types that the export has.
+        added: the attributes that the export made up.
+    """
+    return {"graph": pack(copy.copy(graph).cpu().to_dict()), "shown": list(shown), "added": list(added)}
+
+
+def restore(data: HeteroData, origin: Origin) -> HetGraph:
+    """The graph that was exported, cut to the nodes that `data` still has, with its attributes and edges."""
+    graph = HetGraph.from_dict(unpack(origin["graph"]))
+    shown, added, subsets = set(origin["shown"]), set(origin["added"]), {}
+    for node_type in shown.intersection(graph.node_types):
+        store = data[node_type] if node_type in data.node_types else None
+        if store is not None and len(store.get("node_id", ())) != store.num_nodes:
+            raise InputError(f"Some {node_type!r} nodes have no node_id. Add documents with hetnet.read, not here.")
+        rows = torch.arange(0) if store is None else store.node_id.cpu()
+        if not torch.equal(rows, torch.arange(graph[node_type].num_nodes)):
+            subsets[node_type] = rows
+    if "label" in subsets or not len(subsets.get("doc", [0])):
+        raise InputError("The graph has lost label nodes, or all its documents. Keep every label node, in its order.")
+    graph = graph.subgraph(subsets)
+    for edge in shown.intersection(graph.edge_types):
+        if graph[edge].num_edges:  # the export's own take their place, if it still has any
+            graph[edge].clear()
+            graph.add_edges(edge, [])
+    for key, store in (*data.node_items(), *data.edge_items()):
+        if (key, "edge_index") not in added:
+            graph[key].update({name: v for name, v in store.items() if name != "node_id" and (key, name) not in added})
+    for name, value in data.to_dict().get("_global_store", {}).items():
+        if ("", name) not in added:
+            graph[name] = value
+    return graph.to(data["doc"].node_id.device)
+
+
+def refuse_options(docs: str | None, options: dict[str, Any]) -> None:
+    """Raise if an export of ours is read back with the options for other graphs."""
+    if given := [name for name, value in options.items() if value is not None] + ["docs"] * (docs not in (None, "doc")):
+        raise InputError(f"hetnet made this graph, which brings its own documents and classes. Leave `{given[0]}` out.")

@@ -1,0 +1,80 @@
+"""Node vectors in word2vec's text format."""
+
+import os
+import re
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+
+from hetnet.errors import InputError, listing, suggest
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.schema import Names, as_names
+from hetnet.io.exchange import graph_of, named_types, writing_text
+from hetnet.io.files import PathLike, as_path, kind_of
+from hetnet.methods.base import Method
+from hetnet.ops.maths import present
+from hetnet.text.word_vectors import has_header, parse_vector, vector_lines
+
+UNSAFE = re.compile("[%\\s\x00-\x1f\x7f-\x9f\ufffe\uffff]")
+
+
+def write_vectors(
+    source: HetGraph | Method, path: PathLike, node_types: Names | None = None, *, attribute: str | None = None
+) -> None:
+    """Write a line for each node that has a vector, under a header with their number and size.
+
+    A node is called `type:name`, or just `name` if `node_types` is one string. Spaces, control characters
+    and `%` in it are percent-encoded, which `urllib.parse.unquote` undoes.
+
+    Args:
+        source: a graph, or a fitted model for its graph.
+        path: gzipped if it ends in `.gz`. Only an earlier file of vectors is replaced.
+        node_types: by default all that have vectors of the documents' size.
+        attribute: by default `z`, the embedding, if the nodes have one, or else `x`.
+    """
+    path, graph = as_path(path), graph_of(source)
+    _check_destination(path, getattr(source, "word_vectors", None))
+    known = named_types(graph, words=True)[0]
+    wanted = as_names(node_types) or known
+    if unknown := [node_type for node_type in wanted if node_type not in (*known, "word")]:
+        raise InputError(f"The graph has no node type {unknown[0]!r}. {suggest(unknown[0], known)}")
+    attribute = attribute or ("z" if any("z" in graph[node_type] for node_type in wanted) else "x")
+    found = {key: graph[key][attribute] for key in wanted if getattr(graph[key].get(attribute), "ndim", 0) == 2}
+    if not found or (node_types and len(found) < len(wanted)):
+        lacking = listing([node_type for node_type in wanted if node_type not in found])
+        raise InputError(f"The nodes {lacking} have no vectors {attribute!r}. Run Encode or EmbedNodes first.")
+    dim = next(iter(found.values())).shape[1]
+    if node_types and any(vectors.shape[1] != dim for vectors in found.values()):
+        raise InputError(f"The vectors of {listing(wanted)} differ in size. Write each to its own file.")
+    found = {key: vectors.detach().float().cpu() for key, vectors in found.items() if vectors.shape[1] == dim}
+    numbers = " %.9g" * dim + "\n"  # enough digits to give each float32 back
+    with writing_text(path) as file:
+        file.write(f"{sum(int(present(vectors).sum()) for vectors in found.values())} {dim}\n")
+        for node_type, vectors in found.items():
+            prefix = "" if isinstance(node_types, str) else f"{escaped(node_type)}:"
+            for name, vector in zip(graph[node_type].name, vectors.numpy(), strict=True):
+                if vector.any():
+                    file.write(prefix + escaped(name) + numbers % tuple(vector.tolist()))
+
+
+def read_vectors(path: PathLike) -> pd.DataFrame:
+    """A word2vec, fastText or GloVe text file as a table, indexed by the names as they are written."""
+    rows = [(name, parse_vector(path, name, numbers)) for name, numbers in vector_lines(path)]
+    return pd.DataFrame(np.stack([vector for _, vector in rows]), pd.Index([name for name, _ in rows], dtype=object))
+
+
+def escaped(name: str) -> str:
+    """A name as one printable word. Different names stay different."""
+    return UNSAFE.sub(lambda match: quote(match[0]), name)
+
+
+def _check_destination(path: PathLike, pretrained: PathLike | None) -> None:
+    if kind_of(as_path(path)) == ".bin":
+        raise InputError(f"Can't write {path}: the format is text. End its name in .vec or .txt.")
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    is_input = pretrained is not None and as_path(pretrained).exists() and as_path(pretrained).samefile(path)
+    if is_input or not has_header(path):
+        what = "the model's pretrained vectors" if is_input else "something else"
+        raise InputError(f"{path} holds {what}, which would be lost. Name another file.")
