@@ -109,9 +109,11 @@ def test_vectors_without_text_need_examples():
         fitted(hetnet.read(frame, id="id", vectors=vectors, labels="a,b", examples={"d0": "a"}))
 
 
-def test_row_order_barely_matters(repos):
-    forwards, backwards = (fitted(hetnet.read(repos[::step], labels=CLASSES, **COLUMNS)) for step in (1, -1))
-    assert (forwards.label == backwards.label.flip(0)).float().mean() > 0.98
+@pytest.mark.parametrize("seed", range(3))
+def test_row_order_and_the_names_of_ids_barely_matter(repos, seed):
+    shuffled = repos.sample(frac=1, random_state=seed).assign(id=range(len(repos)))
+    plain, other = (fitted(hetnet.read(docs, labels=CLASSES, **COLUMNS)) for docs in (repos, shuffled))
+    assert (plain.label[shuffled.index.to_list()] == other.label).float().mean() > 0.98
 
 
 def test_the_recipe_holds_the_defaults():

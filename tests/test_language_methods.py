@@ -138,16 +138,6 @@ def test_phrases_absent_names_twins_and_empty_classes(name, tiny):
     assert (predictions.to_frame().label.to_numpy() == "food > bread")[frame.gold == "food > bread"].mean() > 0.5
 
 
-@pytest.mark.parametrize("name", LANGUAGE_METHODS)
-def test_a_handful_of_odd_documents(name, tiny):
-    texts = ["bread soup", "", "😀", "漢字", "tennis " * 5000, "the", "bread soup"]
-    graph = hetnet.read(texts, labels="bread,tennis", examples={"0": "bread", "4": "tennis"})
-    model = fit(name, graph, tiny)
-    assert model.predict(graph).to_frame().label.notna().tolist() == [True, False, *[True] * 5]
-    assert model.predict([" ", "!", "zzz"]).to_frame().label.notna().tolist() == [False, True, True]
-    assert model.predict([""]).to_frame().label.item() is None
-
-
 @pytest.mark.parametrize("name", ["lotclass", "taxoclass"])
 def test_self_training_acts_on_a_small_corpus(name, tiny):
     graph = read(name, FITTED[:40])

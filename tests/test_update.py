@@ -11,7 +11,7 @@ from conftest import COLUMNS, EXAMPLE
 from planted import planted, planted_graph
 
 import hetnet
-from hetnet.errors import InputError, OperatorError
+from hetnet.errors import InputError
 
 CLASSES = EXAMPLE / "labels.json"
 GOLD = hetnet.read_table(EXAMPLE / "gold.csv").label
@@ -95,6 +95,7 @@ def test_classes_are_added_and_renamed(saved):
         ({"rename": {"sprt": "games"}}, "Did you mean"),
         ({"rename": {"sport": "food"}}, "twice"),
         ({"add": "Food"}, "exists"),
+        ({"add": "food > soup"}, "two or more"),
         ({"examples": {"z": "food"}}, "no document has"),
         ({"examples": "file.csv"}, "read_table"),
         ({"docs": ["no id"]}, "need ids"),
@@ -111,9 +112,34 @@ def test_a_refused_update_leaves_the_model_as_it_was(change, message):
     assert model.steps_ == steps
 
 
-def test_a_format_1_model_says_that_it_must_be_fitted_again():
-    with pytest.raises(OperatorError, match="fit it again"):
-        hetnet.load(EXAMPLE.parent.parent / "tests" / "fixtures" / "format-1" / "auto").update()
+def test_answers_find_their_documents_in_a_saved_model(saved, tmp_path):
+    docs = pd.DataFrame({"id": ["001", "002", "@3", "004"], "text": [f"@you {text}" for text in TEXTS]})
+    own = [{"text": "Chess openings", "label": "sport"}]
+    model = saved(hetnet.read(docs, id="id", labels="sport,food", examples=own, keep="text"))
+    hetnet.write(model.suggest(4, docs=docs[1:3]).assign(label="sport"), tmp_path / "sheet.csv")
+    sheet = hetnet.read_table(tmp_path / "sheet.csv").replace({"002": "2"})  # as a spreadsheet saves it
+    assert sorted(sheet.id) == ["2", "@3"]
+    assert labels_of(model.update(examples=sheet))["002"] == "sport"
+    for correction in (pd.DataFrame([own[0] | {"label": "food"}]), {"example 1": "food"}):
+        model.update(examples=correction)
+        assert model.graph_["doc", "labelled", "label"].edge_index.tolist() == [[1, 2, 4], [0, 0, 1]]
+    with pytest.raises(InputError, match="text of the document '004'"):
+        model.update(examples=pd.DataFrame([{"id": "001", "text": docs.text[3], "label": "food"}]))
+    assert "text" in model.predict(docs).to_frame()
+
+
+def test_without_ids_a_twin_is_new_but_a_repeated_file_is_not(saved):
+    model = saved(hetnet.read(TEXTS, labels="sport,food"))
+    weeks = [[*TEXTS, "Cake"], [TEXTS[0], "Penalty kick"], [TEXTS[0], "Penalty kick"]]
+    assert [model.update(week, examples={}).added for week in weeks] == [1, 2, 0]
+
+
+def test_none_stays_and_options_take_effect(saved):
+    model = saved(hetnet.read(TEXTS, labels="sport,food", allow_none=True)).set_params(parent_below=1.0)
+    result = model.update(labels=hetnet.read_labels(["sport", "food > soup", "food > meat"]))
+    assert (model.taxonomy_.ids[-1], labels_of(result)["1"]) == ("none", "food")
+    with pytest.raises(InputError, match="change the encoders"):
+        model.set_params(effort="best").update()
 
 
 def test_the_weekly_loop_on_the_command_line(cli, repos, tmp_path):

@@ -1,10 +1,12 @@
 """A table checked against its schema and taxonomy: all that can go wrong before the graph is built."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from hetnet.errors import InputError, listing
@@ -14,6 +16,8 @@ from hetnet.graph.taxonomy import Taxonomy
 from hetnet.limits import DOCUMENT
 
 logger = logging.getLogger("hetnet")
+
+OPENING = 2000  # characters by which a text is known again
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Corpus:
     vectors: NDArray[np.float32] | None = None
     examples: list[tuple[int, int]] = field(default_factory=list)  # (row, class)
     extra: int = 0
+    openings: NDArray[np.int64] | None = None  # as `opening_keys` gives them, where the text itself is gone
 
     def rows(self, rows: NDArray[np.int64]) -> "Corpus":
         """Some of the documents, without any examples."""
@@ -74,6 +79,12 @@ def join_text(table: pd.DataFrame, schema: Schema) -> NDArray[np.object_]:
     return np.array(texts or [""] * len(table), dtype=object)
 
 
+def opening_keys(texts: Iterable[str]) -> NDArray[np.int64]:
+    """A hash of each text's opening, whatever a spreadsheet did to its spaces; 0 for a blank one."""
+    openings = ("".join(text[:OPENING].split()).encode() for text in texts)
+    return np.array([xxhash.xxh3_64_intdigest(text) >> 1 if text else 0 for text in openings], np.int64)
+
+
 def as_ids(column: pd.Series) -> NDArray[np.object_]:
     """Ids as strings. Floats too large to have kept their digits are refused."""
     cells = column.to_numpy(dtype=object)
@@ -102,7 +113,7 @@ def _check_ids(column: pd.Series, name: str) -> NDArray[np.object_]:
 def _check_vectors(vectors: ArrayLike | None, rows: int, schema: Schema) -> NDArray[np.float32] | None:
     if schema.vectors != (vectors is not None):
         raise InputError(
-            "The model was fitted on your own vectors. Pass the new documents' too: predict(docs, vectors=...)."
+            "The model was fitted on your own vectors. Pass the new documents' too, as `vectors=` in Python."
             if schema.vectors
             else "The model encodes documents itself. Leave `vectors` out."
         )

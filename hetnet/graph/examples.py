@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.cells import as_text, column_names, find_column, fold
-from hetnet.graph.corpus import Corpus, as_ids, join_text, select_columns
+from hetnet.graph.corpus import Corpus, as_ids, join_text, opening_keys, select_columns
 
 ID_COLUMN = re.compile(r"(^|[ _])(id|key|index|no|nr|number)$")
 
@@ -92,15 +92,24 @@ def _check_numbering(corpus: Corpus, source: pd.DataFrame, given: NDArray[np.obj
 
 
 def _find_rows(corpus: Corpus, ids: NDArray[np.object_], texts: NDArray[np.object_]) -> NDArray[np.intp]:
-    """Each example's document, by id or else by its exact text; -1 if there is none."""
+    """Each example's document, by id or else by its text; -1 if there is none."""
     rows = pd.Index(corpus.ids).get_indexer(pd.Index(ids))
+    if corpus.extra:  # earlier examples that brought their own text, by the names that warnings give them
+        rows = np.where(rows < 0, pd.Index(corpus.ids).get_indexer(pd.Index(" " + ids)), rows)
     if not any(texts):
         return rows
     known = join_text(corpus.table, corpus.schema)
-    row_of = {text: row for row, text in reversed(list(enumerate(known)))}
-    for example, (row, text) in enumerate(zip(rows, texts, strict=True)):
+    openings = opening_keys(known) if corpus.openings is None else corpus.openings
+    row_of = {key: row for keys in (openings.tolist(), known) for row, key in reversed(list(enumerate(keys)))}
+    for example, (row, text, opening) in enumerate(zip(rows, texts, opening_keys(texts).tolist(), strict=True)):
         if text and row < 0:
-            rows[example] = row_of.get(text, -1)
+            alike = row_of.get(opening, -1)
+            rows[example] = row_of.get(text, alike if known[alike].startswith(text) or not known[alike] else -1)
+        elif text and not known[row] and opening != openings[row] and opening in row_of:
+            raise SupervisionError(
+                f"The example {ids[example]!r} has the text of the document {corpus.ids[row_of[opening]].strip()!r}. "
+                "Correct its id, or drop the examples' id column."
+            )
         elif text and known[row] and not all(fold(line) in fold(known[row]) for line in text.splitlines()):
             raise SupervisionError(
                 f"The example {ids[example]!r} reads {text[:40]!r}, but that document reads {known[row][:40]!r}. "

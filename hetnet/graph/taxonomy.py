@@ -106,6 +106,9 @@ class Taxonomy(Displayed):
         if "" in names.values():
             raise InputError("A class can't be renamed to nothing. Give its new name.")
         labels = [replace(label, name=names.get(own, label.name)) for own, label in enumerate(self.labels)]
+        for own, name in names.items():
+            if sum(fold(c.name) == fold(name) and c.parents == labels[own].parents for c in labels) > 1:
+                raise InputError(f"The name {name!r} would be there twice. To merge classes, give all of them anew.")
         ids = list(self.ids)
         for own, label in enumerate(self.labels):
             for steps in (self.path(own), [own]):

@@ -118,7 +118,7 @@ class Auto(Method):
 
         Args:
             count: how many.
-            docs: the fitted documents, for their text. A loaded model holds none.
+            docs: some or all of the fitted documents, to choose from. A loaded model needs them for their text.
         """
         return suggest(self, count, docs)
 
@@ -144,4 +144,4 @@ class Auto(Method):
             labels: all the classes anew, from `read_labels`.
             vectors: of `docs`, if the model was fitted on your own.
         """
-        return update(self, docs, vectors, examples, *revised(self.taxonomy_, labels, rename or {}, add))
+        return update(self, docs, vectors, examples, *revised(self.taxonomy_, labels, rename or {}, add or ()))

@@ -15,7 +15,7 @@ from torch import Tensor
 from hetnet.errors import InputError, SupervisionError
 from hetnet.graph.build import build_graph
 from hetnet.graph.cells import as_text
-from hetnet.graph.corpus import Corpus
+from hetnet.graph.corpus import Corpus, join_text
 from hetnet.graph.hetgraph import CONTAINS, LINKS, SIMILAR_FITTED, HetGraph
 from hetnet.methods.base import Documents, Method
 from hetnet.notebook import Displayed
@@ -91,6 +91,8 @@ def _word_voter(model: Method) -> WordCentroids | None:
 
 def _class_evidence(model: Method, below: Tensor, top: int) -> list[Evidence]:
     train = model.step(SelfTrain)
+    if train.closed_[below].all() or (~train.closed_).sum() < 2:
+        raise InputError("Only a class that was trained against others has evidence. Explain a document instead.")
     shares = train.shares_ * below / train.shares_[below].sum()
     columns = {column.node_type: column.name for column in (*model.schema_.metadata, model.schema_.links) if column}
     terms = []
@@ -129,12 +131,8 @@ def _find(model: Method, id: object, doc: Any, docs: Documents | None, vectors: 
     row = int(model.step(Remember).ids_.get_indexer(pd.Index(corpus.ids))[0])
     if own and row < 0:
         raise InputError(f"The model was fitted on your own vectors, and not on {as_text(id)!r}. Pass its vector.")
-    if (
-        docs is None
-        and not own
-        and not build_graph(corpus, apart=True)["doc"].text[0]
-        and model.step(Encode).vectors_[row].any()
-    ):
+    memory = model.step(Remember)
+    if docs is None and memory.openings_[row] and not any(join_text(corpus.table, corpus.schema)):
         raise InputError("A saved model holds no text. Give the documents too, for the id to be found in.")
     if own:
         corpus = replace(

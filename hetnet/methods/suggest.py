@@ -3,18 +3,17 @@
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from hetnet.errors import InputError
-from hetnet.graph.build import build_graph
-from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.corpus import OPENING, join_text, opening_keys
 from hetnet.methods.base import Documents, Method
 from hetnet.ops import Propagate, Remember
 from hetnet.ops.maths import evenly
 
 POOL = 4096  # documents that stand for the corpus
 OWN = 0.5  # the power of a pick's own doubt: an answer that was expected teaches little
-SHOWN = 2000  # characters of each text
 
 
 def suggest(model: Method, count: int, docs: Documents | None) -> pd.DataFrame:
@@ -24,6 +23,9 @@ def suggest(model: Method, count: int, docs: Documents | None) -> pd.DataFrame:
     memory, results, h = model.step(Remember), model.results_, model.step(Propagate).vectors_
     examples = memory.examples_[0].unique()
     waiting = (results["label"] >= 0).index_fill(0, examples, False)
+    texts = _texts(model, docs)
+    if docs is not None and model.schema_.text:
+        waiting &= torch.as_tensor(texts != "", device=waiting.device)
     order = model.keys_.argsort()  # by hash: the rows' order doesn't matter
     pool = evenly(order[waiting[order]], max(POOL, 4 * count))
     best = results["score"][pool].amax(1)
@@ -31,7 +33,7 @@ def suggest(model: Method, count: int, docs: Documents | None) -> pd.DataFrame:
     rows = pool[_cover(h[pool], 1 - best + 1e-6, covered, count)].cpu()
     table = {
         "id": memory.ids_[rows.numpy()],
-        "text": _texts(model, docs, rows),
+        "text": [text[:OPENING] for text in texts[rows.numpy()]],
         "guess": [model.taxonomy_.ids[label] for label in results["label"][rows].tolist()],
         "confidence": results["confidence"][rows].double().cpu().numpy().round(4),
         "label": None,
@@ -53,19 +55,14 @@ def _cover(h: Tensor, doubt: Tensor, covered: Tensor, count: int) -> list[int]:
     return picks
 
 
-def _texts(model: Method, docs: Documents | None, rows: Tensor) -> list[str]:
-    """The openings of those fitted documents, blank where they aren't at hand."""
-    graph = getattr(model, "graph_", None) if docs is None else docs
-    if graph is None or not model.schema_.text:
-        return [""] * len(rows)
-    if not isinstance(graph, HetGraph) and model.schema_.id:
-        corpus = model.corpus_of(graph, vectors=False)
-        found = pd.Index(corpus.ids).get_indexer(model.step(Remember).ids_[rows.numpy()])
-        texts = build_graph(corpus, apart=True)["doc"].text
-    else:
-        graph = graph if isinstance(graph, HetGraph) else build_graph(model.corpus_of(graph, vectors=False), apart=True)
-        row_of = dict(zip(graph["doc"].key.tolist(), range(graph.num_docs), strict=True))
-        found, texts = np.array([row_of.get(key, -1) for key in model.keys_[rows].tolist()], int), graph["doc"].text
-    if docs is not None and len(found) and (found < 0).all():
+def _texts(model: Method, docs: Documents | None) -> NDArray[np.object_]:
+    """The fitted documents' texts, blank where they aren't at hand."""
+    if docs is None or not model.schema_.text:
+        return model.graph_["doc"].text if hasattr(model, "graph_") else np.full(len(model.keys_), "", object)
+    corpus, wanted = model.corpus_of(docs, vectors=False), model.step(Remember).openings_.tolist()
+    texts = join_text(corpus.table, corpus.schema)
+    text_of = dict(zip(opening_keys(texts).tolist(), texts, strict=True))
+    found = np.array([text_of.get(key, "") for key in wanted], object)
+    if not any(found):
         raise InputError("These aren't the documents that the model was fitted on. Give those, or update it first.")
-    return [text[:SHOWN] for text in np.append(texts, "")[found]]
+    return found

@@ -14,14 +14,15 @@ from numpy.typing import ArrayLike, NDArray
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.build import build_graph
 from hetnet.graph.cells import as_text
-from hetnet.graph.corpus import Corpus, join_text
+from hetnet.graph.corpus import Corpus, join_text, opening_keys
 from hetnet.graph.examples import add_examples
-from hetnet.graph.hetgraph import CONTAINS, HetGraph
-from hetnet.graph.taxonomy import PATH_JOINT, Label, Taxonomy
+from hetnet.graph.hetgraph import CONTAINS, LABELLED, HetGraph
+from hetnet.graph.taxonomy import NONE, PATH_JOINT, Label, Taxonomy
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
-from hetnet.ops import Encode, Remember
+from hetnet.ops import Decode, Encode, Operator, Remember
+from hetnet.ops.encoding import UsesEncoder
 
 logger = logging.getLogger("hetnet")
 
@@ -50,8 +51,16 @@ def revised(
     """The new classes, and the place of each old one among them, or -1."""
     if not isinstance(labels, Taxonomy | None):
         raise InputError("`update` takes the classes as a Taxonomy. Pass hetnet.read_labels(...).")
+    if not isinstance(rename, Mapping):
+        raise InputError(f"`rename` takes {{class: new name}}, not {rename!r}.")
     renamed = old.renamed({old.index(key, "The class to rename"): as_text(name) for key, name in rename.items()})
-    new = (renamed if labels is None else labels).extended([add] if isinstance(add, str | Label) else add)
+    kept = renamed if labels is None else labels
+    if NONE in old.labels and NONE.id not in kept.ids:  # no labels file lists what `allow_none` added
+        kept = kept.with_catch_all()
+    new = kept.extended([add] if isinstance(add, str | Label) else add)
+    for leaf in kept.leaves if len(new) > len(kept) else ():
+        if leaf not in new.leaves and sum(leaf in parents for parents in new.parents) == 1:
+            raise InputError(f"A single class below {new.ids[leaf]!r} would take all its documents. Add two or more.")
     if len(new.leaves) < 2:
         raise SupervisionError("At least two classes are needed to choose from. Give more.")
     position = {id: place for place, id in enumerate(new.ids)}
@@ -73,10 +82,16 @@ def update(
     corpus, earlier = _joined(model, memory, None if docs is None else model.corpus_of(docs, vectors), taxonomy)
     kept = len(memory.ids_) - memory.extra_
     before, old = model.results_["label"][:kept].cpu().numpy(), model.taxonomy_
-    corpus = _with_examples(corpus, memory, examples, old, moved)
+    openings = np.where(
+        earlier < 0, opening_keys(join_text(corpus.table, corpus.schema)), memory.openings_.cpu().numpy()[earlier]
+    )
+    if isinstance(docs, HetGraph) and docs[LABELLED].num_edges:
+        raise InputError("`update` takes no examples from a graph. Pass its table, and them as `examples`.")
+    corpus = _with_examples(replace(corpus, openings=openings), memory, examples, old, moved)
     earlier = np.pad(earlier, (0, len(corpus.ids) - len(earlier)), constant_values=-1)
     graph = _graph(model, memory, corpus, earlier)
-    model.refit([copy.copy(step) for step in model.steps_], graph)
+    schema = model.schema_
+    model.refit(_steps(model), graph).schema_ = schema  # with the columns that predictions keep
     del model.graph_["doc"].earlier
 
     predictions = model.predict(model.graph_)
@@ -89,6 +104,17 @@ def update(
         "confidence": predictions.confidence[rows].double().numpy().round(4),
     }
     return Update(predictions, pd.DataFrame(changed), len(predictions) - kept)
+
+
+def _steps(model: Method) -> list[Operator]:
+    """The recipe as the options now have it, except for the steps that remember the documents."""
+    model.check_params()
+    steps = [*model.steps(), Decode(**model.options("multi_label", "parent_below"))]
+    fitted = {type(step): step for step in model.steps_ if isinstance(step, UsesEncoder | Remember)}
+    for step in steps:
+        if isinstance(step, UsesEncoder) and str(getattr(fitted.get(type(step)), "encoder", "")) != str(step.encoder):
+            raise InputError("An update can't change the encoders, as the texts are gone. Fit the model again.")
+    return [copy.copy(fitted.get(type(step), step)) for step in steps]
 
 
 def _path(taxonomy: Taxonomy, place: int) -> str:
@@ -109,7 +135,7 @@ def _joined(
         raise InputError(f"The new documents need ids in the column {schema.id!r}, as the fitted ones have.")
     if vectors is not None and new.vectors is not None and new.vectors.shape[1] != vectors.shape[1]:
         raise InputError(f"The vectors have {new.vectors.shape[1]} dimensions; the fitted ones had {vectors.shape[1]}.")
-    unknown = np.flatnonzero(model.fitted_rows(build_graph(new, apart=True)).cpu().numpy() < 0)
+    unknown = _unknown(model, new, kept)
     if known := len(new.ids) - len(unknown):
         logger.info("The model already has %s of these documents.", f"{known:,}")
     new = new.rows(unknown)
@@ -121,6 +147,17 @@ def _joined(
     vectors = None if vectors is None or new.vectors is None else np.concatenate([vectors, new.vectors])[order]
     corpus = Corpus(table, schema, taxonomy, np.concatenate([ids, new_ids])[order], vectors, extra=memory.extra_)
     return corpus, np.where(order < size, order, -1)
+
+
+def _unknown(model: Method, new: Corpus, kept: int) -> NDArray[np.int64]:
+    """The rows that the model lacks. Without ids a twin is a new document, unless the rows repeat a whole file."""
+    graph = build_graph(new, apart=True)
+    if model.schema_.id:
+        return np.flatnonzero(model.fitted_rows(graph).cpu().numpy() < 0)
+    fitted, keys = model.keys_[:kept].cpu(), graph["doc"].key
+    if torch.equal(keys[:kept], fitted):  # the file has grown
+        return np.arange(kept, len(keys))
+    return np.arange(0 if torch.equal(keys, fitted[-len(keys) :]) else len(keys))
 
 
 def _remembered(model: Method, memory: Remember) -> pd.DataFrame:
@@ -140,6 +177,8 @@ def _with_examples(corpus: Corpus, memory: Remember, examples: Any, old: Taxonom
     added, extra = len(corpus.ids) - len(memory.ids_), corpus.extra
     if isinstance(examples, Mapping | pd.Series):
         examples = pd.DataFrame(list(examples.items()), columns=["id", "label"], dtype=object)
+    if isinstance(examples, pd.DataFrame) and not len(examples):
+        examples = None
     if isinstance(examples, pd.DataFrame):
         size, corpus = len(corpus.ids), add_examples(corpus, examples, pd.DataFrame())
         extra += len(corpus.ids) - size

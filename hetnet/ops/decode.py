@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.ops.base import Operator
+from hetnet.ops.maths import top_catch_alls
 
 CONSIDERED = 32  # how many of a document's best leaves choose between several parents
 MOST_LEAVES, CLOSE = 3, 0.4  # a further leaf needs this share of the best one's probability
@@ -64,6 +65,8 @@ class Decode(Operator):
             stays &= self._back_off(graph)
         if self.multi_label:
             close = (score[:, 1:MOST_LEAVES] >= CLOSE * score[:, :1]) & stays[:, None]
+            none = torch.isin(candidate[:, :MOST_LEAVES], graph.leaves[top_catch_alls(graph)])
+            close &= ~(none[:, :1] | none[:, 1:])  # "none of these" goes with no other
             further = candidate[:, 1:MOST_LEAVES].where(close, -1)
             paths = torch.cat([docs.path, *(climb(everyone, leaf) for leaf in further.T)], 1)
             docs.path = _left_aligned(_without_repeats(paths))

@@ -13,7 +13,7 @@ from hetnet.graph.copies import label_copies
 from hetnet.graph.hetgraph import CONTAINS, LABELLED, SIMILAR, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
-from hetnet.ops.maths import evenly, example_leaves, present
+from hetnet.ops.maths import evenly, example_leaves, present, top_catch_alls
 from hetnet.ops.tfidf import TfIdf
 
 logger = logging.getLogger("hetnet")
@@ -118,7 +118,7 @@ def _unfit(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
     groups = Sparse(cluster[rows], rows, None, (count, graph.num_docs))
     fit, least = (groups.normalised() @ docs.fit[:, None])[:, 0], max(SIZEABLE, CLUSTER_SHARE * len(rows))
     doubtful = ((fit < UNFIT) & (groups.lengths >= least)).nonzero()[:, 0]
-    if not len(doubtful):
+    if not len(doubtful) or top_catch_alls(graph).any():  # which takes them
         return
     tfidf = TfIdf().fit(graph)
     weights = tfidf(graph).T

@@ -14,6 +14,7 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.text.encoder import SentenceEncoder
+from hetnet.text.hub import DEFAULT_ENCODER
 from hetnet.text.language import foreign_language
 
 logger = logging.getLogger("hetnet")
@@ -74,7 +75,10 @@ class UsesEncoder(Operator):
         if (earlier := docs.get("earlier")) is None:
             vectors = encode(docs.text)
         else:
-            fresh = encode(np.where(earlier.cpu().numpy() < 0, docs.text, "").tolist())
+            texts = np.where(earlier.cpu().numpy() < 0, docs.text, "").tolist()
+            if self.source_ == DEFAULT_ENCODER and (language := foreign_language(texts)):
+                logger.warning("New text is in %r, but the model reads English. Fit it again on everything.", language)
+            fresh = encode(texts)
             vectors = fresh.where(earlier[:, None] < 0, self.vectors_[earlier].float())
         if self.remember:
             self.vectors_: Tensor = vectors.half() if torch.equal(vectors.half().float(), vectors) else vectors

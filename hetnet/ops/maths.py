@@ -57,6 +57,12 @@ def leaf_vectors(graph: HetGraph, ancestors: float, relatives: float = 0) -> Ten
     return F.normalize(own + ancestors * (above.normalised(2) @ x), dim=1)
 
 
+def top_catch_alls(graph: HetGraph) -> Tensor:
+    """Which leaves are catch-alls without a parent: "none of these"."""
+    labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
+    return torch.tensor([label.catch_all and not label.parents for label in labels], device=graph.device)
+
+
 def evenly(rows: Tensor, most: int) -> Tensor:
     """At most `most` of the rows, evenly spaced."""
     return rows[:: max(1, -(-len(rows) // most))]

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from hetnet.graph.hetgraph import SIMILAR, SIMILAR_FITTED, HetGraph
+from hetnet.graph.hetgraph import SIMILAR, SIMILAR_FITTED, EdgeType, HetGraph
 from hetnet.ops.base import Operator
 from hetnet.runtime import Budget, progress
 
@@ -17,25 +17,26 @@ class LinkNeighbours(Operator):
 
     Writes `doc similar doc`; new documents get `doc similar fitted`, whose targets are rows of the
     fitted graph. Weights are 1, but fade near the cut-off, so that a near tie can't make a result
-    jump. A small corpus gets fewer neighbours: about half of a class at most.
+    jump. A small corpus gets fewer neighbours: about half of a class at most. `doc.near` is
+    the mean cosine to them.
     """
 
     k: int = 15
 
     reads = (("doc", "h"),)
-    writes = (SIMILAR,)
+    writes = (SIMILAR, ("doc", "near"))
 
     def learn(self, graph: HetGraph) -> None:
         self.vectors_ = graph["doc"].h
         self.k_ = min(self.k, graph.num_docs // (2 * len(graph.taxonomy.leaves)))
-        graph.add_edges(SIMILAR, *self._search(self.vectors_, torch.arange(graph.num_docs, device=graph.device)))
+        _link(graph, SIMILAR, *self._search(self.vectors_, torch.arange(graph.num_docs, device=graph.device)))
 
     def attach(self, graph: HetGraph) -> None:
         graph["fitted"].num_nodes = len(self.vectors_)
-        graph.add_edges(SIMILAR_FITTED, *self._search(graph["doc"].h, graph["doc"].get("earlier")))
+        _link(graph, SIMILAR_FITTED, *self._search(graph["doc"].h, graph["doc"].get("earlier")))
 
     def _search(self, queries: torch.Tensor, own: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor]:
-        """`own` is the fitted row that each query is, or -1."""
+        """The cosines and rows of one more than `k` neighbours. `own` is the fitted row that each query is, or -1."""
 
         def nearest(step: int) -> list[Any]:
             found = []
@@ -51,7 +52,12 @@ class LinkNeighbours(Operator):
 
         found = Budget(max(64, BLOCK[queries.device.type] // len(self.vectors_))).run(nearest)
         cosine, target = (torch.cat(part) for part in zip(*found, strict=True))
-        cutoff = cosine[:, -1:].clamp(0, 1 - 2 * FADE)  # copies of a document all count
-        weight = ((cosine[:, :-1] - cutoff) / FADE).clamp(0, 1)
-        row, rank = weight.nonzero().T
-        return torch.stack([row, target[row, rank]]), weight[row, rank]
+        return cosine, target
+
+
+def _link(graph: HetGraph, edge: EdgeType, cosine: torch.Tensor, target: torch.Tensor) -> None:
+    cutoff = cosine[:, -1:].clamp(0, 1 - 2 * FADE)  # copies of a document all count
+    weight = ((cosine[:, :-1] - cutoff) / FADE).clamp(0, 1)
+    row, rank = weight.nonzero().T
+    graph.add_edges(edge, torch.stack([row, target[row, rank]]), weight[row, rank])
+    graph["doc"].near = cosine.clamp_min(0).mean(1)

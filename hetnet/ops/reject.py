@@ -1,6 +1,5 @@
 """How well each document fits the class it got, and "none of these" for those that don't."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -14,12 +13,15 @@ from hetnet.ops.maths import (
     leaf_vectors,
     mean_of_present,
     present,
+    top_catch_alls,
 )
 from hetnet.ops.relations import Relation
 
 HOPS, REACH = 5, 0.85  # over which the fit is averaged, and the neighbours' share in each
 PLAIN = 0.5  # the weight of the plain cosine beside that of what sets a class apart
 FEW = 3  # examples at which they count as much as a name
+LONELY = 0.25  # the quantile of `doc.near` below which a new document's fit falls
+LONELY_FITTED = 0.7  # of that, for a fitted one: those of a missing class have each other for neighbours
 TYPICAL = 0.75  # the quantile of the documents' fits that becomes 1
 SAMPLE = 100_000
 
@@ -31,7 +33,7 @@ class GaugeFit(Operator):
     So this goes by what the user gave alone, and averages it over `doc similar doc`.
     """
 
-    reads = (("doc", "x"), ("doc", "h"), ("doc", "score"), ("label", "x"), SIMILAR, LABELLED)
+    reads = (*(("doc", name) for name in ("x", "h", "near", "score")), ("label", "x"), SIMILAR, LABELLED)
     writes = (("doc", "fit"),)
 
     def learn(self, graph: HetGraph) -> None:
@@ -40,7 +42,7 @@ class GaugeFit(Operator):
         given = F.normalize(allowed.float(), p=1, dim=1)
         count = given.sum(0)[:, None]
         vectors = leaf_vectors(graph, 0.5) + count / (count + FEW) * F.normalize(given.T @ docs.h[rows], dim=1)
-        self.real_ = ~_top_catch_alls(graph) & present(vectors)
+        self.real_ = ~top_catch_alls(graph) & present(vectors)
         vectors = F.normalize(vectors, dim=1) * self.real_[:, None]
         apart = distinctive(vectors) if self.real_.sum() > 1 else vectors
         apart = apart / (docs.h @ apart.T).square().mean(0).sqrt().clamp_min(1e-6)[:, None]
@@ -57,10 +59,17 @@ class GaugeFit(Operator):
             self.fit_ = fit
             fit = _mixed(own, *self.similar_.among_fitted(fit))
         self.typical_ = evenly(fit[known], SAMPLE).quantile(TYPICAL).clamp_min(1e-3)
-        docs.fit = fit[:, 0] / self.typical_
+        # In a corpus too small for neighbours, nothing is lonely.
+        self.near_ = evenly(docs.near[known], SAMPLE).quantile(LONELY) * (graph[SIMILAR].num_edges > FEW * len(own))
+        self._finish(graph, fit, LONELY_FITTED * self.near_)
 
     def attach(self, graph: HetGraph) -> None:
-        graph["doc"].fit = _mixed(self._own(graph), *self.similar_.from_new(graph, self.fit_))[:, 0] / self.typical_
+        self._finish(graph, _mixed(self._own(graph), *self.similar_.from_new(graph, self.fit_)), self.near_)
+
+    def _finish(self, graph: HetGraph, fit: Tensor, near: Tensor) -> None:
+        """Distant neighbours can't vouch for a document."""
+        docs = graph["doc"]
+        docs.fit = fit[:, 0] / self.typical_ * ((docs.near + 1e-6) / (near + 1e-6)).clamp_max(1) ** 2
 
     def _own(self, graph: HetGraph) -> Tensor:
         docs = graph["doc"]
@@ -83,16 +92,11 @@ class Reject(Operator):
     writes = (("doc", "score"),)
 
     def attach(self, graph: HetGraph) -> None:
-        docs, catch_alls = graph["doc"], _top_catch_alls(graph)
+        docs, catch_alls = graph["doc"], top_catch_alls(graph)
         if catch_alls.any():
             none = (self.steepness * (self.threshold - docs.fit)).sigmoid()[:, None]
             score = (1 - none) * docs.score + none * catch_alls / catch_alls.sum()
             docs.score = finished(graph, score, present(docs.score))
-
-
-def _top_catch_alls(graph: HetGraph) -> Tensor:
-    labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
-    return torch.tensor([label.catch_all and not label.parents for label in labels], device=graph.device)
 
 
 def _mixed(own: Tensor, mean: Tensor, support: Tensor) -> Tensor:

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import torch
 
+from hetnet.graph.corpus import opening_keys
 from hetnet.graph.hetgraph import CONTAINS, LABELLED, LINKS, LINKS_OUTSIDE, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 
 
 class Remember(Preparation):
-    """Keep the documents' ids, examples, metadata, links and word counts, but no text.
+    """Keep the documents' ids, examples, metadata, links, word counts and a hash of the text, but no text.
 
     A word that only one document has is left out: it tells nothing about any other, and most about that one.
     """
@@ -22,6 +23,11 @@ class Remember(Preparation):
     def learn(self, graph: HetGraph) -> None:
         self.ids_, self.extra_ = graph.names("doc"), int(graph["doc"].extra.sum())
         self.examples_ = graph[LABELLED].edge_index
+        openings = torch.as_tensor(opening_keys(graph["doc"].text), device=graph.device)
+        earlier = graph["doc"].get("earlier")
+        self.openings_: torch.Tensor = (
+            openings if earlier is None else openings.where(earlier < 0, self.openings_[earlier])
+        )
         counts = graph.matrix(CONTAINS)
         shared, words = counts.where(counts.col.bincount()[counts.col] > 1).compacted()
         self.edges_ = {"word": _packed(shared, graph.names("word")[words.cpu().numpy()])}
