@@ -4,6 +4,7 @@ import glob
 import os
 import secrets
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -59,5 +60,9 @@ def check_writable(path: Path) -> None:
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not folder.is_dir():
         raise InputError(f"Can't write {path}: {folder} is a file, not a folder. Choose another place.")
-    if not os.access(folder, os.W_OK | os.X_OK) or (path.exists() and not os.access(path, os.W_OK)):
+    if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"Can't write {path}: permission denied. Choose another place.")
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Can't write {path}: {error.strerror}. Choose another place.") from error
