@@ -142,7 +142,7 @@ def test_class_sizes_add_up_the_tree():
     graph = hetnet.read(list("abc"), labels=TREE, examples={0: "lentil", 1: "tomato", 2: "food"})
     sizes = bars(plot.taxonomy(graph))
     assert (sizes["<b>food</b>"], sizes["<b>soup</b>"], sizes["lentil"], sizes["music"]) == (3, 2, 1, 0)
-    assert len(plot.taxonomy(graph.taxonomy).data[0].ids) == len(graph.taxonomy)
+    assert len(plot.taxonomy(graph.taxonomy).data[0].ids) == 1 + len(graph.taxonomy)
 
 
 def test_confusion_is_scikit_learns():

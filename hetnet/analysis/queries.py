@@ -134,7 +134,7 @@ def _target(nodes: Nodes, to: Any) -> tuple[tuple[str, int], Vectors]:
     node_type = nodes.node_type(to[0])
     node = nodes.find(node_type, to[1])
     vector = space_of(nodes)[node_type][node]
-    if node_type == "label" and not vector.any():  # a class without documents
+    if node_type == "label" and not vector.any() and nodes.taxonomy.labels[node].words:  # a class without documents
         vector = space_of(nodes).phrase(nodes.taxonomy.labels[node].words)
     if not vector.any():
         raise InputError(f"The model knows too little of the {nodes.titles[node_type]} {to[1]!r}. Choose another.")

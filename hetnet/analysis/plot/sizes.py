@@ -25,8 +25,8 @@ MOST_BARS = 45
 def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
     """The classes with their documents, or a graph's with their examples.
 
-    Up to 45 classes are bars, and more are nested tiles that open on a click. A class with several parents
-    stands under each one that documents reached it through.
+    A taxonomy of over 45 classes becomes nested tiles that open on a click, and a longer flat list can be dragged.
+    A class with several parents stands under each one that documents reached it through.
     """
     classes, paths, noun = _paths(source)
     sizes: Counter[Path] = Counter({tuple(classes.path(label)): 0 for label in range(len(classes))})
@@ -38,11 +38,14 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
         facts.append(f"{counted(empty, 'class')} without any")
     if unlabelled := paths.count([]):
         facts.append(f"{counted(unlabelled, noun)} without a label")
+    as_bars = bool(used) and (len(sizes) <= MOST_BARS or classes.depth == 1)
+    if as_bars and len(sizes) > MOST_BARS:
+        facts.append("drag upwards for the smaller ones")
     # Depth first, and the larger of two siblings first.
     order = sorted(sizes, key=lambda path: [(-sizes[path[: end + 1]], label) for end, label in enumerate(path)])
-    order = [path for path in order if sizes[path] or path[-1] not in used or len(sizes) > MOST_BARS]
+    order = [path for path in order if sizes[path] or path[-1] not in used or not as_bars]
     tops = [label for label, parents in enumerate(classes.parents) if not parents]
-    colours = [colour_of(tops.index(path[0]) if classes.depth > 1 or len(order) > MOST_BARS else 0) for path in order]
+    colours = [colour_of(tops.index(path[0]) if classes.depth > 1 else 0) for path in order]
     hover = [
         f"<b>{' › '.join(plain(classes.labels[label].name) for label in path)}</b><br>{counted(sizes[path], noun)}"  # noqa: RUF001
         + (f" ({sizes[path] / len(paths):.1%})" if paths else "")
@@ -50,33 +53,40 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
     ]
     names, counts = [plain(classes.labels[path[-1]].name) for path in order], [sizes[path] for path in order]
     inner, heading = {path[:-1] for path in order}, ("Classes", " · ".join(facts))
-    told = {"text": [f"{count:,}" if used else "" for count in counts], "hovertext": hover, "hoverinfo": "text"}
-    if used and len(order) <= MOST_BARS:
+    written = [f"{count:,}" if used else "" for count in counts]
+    if as_bars:
         marker = {"color": [_tint(colour, len(path)) for colour, path in zip(colours, order, strict=True)]}
-        bars = go.Bar(x=counts, orientation="h", marker=marker, textposition="outside", cliponaxis=False, **told)
+        told = {"text": written, "hovertext": hover, "hoverinfo": "text"}
+        bars = go.Bar(x=counts, orientation="h", marker=marker, textposition="outside", **told)
         ticks = [f"<b>{name}</b>" if path in inner else name for name, path in zip(names, order, strict=True)]
-        xaxis = {"title": {"text": f"{noun}s"}, "range": [0, 1.08 * max(counts)]}
-        yaxis = style.named_axis(ticks, range=[len(order) - 0.5, -0.5])
-        return style.figure([bars], *heading, 150 + 22 * len(order), bargap=0.25, xaxis=xaxis, yaxis=yaxis)
+        xaxis = {"title": {"text": f"{noun}s"}, "range": [0, 1.1 * max(counts)], "fixedrange": True}
+        rows = min(len(order), MOST_BARS)
+        yaxis = style.named_axis(ticks, range=[rows - 0.5, -0.5], minallowed=-0.5, maxallowed=len(order) - 0.5)
+        return style.figure([bars], *heading, 150 + 20 * rows, bargap=0.25, dragmode="pan", xaxis=xaxis, yaxis=yaxis)
     by_size, own = noun == "document" and used, Counter(map(tuple, paths))  # a few examples would hide most classes
-    shades = [_tint(colour, len(path) + (path not in inner)) for colour, path in zip(colours, order, strict=True)]
-    nested = told | {
-        "ids": [str(path) for path in order],
-        "parents": [str(path[:-1]) if len(path) > 1 else "" for path in order],
-        "values": [own[path] if by_size else int(path not in inner) for path in order],
-        "marker": {"colors": shades, "line": {"color": "white", "width": 1}},
-        "textfont": {"color": ["white" if len(path) == 1 and path in inner else style.INK for path in order]},
+    shades = [
+        _tint(colour, len(path) if path in inner else max(len(path) + 1, 3))
+        for colour, path in zip(colours, order, strict=True)
+    ]
+    small = len(order) <= MOST_BARS
+    labels = [name if small or path in inner else _stacked(name) for name, path in zip(names, order, strict=True)]
+    inks = ["white" if len(path) == 1 and path in inner else style.INK for path in order]
+    nested = {  # each list begins with the root
+        "ids": ["()", *map(str, order)],
+        "parents": ["", *(str(path[:-1]) for path in order)],
+        "labels": ["all classes", *labels],
+        "values": [0, *(own[path] if by_size else int(path not in inner) for path in order)],
+        "text": ["", *written],
+        "hovertext": [facts[0], *hover],
+        "marker": {"colors": [style.FAINT, *shades], "line": {"color": "white", "width": 1}},
+        "textfont": {"color": [style.INK, *inks]},
         "textinfo": "label+text",
+        "hoverinfo": "text",
     }
-    if len(order) <= MOST_BARS:
-        height = 120 + 28 * len(classes.leaves)
-        return style.figure(
-            [go.Icicle(labels=names, textposition="middle left", sort=False, **nested)], *heading, height
-        )
-    labels = [name if path in inner else _stacked(name) for name, path in zip(names, order, strict=True)]
-    tiles = go.Treemap(
-        labels=labels, maxdepth=3, tiling={"pad": 1}, marker_pad={"t": 18, "l": 2, "r": 2, "b": 2}, **nested
-    )
+    if small:
+        tree = go.Icicle(textposition="middle left", sort=False, **nested)
+        return style.figure([tree], *heading, 120 + 28 * len(classes.leaves))
+    tiles = go.Treemap(maxdepth=4, tiling={"pad": 1}, marker_pad={"t": 18, "l": 2, "r": 2, "b": 2}, **nested)
     return style.figure([tiles], *heading, 680, uniformtext={"minsize": 9, "mode": "hide"})
 
 

@@ -41,7 +41,7 @@ def schema(graph: "HetGraph") -> go.Figure:
     traces = [style.lines([(at[one], at[other]) for one, other in joined], width=2)]
     notes = [
         style.note(
-            (at[one] + at[other]) * (0.56 if "doc" in (one, other) else 0.5),
+            (at[one] + at[other]) * (0.56 if "doc" in (one, other) else 0.5 if len(ring) < 8 else 0.59),
             "<br>".join(between[one, other]),
             color=style.MUTED,
         )

@@ -13,6 +13,8 @@ from hetnet.analysis.sources import of_model
 if TYPE_CHECKING:
     from hetnet.methods.base import Documents, Method
 
+SKETCH = 64  # dimensions that stand for hundreds of classes
+
 
 def history(model: "Method") -> go.Figure:
     """The share of labels that each round of self-training changed or, for a fine-tuned model, each lesson's loss.
@@ -99,6 +101,8 @@ def _measured(model: "Method", docs: "Documents | None") -> dict[str, float]:
     graph = build_graph(model.corpus_of(nodes.graph, vectors=False))
     score = torch.tensor(nodes.predictions.probabilities().to_numpy()[:, nodes.taxonomy.leaves])
     informed, found = score.any(1), {}
+    if score.shape[1] > 2 * SKETCH:  # the agreement is a ratio of dot products, which a random projection keeps
+        score = score @ torch.randn(score.shape[1], SKETCH, generator=torch.Generator().manual_seed(0)) / SKETCH**0.5
     for relation in relations(graph, informed):
         mean, support = relation.among_fitted(score)
         found[" ".join(relation.edge)] = _agreement(score, mean, support * informed[:, None])
