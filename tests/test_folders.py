@@ -53,6 +53,7 @@ FOLDERS = {
             "keywords.txt": "$Rye-Baking\toven flour\nfootball\tgoal\nsoup\thot\n",
             "doc_id.txt": "$Rye-Baking\t0\n",
             "labels_sub.txt": "football\t1 3\n",
+            "notes.json": '{"text": "not the corpus"}',
         },
         (["Rye Baking", "soup", "football"], ["football", "football"], 1, {}),
     ),

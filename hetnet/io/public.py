@@ -8,7 +8,7 @@ from email.utils import parseaddr
 import pandas as pd
 
 from hetnet.errors import InputError, first_line
-from hetnet.graph.cells import as_list, as_text
+from hetnet.graph.cells import as_list, as_text, fold
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.download import Remote, datasets_folder
 from hetnet.io.files import read_text
@@ -89,10 +89,11 @@ def github_python() -> Source:
     """Only what the owners wrote on GitHub is read: the curator's own topics and descriptions echo the label."""
     table = read_table(REPOSITORIES.fetch())
     table = table[table["_github_description"].map(as_text) != ""]
-    table = table[~table["_repopath"].str.lower().duplicated()]
+    texts = table["_reponame"] + "\n" + table["_github_description"].map(as_text)
+    table = table[~(table["_repopath"].map(fold).duplicated() | texts.map(fold).duplicated())]  # some have moved
     docs = documents(
         table["_repopath"],
-        table["_reponame"] + "\n" + table["_github_description"].map(as_text),
+        texts[table.index],
         user=list(table["_organization"]),
         tag=[as_list(topics) for topics in table["_github_topics"]],
         language=list(table["_language"]),

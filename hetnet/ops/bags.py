@@ -100,7 +100,7 @@ class Retrieve(Operator):
         bags = self.bags_.fit(graph)
         queries = keyword_weights(graph, bags.shape[1]) + F.normalize(bags.T @ example_weights(graph), dim=0)
         self.queries_ = F.normalize(queries, dim=0)
-        if count := round(self.feedback * graph.num_docs / len(graph.leaves)):
+        if count := math.ceil(self.feedback * graph.num_docs / len(graph.leaves)):
             found = F.normalize(bags.T @ best_matches(bags @ self.queries_, count), dim=0)
             self.queries_ = F.normalize(self.queries_ + found, dim=0)
         self.attach(graph)

@@ -46,7 +46,7 @@ def keyed(path: Path) -> list[tuple[str, str]]:
 def class_names(path: Path) -> dict[str, str]:
     """The names by number, from lines like `0:baking`, or from bare names in their order."""
     names = list(filter(None, lines(path)))
-    if not any(map(NUMBERED.fullmatch, names[:1])) or not names[0].startswith("0"):
+    if not any(re.match(r"0\s*:", name) for name in names):
         return {str(number): " ".join(name.split()) for number, name in enumerate(names)}
     if len(found := dict(keyed(path))) < len(names) or not all(map(NUMBERED.fullmatch, names)):
         raise InputError(f"Each line of {path} must have a number of its own, as in '0:baking'. Correct the file.")
@@ -71,6 +71,8 @@ def readable(name: str) -> str:
 
 def classes(folder: Path, names: Mapping[str, str], parents: Mapping[str, Sequence[str]] | None = None) -> Taxonomy:
     """The classes with these names by id, and with the folder's keywords if it has any."""
+    if not names:
+        raise InputError(f"The folder {folder} lists no classes. Fill in its file of classes.")
     bare = Taxonomy(Label(id, name or id, tuple((parents or {}).get(id, ()))) for id, name in names.items())
     words: dict[int, list[str]] = defaultdict(list)
     if (path := folder / "keywords.txt").exists():
@@ -86,7 +88,7 @@ def classes(folder: Path, names: Mapping[str, str], parents: Mapping[str, Sequen
 def listed_documents(path: Path, ids: Sequence[str], taxonomy: Taxonomy) -> dict[str, list[str]]:
     """Documents' classes by id, from lines that give a class and then its documents' row numbers."""
     found: dict[str, list[str]] = defaultdict(list)
-    for key, rest in keyed(path) if path.exists() else ():
+    for key, rest in keyed(path) if path.exists() and ids else ():
         label = taxonomy.ids[taxonomy.index(key, f"A class in {path}")]
         for row in rest.replace(",", " ").split():
             if not row.isdecimal() or int(row) >= len(ids):

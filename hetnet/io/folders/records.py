@@ -36,7 +36,7 @@ def metacat(folder: Path) -> Source:
     table, gold = _records(_corpus_file(folder))
     listed = [key for key, _ in keyed(folder / "doc_id.txt")] if (folder / "doc_id.txt").exists() else []
     pairs = gold.reindex(columns=["label", "label_name"]).map(as_text).drop_duplicates().to_numpy()
-    named = {label: readable(name) for label, name in pairs if label and name}
+    named = {label: readable(name) for label, name in pairs if label.isdecimal() and name}
     ids = sorted({*listed, *named}, key=lambda id: (len(id), id))
     taxonomy = classes(folder, {id: named.get(id, id) for id in ids})
     examples = listed_documents(folder / "doc_id.txt", list(table["id"]), taxonomy)

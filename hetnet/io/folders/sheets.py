@@ -16,7 +16,7 @@ from hetnet.io.folders.lines import class_names, classes, documents, find, keyed
 from hetnet.io.folders.source import Source, numbers
 from hetnet.io.tables import read_table
 
-CLASS_FIRST = re.compile(r'^ *"?\d+"? *([,;\t])', re.MULTILINE)
+CLASS_FIRST = re.compile(r'^ *"?[\d.]+"? *([,;\t])', re.MULTILINE)
 TAG = re.compile(r"(?:^|\s)\$([A-Z]+)_(\S+)")  # how MetaCat appends local metadata to the text
 
 
@@ -31,12 +31,13 @@ def classed_rows(text: str, path: Path | str) -> tuple[list[str], list[str]]:
         csv.field_size_limit(limit)
     if len(rows) > 1 and re.search("class|label", rows[0][0], re.IGNORECASE):  # a header
         del rows[0]
-    for number, (label, *_) in enumerate(rows, start=1):
+    labels = [row[0].removesuffix(".0") for row in rows]
+    for number, label in enumerate(labels, start=1):
         if label and not label.isdecimal():
             raise InputError(
                 f"Row {number} of {path} begins with {label[:40]!r}. Put a class's number or nothing there."
             )
-    return [row[0] for row in rows], ["\n".join(filter(None, row[1:])) for row in rows]
+    return labels, ["\n".join(filter(None, row[1:])) for row in rows]
 
 
 def westclass(folder: Path) -> Source:

@@ -75,8 +75,10 @@ def taxoclass(folder: Path) -> Source:
     for prefix, place in places.items():
         if (path := find(place, "corpus.txt")).exists():
             rows = [line.partition("\t") for line in lines(path) if line]
-            if loose := [id for id, tab, _ in rows if not tab and " " in id]:
-                raise InputError(f"The line {loose[0][:40]!r} of {path} has no id. Write an id, a tab and the text.")
+            if loose := [id for id, tab, _ in rows if not (id.strip().isdecimal() or (tab and id[0] != '"'))]:
+                raise InputError(
+                    f"The line {loose[0][:40]!r} of {path} has no id. Write an id, a tab and the text, unquoted."
+                )
             ids, texts = [prefix + id.strip() for id, _, _ in rows], [text for _, _, text in rows]
             tables.append(documents(ids, texts, split=prefix.rstrip("/")))
     if not tables:
