@@ -118,6 +118,14 @@ def test_a_method_over_metapaths_keeps_the_contract(device):
     assert len(hetnet.check_method(AlongPaths(device=device), vectors=True).step(ops.Propagate).weights_) == 3
 
 
+def test_new_documents_are_embedded_along_a_metapath(graph):
+    path = ops.LinkMetapath(path=("doc", "author", "doc"))
+    embed = ops.EmbedNodes(edges={path.edge: 1}, dim=16)
+    fitted = embed.fit_transform(path.fit_transform(graph))["doc"].z
+    new = embed(path(hetnet.read([{"text": "x", "author": "music-fan-0"}], metadata="author", labels=TREE)))["doc"].z
+    assert graph.table.author[int((fitted @ new[0]).argmax())] == "music-fan-0"
+
+
 def test_vectors_travel_along_metapaths():
     frame, vectors = planted(0)
     graph = ops.Centre()(planted_graph(frame, vectors, metadata="author"))

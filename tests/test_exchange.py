@@ -119,6 +119,8 @@ def test_changes_to_a_pyg_export_come_back(graph, frame):
     assert list(hetnet.from_pyg(data.subgraph({"doc": torch.tensor([7])}))["doc"].name) == ["d7"]
     with pytest.raises(hetnet.InputError, match="label nodes"):
         hetnet.from_pyg(data.subgraph({"label": torch.tensor([0, 1])}))
+    with pytest.raises(hetnet.InputError, match="ToSparseTensor"):
+        hetnet.from_pyg(T.ToSparseTensor()(data))
     with pytest.raises(hetnet.InputError, match="Leave `labels` out"):
         hetnet.from_pyg(data, labels="a,b")
 
@@ -203,12 +205,12 @@ def test_own_graph_errors(papers, options, message):
 def test_a_researchers_own_network():
     network = nx.Graph()
     network.add_node("Ann; Lee", kind="user")
-    network.add_node("p1", kind="post", body="Rye loaf", topic="food", seen=True, year=2020)
-    network.add_node("p2", kind="post", body="Late goal", topic="sport", year=2021)
-    network.add_node("p3", kind="post", body="Soup")
+    network.add_node("p1", kind="post", name="Rye loaf", topic="food", seen=True, year=2020)
+    network.add_node("p2", kind="post", name="Late goal", topic="sport", year=2021)
+    network.add_node("p3", kind="post", name="Soup")
     network.add_node("Bo", kind="user")
     network.add_edges_from([("Ann; Lee", "p1"), ("p2", "Bo"), ("p3", "Ann; Lee"), ("p1", "p3")])
-    options = {"text": "body", "y": "topic", "mask": "seen", "metadata": ["user", "year"], "type": "kind"}
+    options = {"text": "name", "y": "topic", "mask": "seen", "metadata": ["user", "year"], "type": "kind"}
     graph = hetnet.from_networkx(network, "post", labels="food,sport", **options)
     assert list(graph["doc"].name) == ["p1", "p2", "p3"]
     assert list(graph["doc"].text) == ["Rye loaf", "Late goal", "Soup"]

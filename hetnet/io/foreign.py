@@ -21,6 +21,7 @@ from hetnet.io.targets import read_targets
 
 logger = logging.getLogger("hetnet")
 
+NODE_KEY = "node key"  # holds a networkx graph's keys, since its nodes' `name` may be their text
 CLASS_TYPES = ("label", "labels", "class", "classes")  # edges to such nodes would give the answers away
 
 
@@ -56,7 +57,9 @@ def _read(
     plain = [name for name in chosen if name not in names]
     columns = {name: list(_attribute(data, docs, name)) for name in (*text, *plain)} | {"id": list(names[docs])}
     roles: dict[str, Any] = dict.fromkeys(plain)
-    edges = {edge: _pairs(data, edge) for edge in data.edge_types if {edge[0], edge[2]} <= names.keys()}
+    edges = {e: _pairs(data, e) for e in data.edge_types if {e[0], e[2]} <= names.keys() and "edge_index" in data[e]}
+    if weighted := [edge[1] for edge in edges if docs in (edge[0], edge[2]) and "edge_weight" in data[edge]]:
+        logger.warning("The weights of the edges %s are left out: metadata and links count alike.", listing(weighted))
     joined, targets = _of_documents(edges, docs), {}
     for (_, relation, target), pairs in joined.items():
         alone = sum(edge[2] == target for edge in joined) == 1
@@ -106,13 +109,12 @@ def _names(data: HeteroData, node_type: str) -> NDArray[np.object_]:
     """The nodes' `name`, if that tells them apart; or else their numbers."""
     if (size := data[node_type].num_nodes) is None:
         raise InputError(f"The number of {node_type!r} nodes isn't known. Set data[{node_type!r}].num_nodes.")
-    names = list(map(as_text, _attribute(data, node_type, "name"))) if "name" in data[node_type] else []
+    key = NODE_KEY if NODE_KEY in data[node_type] else "name"
+    names = list(map(as_text, _attribute(data, node_type, key))) if key in data[node_type] else []
     return np.array(names if len(set(names) - {""}) == size else list(map(str, range(size))), dtype=object)
 
 
 def _pairs(data: HeteroData, edge: EdgeType) -> NDArray[np.int64]:
-    if "edge_index" not in data[edge]:
-        raise InputError(f"The edges {edge} have no edge_index. Convert the graph before ToSparseTensor.")
     pairs, sizes = data[edge].edge_index.cpu().long().numpy(), [[data[edge[0]].num_nodes], [data[edge[2]].num_nodes]]
     if ((pairs < 0) | (pairs >= sizes)).any():
         raise InputError(f"An edge of {edge} leads to a node that doesn't exist. Check num_nodes.")

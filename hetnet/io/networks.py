@@ -19,7 +19,7 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.schema import Names
 from hetnet.io.exchange import graph_of, named_types, origin_of, refuse_options, restore, writing_text
 from hetnet.io.files import PathLike, as_path, kind_of
-from hetnet.io.foreign import from_foreign
+from hetnet.io.foreign import NODE_KEY, from_foreign
 from hetnet.io.labels import Labels
 from hetnet.io.vectors import escaped
 from hetnet.methods.base import Method
@@ -93,7 +93,7 @@ def from_networkx(
         data[node_type].update(_columns([row for _, row in members], {type, *(("name", "text") if origin else ())}))
         data[node_type].num_nodes = len(members)
         if not origin:
-            data[node_type].name = [key[-1] if isinstance(key, tuple) else key for key, _ in members]
+            data[node_type][NODE_KEY] = [k[1:] if isinstance(k, tuple) and k[0] == node_type else k for k, _ in members]
         elif not isinstance(data[node_type].get("node_id"), Tensor):
             data[node_type].pop("node_id", None)
     for tail, head, row in network.edges(data=True):

@@ -97,6 +97,8 @@ def from_pyg(
         raise InputError(
             f"`from_pyg` takes a HeteroData or a Data, not {type(data).__name__}. Of a data set, give [0]."
         )
+    if any("adj_t" in store and "edge_index" not in store for store in data.edge_stores):
+        raise InputError("The edges have no edge_index. Convert the graph before ToSparseTensor.")
     options = {"labels": labels, "text": text, "x": x, "y": y, "mask": mask, "metadata": metadata}
     if (origin := getattr(data, "_hetnet", None)) is None:
         return from_foreign(data if isinstance(data, HeteroData) else _typed(data, docs or "doc"), docs, **options)
@@ -108,7 +110,7 @@ def from_pyg(
 
 
 def _typed(data: Data, docs: str) -> HeteroData:
-    typed = HeteroData({docs: {name: value for name, value in data.items() if "edge" not in name}})
+    typed = HeteroData({docs: {name: value for name, value in data.items() if not name.startswith("edge_")}})
     typed[docs].num_nodes = data.num_nodes
     if data.edge_index is not None:
         typed[docs, "to", docs].edge_index = data.edge_index

@@ -26,6 +26,7 @@ from hetnet.ops.base import Key, Operator
 from hetnet.ops.maths import ranks_within
 
 BLOCK = 1 << 21  # walks that are held at once
+WIDTH = 8  # times `fan`: the walks that one document takes in a step
 PRIME = 2**31 - 1
 USUAL = {(edge[0], edge[2]): edge for edge in (CONTAINS, DESCRIBED_BY, LABELLED, LINKS, LINKS_OUTSIDE, NEAR)}
 
@@ -40,8 +41,8 @@ class LinkMetapath(Operator):
     Args:
         path: node types from `doc` to `doc`. Or edge types, where `rev_` turns one round.
         k: the most edges from a document.
-        fan: the most edges that a walk follows from a node, and the most nodes that it goes on from.
-            So a hub costs in proportion to its documents, and not to their square.
+        fan: the most edges that are followed from a node. In a step, a document follows about eight times
+            as many in all, from its rarest nodes first. So a hub costs as its documents do, not as their square.
         name: the new edges' name.
     """
 
@@ -93,7 +94,9 @@ class LinkMetapath(Operator):
         """`own` is the fitted row that each document is, or -1. No walk ends there."""
         fan = max(self.fan, self.k + 1)
         for number, hop in enumerate(self.hops_, start=1):
-            walks = _advance(walks, hop, keys, self.k + 1 if number == len(self.hops_) else fan)
+            walks = _advance(
+                _heaviest(walks, hop, WIDTH * fan), hop, keys, self.k + 1 if number == len(self.hops_) else fan
+            )
         walks = _best(walks.where((walks.col != own[walks.row]) & (walks.weight > 0)), keys, self.k)
         top = walks.weight.new_zeros(len(keys)).scatter_reduce_(0, walks.row, walks.weight, "amax")
         return torch.stack([walks.row, walks.col]), walks.weight / top[walks.row]
@@ -121,6 +124,15 @@ def _between(source: str, target: str) -> EdgeType:
 
 def _edges(graph: HetGraph, hop: EdgeType) -> Sparse:
     return graph.matrix(backwards(hop)).T if hop[1].startswith("rev_") else graph.matrix(hop)
+
+
+def _heaviest(walks: Sparse, hop: Sparse, budget: int) -> Sparse:
+    """For each row, the nodes that pass most to each of their targets, until these number `budget`."""
+    order = (walks.weight / hop.lengths[walks.col].clamp_min(1)).argsort(descending=True, stable=True)
+    order = order[walks.row[order].argsort(stable=True)]
+    lengths = hop.lengths[walks.col[order]]
+    before = lengths.cumsum(0) - lengths
+    return walks.where(order[before - before[(walks.lengths.cumsum(0) - walks.lengths)[walks.row]] < budget])
 
 
 def _advance(walks: Sparse, hop: Sparse, keys: Tensor, most: int) -> Sparse:
