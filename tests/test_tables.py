@@ -47,6 +47,13 @@ def test_csv_as_spreadsheets_save_it(tmp_path, encoding, sep, title):
     assert cells(hetnet.read_table(tmp_path / "docs.csv")) == cells(FRAME)
 
 
+@given(st.text(st.characters(min_codepoint=0xA1, codec="utf-8", exclude_characters="\ufeff"), min_size=1, max_size=12))
+def test_valid_utf_8_is_never_taken_for_anything_else(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "short.txt"
+    path.write_text(f"a {text} goal", encoding="utf-8")
+    assert hetnet.read_table(path).text.item() == f"a {text} goal"
+
+
 def test_text_file_keeps_blank_lines_and_unicode_separators(tmp_path):
     (tmp_path / "docs.txt").write_text("one\n\nthree\u2028still three\n\n", encoding="utf-8")
     assert list(hetnet.read_table(tmp_path / "docs.txt").text) == ["one", "", "three\u2028still three"]

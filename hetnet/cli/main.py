@@ -11,6 +11,7 @@ from typer import Option
 
 from hetnet import __version__
 from hetnet.cli.cache import cache
+from hetnet.cli.compare import compare
 from hetnet.cli.improve import explain, suggest, update
 from hetnet.cli.label import classify, predict
 from hetnet.cli.study import evaluate, inspect
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (classify, predict, explain, suggest, update, evaluate, inspect, cache):
+for command in (classify, predict, explain, suggest, update, evaluate, compare, inspect, cache):
     app.command()(command)
 
 

@@ -6,6 +6,7 @@ import json
 import os
 import zlib
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from hetnet.limits import check_unpacked
 PathLike = str | os.PathLike[str]
 
 BLOCK = 1 << 24
+GARBLED = 0.2  # charset_normalizer's usual threshold
 
 
 def as_path(path: PathLike) -> Path:
@@ -54,8 +56,9 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """The content as UTF-8, UTF-16 or Windows-1252, with `\\n` for every line end."""
-    match = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=inf)
+    match = max(matches, key=lambda match: match.encoding != "cp1252", default=None)  # valid Unicode is no accident
+    if match is None or (match.encoding == "cp1252" and match.chaos >= GARBLED):
         raise InputError(f"{path} isn't text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 

@@ -118,7 +118,7 @@ class SelfTrain(Operator):
                 similar, *gathered = (edge.among_fitted(self.votes_) for edge in (self.similar_, *self.relations_))
                 belief = probabilities(self.gain_ * text + null) if gathered else text
                 self.usefulness_ = {
-                    " ".join(relation.edge): _agreement(belief, mean, support * informed[:, None])
+                    " ".join(relation.edge): agreement(belief, mean, support * informed[:, None])
                     for relation, (mean, support) in zip(self.relations_, gathered, strict=True)
                 }
                 logit, before = self._vote(text, similar, gathered), logit
@@ -172,7 +172,7 @@ class SelfTrain(Operator):
         return logit
 
 
-def _agreement(own: Tensor, others: Tensor, support: Tensor) -> float:
+def agreement(own: Tensor, others: Tensor, support: Tensor) -> float:
     """The slope of the others' probabilities on a document's own, where there are any others."""
     weight = support / (support + 0.5)
     own = own - (weight * own).sum(0) / weight.sum().clamp_min(1e-9)

@@ -92,7 +92,7 @@ def _measured(model: "Method", docs: "Documents | None") -> dict[str, float]:
 
     from hetnet.graph.build import build_graph
     from hetnet.ops.relations import relations
-    from hetnet.ops.self_train import _agreement
+    from hetnet.ops.self_train import agreement
 
     nodes = of_model(model, docs)
     assert nodes.predictions is not None
@@ -105,5 +105,5 @@ def _measured(model: "Method", docs: "Documents | None") -> dict[str, float]:
         score = score @ torch.randn(score.shape[1], SKETCH, generator=torch.Generator().manual_seed(0)) / SKETCH**0.5
     for relation in relations(graph, informed):
         mean, support = relation.among_fitted(score)
-        found[" ".join(relation.edge)] = _agreement(score, mean, support * informed[:, None])
+        found[" ".join(relation.edge)] = agreement(score, mean, support * informed[:, None])
     return found
