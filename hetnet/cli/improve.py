@@ -5,7 +5,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from hetnet.cli.shared import Device, Examples, Model, Moved, Out, Quiet, check_save, finish, open_model, start
+from hetnet.cli.shared import (
+    Device,
+    Examples,
+    Model,
+    Moved,
+    Out,
+    Quiet,
+    Report,
+    check_save,
+    finish,
+    finish_report,
+    noting,
+    open_model,
+    start,
+    start_report,
+)
 from hetnet.errors import InputError
 from hetnet.storage.manifest import MANIFEST, check_model
 
@@ -69,6 +84,7 @@ def update(
     save: Annotated[Path | None, Option(metavar="DIR", help="Save the model here, and leave MODEL as it is.")] = None,
     encoder: Moved = None,
     device: Device = None,
+    report: Report = None,
     quiet: Quiet = False,
 ) -> None:
     """Give a saved model new documents, corrections or classes."""
@@ -81,7 +97,10 @@ def update(
         raise InputError("There is nothing to update with. Give documents, --examples, --add, --rename or --labels.")
     if out and changes and out.resolve() == changes.resolve():
         raise InputError(f"--out and --changes are both {out}. Change one.")
+    if report and not docs:
+        raise InputError("A saved model holds no text to report on. Give the documents too, or leave out --report.")
     check_model(model)
+    start_report(report, [docs, examples, labels, out, changes], [model, save])
     for path in (out, changes):
         start(path, [docs, examples, labels, model / MANIFEST], quiet)
         check_save(save or model, path)
@@ -92,8 +111,9 @@ def update(
         "labels": None if labels is None else read_labels(labels),
         "rename": dict(pair.split("=") for pair in rename or ()),
     }
-    fitted, table = _open_auto("update", model, docs, device, encoder)
-    result = fitted.update(table, add=add or (), **news)
+    with noting() as notices:
+        fitted, table = _open_auto("update", model, docs, device, encoder)
+        result = fitted.update(table, add=add or (), **news)
     if changes:
         write(result.changed, changes)
     if out:
@@ -101,6 +121,8 @@ def update(
     fitted.save(save or model)  # last, so that a failed run can be repeated and still tell what changed
     if not quiet:
         printing.update(result, save or model)
+    if docs:
+        finish_report(report, fitted, table, None, docs.name, notices)
 
 
 def _open_auto(

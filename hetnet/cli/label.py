@@ -16,11 +16,15 @@ from hetnet.cli.shared import (
     Moved,
     Out,
     Quiet,
+    Report,
     check_save,
     column,
     finish,
+    finish_report,
+    noting,
     open_model,
     start,
+    start_report,
 )
 from hetnet.errors import InputError
 from hetnet.methods import METHODS, check_method_name, method_class
@@ -52,6 +56,7 @@ def classify(
     seed: Annotated[int | None, Option(metavar="N", help="For methods that draw random numbers.")] = None,
     device: Device = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Save the model, for `hetnet predict`.")] = None,
+    report: Report = None,
     quiet: Quiet = False,
 ) -> None:
     """Fit a model to the documents and label them."""
@@ -59,6 +64,7 @@ def classify(
     from hetnet.io.recipes import parse_settings, read_recipe
 
     start(out, [docs, labels, examples, recipe], quiet)
+    start_report(report, [docs, labels, examples, recipe, out], [save])
     if save:
         check_save(save, out)
     method = check_method_name(method)
@@ -73,11 +79,13 @@ def classify(
     roles: dict[str, Any] = dict.fromkeys(metadata or [])
     roles |= dict.fromkeys(global_ or [], "global") | dict.fromkeys(local or [], "local")
     columns: dict[str, Any] = {"text": text, "metadata": roles, "id": id, "links": links, "keep": keep or ()}
-    graph = read(docs, labels=labels, examples=examples, allow_none=allow_none, **columns)
-    model = method_class(method)().set_params(**options).fit(graph)
+    with noting() as notices:
+        graph = read(docs, labels=labels, examples=examples, allow_none=allow_none, **columns)
+        model = method_class(method)().set_params(**options).fit(graph)
     if save:
         model.save(save)
-    finish(model.predict(graph), out, quiet, model)
+    finish(predictions := model.predict(graph), out, quiet, model)
+    finish_report(report, model, None, predictions, docs.name, notices)
 
 
 def predict(
@@ -87,9 +95,14 @@ def predict(
     keep: Keep = None,
     encoder: Moved = None,
     device: Device = None,
+    report: Report = None,
     quiet: Quiet = False,
 ) -> None:
     """Label new documents with a saved model."""
     start(out, [docs, model / MANIFEST], quiet)
-    fitted, table = open_model(model, docs, device, encoder)
-    finish(fitted.predict(table, keep=keep), out, quiet)
+    start_report(report, [docs, out], [model])
+    with noting() as notices:
+        fitted, table = open_model(model, docs, device, encoder)
+        predictions = fitted.predict(table, keep=keep)
+    finish(predictions, out, quiet)
+    finish_report(report, fitted, table, predictions, docs.name, notices)

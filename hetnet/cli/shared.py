@@ -1,13 +1,15 @@
 """The options and steps that several commands have."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from hetnet.errors import InputError
-from hetnet.storage.manifest import MANIFEST, check_destination, check_model
+from hetnet.storage.manifest import MANIFEST, TENSORS, check_destination, check_model
 
 
 def column(help: str, *names: str) -> Any:
@@ -25,6 +27,7 @@ Device = Annotated[str | None, Option(metavar="D", help="auto (the default), cpu
 Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that --save wrote.")]
 Moved = Annotated[str | None, Option("--encoder", metavar="FOLDER", help="Where the model's encoder is now.")]
 Examples = Annotated[Path | None, Option(metavar="FILE", help="A table of 'label' and 'id' or text.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a report. It holds the documents' text.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 
 
@@ -43,6 +46,43 @@ def check_save(save: Path, out: Path | None) -> None:
     check_destination(save)
     if out and (save.resolve().is_relative_to(out.resolve()) or out.resolve() == save.resolve() / MANIFEST):
         raise InputError(f"The output {out} and the model {save} would overwrite each other. Change one.")
+
+
+def start_report(report: Path | None, files: list[Path | str | None], models: list[Path | None]) -> None:
+    """Check that the report can be written, and would replace none of the command's files or models."""
+    from hetnet.analysis.report import check_report
+
+    if report:
+        saved = [path for model in filter(None, models) for path in (model / MANIFEST, *model.glob(TENSORS))]
+        check_report(report, [*(Path(path) for path in files if path), *saved])
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """Collect the warnings that are logged, for the report."""
+    notices: list[str] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        # The report lists every flag itself, and how long the fit would take is no news afterwards.
+        if record.levelno >= logging.WARNING and record.module != "diagnose" and record.funcName != "_note_time":
+            notices.append(record.getMessage())
+        return True
+
+    logger = logging.getLogger("hetnet")
+    logger.addFilter(note)
+    try:
+        yield notices
+    finally:
+        logger.removeFilter(note)
+
+
+def finish_report(path: Path | None, model: Any, docs: Any, predictions: Any, name: str, notices: list[str]) -> None:
+    """Write the report, if one was asked for."""
+    from hetnet.analysis.report import report
+
+    if path:
+        report(model, path, docs, predictions=predictions, title=f"Labels for {name}", notices=notices)
+        logging.getLogger("hetnet").info("Wrote the report to %s", path)
 
 
 def open_model(model: Path, docs: Path | None, device: str | None, encoder: str | None) -> tuple[Any, Any]:

@@ -1,0 +1,63 @@
+"""A model's results as one HTML file that needs nothing else."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hetnet.errors import InputError
+from hetnet.io.files import PathLike, as_path
+from hetnet.storage.atomic import check_writable, replacing
+
+if TYPE_CHECKING:
+    from hetnet.methods.base import Documents, Method
+    from hetnet.methods.predictions import Predictions
+
+CHARACTERS = 24_000_000
+
+
+def check_report(path: Path, others: Iterable[Path] = ()) -> None:
+    """Raise unless a report could be written there, without harm to the other files, which needn't exist yet."""
+    check_writable(path)
+    for other in others:
+        same = path.exists() and os.path.exists(other) and path.samefile(other)
+        if same or other.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"The report {path} would overwrite {other}. Name another file.")
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so it can't be written to {path}. End its name in .html.")
+
+
+def report(
+    model: "Method",
+    path: PathLike,
+    docs: "Documents | None" = None,
+    *,
+    predictions: "Predictions | None" = None,
+    title: str = "Classification report",
+    notices: Sequence[str] | None = None,
+    characters: int = CHARACTERS,
+) -> Path:
+    """Write the class sizes, evidence, map, warnings and a searchable table of the documents, with their text.
+
+    Args:
+        model: a fitted method.
+        path: the file, which ends in `.html`.
+        docs: what to report on, as for `predict`; by default the fitted graph. A loaded model needs them.
+        predictions: the model's for `docs`, if you have them already.
+        title: the page's heading.
+        notices: warnings to show beside the model's flags; by default, how many documents were cut.
+        characters: how much text the table holds in all. Beyond it, the longest documents are shortened.
+
+    Returns:
+        The path that was written.
+    """
+    from hetnet.analysis.nodes import check_count, check_model
+    from hetnet.analysis.report.page import page
+
+    check_model(model)
+    check_count(characters, "characters")
+    check_report(path := as_path(path))
+    html = page(model, docs, predictions, title, [notices] if isinstance(notices, str) else notices, characters)
+    with replacing(path) as scratch:
+        scratch.write_text(html, encoding="utf-8", errors="replace", newline="")
+    return path
