@@ -100,6 +100,8 @@ def test_in_a_browser(model, frame, tmp_path):
         assert ids() == list(labelled.id[labelled.confidence < 0.3][:25])
         page.locator("#sizes button", has_text=CLASS).click()
         assert page.locator("article:visible h3").text_content() == CLASS
+        (word := page.locator("article:visible .chip").first).click()
+        assert set(ids()) == set(frame.id[frame.text.str.contains(rf"\b{word.text_content()}\b")])
         page.locator("article:visible .chip", has_text="</script>").click()
         assert set(ids()) == set(frame.id[frame[COLUMN] == MARKUP])
         assert page.text_content("#value-filter") == f"{COLUMN}: {MARKUP}"

@@ -39,7 +39,7 @@ def warnings(
     flagged = {id for flag in flags if flag["kind"] == "empty" for id in flag["classes"]}
     empty = [one for one in classes if not (one["documents"] or one["label"].catch_all or one["label"].id in flagged)]
     if fitted and empty:
-        messages.append(f"No document got the class {listing([one['name'] for one in empty])}.")
+        messages.append(f"Classes without any document: {listing([one['name'] for one in empty])}.")
     shown = {one["label"].id: (one["position"], one["name"]) for one in classes}
     return [{"message": message, "classes": [], "documents": []} for message in messages] + [
         {

@@ -39,9 +39,10 @@ function show(wanted) {
   $("next").disabled = page === pages - 1;
 }
 
+const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
 function pattern() {
-  const literal = terms.map((term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  return new RegExp(`(${literal.sort((a, b) => b.length - a.length).join("|") || "(?!)"})`, "iu");
+  return new RegExp(`(${terms.map(literal).sort((a, b) => b.length - a.length).join("|") || "(?!)"})`, "iu");
 }
 
 const marked = (text) => text.split(pattern()).map((part, place) => (place % 2 ? element("mark", {}, part) : part));
@@ -97,9 +98,9 @@ function showValue(name, value) {
   showOnly({ value: { name, value, test: (row) => cells[row].includes(value) } });
 }
 
-// Words hold only letters and digits. Scripts without case have no spaces to bound them.
+// Only letters that have case go on with a word: Chinese and Japanese have no spaces to end one.
 function showWord(value) {
-  const whole = new RegExp(`(?<![\\p{LC}\\p{N}])${value}(?![\\p{LC}\\p{N}])`, "iu");
+  const whole = new RegExp(`(?<![\\p{LC}\\p{N}])${literal(value)}(?![\\p{LC}\\p{N}])`, "iu");
   showOnly({ search: value, value: { name: "whole word", value, test: (row) => whole.test(docs.text[row]) } });
 }
 
