@@ -114,3 +114,13 @@ def test_a_column_that_copies_the_labels_is_flagged(caplog):
     graph = planted_graph(frame, vectors, metadata=["author", "noise", "constant", "unique", "code", "answer"])
     assert [message.split("'")[1] for message in caplog.messages] == ["code", "answer"]
     assert list(hetnet.Auto().fit(graph).flags_.kind).count("copied") == 2
+
+
+@pytest.mark.parametrize("state", [{"$component": "os.system", "params": {}, "state": {}}, {"$tensor": "no"}, [], 1])
+def test_a_model_that_was_rewritten_with_its_checksum_is_refused(models, tmp_path, state):
+    from hetnet.storage.manifest import read_manifest, write_manifest
+
+    models[0].save(tmp_path)
+    write_manifest(tmp_path, {"tensors": read_manifest(tmp_path)["tensors"], "state": state})
+    with pytest.raises(hetnet.errors.FormatError):
+        hetnet.load(tmp_path)

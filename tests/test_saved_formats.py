@@ -14,7 +14,7 @@ from planted import TREE, lettered, worded
 from tiny import LANGUAGE_METHODS, small_options
 
 import hetnet
-from hetnet.methods import METHODS, method_class
+from hetnet.methods import BASELINES, METHODS, method_class
 from hetnet.storage.manifest import FORMAT
 
 FIXTURES = Path(__file__).resolve().parent / "fixtures"
@@ -31,7 +31,7 @@ def test_saved_models_open_and_predict_the_same(case, device):
 
 
 def test_every_method_has_a_fixture():
-    assert {Path(case).name for case in CASES} >= set(METHODS)
+    assert {Path(case).name for case in CASES} >= {*METHODS, *BASELINES}
 
 
 def test_an_auto_of_format_2_can_be_updated_and_one_of_format_1_says_why_not():
@@ -46,12 +46,14 @@ def add_fixture(name, folder):
     frame = (lettered if name in LANGUAGE_METHODS else worded)(0, size=55)
     frame = frame.assign(cites=[[f"d{row % 5}", f"book{row % 3}"] for row in range(55)])
     examples = dict(zip(frame.id[:10], frame.gold[:10], strict=True))
-    vectors = np.random.default_rng(0).normal(np.eye(8)[np.arange(55) % 5], 0.5).round(2) if name == "auto" else None
+    own = name in ("auto", "nearest")
+    vectors = np.random.default_rng(0).normal(np.eye(8)[np.arange(55) % 5], 0.5).round(2) if own else None
     fitted, new = (None, None) if vectors is None else (vectors[:50], vectors[48:].tolist())
     graph = hetnet.read(
         frame[:50], id="id", metadata="author", links="cites", labels=TREE, examples=examples, vectors=fitted
     )
-    options = {"encoder": None} if name == "auto" else {"dim": 8, "filters": 4}
+    options = {"encoder": None} if own else {"dim": 8, "filters": 4}
+    options = {"tfidf": {}, "metapath2vec": {"dim": 8}, "textgcn": {"dim": 8}}.get(name, options)
     if name in LANGUAGE_METHODS:
         options = small_options(name, ENCODER.name) | {"precision": "float32"}
     model = method_class(name)(device="cpu", **options).fit(graph)

@@ -15,6 +15,7 @@ from hetnet.errors import InputError, listing
 from hetnet.graph.cells import LISTS, as_list, as_text, find_column, fold, get_column
 from hetnet.graph.corpus import as_ids
 from hetnet.graph.examples import label_cells
+from hetnet.graph.hugging_face import from_dataset, is_dataset
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.labels import Labels, read_labels
 from hetnet.io.read import Labelled, read_labelled
@@ -160,6 +161,8 @@ def _unique_ids(table: pd.DataFrame, what: str) -> Any:
 
 
 def _gold_cells(gold: Any, ids: Any) -> pd.Series:
+    if is_dataset(gold) and find_column(table := from_dataset(gold), "id") is None:
+        gold = list(label_cells(table, "gold labels"))
     if isinstance(gold, list | tuple | np.ndarray) and not any(isinstance(row, Mapping) for row in gold):
         if len(gold) != len(ids):
             raise InputError(f"There are {len(gold):,} gold labels for {len(ids):,} documents. Give them by id.")

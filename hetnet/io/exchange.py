@@ -1,11 +1,8 @@
 """What the exports share. One to PyG or networkx remembers its graph, so that it can come back whole."""
 
 import copy
-import gzip
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, TextIO
+from collections.abc import Collection
+from typing import Any
 
 import torch
 from torch_geometric.data import HeteroData
@@ -14,7 +11,6 @@ from hetnet.errors import InputError
 from hetnet.graph.hetgraph import EdgeType, HetGraph
 from hetnet.methods.base import Method
 from hetnet.ops.component import pack, unpack
-from hetnet.storage.atomic import check_writable, replacing
 
 Store = str | EdgeType
 Origin = dict[str, Any]
@@ -31,15 +27,6 @@ def graph_of(source: HetGraph | Method, words: bool = False) -> HetGraph:
     if words:
         graph.get_node_store("word")
     return graph
-
-
-@contextmanager
-def writing_text(path: Path) -> Iterator[TextIO]:
-    """A UTF-8 file, gzipped if its name says so, that takes the place of `path` once it is whole."""
-    check_writable(path)
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", errors="replace", newline="") as file:
-        yield file
 
 
 def named_types(graph: HetGraph, words: bool) -> tuple[list[str], list[EdgeType]]:

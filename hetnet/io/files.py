@@ -1,19 +1,21 @@
-"""A file's bytes, text and JSON, with errors that name the file."""
+"""Reading and writing a file's bytes, text and JSON, with errors that name the file."""
 
 import gzip
 import io
 import json
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import charset_normalizer
 
 from hetnet.errors import InputError, first_line
 from hetnet.limits import check_unpacked
+from hetnet.storage.atomic import check_writable, replacing
 
 PathLike = str | os.PathLike[str]
 
@@ -61,6 +63,15 @@ def read_text(path: Path) -> str:
     if match is None or (match.encoding == "cp1252" and match.chaos >= GARBLED):
         raise InputError(f"{path} isn't text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def writing_text(path: Path) -> Iterator[TextIO]:
+    """A UTF-8 file, gzipped if its name says so, that takes the place of `path` once it is whole."""
+    check_writable(path)
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", errors="replace", newline="") as file:
+        yield file
 
 
 def parse_json(

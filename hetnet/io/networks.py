@@ -17,8 +17,8 @@ from hetnet.errors import InputError
 from hetnet.graph.cells import as_text
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.schema import Names
-from hetnet.io.exchange import graph_of, named_types, origin_of, refuse_options, restore, writing_text
-from hetnet.io.files import PathLike, as_path, kind_of
+from hetnet.io.exchange import graph_of, named_types, origin_of, refuse_options, restore
+from hetnet.io.files import PathLike, as_path, kind_of, writing_text
 from hetnet.io.foreign import NODE_KEY, from_foreign
 from hetnet.io.labels import Labels
 from hetnet.io.vectors import escaped

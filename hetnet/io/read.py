@@ -10,6 +10,7 @@ from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.cells import as_list, fold
 from hetnet.graph.corpus import Corpus, make_corpus
 from hetnet.graph.examples import add_examples, label_cells
+from hetnet.graph.hugging_face import is_dataset
 from hetnet.graph.schema import Metadata, Names, as_names, infer_schema
 from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.folders import is_folder, read_folder
@@ -119,7 +120,7 @@ def _by_position(examples: Labelled, table: pd.DataFrame) -> Labelled:
 
 def read_labelled(source: Labelled) -> pd.DataFrame:
     """Examples or gold labels as a table; a dictionary, Series or JSON object maps ids to labels."""
-    if not isinstance(source, Mapping | pd.Series):
+    if is_dataset(source) or not isinstance(source, Mapping | pd.Series):
         table = read_table(source, ("id", "label", "labels"))
         is_object = str(source).lower().endswith(".json") and len(table) == 1
         if not is_object or {"label", "labels"} & {str(name).lower() for name in table.columns}:

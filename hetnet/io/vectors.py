@@ -10,8 +10,8 @@ import pandas as pd
 from hetnet.errors import InputError, listing, suggest
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.schema import Names, as_names
-from hetnet.io.exchange import graph_of, named_types, writing_text
-from hetnet.io.files import PathLike, as_path, kind_of
+from hetnet.io.exchange import graph_of, named_types
+from hetnet.io.files import PathLike, as_path, kind_of, writing_text
 from hetnet.methods.base import Method
 from hetnet.ops.maths import present
 from hetnet.text.word_vectors import has_header, parse_vector, vector_lines

@@ -1,7 +1,6 @@
 """Predictions to CSV, TSV, JSON, JSON Lines, Parquet or a research folder's `out.txt`."""
 
 import csv
-import gzip
 import json
 import os
 from collections.abc import Iterable
@@ -16,7 +15,7 @@ from hetnet.errors import InputError
 from hetnet.graph.cells import LISTS, as_text
 from hetnet.graph.schema import OUTPUT_COLUMNS
 from hetnet.io.delimited import escape
-from hetnet.io.files import PathLike, as_path, kind_of
+from hetnet.io.files import PathLike, as_path, kind_of, writing_text
 from hetnet.io.folders import input_files, is_folder
 from hetnet.io.folders.answers import answer_lines
 from hetnet.storage.atomic import check_writable, replacing
@@ -55,24 +54,22 @@ def write(predictions: "Predictions | pd.DataFrame", path: PathLike) -> None:
     check_output(path)
     frame = predictions if isinstance(predictions, pd.DataFrame) else predictions.to_frame()
     kind = kind_of(path)
-    with replacing(path) as scratch:
-        if kind == ".parquet":
-            import pyarrow.parquet as pq
+    if kind == ".parquet":
+        import pyarrow.parquet as pq
 
+        with replacing(path) as scratch:
             pq.write_table(pa.table({str(name): _to_arrow(frame[name]) for name in frame.columns}), scratch)
-            return
-        names = [str(name) for name in frame.columns]
-        rows = zip(*(_values(frame[name]) for name in frame.columns), strict=True)
-        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(scratch, "wt", encoding="utf-8", errors="replace", newline="") as file:
-            if kind == ".txt":
-                file.writelines(map("{}\n".format, answer_lines(frame, path)))
-                return
-            if kind in (".csv", ".tsv"):
-                writer = csv.writer(file, delimiter="," if kind == ".csv" else "\t")
-                writer.writerow(map(escape, names))
-                writer.writerows(map(_to_cell, row) for row in rows)
-                return
+        return
+    names = [str(name) for name in frame.columns]
+    rows = zip(*(_values(frame[name]) for name in frame.columns), strict=True)
+    with writing_text(path) as file:
+        if kind == ".txt":
+            file.writelines(map("{}\n".format, answer_lines(frame, path)))
+        elif kind in (".csv", ".tsv"):
+            writer = csv.writer(file, delimiter="," if kind == ".csv" else "\t")
+            writer.writerow(map(escape, names))
+            writer.writerows(map(_to_cell, row) for row in rows)
+        else:
             lines = (_to_json(dict(zip(names, row, strict=True))) for row in rows)
             file.writelines(["[\n", ",\n".join(lines), "\n]\n"] if kind == ".json" else map("{}\n".format, lines))
 

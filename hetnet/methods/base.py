@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
@@ -12,11 +13,12 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
+from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional as F
 from torch_geometric.data import Data, HeteroData
 
-from hetnet.errors import FormatError, InputError, OperatorError
+from hetnet.errors import FormatError, InputError, OperatorError, first_line
 from hetnet.graph.build import build_graph
 from hetnet.graph.cells import find_column, from_records, require_column
 from hetnet.graph.corpus import Corpus, make_corpus
@@ -29,7 +31,8 @@ from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.decode import Decode
-from hetnet.runtime import Device, pick_device, progress
+from hetnet.runtime import Budget, Device, pick_device, progress
+from hetnet.storage.manifest import damaged
 from hetnet.storage.state import load_state, save_state
 
 Documents: TypeAlias = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
@@ -91,7 +94,13 @@ class Method(Component, Displayed):
         self._note_ignored(graph)
         self._note_time(steps, graph)
         for step in steps:
-            graph = step.fit_transform(graph)
+            try:
+                graph = step.fit_transform(graph)
+            except torch.OutOfMemoryError as error:  # batches have already shrunk as far as they can
+                raise InputError(
+                    f"The GPU has too little memory for {type(step).__name__} on {graph.num_docs:,} documents. "
+                    "Use the CPU (--device cpu), or fit on part of them and predict the rest."
+                ) from error
         self.graph_, self.steps_ = graph, steps
         self.schema_, self.taxonomy_ = graph.schema, graph.taxonomy
         self.keys_, self.results_ = graph["doc"].key, _results(graph)
@@ -161,10 +170,13 @@ class Method(Component, Displayed):
         save_state(Path(os.path.expanduser(folder)), pack(self))
 
     def _label(self, corpus: Corpus) -> dict[str, Tensor]:
+        return Budget(CHUNK).run(partial(self._label_in_chunks, corpus))
+
+    def _label_in_chunks(self, corpus: Corpus, chunk: int) -> dict[str, Tensor]:
         size, device = len(corpus.ids), self.keys_.device
         parts = []
         with progress("Predicting", size) as bar:
-            for rows in np.array_split(np.arange(size), -(-size // CHUNK)):
+            for rows in np.array_split(np.arange(size), -(-size // chunk)):
                 graph = build_graph(corpus.rows(rows), apart=True).to(device)
                 fitted_row = self.fitted_rows(graph, int(rows[0]))
                 results = {name: value[fitted_row] for name, value in self.results_.items()}
@@ -229,7 +241,11 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
     """Open a saved model, on any device. `encoder` is where the model that prediction runs is now."""
     for name in METHODS:
         method_class(name)  # importing a method registers it and its operators
-    model = unpack(migrated(*load_state(Path(os.path.expanduser(folder)), pick_device(device))))
+    path, where = Path(os.path.expanduser(folder)), pick_device(device)
+    try:
+        model = unpack(migrated(*load_state(path, where)))
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError, SafetensorError) as error:
+        raise damaged(path, first_line(error)) from error
     if not isinstance(model, Method):
         raise FormatError(f"{folder} doesn't hold a method. Name the folder that a model was saved to.")
     for step in model.steps_ if encoder is not None else ():

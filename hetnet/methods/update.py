@@ -17,6 +17,7 @@ from hetnet.graph.cells import as_text
 from hetnet.graph.corpus import Corpus, join_text, opening_keys
 from hetnet.graph.examples import add_examples
 from hetnet.graph.hetgraph import CONTAINS, LABELLED, HetGraph
+from hetnet.graph.hugging_face import from_dataset, is_dataset
 from hetnet.graph.taxonomy import NONE, PATH_JOINT, Label, Taxonomy
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
@@ -175,7 +176,9 @@ def _remembered(model: Method, memory: Remember) -> pd.DataFrame:
 def _with_examples(corpus: Corpus, memory: Remember, examples: Any, old: Taxonomy, moved: NDArray[np.int64]) -> Corpus:
     """With the new examples, and the earlier ones that they don't overrule."""
     added, extra = len(corpus.ids) - len(memory.ids_), corpus.extra
-    if isinstance(examples, Mapping | pd.Series):
+    if is_dataset(examples):
+        examples = from_dataset(examples)
+    elif isinstance(examples, Mapping | pd.Series):
         examples = pd.DataFrame(list(examples.items()), columns=["id", "label"], dtype=object)
     if isinstance(examples, pd.DataFrame) and not len(examples):
         examples = None
