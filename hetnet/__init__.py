@@ -7,38 +7,58 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from hetnet import ops as ops
+    from hetnet.analysis import plot as plot
+    from hetnet.analysis.comparison import compare as compare
+    from hetnet.analysis.contract import check_method as check_method
+    from hetnet.analysis.estimator import Classifier as Classifier
     from hetnet.analysis.evaluation import Evaluation as Evaluation
     from hetnet.analysis.evaluation import evaluate as evaluate
+    from hetnet.analysis.queries import crosstab as crosstab
+    from hetnet.analysis.queries import nearest as nearest
+    from hetnet.analysis.queries import profile as profile
+    from hetnet.analysis.report import report as report
     from hetnet.analysis.survey import inspect as inspect
     from hetnet.errors import HetnetError as HetnetError
     from hetnet.errors import InputError as InputError
     from hetnet.graph.hetgraph import HetGraph as HetGraph
     from hetnet.graph.taxonomy import Label as Label
     from hetnet.graph.taxonomy import Taxonomy as Taxonomy
+    from hetnet.io import datasets as datasets
     from hetnet.io.labels import read_labels as read_labels
+    from hetnet.io.networks import from_networkx as from_networkx
+    from hetnet.io.networks import to_networkx as to_networkx
+    from hetnet.io.networks import write_graphml as write_graphml
+    from hetnet.io.pyg import from_pyg as from_pyg
+    from hetnet.io.pyg import to_pyg as to_pyg
     from hetnet.io.read import read as read
     from hetnet.io.tables import read_table as read_table
+    from hetnet.io.vectors import write_vectors as write_vectors
     from hetnet.io.write import write as write
     from hetnet.methods.auto import Auto as Auto
     from hetnet.methods.base import Method as Method
     from hetnet.methods.base import load as load
     from hetnet.methods.conwea import ConWea as ConWea
+    from hetnet.methods.explain import Explanation as Explanation
     from hetnet.methods.himecat import HIMECat as HIMECat
     from hetnet.methods.lotclass import LOTClass as LOTClass
     from hetnet.methods.ltrn import LTRN as LTRN
     from hetnet.methods.metacat import MetaCat as MetaCat
     from hetnet.methods.predictions import Predictions as Predictions
     from hetnet.methods.taxoclass import TaxoClass as TaxoClass
+    from hetnet.methods.update import Update as Update
     from hetnet.methods.weshclass import WeSHClass as WeSHClass
     from hetnet.methods.westclass import WeSTClass as WeSTClass
     from hetnet.methods.xclass import XClass as XClass
+    from hetnet.text.cache import clear_cache as clear_cache
     from hetnet.text.encoder import SentenceEncoder as SentenceEncoder
 
 # Imported on first use: torch takes seconds to load, and `hetnet --help` doesn't need it.
 _HOMES = {
     "Auto": "methods.auto",
+    "Classifier": "analysis.estimator",
     "ConWea": "methods.conwea",
     "Evaluation": "analysis.evaluation",
+    "Explanation": "methods.explain",
     "HIMECat": "methods.himecat",
     "HetGraph": "graph.hetgraph",
     "HetnetError": "errors",
@@ -52,32 +72,30 @@ _HOMES = {
     "SentenceEncoder": "text.encoder",
     "TaxoClass": "methods.taxoclass",
     "Taxonomy": "graph.taxonomy",
+    "Update": "methods.update",
     "WeSHClass": "methods.weshclass",
     "WeSTClass": "methods.westclass",
     "XClass": "methods.xclass",
+    "check_method": "analysis.contract",
+    "clear_cache": "text.cache",
+    "compare": "analysis.comparison",
+    "crosstab": "analysis.queries",
     "evaluate": "analysis.evaluation",
+    "from_networkx": "io.networks",
+    "from_pyg": "io.pyg",
     "inspect": "analysis.survey",
     "load": "methods.base",
+    "nearest": "analysis.queries",
+    "profile": "analysis.queries",
     "read": "io.read",
     "read_labels": "io.labels",
     "read_table": "io.tables",
-    "write": "io.write",
-    "Explanation": "methods.explain",
-    "Update": "methods.update",
-    "nearest": "analysis.queries",
-    "profile": "analysis.queries",
-    "crosstab": "analysis.queries",
     "report": "analysis.report",
-    "to_pyg": "io.pyg",
-    "from_pyg": "io.pyg",
     "to_networkx": "io.networks",
-    "from_networkx": "io.networks",
+    "to_pyg": "io.pyg",
+    "write": "io.write",
     "write_graphml": "io.networks",
     "write_vectors": "io.vectors",
-    "check_method": "analysis.contract",
-    "Classifier": "analysis.estimator",
-    "clear_cache": "text.cache",
-    "compare": "analysis.comparison",
 }
 _MODULES = {"datasets": "io.datasets", "errors": "errors", "ops": "ops", "plot": "analysis.plot"}
 __all__ = [*_HOMES, "datasets", "ops", "plot"]

@@ -1,5 +1,6 @@
 import shutil
 import string
+from functools import partial
 
 import numpy as np
 import pytest
@@ -72,7 +73,9 @@ def test_fast_precisions_reproduce_the_real_model(repos, cold_cache, device, pre
 
 
 @needs_int8
-def test_int8_is_exactly_independent_of_the_batch(repos, cold_cache):
+def test_int8_is_exactly_independent_of_the_batch(repos, cold_cache, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)  # so that batches run side by side
     encoder, texts = hetnet.SentenceEncoder(device="cpu", precision="int8"), list(repos.description)
     threads = torch.get_num_threads()
     together = encoder.encode(texts).vectors

@@ -17,9 +17,9 @@ def shortened(value: object, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1].rstrip()}…"
 
 
-def counted(count: int, one: str, many: str = "") -> str:
+def counted(count: float, one: str, many: str = "") -> str:
     """`1 class`, `1,200 classes`."""
-    return f"{count:,} {one if count == 1 else many or one + ('es' if one.endswith('s') else 's')}"
+    return f"{count:,.0f} {one if count == 1 else many or one + ('es' if one.endswith('s') else 's')}"
 
 
 TEMPLATES = Environment(
@@ -54,10 +54,15 @@ def _is_absolute(value: object) -> bool:
     return isinstance(value, str | Path) and Path(value).is_absolute()
 
 
-def usefulness(model: "Method") -> dict[str, float]:
-    """`usefulness_` by the names of the user's columns, the most useful first."""
+def column_names(model: "Method") -> dict[str, str]:
+    """The user's name for each edge type of `usefulness_`."""
     names = {f"doc has {column.node_type}": column.name for column in model.schema_.metadata}
     if links := model.schema_.links:
         names |= {"doc links doc": links.name, "doc links outside": f"{links.name} (outside the corpus)"}
-    found = getattr(model, "usefulness_", {})
+    return names
+
+
+def usefulness(model: "Method") -> dict[str, float]:
+    """`usefulness_` by the names of the user's columns, the most useful first."""
+    names, found = column_names(model), getattr(model, "usefulness_", {})
     return {names.get(edge, edge): found[edge] for edge in sorted(found, key=found.__getitem__, reverse=True)}

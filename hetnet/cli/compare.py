@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hetnet.cli.shared import Device, Examples, Labels, Quiet, column, start
-from hetnet.cli.study import AllowPickle, AsJson
+from hetnet.cli.shared import AllowPickle, Device, Examples, Labels, Quiet, column, start
+from hetnet.cli.study import AsJson
 from hetnet.errors import InputError
 from hetnet.methods import BASELINES, METHODS, check_method_name, method_class
 

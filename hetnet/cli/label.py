@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from hetnet.cli.shared import (
+    AllowPickle,
     Device,
     Docs,
     Examples,
@@ -56,6 +57,7 @@ def classify(
     seed: Annotated[int | None, Option(metavar="N", help="For methods that draw random numbers.")] = None,
     device: Device = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Save the model, for `hetnet predict`.")] = None,
+    allow_pickle: AllowPickle = False,
     report: Report = None,
     quiet: Quiet = False,
 ) -> None:
@@ -80,7 +82,9 @@ def classify(
     roles |= dict.fromkeys(global_ or [], "global") | dict.fromkeys(local or [], "local")
     columns: dict[str, Any] = {"text": text, "metadata": roles, "id": id, "links": links, "keep": keep or ()}
     with noting() as notices:
-        graph = read(docs, labels=labels, examples=examples, allow_none=allow_none, **columns)
+        graph = read(
+            docs, labels=labels, examples=examples, allow_none=allow_none, allow_pickle=allow_pickle, **columns
+        )
         model = method_class(method)().set_params(**options).fit(graph)
     if save:
         model.save(save)

@@ -101,11 +101,10 @@ def update(result: "Update", model: Path) -> None:
 
 
 def _usefulness(model: "Auto") -> None:
-    names = {f"doc has {column.node_type}": column.name for column in model.schema_.metadata}
-    if links := model.schema_.links:
-        names |= {"doc links doc": links.name, "doc links outside": f"{links.name} (outside the corpus)"}
-    if model.usefulness_:
-        _table(["column", ">usefulness"], [(names[edge], f"{value:.2f}") for edge, value in model.usefulness_.items()])
+    from hetnet.analysis.pages import usefulness
+
+    if found := usefulness(model):
+        _table(["column", ">usefulness"], [(name, f"{value:.2f}") for name, value in found.items()])
 
 
 def evaluation(result: "Evaluation") -> None:

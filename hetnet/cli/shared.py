@@ -18,9 +18,9 @@ def column(help: str, *names: str) -> Any:
 
 
 Docs = Annotated[
-    Path, Argument(metavar="DOCS", help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text; may be gzipped.")
+    Path, Argument(metavar="DOCS", help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx, text or a corpus folder.")
 ]
-Out = Annotated[Path, Option(metavar="FILE", help="Where to write: .csv, .tsv, .json, .jsonl or .parquet.")]
+Out = Annotated[Path, Option(metavar="FILE", help="Where to write: .csv, .tsv, .json, .jsonl, .parquet or .txt.")]
 Labels = Annotated[str | None, Option(metavar="FILE|a,b,c", help="The classes: a labels file, or their names.")]
 Keep = Annotated[list[str] | None, column("A column to copy to the output. Repeatable.")]
 Device = Annotated[str | None, Option(metavar="D", help="auto (the default), cpu, cuda or cuda:N.")]
@@ -28,6 +28,7 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that --save w
 Moved = Annotated[str | None, Option("--encoder", metavar="FOLDER", help="Where the model's encoder is now.")]
 Examples = Annotated[Path | None, Option(metavar="FILE", help="A table of 'label' and 'id' or text.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a report. It holds the documents' text.")]
+AllowPickle = Annotated[bool, Option("--allow-pickle", help="Open a folder's pickle, which can run any code.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 
 
@@ -59,12 +60,11 @@ def start_report(report: Path | None, files: list[Path | str | None], models: li
 
 @contextmanager
 def noting() -> Iterator[list[str]]:
-    """Collect the warnings that are logged, for the report."""
+    """Collect the warnings that are logged, for the report, but for those with `reported=False`."""
     notices: list[str] = []
 
     def note(record: logging.LogRecord) -> bool:
-        # The report lists every flag itself, and how long the fit would take is no news afterwards.
-        if record.levelno >= logging.WARNING and record.module != "diagnose" and record.funcName != "_note_time":
+        if record.levelno >= logging.WARNING and getattr(record, "reported", True):
             notices.append(record.getMessage())
         return True
 

@@ -6,10 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hetnet.cli.shared import Docs, Labels
+from hetnet.cli.shared import AllowPickle, Docs, Labels
 from hetnet.errors import InputError
 
-AllowPickle = Annotated[bool, Option("--allow-pickle", help="Open a folder's pickle, which can run any code.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, with scores between 0 and 1.")]
 
 

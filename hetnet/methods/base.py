@@ -230,6 +230,7 @@ class Method(Component, Displayed):
                 "%s will take about %s on this CPU, or less if it has read these documents before.",
                 type(self).__name__,
                 f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:,.0f} hours",
+                extra={"reported": False},
             )
 
     def _check_fitted(self) -> None:

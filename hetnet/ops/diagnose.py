@@ -16,7 +16,7 @@ from hetnet.ops.base import Preparation
 from hetnet.ops.maths import evenly, example_leaves, present, top_catch_alls
 from hetnet.ops.tfidf import TfIdf
 
-logger = logging.getLogger("hetnet")
+logger = logging.LoggerAdapter(logging.getLogger("hetnet"), {"reported": False})  # a report lists all flags itself
 
 Flag = dict[str, Any]
 

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from hetnet.analysis.layout import Layout, Points, densest
 from hetnet.analysis.nodes import Nodes
+from hetnet.analysis.pages import counted
 from hetnet.analysis.plot import style
-from hetnet.analysis.plot.style import class_names, counted, plain
+from hetnet.analysis.plot.style import class_names, plain
 from hetnet.analysis.space import Space
 
 SYMBOLS = ("diamond", "square", "triangle-up", "cross", "star", "triangle-down")

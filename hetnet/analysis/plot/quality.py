@@ -6,8 +6,9 @@ import plotly.graph_objects as go
 
 from hetnet.analysis.evaluation import Evaluation
 from hetnet.analysis.nodes import check_count
+from hetnet.analysis.pages import counted
 from hetnet.analysis.plot import style
-from hetnet.analysis.plot.style import counted, plain
+from hetnet.analysis.plot.style import plain
 from hetnet.errors import InputError
 
 MOST_WRITTEN = 40  # classes up to which the cells show their counts

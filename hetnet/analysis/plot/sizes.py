@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 
 from hetnet.analysis.nodes import best_paths, check_model, fitted_predictions
+from hetnet.analysis.pages import counted
 from hetnet.analysis.plot import style
-from hetnet.analysis.plot.style import colour_of, counted, plain
+from hetnet.analysis.plot.style import colour_of, plain
 from hetnet.errors import InputError
 from hetnet.graph.taxonomy import Taxonomy
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import plotly.graph_objects as go
 
+from hetnet.analysis.pages import counted
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import plain
 from hetnet.errors import InputError
@@ -51,7 +52,7 @@ def schema(graph: "HetGraph") -> go.Figure:
         colour = style.KINDS.get(name, style.ORANGE if name in columns else style.MUTED)
         role = f" <i>{graph[name].get('role', '')}</i>" if name in columns else ""
         loops = "".join(f"<br>↻ {text}" for text in between.get((name,), ()))
-        text = f"<b>{plain(columns.get(name, name), 24)}</b>{role}<br>{style.counted(sizes[name], 'node')}{loops}"
+        text = f"<b>{plain(columns.get(name, name), 24)}</b>{role}<br>{counted(sizes[name], 'node')}{loops}"
         notes.append(style.note(point, text, color="white", size=13) | {"bgcolor": colour, "borderpad": 8})
     edges = sum(store.num_edges for store in graph.edge_stores)
     low = min(point.imag for point in at.values())

@@ -32,11 +32,6 @@ def paragraph(text: object, most: int = 180) -> str:
     return "<br>".join(line.translate(ENTITIES) for line in LINE.findall(_cut(text, most)))
 
 
-def counted(number: float, noun: str) -> str:
-    """Such as `1 class` and `1,200 classes`."""
-    return f"{number:,.0f} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
-
-
 def colour_of(number: int) -> str:
     """The palette, over and over."""
     return PALETTE[number % len(PALETTE)]

@@ -6,6 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from hetnet.analysis.nodes import check_model, unsaved
+from hetnet.analysis.pages import column_names
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, plain
 from hetnet.analysis.sources import of_model
@@ -60,11 +61,7 @@ def usefulness(model: "Method", *, docs: "Documents | None" = None) -> go.Figure
     from hetnet.ops import SelfTrain
 
     check_model(model)
-    title, schema = "Usefulness of the metadata", model.schema_
-    names = {f"doc has {column.node_type}": plain(column.name) for column in schema.metadata}
-    if schema.links:
-        links = plain(schema.links.name)
-        names |= {"doc links doc": links, "doc links outside": f"{links} (outside the corpus)"}
+    title, names = "Usefulness of the metadata", {edge: plain(name) for edge, name in column_names(model).items()}
     if not names:
         return style.notice(title, "The documents were read without metadata or links.")
     if any(isinstance(step, SelfTrain) for step in model.steps_):
