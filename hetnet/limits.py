@@ -7,6 +7,7 @@ from hetnet.errors import InputError
 DOCUMENT = 100_000_000  # characters
 DEPTH = 100  # levels of a taxonomy, and of the lists and objects in a cell
 UNPACKED, RATIO = 500_000_000, 200  # bytes that any file may unpack to, and beyond them, times its own size
+CELL = 8  # bytes that even an empty cell takes
 
 
 def check_unpacked(path: Path, packed: int, unpacked: int) -> None:
@@ -14,7 +15,7 @@ def check_unpacked(path: Path, packed: int, unpacked: int) -> None:
     if unpacked > max(UNPACKED, RATIO * packed):
         raise InputError(
             f"{path} unpacks to over {UNPACKED // 10**6} MB and {RATIO} times its size, which real text doesn't. "
-            "If it is sound, save it as a plain CSV or JSON Lines file."
+            "If it is sound, save the columns that you need as a plain CSV file."
         )
 
 

@@ -141,3 +141,19 @@ def test_other_ways_to_list_two_classes(tmp_path, name, content, ids):
 def test_a_field_that_would_be_lost_is_refused(tmp_path, name, content):
     with pytest.raises(hetnet.InputError, match="unknown field"):
         from_file(tmp_path, name, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "names"),
+    [
+        ("a.yaml", "Classes: [Yoga, Spin]\nBilling: money", ["Classes", "Yoga", "Spin", "Billing"]),
+        ("a.yaml", "PII: {Name: a person, Email: an address}", ["PII", "Name", "Email"]),
+        ("a.yaml", "nlp: {name: language processing}", ["language processing"]),
+        ("a.yaml", "a: &x {keywords: [k]}\nb: {<<: *x}", ["a", "b"]),
+        ("a.txt", "id\tname\n1\tsport\n2\tfood", ["sport", "food"]),
+        ("a.csv", "My classes\nname\nsport\nfood", ["sport", "food"]),
+    ],
+)
+def test_no_class_is_lost_or_made_up(tmp_path, name, content, names):
+    (tmp_path / name).write_text(content)
+    assert [label.name for label in hetnet.read_labels(tmp_path / name).labels] == names

@@ -124,3 +124,15 @@ def test_a_model_that_was_rewritten_with_its_checksum_is_refused(models, tmp_pat
     write_manifest(tmp_path, {"tensors": read_manifest(tmp_path)["tensors"], "state": state})
     with pytest.raises(hetnet.errors.FormatError):
         hetnet.load(tmp_path)
+
+
+def test_no_spelling_of_the_output_replaces_an_input_a_model_or_an_encoder(cli, models, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "d.csv").write_text("text\na\n")
+    (tmp_path / "enc").mkdir()
+    models[0].save(tmp_path / "m")
+    options = ["--encoder enc --out enc/config.json", "--set word_vectors=glove.txt --out glove.txt"]
+    for words in ["--out=~/d.csv", "--out m/model.json", *options]:
+        run = cli("classify", "d.csv", "--labels", "x,y", *words.split())
+        assert run.status == 2
+        assert "would be lost" in run.err or "must stay" in run.err

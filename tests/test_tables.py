@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hetnet
-from hetnet.graph.cells import as_text
+from hetnet.graph.cells import as_list, as_text
 from hetnet.io.delimited import escape, unescape
 
 FRAME = pd.DataFrame(
@@ -82,6 +82,12 @@ def test_long_ids_beside_missing_ones_keep_their_digits(tmp_path):
         ("docs.csv.gz", b"not gzip", "Can't read"),
         ("docs.xlsx", b"not a workbook", "readable .xlsx"),
         ("docs.parquet", b"not parquet", "readable .parquet"),
+        ("docs.csv", b"id,text,user\n1,line one\nline two,bob\n", "Lines 2 and 3 .* one row"),
+        ("docs.csv", "text\ncafé\n".encode() + b"\xe9", "mixes them"),
+        ("docs.txt", "a goal".encode("utf-16-le"), "isn't text"),
+        ("docs.txt", "Привет мир".encode("cp1251"), "isn't text"),
+        ("docs.jsonl", b'{"data": [{"text": "a"}]}\n{"title": "Too Many Requests"}', "entry 2 .*Too Many"),
+        ("docs.json", b"[" + b"1" * 5000 + b"]", "usable JSON"),
         ("docs.pdf", b"%PDF", "format"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -114,9 +120,39 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     [
         ("a.tsv", 'id\ttext\n1\t"Start\n2\tmiddle\n3\tends at 5"\n', "text", ['"Start', "middle", 'ends at 5"']),
         ("a.csv", "review\ngood\ntext\nbad\n", "review", ["good", "text", "bad"]),
+        ("a.csv", 'text\n"```python\nx"\n```\n', "text", ["```python\nx", "```"]),
+        ("a.csv", "```csv\nid,text\n1,a\n```\n", "text", ["a"]),
+        ("a.csv", "My survey\ntext\na\n", "text", ["a"]),
+        ("a.csv", "Survey results, March\nid;text\n1;a\n", "text", ["a"]),
+        ("a.jsonl", '{"meta": {}}\n{"data": [{"text": "a"}]}\n{"data": {"text": "b"}}', "text", ["a", "b"]),
         ("a.csv", "id;text;price, EUR\n1;tea;2,50\n", "price, EUR", ["2,50"]),
     ],
 )
 def test_look_alikes_lose_no_rows(tmp_path, name, content, column, expected):
     (tmp_path / name).write_text(content)
     assert list(hetnet.read_table(tmp_path / name)[column]) == expected
+
+
+def test_windows_1252_with_many_accents(tmp_path):
+    (tmp_path / "a.csv").write_bytes("id;text\n1;Hyvää päivää, äänenlaatu on hyvä".encode("cp1252"))
+    assert hetnet.read_table(tmp_path / "a.csv").text.item().startswith("Hyvää päivää")
+
+
+@pytest.mark.parametrize(
+    ("cell", "values"),
+    [
+        ("[0704.0010, 1.10, 1.1]", ["0704.0010", "1.10", "1.1"]),
+        ("""["O'Neil" 'Bob']""", ["O'Neil", "Bob"]),
+        ("AT&amp;T; IBM", ["AT&amp;T", "IBM"]),
+    ],
+)
+def test_list_cells_keep_their_values(cell, values):
+    assert as_list(cell) == values
+
+
+def test_ids_that_pandas_wrote_as_floats_are_found_unless_they_lost_digits():
+    docs = pd.DataFrame({"id": ["1", "2"], "text": ["a", "b"], "reply": ["", "1.0"]})
+    graph = hetnet.read(docs, id="id", links="reply", labels="x,y", examples={"2.0": "x"})
+    assert graph["doc", "links", "doc"].edge_index.tolist() == graph["labelled"].edge_index.tolist() == [[1], [0]]
+    with pytest.raises(hetnet.InputError, match="lost digits"):
+        hetnet.read(docs.assign(reply=[None, 1.2e18]), id="id", links="reply", labels="x,y")

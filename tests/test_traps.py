@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from planted import accuracy, lettered
+import torch_geometric.transforms as T
+from planted import accuracy, lettered, planted, planted_graph
 from tiny import small_options
 
 import hetnet
+from hetnet import ops
 from hetnet.methods import METHODS, method_class
+from hetnet.ops import senses
 
 DEEP = "food > soup > lentil"
 CLASSES = [
@@ -67,3 +70,23 @@ def test_ten_odd_documents_keep_their_rows(method, caplog):
     assert "1 of 10 documents" in caplog.text  # the long one isn't cut without notice
     assert method.predict([" ", "!", "zzz"]).to_frame().label.notna().tolist() == [False, True, True]
     assert method.predict([""]).to_frame().label.item() is None
+    if "encoder" in method.get_params() and not isinstance(method, hetnet.ConWea):  # which has nothing to learn from
+        scores = [method.predict([{"id": "x", "text": text}]).score for text in ("bread", "tennis")]
+        assert not scores[0].equal(scores[1]), "The cache gave the result for this id's earlier text."
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_self_training_does_not_decay(seed):
+    frame, vectors = planted(seed, size=1000)
+    graph = planted_graph(frame, vectors)
+    usual, long = (accuracy(hetnet.Auto(rounds=n).fit(graph).predict(graph), frame.gold) for n in (8, 60))
+    assert long > usual - 0.02
+
+
+def test_a_frequent_word_is_held_and_clustered_by_a_fixed_sample(tiny, monkeypatch):
+    held, cluster = [], senses._senses
+    monkeypatch.setattr(senses, "_senses", lambda vectors, *rest: held.append(vectors.shape) or cluster(vectors, *rest))
+    for count in (20, 400):
+        graph = hetnet.read([f"bread tennis {'bread ' * (n % 30)}" for n in range(count)], labels="bread,tennis")
+        T.Compose([ops.LinkWords(), ops.PickKeywords(), ops.SplitSenses(encoder=tiny)])(graph)
+    assert held[0] == held[1]

@@ -13,7 +13,7 @@ import pandas as pd
 from hetnet.analysis import metrics
 from hetnet.errors import InputError, listing
 from hetnet.graph.cells import LISTS, as_list, as_text, find_column, fold, get_column
-from hetnet.graph.corpus import as_ids
+from hetnet.graph.corpus import as_ids, find_ids
 from hetnet.graph.examples import label_cells
 from hetnet.graph.hugging_face import from_dataset, is_dataset
 from hetnet.graph.taxonomy import Label, Taxonomy
@@ -84,7 +84,7 @@ def evaluate(
         raise InputError("There is no gold label to score by. Fill in some that aren't examples.")
     if not truth.index.is_unique:
         _unique_ids(truth.index.to_frame(name="id"), "the gold labels")
-    rows = pd.Index(ids).get_indexer(truth.index)
+    rows = find_ids(ids, truth.index)
     if (rows < 0).all():
         raise InputError(
             f"No gold label belongs to a predicted document: gold ids are {listing(list(truth.index), 3)}, "

@@ -18,6 +18,7 @@ from hetnet.cli.shared import (
     Out,
     Quiet,
     Report,
+    check_beside_encoder,
     check_save,
     column,
     finish,
@@ -71,11 +72,13 @@ def classify(
         check_save(save, out)
     method = check_method_name(method)
     options = (read_recipe(recipe, method) if recipe else {}) | parse_settings(settings or [])
+    start(out, [value for value in options.values() if isinstance(value, str)], quiet)  # such as word vectors
     if effort is not None and method != "auto":
         logging.getLogger("hetnet").warning("Only Auto has an effort, so --effort is ignored.")
         effort = None
     named = {"encoder": encoder, "seed": seed, "device": device, "effort": effort, "parent_below": parent_below}
     options |= {k: v for k, v in (named | {"multi_label": multi_label or None}).items() if v is not None}
+    check_beside_encoder(str(options.get("encoder", "")), out)
     if both := set(global_ or []) & set(local or []):
         raise InputError(f"The column {both.pop()!r} is given as --global and as --local. Choose one.")
     roles: dict[str, Any] = dict.fromkeys(metadata or [])
@@ -105,6 +108,7 @@ def predict(
     """Label new documents with a saved model."""
     start(out, [docs, model / MANIFEST], quiet)
     start_report(report, [docs, out], [model])
+    check_beside_encoder(encoder, out)
     with noting() as notices:
         fitted, table = open_model(model, docs, device, encoder)
         predictions = fitted.predict(table, keep=keep)

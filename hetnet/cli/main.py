@@ -2,6 +2,8 @@
 
 import gc
 import logging
+import os
+import re
 import signal
 import sys
 from typing import Annotated
@@ -16,6 +18,8 @@ from hetnet.cli.improve import explain, suggest, update
 from hetnet.cli.label import classify, predict
 from hetnet.cli.study import evaluate, inspect
 from hetnet.errors import HetnetError
+
+HOME = re.compile(r"^(--[\w-]+=|)~(?=[/\\])")  # which a shell leaves in --out=~/file, and in quotes
 
 app = typer.Typer(
     add_completion=False,
@@ -51,7 +55,7 @@ def main() -> None:
     logger.propagate = False
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the cache is written
     try:
-        app(prog_name="hetnet")
+        app([HOME.sub(lambda m: m[1] + os.path.expanduser("~"), word) for word in sys.argv[1:]], prog_name="hetnet")
     except HetnetError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)

@@ -1,6 +1,7 @@
 """The options and steps that several commands have."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,6 +41,13 @@ def start(out: Path | None, inputs: list[Path | str | None], quiet: bool) -> Non
         check_output(out, [Path(path) for path in inputs if path])
     if quiet:
         logging.getLogger("hetnet").setLevel(logging.WARNING)
+
+
+def check_beside_encoder(encoder: str | None, *targets: Path | None) -> None:
+    """Raise if a target lies in the encoder's folder, where it would replace its files or change its hash."""
+    for target in filter(None, targets) if encoder and os.path.isdir(encoder) else ():
+        if os.path.realpath(target.parent) == os.path.realpath(str(encoder)):
+            raise InputError(f"{target} is in the encoder's folder, which must stay as it is. Choose another place.")
 
 
 def check_save(save: Path, out: Path | None) -> None:

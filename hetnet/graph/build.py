@@ -4,14 +4,13 @@ import logging
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 import torch
 import xxhash
 from numpy.typing import NDArray
 
 from hetnet.graph.columns import Values
 from hetnet.graph.copies import label_copies
-from hetnet.graph.corpus import Corpus, join_text
+from hetnet.graph.corpus import Corpus, find_ids, join_text
 from hetnet.graph.hetgraph import LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF, HetGraph
 
 
@@ -48,7 +47,7 @@ def build_graph(corpus: Corpus, *, apart: bool = False) -> HetGraph:
 
 
 def _add_links(graph: HetGraph, links: Values, apart: bool) -> None:
-    inside = np.full(len(links.names), -1) if apart else graph.names("doc").get_indexer(pd.Index(links.names))
+    inside = np.full(len(links.names), -1) if apart else find_ids(graph["doc"].name, links.names)
     target = inside[links.code]
     graph.add_edges(LINKS, np.stack([links.row, target])[:, (target >= 0) & (target != links.row)])
     outside = links.renamed(np.where(inside < 0, links.names, ""))

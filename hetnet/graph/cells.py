@@ -6,6 +6,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from hetnet.graph.hugging_face import from_dataset, is_dataset
 from hetnet.limits import check_depth
 
 LISTS = (list, tuple, set, frozenset, np.ndarray)
+UNJOINED = re.compile(r"""(?<=[^\s,\[(]['"])\s+(?=['"])""")
+SEMICOLON = re.compile("(?<!&amp)(?<!&lt)(?<!&gt);")  # not that of an HTML entity
 
 
 def fold(name: object) -> str:
@@ -46,7 +49,17 @@ def as_text(value: Any, depth: int = 0) -> str:
         return str(int(value))
     if isinstance(value, dt.date):
         return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, int) and value.bit_length() > 10_000:  # which Python refuses to print
+        return hex(value)
     return str(value)
+
+
+def check_digits(ids: pd.Series) -> None:
+    """Raise if ids are floats too large to have kept their digits."""
+    cells = ids.to_numpy(dtype=object)
+    rounded = next((cell for cell in cells if isinstance(cell, float) and abs(cell) >= 2**53), None)
+    if rounded is not None:
+        raise InputError(f"The id {rounded!r} was stored as a float and has lost digits. Store ids as text.")
 
 
 def as_list(cell: Any, separators: str = ";|") -> list[str]:
@@ -59,8 +72,9 @@ def as_list(cell: Any, separators: str = ";|") -> list[str]:
 
 def _parse_list(text: str, separators: str) -> list[Any]:
     if text[:1] + text[-1:] in ("[]", "()", "{}"):
-        # NumPy prints an array without commas, and Python would join its strings.
-        for parse, source in ((json.loads, text), (ast.literal_eval, re.sub(r"'\s+'", "','", text))):
+        # NumPy prints an array without commas, and Python would join its strings. Ids like 0704.0010 aren't floats.
+        parsers: Any = (partial(json.loads, parse_float=str), text), (ast.literal_eval, UNJOINED.sub(",", text))
+        for parse, source in () if re.fullmatch(r"[\[{][\d\s,]*\.[\d\s,.]*.", text) else parsers:
             try:
                 parsed = parse(source)
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -69,8 +83,10 @@ def _parse_list(text: str, separators: str) -> list[Any]:
                 return sorted(parsed, key=str) if isinstance(parsed, set) else list(parsed)
         if re.fullmatch(r"[\[{][^\[\]{}:]*[\]}]", text):  # unquoted items, as YAML and PostgreSQL write them
             return [item.strip("\"' ") for item in re.split("[,;]", text[1:-1])]
-    separator = next((mark for mark in separators if mark in text), None)
-    return text.split(separator) if separator else [text]
+    for mark in separators:
+        if mark in text and len(parts := SEMICOLON.split(text) if mark == ";" else text.split(mark)) > 1:
+            return parts
+    return [text]
 
 
 def from_records(records: Any, what: str, text: str = "text") -> pd.DataFrame:
@@ -93,7 +109,10 @@ def find_column(table: pd.DataFrame, name: str) -> pd.Series | None:
         return table.iloc[:, matches[0]].reset_index(drop=True)
     parent, _, field = name.rpartition(".")
     outer = find_column(table, parent) if parent else None
-    if outer is None or not any(fold(key) == fold(field) for key in fields_of(outer)):
+    if outer is None:
+        return None
+    fields = fields_of(outer)  # none at all, if every list happens to be empty
+    if not any(fold(key) == fold(field) for key in fields) and (fields or any(map(as_text, outer))):
         return None
     return pd.Series([_field(cell, field) for cell in outer], dtype=object)
 

@@ -21,6 +21,7 @@ Role = Literal["global", "local"]
 MAX_CATEGORIES = 50  # numbers and dates with more distinct values than this are binned
 BINS = 16
 NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+LIST = re.compile(r"""[\[{].*['",]|\('""")  # not [deleted]
 CODE = re.compile(r"[#@]\w+|[a-z]+([.-][A-Za-z]+)+")
 TWITTER_DATE = "%a %b %d %H:%M:%S %z %Y"  # which pandas doesn't guess
 ID_NAME = re.compile(r"(?i:(^|[\W_])id(_str)?s?|user|author|owner|product|item|code|zip)$|[a-z]I[dD]$")
@@ -117,7 +118,7 @@ def _split_distinct(cells: pd.Series, separators: str | None) -> pd.Series:
 
 
 def _holds_lists(cells: pd.Series) -> bool:
-    return any(isinstance(cell, LISTS) or str(cell).startswith(("[", "{", "('")) for cell in cells.dropna().iloc[:100])
+    return any(isinstance(cell, LISTS) or LIST.match(str(cell)) for cell in cells.dropna().iloc[:100])
 
 
 def _commas_separate(values: Values) -> bool:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from hetnet.errors import InputError, listing
-from hetnet.graph.cells import as_text, find_column, get_column
+from hetnet.graph.cells import as_text, check_digits, find_column, get_column
 from hetnet.graph.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.limits import DOCUMENT
@@ -87,11 +88,17 @@ def opening_keys(texts: Iterable[str]) -> NDArray[np.int64]:
 
 def as_ids(column: pd.Series) -> NDArray[np.object_]:
     """Ids as strings. Floats too large to have kept their digits are refused."""
-    cells = column.to_numpy(dtype=object)
-    rounded = next((cell for cell in cells if isinstance(cell, float) and abs(cell) >= 2**53), None)
-    if rounded is not None:
-        raise InputError(f"The id {rounded!r} was stored as a float and has lost digits. Store ids as text.")
-    return np.array([as_text(cell) for cell in cells], dtype=object)
+    check_digits(column)
+    return np.array([as_text(cell) for cell in column.to_numpy(dtype=object)], dtype=object)
+
+
+def find_ids(known: Any, ids: Any) -> NDArray[np.intp]:
+    """Where each id stands among the known ones, or -1. pandas writes 7 as `7.0` in a column with blanks."""
+    index, wanted = pd.Index(known, dtype=object), np.asarray(ids, object)
+    rows = index.get_indexer(pd.Index(wanted, dtype=object))
+    whole = [id[:-2] if id[-2:] == ".0" and id[:-2].isdecimal() else id for id in wanted[rows < 0]]
+    rows[rows < 0] = index.get_indexer(pd.Index(whole, dtype=object))
+    return rows
 
 
 def _check_ids(column: pd.Series, name: str) -> NDArray[np.object_]:

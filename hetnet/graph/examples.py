@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.cells import as_text, column_names, find_column, fold
-from hetnet.graph.corpus import Corpus, as_ids, join_text, opening_keys, select_columns
+from hetnet.graph.corpus import Corpus, as_ids, find_ids, join_text, opening_keys, select_columns
 
 ID_COLUMN = re.compile(r"(^|[ _])(id|key|index|no|nr|number)$")
 
@@ -93,7 +93,7 @@ def _check_numbering(corpus: Corpus, source: pd.DataFrame, given: NDArray[np.obj
 
 def _find_rows(corpus: Corpus, ids: NDArray[np.object_], texts: NDArray[np.object_]) -> NDArray[np.intp]:
     """Each example's document, by id or else by its text; -1 if there is none."""
-    rows = pd.Index(corpus.ids).get_indexer(pd.Index(ids))
+    rows = find_ids(corpus.ids, ids)
     if corpus.extra:  # earlier examples that brought their own text, by the names that warnings give them
         rows = np.where(rows < 0, pd.Index(corpus.ids).get_indexer(pd.Index(" " + ids)), rows)
     if not any(texts):

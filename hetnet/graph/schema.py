@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from hetnet.errors import InputError, listing
-from hetnet.graph.cells import column_names, fold, get_column, require_column
-from hetnet.graph.columns import Column, Role, infer_column
+from hetnet.graph.cells import check_digits, column_names, fold, get_column, require_column
+from hetnet.graph.columns import ID_NAME, Column, Role, infer_column
 
 OUTPUT_COLUMNS = ("id", "label", "name", "labels", "confidence", "top")
 # The graph's own node types and attributes.
@@ -100,10 +100,12 @@ def infer_schema(
         if role not in (None, "global", "local"):
             raise InputError(f"The role of {name!r} is {role!r}. Use 'global', 'local' or None.")
         node_type = _node_type(name, RESERVED | {column.node_type for column in columns})
+        if ID_NAME.search(name):
+            check_digits(get_column(table, name, "metadata"))
         columns.append(infer_column(name, node_type, get_column(table, name, "metadata"), role))
     linked = None
     if links is not None:
-        get_column(table, links, "the links")
+        check_digits(get_column(table, links, "the links"))
         if id is None:
             raise InputError(f"The links in {links!r} point at ids. Name the id column too (--id).")
         ids_have_commas = get_column(table, id, "the ids").astype("str").str.contains(",").any()

@@ -14,16 +14,15 @@ from hetnet.errors import InputError, first_line
 from hetnet.graph.cells import find_column
 from hetnet.io.delimited import find_header, to_table
 from hetnet.io.files import read_bytes
-from hetnet.limits import check_unpacked
+from hetnet.limits import CELL, check_unpacked
 
 logger = logging.getLogger("hetnet")
 
-CELL = 8  # bytes that even an empty cell takes
 ROWS = 128  # of Parquet at a time, since each may repeat a long text
 
 
 def read_binary(path: Path, kind: str, expected: Collection[str]) -> pd.DataFrame:
-    """The table in a `.parquet` or `.xlsx` file; of several sheets, the first with an expected column."""
+    """The table in a `.parquet` or `.xlsx` file; of several sheets, the first with most expected columns."""
     content = io.BytesIO(read_bytes(path))
     try:
         if kind == ".parquet":
@@ -34,7 +33,8 @@ def read_binary(path: Path, kind: str, expected: Collection[str]) -> pd.DataFram
     except Exception as error:  # neither library has one error for a damaged file
         raise InputError(f"{path} isn't a readable {kind} file ({first_line(error)}). Export it again.") from error
     tables = {name: to_table(rows[find_header(rows, expected) :]) for name, rows in sheets.items()}
-    fitting = [name for name, t in tables.items() if any(find_column(t, column) is not None for column in expected)]
+    found = {name: sum(find_column(table, column) is not None for column in expected) for name, table in tables.items()}
+    fitting = [name for name, count in found.items() if count == max(found.values()) > 0]
     if len(fitting) > 1:
         logger.warning("%s has several sheets that fit; only %r is read.", path, fitting[0])
     return tables[fitting[0]] if fitting else next(iter(tables.values()), pd.DataFrame())
@@ -58,6 +58,7 @@ def _read_parquet(content: io.BytesIO, path: Path) -> pd.DataFrame:
 
 def _read_sheets(content: io.BytesIO, path: Path) -> dict[str, list[list[Any]]]:
     from openpyxl import load_workbook
+    from openpyxl.utils.escape import unescape
 
     packed, cells, sheets = path.stat().st_size, 0, {}
     check_unpacked(path, packed, sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
@@ -73,5 +74,8 @@ def _read_sheets(content: io.BytesIO, path: Path) -> dict[str, list[list[Any]]]:
             while rows and not rows[-1]:
                 rows.pop()
             cells += len(rows) * width
-            sheets[sheet.title] = [["" if c is None else c for c in row] + [""] * (width - len(row)) for row in rows]
+            sheets[sheet.title] = [
+                [unescape(c) if isinstance(c, str) else "" if c is None else c for c in row] + [""] * (width - len(row))
+                for row in rows
+            ]
     return sheets

@@ -12,6 +12,7 @@ import pandas as pd
 
 from hetnet.errors import InputError
 from hetnet.graph.cells import as_text, fold
+from hetnet.limits import CELL, check_unpacked
 
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 20  # how far down the header is looked for
@@ -33,6 +34,8 @@ def unescape(cell: str) -> str:
 
 def read_delimited(text: str, path: Path, expected: Collection[str], default: str) -> pd.DataFrame:
     """Every cell stays a string, so `007` and `NA` are what they say."""
+    if fenced := re.fullmatch(r"\s*```\w*\n(.*)```\s*", text, re.DOTALL):  # a pasted snippet
+        text = fenced[1]
     lines = text.split("\n", TITLE_ROWS)[:TITLE_ROWS]
     top = find_header([re.split(f"[{DELIMITERS}]", line.replace('"', "")) for line in lines], expected)
     try:
@@ -54,6 +57,7 @@ def read_delimited(text: str, path: Path, expected: Collection[str], default: st
         rows = _parse(body, path, top, delimiter, csv.QUOTE_NONE)  # plain TSV: a quote is just text
     if rows and set(rows[0]) >= OURS:
         rows = [[unescape(cell) for cell in row] for row in rows]
+    check_unpacked(path, len(text), CELL * len(rows) * max((sum(map(bool, r)) for r in rows[:1]), default=0))
     return to_table(rows)
 
 
@@ -63,7 +67,8 @@ def find_header(rows: Sequence[Sequence[Any]], expected: Collection[str]) -> int
     filled = [[fold(text) for text in map(as_text, row) if text] for row in rows[:TITLE_ROWS]]
     for position, cells in enumerate(filled):
         above = max(map(len, filled[:position]), default=0)
-        if wanted & set(cells) and (above < len(cells) or (above == 1 and not filled[position - 1])):
+        below_title = above == 1 and (position == 1 or not filled[position - 1])
+        if wanted & set(cells) and (above < len(cells) or below_title or len({"id", *wanted} & set(cells)) > 1):
             return position
     return next((position for position, cells in enumerate(filled) if cells), 0)
 
@@ -73,6 +78,9 @@ def to_table(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
     if not rows:
         return pd.DataFrame()
     header = [as_text(cell) for cell in rows[0]]
+    reach = max(map(len, rows[1:]), default=0)
+    while len(header) > reach and not header[-1]:
+        header.pop()
     width = len(header)
     body = [row for row in rows[1:] if len(row) == width == 1 or any(map(as_text, row))]
     body = [row if len(row) == width else [*row, *[""] * width][:width] for row in body]
@@ -92,7 +100,12 @@ def _parse(body: str, path: Path, skipped: int, delimiter: str, quoting: Any) ->
                     f"Line {line} of {path} has {len(row)} cells, but the header has {len(rows[0])}. "
                     f"Put text that holds {delimiter!r} in double quotes."
                 )
-            if row and not (len(row) == 1 and row[0].startswith("```")):  # a fence from a pasted snippet
+            if len(rows) > 1 and 0 < len(row) < len(rows[0]) == len(row) + len(rows[-1]) - 1 > len(rows[-1]):
+                raise InputError(
+                    f"Lines {line - 1} and {line} of {path} look like one row. Put text with a line break in double "
+                    f"quotes, or end short rows with {delimiter!r}."
+                )
+            if row:
                 rows.append(row)
             line = skipped + reader.line_num + 1
     except csv.Error as error:

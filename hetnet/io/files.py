@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from hetnet.storage.atomic import check_writable, replacing
 PathLike = str | os.PathLike[str]
 
 BLOCK = 1 << 24
-GARBLED = 0.2  # charset_normalizer's usual threshold
+NOT_WESTERN = re.compile(rb"[\x80-\xff]{6}|\xc3[\xa0-\xbf]|\xe2\x80|\0")  # another script, or UTF-8
 
 
 def as_path(path: PathLike) -> Path:
@@ -58,10 +59,11 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """The content as UTF-8, UTF-16 or Windows-1252, with `\\n` for every line end."""
-    matches = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=inf)
+    data = read_bytes(path)
+    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=inf)
     match = max(matches, key=lambda match: match.encoding != "cp1252", default=None)  # valid Unicode is no accident
-    if match is None or (match.encoding == "cp1252" and match.chaos >= GARBLED):
-        raise InputError(f"{path} isn't text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    if match is None or (match.encoding == "cp1252" and NOT_WESTERN.search(data)) or "\0" in str(match)[:2]:
+        raise InputError(f"{path} isn't text in UTF-8, UTF-16 or Windows-1252, or mixes them. Save it as UTF-8.")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -90,6 +92,8 @@ def parse_json(
         raise InputError(
             f"{path} isn't valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. Correct it there."
         ) from error
+    except ValueError as error:  # a number of thousands of digits
+        raise InputError(f"{path} isn't usable JSON: {first_line(error)}. Put the value in quotes.") from error
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to read. Flatten it.") from None
     return values[0] if len(values) == 1 and (not lines or isinstance(values[0], list)) else values

@@ -12,13 +12,14 @@ import yaml
 from hetnet.errors import InputError, first_line
 from hetnet.graph.cells import as_text, fold
 from hetnet.graph.taxonomy import PATH_JOINT
+from hetnet.io.delimited import read_delimited
 from hetnet.io.files import kind_of, parse_json, read_text
 from hetnet.io.tables import KINDS, read_table
 from hetnet.limits import RATIO
 
 REPEATED = 1_000_000  # characters that the aliases of any YAML file may stand for
 HEADER = re.compile(
-    r"id|(name|title|label|topic|intent|tag)s?|class(es)?|categor(y|ies)|(label|class|category)[ _]name"
+    r"id|(name|title|label|topic|theme|subject|intent|tag)s?|class(es)?|categor(y|ies)|(label|class|category)[ _]name"
 )
 
 
@@ -41,10 +42,14 @@ def read_label_file(path: Path) -> Any:
     if kind in (".json", ".jsonl", ".ndjson"):
         return parse_json(text, path, lines=kind != ".json", pairs=_unique_keys)
     if kind not in (".yaml", ".yml"):
-        return _outline(text)
+        header = [fold(cell) for cell in text.partition("\n")[0].split("\t")]
+        is_table = len(header) > 1 and {"id", "name"} & set(header)  # as Excel saves "Unicode text"
+        return read_delimited(text, path, header, "\t") if is_table else _outline(text)
     try:
         return yaml.load(text.replace("\xa0", " "), _TextLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except InputError:
+        raise
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise InputError(
@@ -67,8 +72,11 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        pairs = self.construct_pairs(node, deep)
-        return _unique_keys([(as_text(key), value) for key, value in pairs])
+        pairs = self.construct_pairs(node, True)
+        own = _unique_keys([(as_text(key), value) for key, value in pairs])
+        merged = own.pop("<<", [])
+        parts = [part for part in (merged if isinstance(merged, list) else [merged]) if isinstance(part, dict)]
+        return {key: value for part in (*parts[::-1], own) for key, value in part.items()}
 
     def construct_scalar(self, node: Any) -> Any:
         return None if not node.style and node.value in ("~", "null") else super().construct_scalar(node)

@@ -27,6 +27,7 @@ ALIASES = {
     "parent_ids": "parents",
 }
 NAME_ALIASES = ("label", "class", "category", "title", "label_name", "class_name", "category_name", "display_name")
+SHOWN = "_shown_name"
 STEP = re.compile(r"\s+>\s+|(?<=[^\W\d])\s*>\s*(?=[^\W\d])")  # not the > of "age >65" or "a->b"
 CATCH_ALL = re.compile(r"\s*\(catch[- ]all\)$", re.IGNORECASE)
 
@@ -52,7 +53,7 @@ def read_labels(source: Labels) -> Taxonomy:
 def _unwrap(top: Mapping[Any, Any]) -> Any:
     """The classes in `{"labels": [...], "version": 1}`, in a table of codes, or in a tree of names."""
     nested = {fold(key): value for key, value in top.items() if isinstance(value, (Mapping, *LISTS))}
-    if list(nested) in (["labels"], ["classes"]):
+    if list(nested) in (["labels"], ["classes"]) and (len(top) == 1 or top.keys() & nested.keys()):
         return next(iter(nested.values()))
     if "children" in nested:
         return top
@@ -60,7 +61,7 @@ def _unwrap(top: Mapping[Any, Any]) -> Any:
         return [{"id": code, "name": name} for name, code in top.items()]
     if top and not nested and all(as_text(key).isdecimal() for key in top):
         return [{"id": code, "name": name} for code, name in top.items()]
-    return [{**_nested_fields(value), "name": name} for name, value in top.items()]
+    return [_named(name, value) for name, value in top.items()]
 
 
 def _walk(node: Any, parent: str | None) -> Iterator[tuple[Label, bool]]:
@@ -69,7 +70,7 @@ def _walk(node: Any, parent: str | None) -> Iterator[tuple[Label, bool]]:
         yield from _record(node, parent)
     elif isinstance(node, Mapping):
         for name, value in node.items():
-            yield from _record({**_nested_fields(value), "name": name}, parent)
+            yield from _record(_named(name, value), parent)
     elif isinstance(node, (*LISTS, pd.Series, pd.Index, Iterator, range, pd.api.extensions.ExtensionArray)):
         for item in node:
             if isinstance(item, Mapping) and parent is None and len(item) > 1 and not _is_record(item):
@@ -83,6 +84,12 @@ def _walk(node: Any, parent: str | None) -> Iterator[tuple[Label, bool]]:
         yield from _record({"name": node}, parent)
 
 
+def _named(key: Any, value: Any) -> dict[str, Any]:
+    """The record of a class that is a key. Its id comes from the key, even if it has a name below."""
+    fields = _nested_fields(value)
+    return {**fields, "name": key, SHOWN: fields.get("name")}
+
+
 def _nested_fields(value: Any) -> Mapping[str, Any]:
     """What stands under a class's name: its description, its fields, or its children."""
     if isinstance(value, str):
@@ -90,20 +97,23 @@ def _nested_fields(value: Any) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
         return {"children": value}
     fields, children = {}, []
+    has_children = any(_field_name(key) not in FIELDS for key in value)
     for key, item in value.items():
-        if _field_name(key) in FIELDS and item is not None:
+        if has_children and key in ("Name", "Id", "ID", "Children"):  # beside other classes, one of them
+            children.append(_named(key, item))
+        elif _field_name(key) in FIELDS and item is not None:
             fields[_field_name(key)] = item
         elif item is not None and get_close_matches(_field_name(key), FIELDS[2:], cutoff=0.87):
             raise InputError(f"The classes have an unknown field {key!r}. {suggest(_field_name(key), FIELDS)}")
         elif str(key) not in FIELDS:
-            children.append({**_nested_fields(item), "name": key})
+            children.append(_named(key, item))
     return {**fields, "children": [fields.get("children"), *children]}
 
 
 def _record(record: Mapping[Any, Any], parent: str | None) -> Iterator[tuple[Label, bool]]:
     fields = {_field_name(key): value for key, value in record.items()}
     named = fields.keys() & {"name", *NAME_ALIASES}
-    for key in fields.keys() - {*FIELDS, *NAME_ALIASES}:
+    for key in fields.keys() - {*FIELDS, *NAME_ALIASES, SHOWN}:
         # Other fields are the user's own business, unless they seem to hold the names or the nesting.
         if not named or re.match("sub|parent|level", key) or get_close_matches(key, FIELDS, cutoff=0.75):
             raise InputError(f"The classes have an unknown field {key!r}. {suggest(key, FIELDS)}")
@@ -122,11 +132,11 @@ def _record(record: Mapping[Any, Any], parent: str | None) -> Iterator[tuple[Lab
         parent = above.id
     label = Label(
         id if id and not steps else _join(parent, name),
-        name,
+        as_text(fields.get(SHOWN)) or name,
         (*filter(None, [parent]), *as_list(fields.get("parents"), ";|")),
         tuple(as_list(fields.get("keywords"), ";|,")),
         as_text(fields.get("description")),
-        bool(marked) or fold(as_text(fields.get("catch_all"))) in ("true", "yes", "y", "x", "1"),
+        bool(marked) or _is_true(fields.get("catch_all")),
     )
     yield label, label == Label(label.id, name, (parent,) if parent else ()) and not id
     yield from _walk(fields.get("children"), label.id)
@@ -153,6 +163,13 @@ def _merge(found: Iterable[tuple[Label, bool]]) -> list[Label]:
 def _split_parents(parents: tuple[str, ...], known: set[str]) -> tuple[str, ...]:
     """A comma separates parents, unless it is part of a class's name."""
     return tuple(p for text in parents for p in ([text] if fold(text) in known else as_list(text, ",")))
+
+
+def _is_true(cell: Any) -> bool:
+    value = fold(as_text(cell)).removesuffix(".0")
+    if value not in ("true", "yes", "y", "x", "1", "false", "no", "n", "0", "-", ""):
+        raise InputError(f"A class's catch_all is {value[:40]!r}. Write true or false.")
+    return value in ("true", "yes", "y", "x", "1")
 
 
 def _is_record(node: Mapping[Any, Any]) -> bool:

@@ -11,8 +11,10 @@ import pandas as pd
 from hetnet.errors import InputError, first_line
 from hetnet.graph.cells import fold
 from hetnet.io.files import parse_json
+from hetnet.limits import CELL, check_unpacked
 
 WRAPPERS = ("data", "items", "statuses", "results")  # under which a page holds its records
+EMPTY_PAGES = 20  # that may come before the first with records
 PYTHON = re.compile(r"\s*\{'")  # as Amazon's older dumps begin
 
 
@@ -22,21 +24,26 @@ def read_records(text: str, path: Path, lines: bool, expected: Collection[str]) 
     own = {"text", "id", *(fold(name).split(".")[0] for name in expected)}
     if isinstance(value, dict):
         return _page(value, own) or _unwrap(value)
-    if not isinstance(value, list) or not value or not _page(value[0], own):
-        return value
-    records = []
-    for number, page in enumerate(value, 1):
-        found = _page(page, own)
-        if found is None and (not isinstance(page, dict) or own & set(map(fold, page))):
-            raise InputError(f"{path} begins with pages of records, but its entry {number} is none. Keep to one kind.")
-        records += found or []  # the last page may hold only a count
-    return records
+    if isinstance(value, list) and any(_page(entry, own) for entry in value[:EMPTY_PAGES]):
+        value = [record for number, page in enumerate(value, 1) for record in _records(page, own, path, number)]
+    if isinstance(value, list):
+        keys = {key for record in value if isinstance(record, dict) for key in record}
+        check_unpacked(path, len(text), CELL * len(value) * len(keys))
+    return value
+
+
+def _records(page: Any, own: set[str], path: Path, number: int) -> list[Any]:
+    found = _page(page, own)
+    if found is None and not (isinstance(page, dict) and page.keys() == {"meta"}):  # a page of no results
+        raise InputError(f"{path} holds pages of records, but its entry {number} is {str(page)[:80]}. Remove that.")
+    return found or []
 
 
 def _page(value: Any, own: set[str]) -> list[Any] | None:
-    """The records, if this is a list of objects or a wrapper of one that has no column of its own."""
+    """The records, if this is a list of objects, or a wrapper of one or of a record and has no column of its own."""
     if isinstance(value, dict) and not own & set(map(fold, value)):
         value = next((value[key] for key in WRAPPERS if key in value), None)
+        value = [value] if isinstance(value, dict) and own & set(map(fold, value)) else value
     return value if isinstance(value, list) and all(isinstance(item, dict) for item in value) else None
 
 

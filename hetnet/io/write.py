@@ -19,6 +19,7 @@ from hetnet.io.files import PathLike, as_path, kind_of, writing_text
 from hetnet.io.folders import input_files, is_folder
 from hetnet.io.folders.answers import answer_lines
 from hetnet.storage.atomic import check_writable, replacing
+from hetnet.storage.manifest import MANIFEST, holds_model
 
 if TYPE_CHECKING:
     from hetnet.methods.predictions import Predictions
@@ -37,6 +38,8 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     files = (file for source in inputs for file in (input_files(source) if is_folder(source) else [source]))
     if any(_same(path, file) for file in files):
         raise InputError(f"The output {path} is also an input, and would be lost. Name another file.")
+    if path.name == MANIFEST and holds_model(path.parent):
+        raise InputError(f"The output {path} is part of a saved model, which would be lost. Name another file.")
     if kind_of(path) not in KINDS or path.name.lower().endswith(".parquet.gz"):
         raise InputError(f"Can't tell how to write {path}. End its name in .csv, .tsv, .json, .jsonl or .parquet.")
     check_writable(path)

@@ -18,7 +18,7 @@ ABANDONED = 3600  # seconds without a write
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield an empty scratch file that takes the place of `path` if the block succeeds."""
-    target = path.resolve()  # write through a symbolic link
+    target = Path(os.path.realpath(path))  # write through a symbolic link
     scratch = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ def check_writable(path: Path) -> None:
         raise InputError(f"Can't write {path}: it is a folder. Name a file.")
     if path.exists() and not path.is_file():
         raise InputError(f"Can't write {path}: it is a device or a pipe. Name a file.")
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    folder = next(parent for parent in Path(os.path.realpath(path)).parents if os.path.lexists(parent))
     if not folder.is_dir():
         raise InputError(f"Can't write {path}: {folder} is a file, not a folder. Choose another place.")
     if path.exists() and not os.access(path, os.W_OK):

@@ -21,7 +21,7 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"Can't save the model to {folder}: it is a file. Name a folder.")
     check_writable(folder / MANIFEST)
     others = [path for path in folder.glob("[!.]*") if not path.match(TENSORS)]
-    if others and not _holds_model(folder):
+    if others and not holds_model(folder):
         raise InputError(f"Can't save the model to {folder}: it holds other files. Name a new or empty folder.")
 
 
@@ -58,10 +58,13 @@ def damaged(folder: Path, reason: str) -> FormatError:
     return FormatError(f"The model in {folder} is damaged ({reason}). Restore a copy, or fit it again.")
 
 
-def _holds_model(folder: Path) -> bool:
+def holds_model(folder: Path) -> bool:
+    """Whether a model was saved here, even if it is damaged now."""
     path = folder / MANIFEST
-    if not path.is_file():
+    if not os.path.isfile(path):
         return False
+    if any(folder.glob(TENSORS)) and not path.stat().st_size:
+        return True
     with path.open("rb") as file:
         return b'"hetnet model"' in file.read(64)
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ def obtain(name: str, revision: str | None = None, kind: Kind = "sentence") -> S
         source = locate(name, revision, kind)
     if source is None:
         raise EncoderError(f"Can't find the encoder {name!r} in the Hugging Face cache. Give its folder.")
-    if revision not in (None, source.revision):
+    if revision not in (None, source.revision, source.revision.split("+")[0]):  # format 1 hashed no routes
         raise EncoderError(f"The encoder {name!r} has changed since the model was fitted. Restore it, or fit again.")
     return source
 
@@ -57,7 +58,7 @@ def locate(name: str, revision: str | None = None, kind: Kind = "sentence") -> S
     """The model as it lies on this machine; None if it has to be downloaded first."""
     folder = Path(os.path.expanduser(name))
     if folder.is_dir():
-        return Source(str(folder.resolve()), _hash_folder(folder))
+        return Source(str(folder.resolve()), _revision(folder))
     if folder.is_file():
         raise EncoderError(f"The encoder {name!r} is a file. Name the folder that holds the model.")
     for repo in (name,) if "/" in name or kind != "sentence" else (f"sentence-transformers/{name}", name):
@@ -77,9 +78,10 @@ def locate(name: str, revision: str | None = None, kind: Kind = "sentence") -> S
 
 def load_sentence_model(name: str, revision: str | None = None) -> "SentenceTransformer":
     """Load in float32 on the CPU. A model that is already here needs no network."""
-    from sentence_transformers import SentenceTransformer
 
-    def build(name: str, **options: Any) -> SentenceTransformer:
+    def build(name: str, **options: Any) -> "SentenceTransformer":
+        from sentence_transformers import SentenceTransformer
+
         return SentenceTransformer(name, device="cpu", **options).float().eval()
 
     return _load(name, revision, "sentence", build)
@@ -87,9 +89,10 @@ def load_sentence_model(name: str, revision: str | None = None) -> "SentenceTran
 
 def load_transformer(name: str, revision: str | None, kind: Kind) -> tuple[Any, Any]:
     """The model, frozen and in float32 on the CPU, and its tokenizer."""
-    import transformers
 
     def build(name: str, **options: Any) -> tuple[Any, Any]:
+        import transformers
+
         auto = getattr(transformers, AUTO_CLASSES[kind])
         model, report = auto.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **options)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
@@ -111,6 +114,7 @@ def load_transformer(name: str, revision: str | None, kind: Kind) -> tuple[Any, 
 def _load(name: str, revision: str | None, kind: Kind, build: Callable[..., Loaded]) -> Loaded:
     source = locate(name, revision, kind)
     where, revision = (source.name, source.revision) if source else (name, revision)
+    state = random.getstate()  # which importing rich draws from
     for offline in (True, False) if source else (False,):
         try:
             # A missing pooler is drawn from the global generator, and a head that is left off is reported.
@@ -118,6 +122,8 @@ def _load(name: str, revision: str | None, kind: Kind, build: Callable[..., Load
                 return build(where, revision=revision, local_files_only=offline, trust_remote_code=False)
         except Exception as error:  # the hub, transformers and safetensors share no base error
             failure = error
+        finally:
+            random.setstate(state)
     wanted = {"sentence": "a sentence-transformers", "bare": "a transformers", "NLI": "an NLI"}.get(kind, f"a {kind}")
     raise EncoderError(
         f"Can't load the encoder {name!r}: {first_line(failure)}. Check the name and the network, "
@@ -140,9 +146,18 @@ def _without_progress_bars(hide: bool) -> Iterator[None]:
             library.enable_progress_bar()
 
 
-def _hash_folder(folder: Path) -> str:
+def _revision(folder: Path) -> str:
+    """A hash of the model's files and its modules', and one of a router's modules if it has any."""
+    own, routed = (
+        [*folder.glob("*"), *folder.glob("[0-9]*_*/*")],
+        [*folder.glob("*_[0-9]*_*/*"), *folder.glob("[0-9]*_*/*/*")],
+    )
+    return "+".join(_hash_files(folder, files) for files in ([own, routed] if routed else [own]))
+
+
+def _hash_files(folder: Path, files: list[Path]) -> str:
     digest = xxhash.xxh3_128()
-    for path in sorted([*folder.glob("*"), *folder.glob("[0-9]*_*/*")]):
+    for path in sorted(files):
         if path.suffix in MODEL_FILES and path.is_file():
             digest.update(path.relative_to(folder).as_posix().encode())
             with path.open("rb") as file:
