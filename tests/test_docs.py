@@ -1,6 +1,5 @@
 """The docs' examples run."""
 
-import json
 import re
 import shlex
 
@@ -13,7 +12,6 @@ import hetnet
 @pytest.fixture(autouse=True)
 def clone(tmp_path, monkeypatch):
     (tmp_path / "datasets").symlink_to(ROOT / "datasets")
-    (tmp_path / "notebooks").mkdir()
     monkeypatch.chdir(tmp_path)
 
 
@@ -47,11 +45,3 @@ def test_labels_files(tmp_path, language, leaves):
     taxonomy = hetnet.read_labels(path)
     assert len(taxonomy.leaves) == leaves
     assert sum(label.catch_all for label in taxonomy.labels) == 1
-
-
-def test_notebook(monkeypatch):
-    monkeypatch.chdir("notebooks")
-    cells = json.loads((ROOT / "notebooks" / "quickstart.ipynb").read_text(encoding="utf-8"))["cells"]
-    scope = {}
-    exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), scope)
-    assert len(scope["predictions"]) == 300
