@@ -52,7 +52,7 @@ class Diagnose(Preparation):
             for flag in found[:SHOWN]:
                 logger.warning("%s", flag["message"])
             if len(found) > SHOWN:
-                logger.warning("There are %d more like these (hetnet explain MODEL).", len(found) - SHOWN)
+                logger.warning("%d more like these: see model.flags_, or hetnet explain MODEL.", len(found) - SHOWN)
             self.flags_ += found
 
 
