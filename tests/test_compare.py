@@ -59,6 +59,12 @@ def test_means_deviations_and_origin(frame, graph):
     assert not hasattr(given, "steps_")
 
 
+def test_ece_and_a_methods_own_seed(frame, graph, caplog):
+    table = hetnet.compare(graph, list(frame.gold), [TfIdfRetrieval(seed=4)], seeds=1, metrics="ece")
+    assert 0 < table.ece["TfIdfRetrieval()"] < 1
+    assert "seeds=[4]" in caplog.text
+
+
 def test_a_method_without_its_supervision_gets_a_note(frame, graph):
     table = hetnet.compare(graph, list(frame.gold), [hetnet.WeSTClass(supervision="keywords"), "tfidf"], seeds=1)
     assert "keywords" in table.note.iloc[0]

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from planted import CLASSES, planted, worded
 from sklearn.base import clone, is_classifier
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -83,6 +84,17 @@ def test_y_with_class_names(labels, y, expected):
     assert classifier.predict(TEXTS).tolist() == expected
     assert classifier.score(TEXTS, expected) == 1
     np.testing.assert_allclose(classifier.predict_proba(["", "Bread"]).sum(1), 1)
+
+
+def test_scikit_learns_codes_never_permute_the_classes():
+    y, numbered = np.array(NAMES)[NUMBERS], dict(enumerate(NAMES))
+    with pytest.raises(hetnet.InputError, match=r"labels=\{0: 'sport'.*labels=\['food', 'music', 'sport'\]"):
+        cross_val_predict(Classifier(labels=NAMES, shots=0), TEXTS, y, cv=2, method="predict_proba")
+    for labels in (["art", *sorted(NAMES)], [{"id": id, "name": name} for id, name in zip("abc", NAMES, strict=True)]):
+        with pytest.raises(hetnet.InputError, match="sorted"):
+            VotingClassifier([("h", Classifier(labels=labels))]).fit(TEXTS, y)
+    assert VotingClassifier([("h", Classifier(labels=sorted(NAMES), shots=0))]).fit(TEXTS, y).score(TEXTS, y) == 1
+    assert Classifier(labels=numbered, shots=0).fit(TEXTS, np.array(NUMBERS)).predict(TEXTS).tolist() == NUMBERS
 
 
 def test_no_shots_ignores_the_labels_in_y():

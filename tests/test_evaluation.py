@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.metrics import f1_score
 
 import hetnet
@@ -58,6 +59,20 @@ def test_gold_that_names_one_of_two_parents_means_that_one():
     assert hetnet.evaluate(PREDICTED, {1: ["p", "a"]}, labels=classes)["example_f1"] == 1
 
 
+@pytest.mark.parametrize("form", [list, np.array, torch.tensor])
+@pytest.mark.parametrize("y", [[0, 1, -1, 2], [[0], [1], [-1], [2]], [[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 0, 1]]])
+def test_gold_numbers_count_the_leaves(form, y):
+    assert hetnet.evaluate(PREDICTED, form(y), labels=CLASSES) == hetnet.evaluate(
+        PREDICTED, {1: "a", 2: "b", 4: "c"}, labels=CLASSES
+    )
+
+
+def test_gold_numbers_that_are_classes_stay_so():
+    predicted = pd.DataFrame({"id": [1, 2, 3], "label": ["1", "-1", "none"]})
+    assert hetnet.evaluate(predicted, torch.tensor([1, -1, 1]), labels=["-1", "1"])["accuracy"] == 2 / 3
+    assert hetnet.evaluate(predicted, {3: "none"}, labels=["-1", "1"])["accuracy"] == 1
+
+
 def test_examples_can_be_left_out():
     assert hetnet.evaluate(PREDICTED, GOLD, labels=CLASSES, examples={1: "a", 2: ""}).documents == 3
 
@@ -67,6 +82,7 @@ def test_examples_can_be_left_out():
     [
         ({"x": "a"}, "gold ids are 'x'"),
         ({1: "z"}, "'z'"),
+        ([1, 2, 3, 1], "count the 3 classes from 0"),
         (["a"], "1 gold labels for 4"),
         ([{"id": 1}], "'label'"),
         ({1: ""}, "no gold label"),

@@ -15,10 +15,11 @@ from torch_geometric.nn import SAGEConv, to_hetero
 
 import hetnet
 from hetnet import ops
-from hetnet.graph.hetgraph import LABELLED, LINKS
+from hetnet.graph.hetgraph import LABELLED, LINKS, LINKS_OUTSIDE
 from hetnet.io.vectors import read_vectors
 from hetnet.ops.component import Component
 
+COLUMNS = {"id": "id", "metadata": ["author", "empty"], "links": "cites"}
 ROUTES = {
     "pyg": lambda source, **options: hetnet.from_pyg(hetnet.to_pyg(source, encoder=None, **options).clone().to("cpu")),
     "networkx": lambda source, **options: hetnet.from_networkx(hetnet.to_networkx(source, **options).copy()),
@@ -32,8 +33,7 @@ def frame():
 
 def read(frame, **options):
     examples = dict(zip(frame.id[:20], frame.gold[:20], strict=True)) | {"d20": "food"}
-    columns = {"id": "id", "metadata": ["author", "empty"], "links": "cites"}
-    return hetnet.read(frame, labels=TREE, examples=examples, **columns, **options)
+    return hetnet.read(frame, labels=TREE, examples=examples, **COLUMNS, **options)
 
 
 @pytest.fixture(scope="module")
@@ -134,9 +134,42 @@ def test_changes_to_a_networkx_export_come_back(graph):
     assert (back.num_docs, back[LABELLED].num_edges, back.table.id[0]) == (99, 20, "d1")
     assert back["doc", "answers", "doc"].edge_index.tolist() == [[0], [8]]
     assert back["doc"].degree[0] == network.degree["doc", "d1"]
-    network.add_node("stray", type="doc")
-    with pytest.raises(hetnet.InputError, match="no node_id"):
-        hetnet.from_networkx(network)
+    network.add_edge(("doc", "d1"), ("venue", "ICML"), type="has")
+    nx.set_node_attributes(network, 1700000001.5, "time")
+    back = hetnet.from_networkx(network)
+    assert (back["doc"].time[0].item(), back.table.venue[0]) == (1700000001.5, "ICML")
+    for node_type in ("doc", "author", "word"):
+        grown = network.copy()
+        grown.add_edge(("doc", "d1"), (node_type, "new"), type="has")
+        with pytest.raises(hetnet.InputError, match=f"'{node_type}' nodes have no node_id"):
+            hetnet.from_networkx(grown)
+
+
+def test_removed_edges_stay_removed(graph):
+    data, has = hetnet.to_pyg(graph), ("doc", "has", "author")
+    data[has].edge_index, data[has].edge_weight = data[has].edge_index[:, :10], data[has].edge_weight[:10]
+    del data[LINKS]
+    back = hetnet.from_pyg(data.subgraph({"doc": torch.arange(5, 100)}))
+    model = hetnet.Auto(encoder=None, rounds=1).fit(back)
+    assert torch.equal(hetnet.read(back.table, **COLUMNS, labels=TREE, vectors=back["doc"].x)["doc"].key, model.keys_)
+    assert hetnet.crosstab(model, "author", docs=back).to_numpy().sum() == 5
+    model.update(examples={"d50": "music"})
+    assert [model.graph_[edge].num_edges for edge in (has, LINKS, LINKS_OUTSIDE)] == [5, 0, 95]
+    assert graph.table.author.map(len).all()
+
+
+def test_links_can_be_added_and_a_column_of_text_stays(frame, graph, tmp_path):
+    options = {"text": ["text", "author"], "metadata": "author", "examples": dict(enumerate(frame.gold[:20]))}
+    data = hetnet.to_pyg(hetnet.read(frame.drop(columns="id"), labels=TREE, vectors=graph["doc"].x, **options))
+    data[LINKS].edge_index = torch.tensor([[7, 0], [2, 5]])
+    del data["doc", "has", "author"]
+    back = hetnet.from_pyg(data)
+    assert list(back.table.author) == list(frame.author)
+    hetnet.Auto(encoder=None, rounds=1).fit(back).save(tmp_path)
+    model = hetnet.load(tmp_path)
+    model.update(examples={50: "music"})
+    assert model.graph_[LINKS].edge_index.tolist() == [[0, 7], [5, 2]]
+    assert not model.graph_["doc", "has", "author"].num_edges
 
 
 @pytest.fixture
@@ -254,5 +287,5 @@ def test_vectors_keep_their_names_and_values(awkward, tmp_path):
     (tmp_path / "docs.txt").write_text("A rye loaf\n")
     with pytest.raises(hetnet.InputError, match="would be lost"):
         hetnet.write_vectors(graph, tmp_path / "docs.txt")
-    with pytest.raises(hetnet.InputError, match="no vectors"):
+    with pytest.raises(hetnet.InputError, match=r"no vectors.*ops\.EmbedNodes"):
         hetnet.write_vectors(awkward, tmp_path / "none.vec")

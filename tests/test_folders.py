@@ -250,3 +250,76 @@ def test_inspect_sums_up_a_folder(tmp_path, cli):
     out = cli("inspect", make(tmp_path, "metacat")).out
     assert "user, tags" in out
     assert "hetnet classify" in out
+
+
+@pytest.mark.parametrize(
+    ("layout", "docs", "gold", "labels", "before"),
+    [
+        ("xclass", "dataset.txt", "labels.txt", "0\n1\n0\n", 0),
+        ("weshclass", "dataset.txt", "labels_sub.txt", "football\t2\n", 0),
+        ("lotclass", "test.txt", "test_labels.txt", "0\n1\n0\n\n", 2),
+    ],
+)
+@pytest.mark.parametrize("extra", ["", "\n"])
+def test_a_blank_last_document_counts(tmp_path, layout, docs, gold, labels, before, extra):
+    graph, truth = hetnet.datasets.load(make(tmp_path, layout, **{docs: f"a goal\nbread\n\n{extra}", gold: labels}))
+    assert list(graph["doc"].text[before:]) == ["a goal", "bread", ""]
+    assert truth.index[-1] == graph["doc"].name[-1]
+
+
+@pytest.mark.parametrize(
+    ("layout", "paths", "text"),
+    [
+        ("westclass", [["0"], ["1"], ["none"], ["1"]], "0\n1\n-2\n1\n"),
+        ("weshclass", [["none"], ["sport", "football", "food", "soup"]] * 2, "none\nsport\tfootball\tfood\tsoup\n" * 2),
+    ],
+)
+def test_out_txt_scores_as_a_table_does(tmp_path, cli, layout, paths, text):
+    folder, label = make(tmp_path, layout), [path[:2][-1] for path in paths]
+    for name in ("o.txt", "o.csv"):
+        hetnet.write(pd.DataFrame({"id": range(4), "label": label, "labels": paths, "confidence": None}), name)
+    assert (tmp_path / "o.txt").read_text() == text
+    plain, table = (json.loads(cli("evaluate", name, folder, "--json").out) for name in ("o.txt", "o.csv"))
+    assert plain == table
+    assert ("0 (baking)" in cli("evaluate", "o.txt", folder).out) == (layout == "westclass")
+
+
+def test_scoring_by_the_users_own_classes(tmp_path, cli):
+    folder = make(tmp_path, "westclass")
+    (tmp_path / "mine.txt").write_text("football\nbaking\n")
+    (tmp_path / "o.txt").write_text("baking\nfootball\nnone\nfootball\n")
+    assert json.loads(cli("evaluate", "o.txt", folder, "--labels", "mine.txt", "--json").out)["accuracy"] == 0.5
+
+
+def test_a_saved_model_takes_a_folder(tmp_path, cli):
+    folder, other = make(tmp_path, "westclass"), make(tmp_path, "lotclass")
+    cli("classify", folder, "--save", "model", "--out", "fitted.csv")
+    cli("predict", "model", folder, "--out", "again.csv")
+    assert hetnet.read_table("again.csv").equals(hetnet.read_table("fitted.csv"))
+    cli("predict", "model", other, "--out", "out.txt")
+    assert json.loads(cli("evaluate", "out.txt", other, "--json").out)["accuracy"] == 1
+    assert json.loads(cli("explain", "model", folder, "--id", "3", "--json").out)["label"] == "1"
+    cli("suggest", "model", folder, "--out", "ask.csv")
+    assert set(hetnet.read_table("ask.csv").text) == set(TEXTS[2:])
+    assert "New documents: 0" in cli("update", "model", folder).out
+
+
+def test_a_split_without_the_folders_examples(tmp_path, caplog):
+    graph, gold = hetnet.datasets.load(make(tmp_path, "ltrn"), split="test")
+    assert (graph.num_docs, graph[LABELLED].num_edges, len(gold)) == (2, 0, 2)
+    assert "left out" in caplog.text
+
+
+def test_metacat_keeps_classes_without_names_or_examples(tmp_path, caplog):
+    derived = make(tmp_path, "metacat-csv", **{"dataset.csv": "0,rye\n1,goal\n2,song\n"})
+    folder = make(tmp_path, "metacat", **{"metacat.json": records(label=[0, 1, 2, 2])})
+    for path in (derived, folder):
+        caplog.clear()
+        assert hetnet.read(path).taxonomy.ids == ["0", "1", "2"]
+        assert "the classes '2'." in caplog.text
+    (folder / "doc_id.txt").unlink()
+    assert hetnet.datasets.load(folder, examples=1).graph.taxonomy.ids == ["0", "1", "2"]
+    (folder / "metacat.json").write_text(records())
+    assert hetnet.read(folder, labels="baking,football").num_docs == 4
+    with pytest.raises(hetnet.InputError, match="label_name"):
+        hetnet.read(folder)

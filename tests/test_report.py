@@ -9,12 +9,15 @@ from html import unescape
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from conftest import EXAMPLE
 from planted import TREE, worded
 
 import hetnet
-from hetnet.analysis.report.documents import longest_text
+from hetnet.analysis.report.documents import longest_text, table
+from hetnet.methods.predictions import Predictions
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 MARKUP = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'><!--\"{{7*7}}"
@@ -122,6 +125,16 @@ def test_long_texts_are_shortened_and_the_page_says_so(model, frame, tmp_path):
     path = hetnet.report(model, tmp_path / "r.html", characters=int(frame.text.str.len().sum()) - 20)
     assert [row for row, text in enumerate(table_of(path)["text"]) if text != frame.text[row]] == [22]
     assert "1 text is shown and searched only up to" in text_of(path)
+
+
+def test_classes_of_one_name_are_told_apart():
+    twins = [{"id": id, "name": "Misc"} for id in "xy"]
+    graph = hetnet.read(["tea"], labels=["Food > Other", "Sport > Other", *twins])
+    predictions = Predictions(
+        graph["doc"].name, graph.taxonomy, pd.DataFrame(), *map(torch.tensor, ([1], [0.5], [[0, 1]], [[0.25] * 4]))
+    )
+    names = [one["name"] for one in table(graph, predictions, 10)["classes"]]
+    assert names == ["Food", "Food › Other", "Sport", "Sport › Other", "Misc (x)", "Misc (y)"]
 
 
 @pytest.mark.usefixtures("no_plotly_script")

@@ -42,7 +42,7 @@ def compare(
         graph: the documents, classes and examples, which every method gets alike.
         gold: as for `evaluate`.
         methods: names or unfitted methods; in a dictionary, under your own titles. They are left as they are.
-        seeds: the seeds, or how many, from 0.
+        seeds: the seeds, or how many, from 0. They replace each method's own.
         metrics: any of `evaluate`'s scores.
         cold: each method begins with an empty encoder cache of its own, so that none gains from another's work.
             If false, all use your cache, and there is no `seconds`.
@@ -65,13 +65,17 @@ def compare(
     docs, examples = graph["doc"], dict.fromkeys(trials.example_ids(graph), "given") or None
     # Scoring a constant answer finds what is wrong with the gold labels before any method has run.
     constant = pd.DataFrame({"id": docs.name[~docs.extra.cpu().numpy()], "label": graph.taxonomy.ids[0]})
-    checked = evaluate(constant, gold, labels=graph.taxonomy, examples=examples)
+    checked = evaluate(constant.assign(confidence=0.5), gold, labels=graph.taxonomy, examples=examples)
     if unknown := [name for name in metrics if name not in checked]:
         raise InputError(f"There is no metric {unknown[0]!r}. {suggest(unknown[0], checked)}")
 
     rows, runs, described = {}, [], {}
     for title, model in models.items():
         logger.info("Running %s.", title)
+        if model.seed != type(model).seed and seeds != [model.seed]:
+            logger.warning(
+                "%s runs with the seeds %s, not its own. Give seeds=[%s] for that.", title, seeds, model.seed
+            )
         own, note, described[title] = [], "", trials.describe_method(model)
         try:
             for fitted, predictions, seconds in trials.trials(model, graph, seeds, cold):

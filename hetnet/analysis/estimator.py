@@ -18,7 +18,7 @@ from hetnet.graph.hetgraph import LABELLED
 from hetnet.graph.schema import Metadata, Names, as_names
 from hetnet.io.labels import Labels
 from hetnet.io.read import read
-from hetnet.io.targets import is_labelled, read_targets
+from hetnet.io.targets import check_not_encoded, is_labelled, read_targets
 from hetnet.methods.auto import Auto
 from hetnet.methods.base import Method
 from hetnet.ops.component import pack, unpack
@@ -32,6 +32,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     `X` is texts, a DataFrame or Hugging Face `Dataset`, or vectors, dense or sparse. `y` may be absent, and
     -1, None and NaN in it mark unlabelled documents. Its labels are the examples. With `labels`, they
     are the classes' ids or names, or else numbers that count the leaves from 0; a class needs no example.
+    Numbers that could also be scikit-learn's codes for other classes are refused.
 
     Args:
         method: by default `Auto()`.
@@ -82,6 +83,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self.labels is None and not any(map(is_labelled, given)):
             raise InputError("There are no classes. Give their names (labels=), or label some documents in `y`.")
         targets = read_targets(given, self.labels)
+        if self.labels is not None:
+            check_not_encoded(y, targets.taxonomy)
         reducer = None
         if scipy.sparse.issparse(vectors) and min(vectors.shape) > 1:
             reducer = TruncatedSVD(min(WIDEST, *vectors.shape), random_state=method.seed).fit(vectors)

@@ -16,10 +16,11 @@ from hetnet.graph.cells import LISTS, as_list, as_text, find_column, fold, get_c
 from hetnet.graph.corpus import as_ids, find_ids
 from hetnet.graph.examples import label_cells
 from hetnet.graph.hugging_face import from_dataset, is_dataset
-from hetnet.graph.taxonomy import Label, Taxonomy
+from hetnet.graph.taxonomy import NONE, Label, Taxonomy
 from hetnet.io.labels import Labels, read_labels
 from hetnet.io.read import Labelled, read_labelled
 from hetnet.io.tables import Table, read_table
+from hetnet.io.targets import in_class_ids
 from hetnet.notebook import Displayed
 
 if TYPE_CHECKING:
@@ -69,7 +70,8 @@ def evaluate(
 
     Args:
         predictions: what `predict` returned, or its table or file.
-        gold: `{id: label}`, a table with `id` and `label` or `labels`, or a list in the documents' order.
+        gold: `{id: label}`, a table with `id` and `label` or `labels`, or a list, array or tensor in the documents'
+            order. There, numbers that are no classes count the leaves from 0, and -1 is no label.
         labels: the classes, for a table of predictions; without them, nesting is read from its paths.
         examples: documents to leave out, because the model was told their labels.
     """
@@ -77,7 +79,7 @@ def evaluate(
     to_frame = getattr(predictions, "to_frame", None)
     table = to_frame() if to_frame else read_table(predictions, ("id", "label"))
     ids = _unique_ids(table, "the predictions")
-    truth = _gold_cells(gold, ids)
+    truth = _gold_cells(gold, ids, taxonomy)
     if examples is not None:
         truth = truth[~truth.index.isin(_labelled(read_labelled(examples), "examples").index)]
     if not len(truth):
@@ -94,6 +96,8 @@ def evaluate(
         logger.warning("%d documents with a gold label have no prediction, and are left out.", (rows < 0).sum())
     if taxonomy is None:
         taxonomy = _infer_taxonomy(table, truth)
+    elif NONE.id not in taxonomy and _mention_none(table):  # no labels file lists what `allow_none` added
+        taxonomy = taxonomy.extended([NONE])
     return _score(table.iloc[rows[rows >= 0]], truth[rows >= 0], taxonomy)
 
 
@@ -160,13 +164,20 @@ def _unique_ids(table: pd.DataFrame, what: str) -> Any:
     return ids
 
 
-def _gold_cells(gold: Any, ids: Any) -> pd.Series:
+def _mention_none(table: pd.DataFrame) -> bool:
+    said = (as_text(cell) for cell in label_cells(table, "predictions"))
+    return NONE.id in said or any(NONE.id in ranked for ranked in _lists(table, "top"))
+
+
+def _gold_cells(gold: Any, ids: Any, taxonomy: Taxonomy | None) -> pd.Series:
+    if hasattr(gold, "detach"):  # a tensor
+        gold = gold.tolist()
     if is_dataset(gold) and find_column(table := from_dataset(gold), "id") is None:
         gold = list(label_cells(table, "gold labels"))
     if isinstance(gold, list | tuple | np.ndarray) and not any(isinstance(row, Mapping) for row in gold):
         if len(gold) != len(ids):
             raise InputError(f"There are {len(gold):,} gold labels for {len(ids):,} documents. Give them by id.")
-        gold = dict(zip(ids, gold, strict=True))
+        gold = dict(zip(ids, in_class_ids(gold, taxonomy), strict=True))
     if isinstance(gold, pd.Series) and len(gold) == len(ids) and gold.index.dtype.kind == "i":
         numbered = (ids == np.arange(len(ids)).astype(str)).all()
         if numbered and not gold.index.equals(pd.RangeIndex(len(ids))):

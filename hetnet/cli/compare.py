@@ -50,6 +50,7 @@ def compare(
     from hetnet.io import datasets
     from hetnet.io.files import as_path, kind_of
     from hetnet.io.folders import is_folder, read_folder
+    from hetnet.io.folders.source import Source
     from hetnet.io.read import read, read_labelled
     from hetnet.io.write import write
 
@@ -68,8 +69,9 @@ def compare(
         )
     else:
         _refuse({"shots": shots, "limit": limit, "names-only": names_only or None}, "can't be used with --gold")
-        truth = read_folder(gold, allow_pickle).gold() if is_folder(gold) else read_labelled(gold)
+        scoring = read_folder(gold, allow_pickle) if is_folder(gold) else read_labelled(gold)
         graph = read(docs, metadata=metadata or (), allow_pickle=allow_pickle, **own)
+        truth = scoring.gold(graph.taxonomy) if isinstance(scoring, Source) else scoring
     models = {name: method_class(name)(device=device or "auto") for name in names}
     metrics = metric or comparison.DEFAULT_METRICS
     table = comparison.compare(graph, truth, models, seeds, metrics=metrics, cold=not cached)

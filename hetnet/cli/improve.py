@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from hetnet.cli.shared import (
+    AllowPickle,
     Device,
     Examples,
     Model,
@@ -38,13 +39,14 @@ def explain(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     encoder: Moved = None,
     device: Device = None,
+    allow_pickle: AllowPickle = False,
 ) -> None:
     """Show the evidence for a document or a class, or what is likely wrong."""
     from hetnet.cli import printing
 
     if docs is not None and id is None:
         raise InputError(f"Say which document of {docs} to explain (--id), or leave the file out.")
-    fitted, table = _open_auto("explain", model, docs, device, encoder)
+    fitted, table = _open_auto("explain", model, docs, device, encoder, allow_pickle)
     if id is None and text is None and label is None:
         printing.overview(fitted, as_json)
     else:
@@ -57,6 +59,7 @@ def suggest(
     out: Out,
     count: Annotated[int, Option("--count", "-n", metavar="N", help="How many documents.")] = 100,
     device: Device = None,
+    allow_pickle: AllowPickle = False,
 ) -> None:
     """Write the documents most worth labelling, as an examples file to fill in."""
     from hetnet.cli import printing
@@ -65,7 +68,7 @@ def suggest(
     start(out, [docs, model / MANIFEST], quiet=False)
     if out.exists():
         raise InputError(f"{out} exists, and may hold your answers. Name a new file, or delete it.")
-    fitted, table = _open_auto("suggest", model, docs, device, None)
+    fitted, table = _open_auto("suggest", model, docs, device, None, allow_pickle)
     write(sheet := fitted.suggest(count, docs=table), out)
     printing.suggested(len(sheet), out, model)
 
@@ -84,6 +87,7 @@ def update(
     save: Annotated[Path | None, Option(metavar="DIR", help="Save the model here, and leave MODEL as it is.")] = None,
     encoder: Moved = None,
     device: Device = None,
+    allow_pickle: AllowPickle = False,
     report: Report = None,
     quiet: Quiet = False,
 ) -> None:
@@ -112,7 +116,7 @@ def update(
         "rename": dict(pair.split("=") for pair in rename or ()),
     }
     with noting() as notices:
-        fitted, table = _open_auto("update", model, docs, device, encoder)
+        fitted, table = _open_auto("update", model, docs, device, encoder, allow_pickle)
         result = fitted.update(table, add=add or (), **news)
     if changes:
         write(result.changed, changes)
@@ -126,9 +130,9 @@ def update(
 
 
 def _open_auto(
-    command: str, model: Path, docs: Path | None, device: str | None, encoder: str | None
+    command: str, model: Path, docs: Path | None, device: str | None, encoder: str | None, allow_pickle: bool
 ) -> tuple["Auto", Any]:
-    fitted, table = open_model(model, docs, device, encoder)
+    fitted, table = open_model(model, docs, device, encoder, allow_pickle)
     from hetnet.methods.auto import Auto
 
     if not isinstance(fitted, Auto):

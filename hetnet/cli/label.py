@@ -1,6 +1,7 @@
 """The commands that label documents."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -102,15 +103,20 @@ def predict(
     keep: Keep = None,
     encoder: Moved = None,
     device: Device = None,
+    allow_pickle: AllowPickle = False,
     report: Report = None,
     quiet: Quiet = False,
 ) -> None:
     """Label new documents with a saved model."""
+    from hetnet.graph.cells import as_text
+
     start(out, [docs, model / MANIFEST], quiet)
     start_report(report, [docs, out], [model])
     check_beside_encoder(encoder, out)
     with noting() as notices:
-        fitted, table = open_model(model, docs, device, encoder)
+        fitted, table = open_model(model, docs, device, encoder, allow_pickle)
         predictions = fitted.predict(table, keep=keep)
+    if docs.is_dir():  # its gold labels and its out.txt go by its own ids, even if the model has none
+        predictions = replace(predictions, ids=table["id"].map(as_text).to_numpy(object))
     finish(predictions, out, quiet)
     finish_report(report, fitted, table, predictions, docs.name, notices)

@@ -110,10 +110,11 @@ def _usefulness(model: "Auto") -> None:
 def evaluation(result: "Evaluation") -> None:
     """The table of classes, then the scores, in percent."""
     rows = [
-        (id, *(f"{100 * score:.1f}" for score in scores), f"{support:,}", f"{predicted:,}")
-        for id, _, *scores, support, predicted in result.per_class.itertuples()
+        (id if id.endswith(name) else f"{id} ({name})", *(f"{100 * score:.1f}" for score in scores),
+         f"{support:,}", f"{predicted:,}")
+        for id, name, *scores, support, predicted in result.per_class.itertuples()
         if support or predicted
-    ]
+    ]  # fmt: skip
     _table(["class", ">precision", ">recall", ">F1", ">gold", ">predicted"], rows)
     scores = [(SCORE_NAMES.get(name, name.upper()), f"{100 * value:.1f}") for name, value in result.items()]
     _table([f"{result.documents:,} documents", ">%"], scores)

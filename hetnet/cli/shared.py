@@ -93,17 +93,23 @@ def finish_report(path: Path | None, model: Any, docs: Any, predictions: Any, na
         logging.getLogger("hetnet").info("Wrote the report to %s", path)
 
 
-def open_model(model: Path, docs: Path | None, device: str | None, encoder: str | None) -> tuple[Any, Any]:
-    """A saved model, and the documents' table if there are any."""
+def open_model(
+    model: Path, docs: Path | None, device: str | None, encoder: str | None, allow_pickle: bool
+) -> tuple[Any, Any]:
+    """A saved model, and the documents' table if there are any. A corpus folder gives only its documents."""
     from hetnet.io.files import check_readable
+    from hetnet.io.folders import is_folder, read_folder
     from hetnet.io.tables import read_table
 
     check_model(model)
-    if docs:
+    source = read_folder(docs, allow_pickle) if docs and is_folder(docs) else None
+    if docs and not source:
         check_readable(docs)
     from hetnet.methods.base import load
 
     fitted = load(model, device=device or "auto", encoder=encoder)
+    if source:
+        return fitted, source.table_for(fitted.schema_)
     return fitted, read_table(docs, fitted.schema_.columns) if docs else None
 
 

@@ -28,16 +28,18 @@ def evaluate(
     from hetnet.io.files import kind_of
     from hetnet.io.folders import is_folder, read_folder
     from hetnet.io.folders.answers import read_answers
+    from hetnet.io.labels import read_labels
 
     given: dict[str, Any] = {"predictions": predictions, "gold": gold, "labels": labels, "examples": examples}
     if is_folder(gold):
         source = read_folder(gold, allow_pickle)
-        given = {"predictions": predictions, "gold": source.gold(), "labels": labels or source.taxonomy}
+        taxonomy = read_labels(labels) if labels else source.taxonomy
+        given = {"predictions": predictions, "gold": source.gold(taxonomy), "labels": taxonomy}
         given["examples"] = examples or source.examples or None
         if not len(given["gold"]):
             raise InputError(f"The folder {gold} has no gold labels. Give a table of 'id' and 'label' in its place.")
         if kind_of(predictions) == ".txt":
-            given["predictions"] = answers = read_answers(predictions, list(source.table["id"]))
+            given["predictions"] = answers = read_answers(predictions, list(source.table["id"]), taxonomy)
             given["gold"] = given["gold"].filter(items=answers["id"])
     elif kind_of(predictions) == ".txt":
         raise InputError(f"{predictions} has no ids, so it can only be scored against its corpus folder. Name that.")

@@ -57,15 +57,21 @@ def _add_links(graph: HetGraph, links: Values, apart: bool) -> None:
 
 def _content_keys(corpus: Corpus, texts: NDArray[np.object_], columns: Iterable[Values]) -> torch.Tensor:
     """A 64-bit hash of all that is known of each document, by which a model knows it again."""
-
-    def hashes(items: Iterable[bytes], seed: int) -> NDArray[np.uint64]:
-        return np.array([xxhash.xxh3_64_intdigest(item, seed) for item in items], dtype=np.uint64)
-
-    keys = hashes(map(str.encode, texts), 0)
+    keys = _hashes(map(str.encode, texts), 0) + value_keys(columns, len(texts))
     if corpus.schema.id:
-        keys += hashes(map(str.encode, corpus.ids), 1)
+        keys += _hashes(map(str.encode, corpus.ids), 1)
     if corpus.vectors is not None:
-        keys += hashes(map(np.ndarray.tobytes, corpus.vectors), 2)
-    for seed, values in enumerate(columns, start=3):
-        np.add.at(keys, values.row, hashes(map(str.encode, values.names), seed)[values.code])
+        keys += _hashes(map(np.ndarray.tobytes, corpus.vectors), 2)
     return torch.from_numpy(keys.view(np.int64))
+
+
+def value_keys(columns: Iterable[Values], size: int) -> NDArray[np.uint64]:
+    """What the metadata and then the links add to each document's key."""
+    keys = np.zeros(size, np.uint64)
+    for seed, values in enumerate(columns, start=3):
+        np.add.at(keys, values.row, _hashes(map(str.encode, values.names), seed)[values.code])
+    return keys
+
+
+def _hashes(items: Iterable[bytes], seed: int) -> NDArray[np.uint64]:
+    return np.array([xxhash.xxh3_64_intdigest(item, seed) for item in items], dtype=np.uint64)

@@ -67,6 +67,9 @@ class Taxonomy(Displayed):
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __contains__(self, value: object) -> bool:
+        return bool(self._matches(as_text(value)))
+
     def __repr__(self) -> str:
         return f"Taxonomy({len(self)} classes, {len(self.leaves)} leaves, depth {self.depth})"
 

@@ -9,6 +9,7 @@ from torch_geometric.data import HeteroData
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import EdgeType, HetGraph
+from hetnet.io.edits import follow_edges
 from hetnet.methods.base import Method
 from hetnet.ops.component import pack, unpack
 
@@ -52,16 +53,20 @@ def restore(data: HeteroData, origin: Origin) -> HetGraph:
     """The graph that was exported, cut to the nodes that `data` still has, with its attributes and edges."""
     graph = HetGraph.from_dict(unpack(origin["graph"]))
     shown, added, subsets = set(origin["shown"]), set(origin["added"]), {}
-    for node_type in shown.intersection(graph.node_types):
+    filled = {key for key, store in data.node_items() if len(store)}
+    for node_type in (shown | filled).intersection([*graph.node_types, "word"]):
         store = data[node_type] if node_type in data.node_types else None
         if store is not None and len(store.get("node_id", ())) != store.num_nodes:
-            raise InputError(f"Some {node_type!r} nodes have no node_id. Add documents with hetnet.read, not here.")
+            raise InputError(
+                f"Some {node_type!r} nodes have no node_id, so they are new. "
+                "Add them to the table that hetnet.read gets, and export that graph."
+            )
         rows = torch.arange(0) if store is None else store.node_id.cpu()
         if not torch.equal(rows, torch.arange(graph[node_type].num_nodes)):
             subsets[node_type] = rows
     if "label" in subsets or not len(subsets.get("doc", [0])):
         raise InputError("The graph has lost label nodes, or all its documents. Keep every label node, in its order.")
-    graph = graph.subgraph(subsets)
+    before, graph = graph, graph.subgraph(subsets)
     for edge in shown.intersection(graph.edge_types):
         if graph[edge].num_edges:  # the export's own take their place, if it still has any
             graph[edge].clear()
@@ -72,6 +77,7 @@ def restore(data: HeteroData, origin: Origin) -> HetGraph:
     for name, value in data.to_dict().get("_global_store", {}).items():
         if ("", name) not in added:
             graph[name] = value
+    follow_edges(graph.cpu(), before, subsets)
     return graph.to(data["doc"].node_id.device)
 
 

@@ -97,7 +97,7 @@ def _attribute(data: HeteroData, docs: str, name: str) -> NDArray[Any]:
     value = data[docs][name]
     if isinstance(value, Tensor):
         value = value.detach().cpu().to_dense()
-        value = (value.float() if value.is_floating_point() else value).numpy()
+        value = (value.float() if value.is_floating_point() and value.dtype != torch.float64 else value).numpy()
     elif not isinstance(value, np.ndarray):
         value = pd.Series(list(value), dtype=object).to_numpy()
     if len(value) != data[docs].num_nodes:

@@ -25,6 +25,7 @@ from hetnet.io.vectors import escaped
 from hetnet.methods.base import Method
 
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+VECTORS = ("x", "h", "z")  # operators take these as float32
 NODE_KEYS = {**dict.fromkeys(["type", "name", "label", "text", "predicted"], "string"), "confidence": "double"}
 GRAPHML = "".join(
     [
@@ -84,7 +85,8 @@ def from_networkx(
     origin = network.graph.get("hetnet")
     nodes, edges, data = defaultdict(list), defaultdict(list), HeteroData()
     for key, row in network.nodes(data=True):
-        nodes[as_text(row.get(type)) or docs or "doc"].append((key, row))
+        paired = origin and isinstance(key, tuple) and len(key) == 2  # add_edge gives a new node nothing but its key
+        nodes[as_text(row.get(type)) or (as_text(key[0]) if paired else docs or "doc")].append((key, row))
     places: dict[Any, tuple[str, int]] = {}
     for node_type, members in nodes.items():
         if origin:
@@ -96,6 +98,7 @@ def from_networkx(
             data[node_type][NODE_KEY] = [k[1:] if isinstance(k, tuple) and k[0] == node_type else k for k, _ in members]
         elif not isinstance(data[node_type].get("node_id"), Tensor):
             data[node_type].pop("node_id", None)
+            data[node_type].name = [as_text(k[1:] if isinstance(k, tuple) else k) for k, _ in members]
     for tail, head, row in network.edges(data=True):
         ends = (places[tail], places[head]) if network.is_directed() else sorted((places[tail], places[head]))
         edges[ends[0][0], as_text(row.get(type)) or "to", ends[1][0]].append((ends[0][1], ends[1][1], row))
@@ -163,7 +166,9 @@ def _columns(rows: Sequence[Mapping[str, Any]], skipped: Collection[str]) -> dic
         cells = [row.get(name) for row in rows]
         try:
             array = torch.from_numpy(np.array(cells) if not isinstance(cells[0], str) else np.array([None]))
-            columns[name] = array.float() if array.dtype == torch.float64 else array
+            single = array.float() if array.dtype == torch.float64 else array
+            exact = ((single == array) | array.isnan()).all()  # as are the float32 numbers that went out
+            columns[name] = single if exact or name in VECTORS else array
         except (TypeError, ValueError):
             columns[name] = pd.Series(cells, dtype=object).to_numpy()
     return columns

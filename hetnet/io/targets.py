@@ -1,11 +1,14 @@
 """Labels as scikit-learn and PyG hold them: a `y` of numbers or names, in which -1, None and NaN mean none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from hetnet.errors import SupervisionError, listing
-from hetnet.graph.cells import as_text, fold
+from hetnet.graph.cells import LISTS, as_text, fold
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.labels import Labels, read_labels
 
@@ -40,10 +43,58 @@ def read_targets(y: Sequence[Any], labels: Labels | None) -> Targets:
     return Targets(taxonomy, [found[value] if is_labelled(value) else -1 for value in y], values)
 
 
+def in_class_ids(y: Iterable[Any], taxonomy: Taxonomy | None) -> list[Any]:
+    """A label or a list for each entry of `y`. Numbers that name no class, and one-hot rows, become leaves' ids."""
+    rows = [list(cell) if isinstance(cell, LISTS) else [cell] for cell in y]
+    if not all(isinstance(value, Real | None) for row in rows for value in row):
+        return list(y)
+    if all(len(row) == len(rows[0]) > 1 and set(row) <= {0, 1} for row in rows):
+        rows = [np.flatnonzero(row).tolist() for row in rows]
+    if taxonomy is None:
+        return rows
+    seen = list(dict.fromkeys(value for row in rows for value in row if is_labelled(value) or value in taxonomy))
+    if any(value in taxonomy for value in seen):
+        found = {value: value for value in seen}
+    else:
+        found = {value: taxonomy.ids[place] for value, place in _match(seen, taxonomy)[0].items()}
+    return [[found[value] for value in row if value in found] for row in rows]
+
+
+def check_not_encoded(y: Any, taxonomy: Taxonomy) -> None:
+    """Raise if `y` may be scikit-learn's codes for names, and those could mean other classes than the user's numbers.
+
+    Its tools pass on an array of integers from 0, which count the names that occur in their sorted order.
+    """
+    if not isinstance(y, np.ndarray) or y.dtype.kind != "i" or y.min() < 0 or _are_numbered(taxonomy):
+        return
+    leaves = [taxonomy.labels[leaf] for leaf in taxonomy.leaves]
+    ids, names = [leaf.id for leaf in leaves], [leaf.name for leaf in leaves]
+    if y.max() == len(leaves) - 1 and ids == sorted(ids) and names == sorted(names):
+        return
+    more = ", ..." * (len(leaves) > 3)
+    numbered = ", ".join(f"{number}: {name!r}" for number, name in enumerate(names[:3])) + more
+    ordered = ", ".join(map(repr, sorted(names)[:3])) + more
+    clash = [id for _, id in sorted(zip(names, ids, strict=True))] != sorted(ids)
+    raise SupervisionError(
+        "The numbers in `y` could count the classes in the order of `labels`, or be the codes that "
+        "cross_val_predict, VotingClassifier and the like give to names in sorted order. "
+        f"If they are your own, number the classes: labels={{{numbered}}}. If your `y` holds names, "
+        + (
+            "give its sorted values the ids 0, 1, ... in `labels`, since the present ids and names sort differently."
+            if clash
+            else f"list just the classes that it has, in sorted order: labels=[{ordered}]."
+        )
+    )
+
+
+def _are_numbered(taxonomy: Taxonomy) -> bool:
+    return all(id.isdecimal() or fold(id) in ("true", "false") for id in (taxonomy.ids[c] for c in taxonomy.leaves))
+
+
 def _match(seen: list[Any], taxonomy: Taxonomy) -> tuple[dict[Any, int], list[Any]]:
     ids, leaves, numbers = taxonomy.ids, taxonomy.leaves, bool(seen) and not any(isinstance(v, str) for v in seen)
     values: list[Any] = list(ids)
-    if numbers and not all(ids[leaf].isdecimal() or fold(ids[leaf]) in ("true", "false") for leaf in leaves):
+    if numbers and not _are_numbered(taxonomy):
         if beyond := [value for value in seen if value not in range(len(leaves))]:
             raise SupervisionError(
                 f"`y` has {listing(beyond)}, but numbers count the {len(leaves)} classes from 0. "

@@ -43,7 +43,11 @@ def write_vectors(
     found = {key: graph[key][attribute] for key in wanted if getattr(graph[key].get(attribute), "ndim", 0) == 2}
     if not found or (node_types and len(found) < len(wanted)):
         lacking = listing([node_type for node_type in wanted if node_type not in found])
-        raise InputError(f"The nodes {lacking} have no vectors {attribute!r}. Run Encode or EmbedNodes first.")
+        given = "model.graph_" if isinstance(source, Method) else "graph"
+        raise InputError(
+            f"The nodes {lacking} have no vectors {attribute!r}. "
+            f"Write ops.EmbedNodes()({given}), which gives nodes of every type `z`."
+        )
     dim = next(iter(found.values())).shape[1]
     if node_types and any(vectors.shape[1] != dim for vectors in found.values()):
         raise InputError(f"The vectors of {listing(wanted)} differ in size. Write each to its own file.")

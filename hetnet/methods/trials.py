@@ -23,12 +23,12 @@ from hetnet.runtime import pick_device, quietly
 
 
 def by_title(methods: Any) -> dict[str, Method]:
-    """A name is its own title. A method's is its class, with the options that aren't the defaults."""
+    """A name is its own title. A method's is its class, with the options that aren't the defaults, but no seed."""
     if not isinstance(methods, Mapping):
         entries = list(methods) if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]
         titles = Counter(map(_title, entries))
         if twice := [title for title, count in titles.items() if count > 1]:
-            raise InputError(f"The method {twice[0]!r} is listed twice. Remove one.")
+            raise InputError(f"The method {twice[0]!r} is listed twice. Remove one; `seeds` repeats it.")
         methods = dict(zip(titles, entries, strict=True))
     if not methods:
         raise InputError("There are no methods to compare. Name at least one.")
@@ -92,7 +92,9 @@ def _title(entry: Any) -> str:
     if isinstance(entry, str):
         return check_method_name(entry)
     model = _built(entry)
-    changed = (f"{k}={v!r}" for k, v in model.get_params().items() if v != getattr(type(model), k, None))
+    changed = (
+        f"{k}={v!r}" for k, v in model.get_params().items() if k != "seed" and v != getattr(type(model), k, None)
+    )
     return f"{type(model).__name__}({', '.join(changed)})"
 
 

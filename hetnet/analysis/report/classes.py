@@ -1,6 +1,6 @@
 """Each class's size, evidence and clearest documents."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,17 @@ Evidence = dict[str, list[tuple[str, float]]]  # the items and weights of each c
 
 
 def full_names(taxonomy: Taxonomy) -> list[str]:
-    """Each class's path of names, from the top."""
-    return [" › ".join(taxonomy.labels[step].name for step in taxonomy.path(own)) for own in range(len(taxonomy))]  # noqa: RUF001
+    """Each class's path of names, from the top; and its id, if another has the same path."""
+    paths = [" › ".join(taxonomy.labels[step].name for step in taxonomy.path(own)) for own in range(len(taxonomy))]  # noqa: RUF001
+    count = Counter(paths)
+    return [f"{path} ({id})" if count[path] > 1 else path for path, id in zip(paths, taxonomy.ids, strict=True)]
+
+
+def short_names(taxonomy: Taxonomy) -> list[str]:
+    """Each class's name, or its full one if another class is called the same."""
+    count = Counter(label.name for label in taxonomy.labels)
+    pairs = zip(taxonomy.labels, full_names(taxonomy), strict=True)
+    return [full if count[label.name] > 1 else label.name for label, full in pairs]
 
 
 def describe(model: Method, graph: HetGraph, predictions: Predictions) -> list[dict[str, Any]]:
@@ -29,11 +38,10 @@ def describe(model: Method, graph: HetGraph, predictions: Predictions) -> list[d
     taxonomy, sizes = predictions.taxonomy, predictions.sizes()
     label, confidence = predictions.label.numpy(), predictions.confidence.numpy()
     evidence = {} if isinstance(model, Auto) else _distinctive(graph, label)
-    order, names = np.argsort(-confidence, kind="stable"), full_names(taxonomy)
+    order, names = np.argsort(-confidence, kind="stable"), short_names(taxonomy)
     order = order[np.argsort(confidence[order] == 1, kind="stable")]  # the user knows their own examples
-    ambiguous = sizes["name"].duplicated(keep=False)
     classes = []
-    for id, name, count, sure in sizes.itertuples():
+    for id, _, count, sure in sizes.itertuples():
         position = taxonomy.index(id)
         samples = [
             {"id": predictions.ids[row], "text": graph["doc"].text[row], "confidence": confidence[row]}
@@ -43,7 +51,7 @@ def describe(model: Method, graph: HetGraph, predictions: Predictions) -> list[d
             {
                 "position": position,
                 "label": taxonomy.labels[position],
-                "name": names[position] if ambiguous[id] else name,
+                "name": names[position],
                 "above": [taxonomy.labels[step].name for step in taxonomy.path(position)[:-1]],
                 "documents": count,
                 "confidence": sure,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetnet.analysis.pages import shortened
-from hetnet.analysis.report.classes import full_names
+from hetnet.analysis.report.classes import full_names, short_names
 from hetnet.graph.cells import as_text
 from hetnet.graph.columns import Values
 from hetnet.graph.hetgraph import HetGraph
@@ -35,8 +35,7 @@ def table(graph: HetGraph, predictions: Predictions, length: int) -> dict[str, A
         columns[name] = [[cell] if cell else [] for cell in cells]
     return {
         "classes": [
-            {"name": label.name, "full": full}
-            for label, full in zip(taxonomy.labels, full_names(taxonomy), strict=True)
+            {"name": name, "full": full} for name, full in zip(short_names(taxonomy), full_names(taxonomy), strict=True)
         ],
         "id": predictions.ids.tolist(),
         "text": [text if len(text) <= length else f"{text[:length]}…" for text in graph["doc"].text[:size]],

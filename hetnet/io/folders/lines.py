@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -22,10 +22,23 @@ def find(folder: Path, name: str) -> Path:
     return packed if packed.is_file() and not (folder / name).exists() else folder / name
 
 
-def lines(path: Path) -> list[str]:
-    """One item a line. A blank line counts, unless it is at the end."""
-    text = read_text(path).rstrip()
-    return [as_text(line) for line in text.split("\n")] if text else []
+def lines(path: Path, expected: Callable[[], int] = int) -> list[str]:
+    """One item a line. Blank lines at the end count only as far as they make up the `expected` number."""
+    found = [as_text(line) for line in read_text(path).removesuffix("\n").split("\n")]
+    filled = next((row for row in range(len(found), 0, -1) if found[row - 1]), 0)
+    wanted = expected() if filled < len(found) else filled
+    return found[: wanted if filled < wanted <= len(found) else filled]
+
+
+def document_lines(path: Path, by_line: Path, *by_number: Path) -> list[str]:
+    """One document a line. A blank one at the end is told from an editor's by the other files, which count it."""
+
+    def counted() -> int:
+        listed = (rest for other in by_number if other.exists() for _, rest in keyed(other))
+        rows = [int(row) + 1 for rest in listed for row in rest.replace(",", " ").split() if row.isdecimal()]
+        return max([len(lines(by_line)) if by_line.exists() else 0, *rows])
+
+    return lines(path, counted)
 
 
 def fields(line: str) -> list[str]:
@@ -104,7 +117,7 @@ def line_by_line(path: Path, ids: Sequence[str]) -> dict[str, list[str]]:
     """Documents' classes by id, from a file with a line for each document."""
     if not path.exists():
         return {}
-    if len(found := lines(path)) != len(ids):
+    if len(found := lines(path, lambda: len(ids))) != len(ids):
         raise InputError(f"{path} has {len(found):,} lines for {len(ids):,} documents. Give each document one line.")
     return {id: line.split("\t") for id, line in zip(ids, found, strict=True)}
 

@@ -10,6 +10,7 @@ import pandas as pd
 from hetnet.errors import InputError, listing
 from hetnet.graph.cells import as_list, as_text, fold
 from hetnet.graph.columns import Role
+from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.files import parse_json, read_bytes, read_text
 from hetnet.io.folders.lines import classes, find, keyed, line_by_line, listed_documents, readable
 from hetnet.io.folders.source import Source, numbers
@@ -32,13 +33,14 @@ def corpus_files(folder: Path) -> list[Path]:
 
 
 def metacat(folder: Path) -> Source:
-    """Flat classes by number. Their names are those that the records pair with the numbers."""
+    """Flat classes by number. Their names, if any, are those that the records pair with the numbers."""
     table, gold = _records(_corpus_file(folder))
     listed = [key for key, _ in keyed(folder / "doc_id.txt")] if (folder / "doc_id.txt").exists() else []
     pairs = gold.reindex(columns=["label", "label_name"]).map(as_text).drop_duplicates().to_numpy()
     named = {label: readable(name) for label, name in pairs if label.isdecimal() and name}
-    ids = sorted({*listed, *named}, key=lambda id: (len(id), id))
-    taxonomy = classes(folder, {id: named.get(id, id) for id in ids})
+    numbered = [label for label, _ in pairs if label.isdecimal()] if all(map(str.isdecimal, listed)) else []
+    ids = sorted({*listed, *named, *numbered} or {label for label, _ in pairs if label}, key=lambda id: (len(id), id))
+    taxonomy = classes(folder, {id: named.get(id, id) for id in ids}) if ids else Taxonomy([])
     examples = listed_documents(folder / "doc_id.txt", list(table["id"]), taxonomy)
     return Source(table, taxonomy, _cells(gold), examples, metadata=_roles(folder))
 

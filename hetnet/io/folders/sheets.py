@@ -49,6 +49,8 @@ def westclass(folder: Path) -> Source:
     else:
         listing = next(filter(Path.exists, (folder / "keywords.txt", folder / "doc_id.txt")), folder / "classes.txt")
         names = {key: key for key, _ in keyed(listing)}
+        if "0" in labels and all(map(str.isdecimal, names)):  # counted from 0, so the rows show the unlisted classes
+            names = {key: key for key in map(str, sorted(map(int, {*names, *filter(None, labels)})))}
     taxonomy, ids = classes(folder, names), numbers(len(texts))
 
     def gold() -> dict[str, str]:

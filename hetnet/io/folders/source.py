@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from hetnet.errors import SupervisionError, listing
-from hetnet.graph.cells import as_list
-from hetnet.graph.schema import Metadata
+from hetnet.graph.cells import as_list, find_column
+from hetnet.graph.corpus import join_text
+from hetnet.graph.schema import Metadata, Schema
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.labels import read_labels
 
@@ -40,26 +41,55 @@ class Source:
         own = {"id": None if numbered else "id", "text": self.text, "metadata": self.metadata, "links": self.links}
         labels, examples = given.pop("labels", None), given.pop("examples", None)
         taxonomy = self.taxonomy if labels is None else read_labels(labels)
+        if labels is None and not len(taxonomy):
+            raise SupervisionError(
+                "The folder has no classes. Name them (--labels) or, in MetaCat's layout, "
+                "give the records `label` and `label_name`, or list examples in doc_id.txt."
+            )
         if examples is None:
             examples = self._examples_among(taxonomy, given.get("id"))
+            if labels is None:
+                self._note_unknown_classes()
         if isinstance(examples, Mapping) and not examples:
             examples = None
         return (
             own | {name: value for name, value in given.items() if value} | {"labels": taxonomy, "examples": examples}
         )
 
-    def gold(self) -> pd.Series:
-        """Each document's most specific class, by id; or lists, if that doesn't tell all of some document's classes."""
-        taxonomy = self.taxonomy
+    def table_for(self, schema: Schema) -> pd.DataFrame:
+        """The documents, with their ids and text also under the names that a fitted model knows."""
+        table = self.table
+        if schema.id and find_column(table, schema.id) is None:
+            table = table.assign(**{schema.id: table["id"]})
+        if schema.text and all(find_column(table, name) is None for name in schema.text):
+            table = table.assign(**{schema.text[0]: join_text(table, Schema(self.text))})
+        return table
+
+    def gold(self, spelling: Taxonomy | None = None) -> pd.Series:
+        """Each document's most specific class, by id; or lists, if that doesn't tell all of some document's classes.
+
+        With `spelling`, a class has the id that it has there.
+        """
+        taxonomy, kept = self.taxonomy, {} if spelling is None else self._ids_in(spelling)
+        ids = [kept.get(id, id) for id in taxonomy.ids]
         cells = {id: cell for id, cell in self.read_gold().items() if as_list(cell)}
         forked = any(len(parents) > 1 for parents in taxonomy.parents)
         found = [taxonomy.indices(cell, f"The gold label of {id!r}", specific=not forked) for id, cell in cells.items()]
         several = forked or any(len(classes) > 1 for classes in found)
-        labels = [[taxonomy.ids[c] for c in classes] if several else taxonomy.ids[classes[0]] for classes in found]
+        labels = [[ids[c] for c in classes] if several else ids[classes[0]] for classes in found]
         return pd.Series(labels, pd.Index(list(cells), dtype=object, name="id"), dtype=object, name="label")
 
-    def _examples_among(self, taxonomy: Taxonomy, id: str | None) -> pd.DataFrame | None:
-        """The examples of the classes that the user has kept, by id or by name, under the user's id column."""
+    def _note_unknown_classes(self) -> None:
+        shown = {label for labels in self.examples.values() for label in labels}
+        leaves = (self.taxonomy.labels[leaf] for leaf in self.taxonomy.leaves)
+        if bare := [c.id for c in leaves if c.name == c.id and c.id.isdecimal() and not (c.keywords or c.id in shown)]:
+            logger.warning(
+                "Nothing but a number is known of the classes %s. Name them (--labels), or give them examples.",
+                listing(bare),
+            )
+
+    def _ids_in(self, taxonomy: Taxonomy) -> dict[str, str]:
+        """The ids that the user's classes give to those of ours that they have, by id or by name."""
         kept: dict[str, str] = {}
         for label in self.taxonomy.labels:
             for text in (label.name, label.id):
@@ -67,12 +97,19 @@ class Source:
                     kept[label.id] = taxonomy.ids[taxonomy.index(text)]
                 except SupervisionError:
                     continue
+        return kept
+
+    def _examples_among(self, taxonomy: Taxonomy, id: str | None) -> pd.DataFrame | None:
+        """The examples of the classes that the user has kept, under the user's id column."""
+        kept = self._ids_in(taxonomy)
         if lost := sorted({label for labels in self.examples.values() for label in labels} - kept.keys()):
             logger.warning("The examples of %s are left out, as they aren't among the given classes.", listing(lost))
         examples = {doc: [kept[c] for c in labels if c in kept] for doc, labels in self.examples.items()}
-        if not any(examples.values()):
+        rows = self.table[self.table["id"].isin([doc for doc, labels in examples.items() if labels])]
+        if not len(rows):
+            if any(examples.values()):
+                logger.warning("The folder's examples are left out, as none of them is among these documents.")
             return None
-        rows = self.table[self.table["id"].isin(examples)]
         ids = rows[id if id in rows else "id"].to_numpy()
         return pd.DataFrame({"id": ids, "label": [examples[doc] for doc in rows["id"]]})
 

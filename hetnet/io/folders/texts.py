@@ -11,6 +11,7 @@ from hetnet.io.files import parse_json, read_text
 from hetnet.io.folders.lines import (
     class_names,
     classes,
+    document_lines,
     documents,
     find,
     hierarchy,
@@ -42,22 +43,25 @@ def xclass(folder: Path) -> Source:
 
 
 def _one_a_line(folder: Path, taxonomy: Taxonomy) -> Source:
-    texts = lines(find(folder, "dataset.txt"))
+    by_line, partial, seeds = (folder / name for name in ("labels.txt", "labels_sub.txt", "doc_id.txt"))
+    texts = document_lines(find(folder, "dataset.txt"), by_line, partial, seeds)
     ids = numbers(len(texts))
 
     def gold() -> dict[str, list[str]]:
-        return line_by_line(folder / "labels.txt", ids) or listed_documents(folder / "labels_sub.txt", ids, taxonomy)
+        return line_by_line(by_line, ids) or listed_documents(partial, ids, taxonomy)
 
-    return Source(documents(ids, texts), taxonomy, gold, listed_documents(folder / "doc_id.txt", ids, taxonomy))
+    return Source(documents(ids, texts), taxonomy, gold, listed_documents(seeds, ids, taxonomy))
 
 
 def lotclass(folder: Path) -> Source:
     """`train.txt` and `test.txt`. An id names the file and the line, from 0: `test.txt:7`."""
-    texts = {split: lines(path) for split in SPLITS if (path := find(folder, f"{split}.txt")).exists()}
+    by_line = {split: folder / f"{split}_labels.txt" for split in SPLITS}
+    paths = {split: find(folder, f"{split}.txt") for split in SPLITS}
+    texts = {split: document_lines(path, by_line[split]) for split, path in paths.items() if path.exists()}
     ids = {split: [f"{split}.txt:{row}" for row in range(len(texts[split]))] for split in texts}
 
     def gold() -> dict[str, list[str]]:
-        return {id: c for split in ids for id, c in line_by_line(folder / f"{split}_labels.txt", ids[split]).items()}
+        return {id: c for split in ids for id, c in line_by_line(by_line[split], ids[split]).items()}
 
     table = pd.concat([documents(ids[split], texts[split], split=split) for split in texts], ignore_index=True)
     return Source(table, classes(folder, class_names(folder / "label_names.txt")), gold)
