@@ -65,11 +65,12 @@ class Auto(Method):
             *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),
             ops.LinkNeighbours(k=self.neighbours),
             ops.Propagate(),
-            ops.MatchNames(words=5, apart=0.8) if best else ops.MatchNames(),
+            ops.MatchNames(words=5) if best else ops.MatchNames(),
             ops.MatchExamples(),
             ops.Smooth(),
             ops.SelfTrain(
                 voters=(ops.Discriminant(weight=0.8) if best else ops.Discriminant(), ops.WordCentroids()),
+                anchor=1.25 if best else ops.SelfTrain.anchor,
                 rounds=self.rounds,
                 catch_all=False,
             ),

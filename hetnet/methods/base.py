@@ -244,7 +244,7 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
         method_class(name)  # importing a method registers it and its operators
     path, where = Path(os.path.expanduser(folder)), pick_device(device)
     try:
-        model = unpack(migrated(*load_state(path, where)))
+        model = unpack(migrated(*load_state(path, where), where))
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError, SafetensorError) as error:
         raise damaged(path, first_line(error)) from error
     if not isinstance(model, Method):

@@ -2,27 +2,29 @@
 
 from typing import Any
 
+import torch
 
-def migrated(node: Any, version: int) -> Any:
+
+def migrated(node: Any, version: int, device: torch.device) -> Any:
     """The packed state, brought up from that format. Predictions stay the same."""
     if isinstance(node, list):
-        return [migrated(item, version) for item in node]
+        return [migrated(item, version, device) for item in node]
     if not isinstance(node, dict) or "$index" in node:
         return node
-    node = {key: migrated(item, version) for key, item in node.items()}
+    node = {key: migrated(item, version, device) for key, item in node.items()}
     if version < 2 and "$component" in node:
-        _from_1(node["$component"], node["params"], node["state"])
+        _from_1(node["$component"], node["params"], node["state"], device)
     return node
 
 
-def _from_1(component: str, params: dict[str, Any], state: dict[str, Any]) -> None:
+def _from_1(component: str, params: dict[str, Any], state: dict[str, Any], device: torch.device) -> None:
     if component == "hetnet.SelfTrain":
         params |= {"neighbours": 0.0, "metadata_doubt": 1.0, "skew": 0.0, "softness": 0.5}
     match component if state else None:
         case "hetnet.MatchExamples":
             state["bias_"] = 0 * state["trust_"]
         case "hetnet.Calibrate":
-            state |= {"powers_": [state.pop("power_")] * 2, "slope_": 1.0, "intercept_": 0.0}
+            state |= {"powers_": [state.pop("power_")] * 2, "slope_": 1.0, "intercepts_": torch.zeros(1, device=device)}
         case "hetnet.SelfTrain":
             reliance, voters = state.pop("reliance_"), zip(state["voters_"], state.pop("spreads_"), strict=True)
             state["scales_"] = [reliance * voter["params"]["weight"] / spread for voter, spread in voters]

@@ -10,11 +10,13 @@ from hetnet.ops.base import Operator
 from hetnet.ops.maths import present
 
 # The log-odds that a label is right: a logistic regression over the benchmark corpora and resamples of them.
-OWN, OWN_NEAR = 1.15, 0.5  # times the inverse sinh of its own log-odds: alone, and times the neighbours' agreement
-CLASSES = -0.16  # the power of the number of classes that scales both
-KEPT, NEAR = 0.45, 0.43  # times the log-odds of the two agreements
+OWN, OWN_KEPT, OWN_NEAR = 0.89, 0.44, 0.21  # times the inverse sinh of its own log-odds: alone, and times the below
+CLASSES = -0.16  # the power of the number of classes that scales those three
+KEPT, NEAR = 0.18, 0.71  # times the log-odds of the two agreements
+SIZE = 0.4  # times the logarithm of its class's size over the mean: small classes are more often wrong
 EXAMPLES = 0.15  # times the logarithm of one more than the examples a class
-INTERCEPT = -1.89
+INTERCEPT = -1.94
+LEAST_SLOPE = 0.3
 USUAL, DOUBT = 0.8, 5  # an agreement starts as if that share of so many had agreed
 POWERS = (0.05, 3.0)
 STEPS = 6
@@ -24,8 +26,8 @@ class Calibrate(Operator):
     """Raise each document's `doc.score` to a power, which changes no label.
 
     Where self-training keeps most of the labels in `doc.logit`, and similar documents get the same
-    label, most are right. The power brings the best leaf to the probability that these two agreements
-    and its own margin suggest.
+    label, most are right. The power brings the best leaf to the probability that these two agreements,
+    its own margin and its class's size suggest.
 
     Attributes:
         agreement_: the share of documents that kept their first label.
@@ -41,21 +43,21 @@ class Calibrate(Operator):
         kept = (label == docs.logit.where(used, -torch.inf).argmax(1))[known]
         self.agreement_, self.coherence_ = _share(kept), _share(label[similar.row] == label[similar.col])
         classes = max(int(used.sum()), 1)
+        kept_odds, near_odds = _log_odds(self.agreement_), _log_odds(self.coherence_)
+        sizes = (label[known].bincount(minlength=len(used)) + 1) / (int(known.sum()) + classes) * classes
+        examples = math.log1p(graph[LABELLED].num_edges / classes)
         self.powers_ = POWERS
-        self.slope_ = (OWN + OWN_NEAR * _log_odds(max(self.coherence_, 0.2))) * classes**CLASSES
-        self.intercept_ = (
-            KEPT * _log_odds(self.agreement_)
-            + NEAR * _log_odds(self.coherence_)
-            + EXAMPLES * math.log1p(graph[LABELLED].num_edges / classes)
-            + INTERCEPT
-        )
+        self.slope_ = max(OWN + OWN_KEPT * kept_odds + OWN_NEAR * near_odds, LEAST_SLOPE) * classes**CLASSES
+        self.intercepts_ = SIZE * sizes.log() + KEPT * kept_odds + NEAR * near_odds + EXAMPLES * examples + INTERCEPT
         self.attach(graph)
 
     def attach(self, graph: HetGraph) -> None:
         score = graph["doc"].score
         best, label = score.max(1, keepdim=True)
         gaps = (score / best.clamp_min(1e-30)).log().scatter_(1, label, -torch.inf).clamp_(min=-1e4)
-        wanted = self.slope_ * (-gaps.logsumexp(1, keepdim=True)).asinh() + self.intercept_
+        wanted = (
+            self.slope_ * (-gaps.logsumexp(1, keepdim=True)).asinh() + self.intercepts_.expand(score.shape[1])[label]
+        )
         power = torch.ones_like(best)
         for _ in range(STEPS):  # Newton's method on the best leaf's log-odds, which are concave in the power
             scaled = power * gaps

@@ -30,7 +30,7 @@ class Enrich(UsesEncoder):
         names: the spread of the names' scores in the new part, if in the old it is 1.
     """
 
-    weight: float = 1.5
+    weight: float = 1.3
     names: float = 2.0
 
     by_language = ("intfloat/e5-base-v2", "sentence-transformers/paraphrase-multilingual-mpnet-base-v2")
