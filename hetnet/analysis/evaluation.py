@@ -94,6 +94,10 @@ def evaluate(
         )
     if (rows < 0).any():
         logger.warning("%d documents with a gold label have no prediction, and are left out.", (rows < 0).sum())
+    if to_frame and (told := int((table["confidence"].to_numpy()[rows[rows >= 0]] == 1).sum())):
+        logger.warning(
+            "%d of the scored documents were the model's examples. Pass `examples=` to leave them out.", told
+        )
     if taxonomy is None:
         taxonomy = _infer_taxonomy(table, truth)
     elif NONE.id not in taxonomy and _mention_none(table):  # no labels file lists what `allow_none` added

@@ -13,7 +13,7 @@ from hetnet.ops import Propagate, Remember
 from hetnet.ops.maths import evenly
 
 POOL = 4096  # documents that stand for the corpus
-OWN = 0.5  # the power of a pick's own doubt: an answer that was expected teaches little
+OWN = 0.125  # the power of a pick's own doubt: an answer that was expected teaches little
 
 
 def suggest(model: Method, count: int, docs: Documents | None) -> pd.DataFrame:
@@ -30,7 +30,7 @@ def suggest(model: Method, count: int, docs: Documents | None) -> pd.DataFrame:
     pool = evenly(order[waiting[order]], max(POOL, 4 * count))
     best = results["score"][pool].amax(1)
     covered = (h[pool] @ h[evenly(examples, POOL)].T).amax(1).clamp_min(0) if len(examples) else torch.zeros_like(best)
-    rows = pool[_cover(h[pool], 1 - best + 1e-6, covered, count)].cpu()
+    rows = pool[_cover(h[pool], (1 - best) ** 2 + 1e-6, covered, count)].cpu()
     table = {
         "id": memory.ids_[rows.numpy()],
         "text": [text[:OPENING] for text in texts[rows.numpy()]],
