@@ -125,3 +125,17 @@ def test_a_users_operator_gets_predict_and_save_for_free(tmp_path, device):
     Mine(device=device).fit(planted_graph(*planted(0, signal=6))).save(tmp_path)
     frame, vectors = planted(1, signal=6)
     assert (hetnet.load(tmp_path).predict(frame, vectors=vectors).to_frame().label == frame.gold).mean() > 0.95
+
+
+def test_many_documents_find_nearly_the_same_neighbours_in_cells(device):
+    frame, vectors = planted(0, size=3000)
+    vectors[::50], vectors[1:40:2] = 0, vectors[1]  # blank documents, and copies
+    centred = ops.Centre()(planted_graph(frame, vectors).to(device))
+    exact, rough = (ops.LinkNeighbours(exact=most).fit(centred) for most in (10**6, 100))
+    found, wanted = (set(map(tuple, op(centred)["similar"].edge_index[:, 600:].T.tolist())) for op in (rough, exact))
+    assert len(found & wanted) > 0.9 * len(wanted)
+    assert not any(row == col or row % 50 == 0 or col % 50 == 0 for row, col in found)
+    queries = centred["doc"].h[[2, 50, 4]]
+    together, alone = (rough.cells_.nearest(part, rough.vectors_, 5)[1] for part in (queries, queries[2:]))
+    assert together[2].tolist() == alone[0].tolist()
+    assert together[0, 0] == 2

@@ -17,7 +17,6 @@ DIMENSIONS = 96  # in which neighbours are found
 NEIGHBOURS, STRANGERS = 10, 12  # that attract a point, and that are drawn in each step to repel it
 STEPS, LATE_STEPS = 400, 25  # for the landmarks, and for the others
 REPULSION, LATE_REPULSION = 4.0, 2.0
-BLOCK = 1024  # vectors whose cosines to the landmarks are held at once
 
 
 class Layout:
@@ -72,13 +71,10 @@ class Layout:
     def _nearest(self, vectors: Vectors, k: int, own: bool = False) -> NDArray[np.int64]:
         import torch
 
-        landmarks, found = torch.from_numpy(self.landmarks), []
-        for number, block in enumerate(torch.from_numpy(vectors).split(BLOCK)):
-            cosine = block @ landmarks.T
-            if own:
-                cosine.diagonal(number * BLOCK).fill_(-2)
-            found.append(cosine.topk(k).indices)
-        return torch.cat(found).numpy()
+        from hetnet.ops.search import nearest
+
+        rows = torch.arange(len(vectors)) if own else None
+        return nearest(torch.from_numpy(vectors), torch.from_numpy(self.landmarks), k, rows)[1].numpy()
 
 
 def densest(points: Points) -> complex:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.nn import functional as F
 
 from hetnet.errors import listing
 from hetnet.graph.copies import label_copies
@@ -14,6 +12,7 @@ from hetnet.graph.hetgraph import CONTAINS, LABELLED, SIMILAR, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import evenly, example_leaves, present, top_catch_alls
+from hetnet.ops.search import centres
 from hetnet.ops.tfidf import TfIdf
 
 logger = logging.LoggerAdapter(logging.getLogger("hetnet"), {"reported": False})  # a report lists all flags itself
@@ -114,7 +113,7 @@ def _unfit(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
     rows = order[present(docs.h)[order]]
     if (count := min(CLUSTERS, len(rows) // (2 * SIZEABLE))) < 2:
         return
-    cosine, cluster = (docs.h @ _centres(docs.h[evenly(rows, CLUSTER_SAMPLE)], count).T).max(1)
+    cosine, cluster = (docs.h @ centres(docs.h[evenly(rows, CLUSTER_SAMPLE)], count, CLUSTER_STEPS).T).max(1)
     groups = Sparse(cluster[rows], rows, None, (count, graph.num_docs))
     fit, least = (groups.normalised() @ docs.fit[:, None])[:, 0], max(SIZEABLE, CLUSTER_SHARE * len(rows))
     doubtful = ((fit < UNFIT) & (groups.lengths >= least)).nonzero()[:, 0]
@@ -133,11 +132,3 @@ def _unfit(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
             "Add a class for them, or allow none (--allow-none)."
         )
         yield _flag("unfit", message, documents=central, words=words)
-
-
-def _centres(vectors: Tensor, count: int) -> Tensor:
-    """Spherical k-means, from the first vectors."""
-    centres = vectors[:count]
-    for _ in range(CLUSTER_STEPS):
-        centres = F.normalize(F.one_hot((vectors @ centres.T).argmax(1), count).T.float() @ vectors, dim=1)
-    return centres

@@ -1,27 +1,29 @@
 """The nearest-neighbour graph of the documents."""
 
-from typing import Any
-
 import torch
 
 from hetnet.graph.hetgraph import SIMILAR, SIMILAR_FITTED, EdgeType, HetGraph
 from hetnet.ops.base import Operator
-from hetnet.runtime import Budget, progress
+from hetnet.ops.maths import present
+from hetnet.ops.search import Cells, nearest
 
-BLOCK = {"cpu": 1 << 23, "cuda": 1 << 28}  # similarities that are held at once
 FADE = 0.02  # of cosine, over which the last neighbours' weight falls to nothing
 
 
 class LinkNeighbours(Operator):
-    """Join each document to the `k` others with the highest cosine in `doc.h`, found exactly.
+    """Join each document to the `k` others with the highest cosine in `doc.h`.
 
     Writes `doc similar doc`; new documents get `doc similar fitted`, whose targets are rows of the
     fitted graph. Weights are 1, but fade near the cut-off, so that a near tie can't make a result
     jump. A small corpus gets fewer neighbours: about half of a class at most. `doc.near` is
     the mean cosine to them.
+
+    Args:
+        exact: the most documents among which the search is exact. Beyond, it looks in the nearest `Cells`.
     """
 
     k: int = 15
+    exact: int = 50_000
 
     reads = (("doc", "h"),)
     writes = (SIMILAR, ("doc", "near"))
@@ -29,6 +31,8 @@ class LinkNeighbours(Operator):
     def learn(self, graph: HetGraph) -> None:
         self.vectors_ = graph["doc"].h
         self.k_ = min(self.k, graph.num_docs // (2 * len(graph.taxonomy.leaves)))
+        many = int(present(self.vectors_).sum()) > self.exact
+        self.cells_ = Cells().fit(self.vectors_, graph["doc"].key.argsort()) if many else None
         _link(graph, SIMILAR, *self._search(self.vectors_, torch.arange(graph.num_docs, device=graph.device)))
 
     def attach(self, graph: HetGraph) -> None:
@@ -37,22 +41,8 @@ class LinkNeighbours(Operator):
 
     def _search(self, queries: torch.Tensor, own: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor]:
         """The cosines and rows of one more than `k` neighbours. `own` is the fitted row that each query is, or -1."""
-
-        def nearest(step: int) -> list[Any]:
-            found = []
-            with progress("Finding neighbours", len(queries)) as bar:
-                for start in range(0, len(queries), step):
-                    cosine = queries[start : start + step] @ self.vectors_.T
-                    if own is not None:
-                        column = own[start : start + step, None]
-                        cosine.scatter_(1, column.clamp_min(0), cosine[:, :1].where(column < 0, -1))
-                    found.append(cosine.topk(self.k_ + 1, dim=1))
-                    bar.update(len(cosine))
-            return found
-
-        found = Budget(max(64, BLOCK[queries.device.type] // len(self.vectors_))).run(nearest)
-        cosine, target = (torch.cat(part) for part in zip(*found, strict=True))
-        return cosine, target
+        cells = getattr(self, "cells_", None)
+        return (cells.nearest if cells else nearest)(queries, self.vectors_, self.k_ + 1, own)
 
 
 def _link(graph: HetGraph, edge: EdgeType, cosine: torch.Tensor, target: torch.Tensor) -> None:
