@@ -192,6 +192,7 @@ def compare(task: Task, args: argparse.Namespace) -> Row:
     """Leaf accuracy on one draw of examples. A method that refuses the corpus has no figure."""
     task = task.with_shots(5, 0)
     row = {"cosine": task.score(task.nearest_name())[0], "logistic": task.score(task.logistic())[0]}
+    row["auto, best"] = task.score(task.fit(hetnet.Auto(effort="best")).label)[0]
     for name in METHODS:
         try:
             row[name] = task.score(task.fit(method_class(name)()).label)[0]
