@@ -19,7 +19,7 @@ def nearest(queries: Tensor, vectors: Tensor, k: int, own: Tensor | None = None)
     def search(step: int) -> list[tuple[Tensor, Tensor]]:
         found = []
         with progress("Finding neighbours", len(queries)) as bar:
-            for start in range(0, len(queries), step):
+            for start in range(0, max(len(queries), 1), step):
                 cosine = queries[start : start + step] @ vectors.T
                 if own is not None:
                     column = own[start : start + step, None]
