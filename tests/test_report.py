@@ -185,3 +185,11 @@ def test_a_bad_path_is_refused_before_the_documents_are_read(cli, report, messag
     assert result.status == 2
     assert message in result.err
     assert Path("docs.csv").read_text() == "no such column"
+
+
+@pytest.mark.parametrize("labels", [["sport", "food"], ["sport"]])
+def test_a_report_with_none_of_these(labels, tmp_path, no_plotly_script):
+    texts = ["A late goal won the final", "Lentil soup", "The striker was injured", "The senate passed the tax bill"]
+    model = hetnet.Auto().fit(hetnet.read(texts, labels=labels, examples={0: "sport"}, allow_none=True))
+    table = table_of(hetnet.report(model, tmp_path / "report.html"))
+    assert table["classes"][table["label"][3]]["name"] == "none of these"

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from hetnet.errors import InputError
 from hetnet.graph.hetgraph import CONTAINS, EdgeType, HetGraph
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.methods.auto import Auto
@@ -71,7 +72,10 @@ def _different(graph: HetGraph, rows: NDArray[np.int64]) -> list[int]:
 
 
 def _explained(model: Auto, id: str) -> Evidence:
-    found = model.explain(label=id, top=2 * TOP).evidence
+    try:
+        found = model.explain(label=id, top=2 * TOP).evidence
+    except InputError:  # `none`, or a lone class beside it, has no terms of its own
+        return {}
     evidence: Evidence = {"": []}
     for (kind, item, weight, _), stop in zip(found.to_numpy(), stop_words(found["item"].to_numpy()), strict=True):
         if not (stop and kind == "word"):
