@@ -7,9 +7,7 @@ Each figure is a mean over seeds, which also draw the examples. Examples aren't 
 
 import argparse
 import logging
-import random
 import time
-from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -23,6 +21,7 @@ from sklearn.linear_model import LogisticRegression
 
 import hetnet
 from hetnet.graph.hetgraph import LABELLED
+from hetnet.io.datasets import draw_examples
 from hetnet.methods import method_class
 from hetnet.runtime import pick_device
 
@@ -122,12 +121,7 @@ def prepare(folder: Path, corpus: str, run: Run, seed: int) -> tuple[hetnet.HetG
     docs, classes = [doc for part, _ in parts for doc in part][: run.limit], parts[0][1]
     inner = {parent for label in classes for parent in label["parents"]}
     gold = {doc["id"]: leaves[0] for doc in docs if (leaves := [c for c in doc["labels"] if c not in inner])}
-    members, rng = defaultdict(list), random.Random(seed)
-    for doc, label in gold.items():
-        members[label].append(doc)
-    examples = {
-        d: gold.pop(d) for _, ids in sorted(members.items()) for d in rng.sample(ids, min(run.shots, len(ids) // 2))
-    }
+    examples = {doc: gold.pop(doc) for doc in draw_examples(gold, run.shots, seed)}
     if any(len(label["parents"]) > 1 for label in classes):
         gold = {doc["id"]: doc["labels"] for doc in docs if doc["id"] not in examples}
     roles = {name: "global" if name == "author" else None for name in metadata_columns(docs) if run.metadata}

@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 import hetnet
+from hetnet.io.datasets import draw_examples
 
 CORPORA = [
     "agnews", "20news", "dbpedia14", "yelp", "amazon_blitzer", "github_python", "github_sustain", "twitter_airline",
@@ -76,9 +77,8 @@ class Task:
 
     def with_shots(self, shots: int, seed: int) -> "Task":
         """With up to that many examples a leaf, and never more than half of it."""
-        rng = random.Random(seed)
-        chosen = {d: c for c, ids in self._members().items() for d in rng.sample(ids, min(shots, len(ids) // 2))}
-        return replace(self, examples=chosen)
+        gold = self.docs.set_index("id").leaf.dropna().to_dict()
+        return replace(self, examples=draw_examples(gold, shots, seed))
 
     def with_answers(self, ids: Any) -> "Task":
         """With these documents as the examples."""

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 
 
 class HetnetError(Exception):
@@ -26,6 +27,12 @@ class FormatError(HetnetError):
 
 class OperatorError(HetnetError):
     """An operator ran before `fit`, or before the operator that it depends on."""
+
+
+def check_count(count: object, name: str, least: int = 1) -> None:
+    """Raise unless an option is a whole number from `least`."""
+    if not isinstance(count, Integral) or count < least:
+        raise InputError(f"The option {name!r} is {count!r}. It takes a whole number from {least}.")
 
 
 def listing(values: Sequence[object], limit: int = 8) -> str:

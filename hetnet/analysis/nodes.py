@@ -145,12 +145,6 @@ class Nodes:
         return indicator([sorted(own) for own in classes], len(self.taxonomy))
 
 
-def check_count(count: object, name: str, least: int = 1) -> None:
-    """Raise unless an option is a whole number from `least`."""
-    if not isinstance(count, int | np.integer) or count < least:
-        raise InputError(f"The option {name!r} is {count!r}. It takes a whole number from {least}.")
-
-
 def check_model(model: "Method") -> None:
     """Raise unless this is a fitted method."""
     from hetnet.methods.base import Method

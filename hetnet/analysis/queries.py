@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hetnet.analysis.metrics import indicator
-from hetnet.analysis.nodes import Nodes, check_count
+from hetnet.analysis.nodes import Nodes
 from hetnet.analysis.sources import of_model
 from hetnet.analysis.space import Vectors, space_of
-from hetnet.errors import InputError
+from hetnet.errors import InputError, check_count
 from hetnet.graph.schema import as_names
 from hetnet.text.words import stop_words
 

@@ -104,6 +104,10 @@ class Taxonomy(Displayed):
             path.append(self.parents[path[-1]][0])
         return path[::-1]
 
+    def path_name(self, position: int, joint: str = PATH_JOINT) -> str:
+        """The names along `path`."""
+        return joint.join(self.labels[step].name for step in self.path(position))
+
     def renamed(self, names: Mapping[int, str]) -> "Taxonomy":
         """With other names for the classes at these positions. An id that is the name or the path follows it."""
         if "" in names.values():

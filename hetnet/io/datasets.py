@@ -5,12 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from hetnet.errors import InputError, listing, suggest
+from hetnet.errors import InputError, check_count, listing, suggest
 from hetnet.graph.schema import Metadata
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.files import PathLike, as_path
@@ -64,8 +63,8 @@ def load(
         (300, 276)
     """
     for option, value, least in (("examples", examples, 0), ("limit", limit, 1), ("seed", seed, 0)):
-        if value is not None and (not isinstance(value, Integral) or value < least):
-            raise InputError(f"The option {option!r} is {value!r}. It takes a whole number from {least}.")
+        if value is not None:
+            check_count(value, option, least)
     source = open_source(name, allow_pickle)
     if examples is not None:
         source = replace(source, examples={})

@@ -34,6 +34,13 @@ def kind_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def same_file(path: Path, other: Path) -> bool:
+    """Whether two paths lead to one file, which needn't exist yet."""
+    if os.path.exists(path) and os.path.exists(other):
+        return path.samefile(other)
+    return os.path.realpath(path) == os.path.realpath(other)
+
+
 def check_readable(path: Path) -> None:
     """Raise unless there is a file to read."""
     if not os.path.exists(path) or path.is_dir():

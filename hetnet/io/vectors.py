@@ -11,7 +11,7 @@ from hetnet.errors import InputError, listing, suggest
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.schema import Names, as_names
 from hetnet.io.exchange import graph_of, named_types
-from hetnet.io.files import PathLike, as_path, kind_of, writing_text
+from hetnet.io.files import PathLike, as_path, kind_of, same_file, writing_text
 from hetnet.methods.base import Method
 from hetnet.ops.maths import present
 from hetnet.text.word_vectors import has_header, parse_vector, vector_lines
@@ -78,7 +78,7 @@ def _check_destination(path: PathLike, pretrained: PathLike | None) -> None:
         raise InputError(f"Can't write {path}: the format is text. End its name in .vec or .txt.")
     if not os.path.isfile(path) or not os.path.getsize(path):
         return
-    is_input = pretrained is not None and as_path(pretrained).exists() and as_path(pretrained).samefile(path)
+    is_input = pretrained is not None and same_file(as_path(path), as_path(pretrained))
     if is_input or not has_header(path):
         what = "the model's pretrained vectors" if is_input else "something else"
         raise InputError(f"{path} holds {what}, which would be lost. Name another file.")

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,7 @@ from hetnet.errors import InputError
 from hetnet.graph.cells import LISTS, as_text
 from hetnet.graph.schema import OUTPUT_COLUMNS
 from hetnet.io.delimited import escape
-from hetnet.io.files import PathLike, as_path, kind_of, writing_text
+from hetnet.io.files import PathLike, as_path, kind_of, same_file, writing_text
 from hetnet.io.folders import input_files, is_folder
 from hetnet.io.folders.answers import answer_lines
 from hetnet.storage.atomic import check_writable, replacing
@@ -36,19 +35,13 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """
     inputs = [*inputs, *(path.absolute().parents[:2] if kind_of(path) == ".txt" else ())]
     files = (file for source in inputs for file in (input_files(source) if is_folder(source) else [source]))
-    if any(_same(path, file) for file in files):
+    if any(same_file(path, file) for file in files):
         raise InputError(f"The output {path} is also an input, and would be lost. Name another file.")
     if path.name == MANIFEST and holds_model(path.parent):
         raise InputError(f"The output {path} is part of a saved model, which would be lost. Name another file.")
     if kind_of(path) not in KINDS or path.name.lower().endswith(".parquet.gz"):
         raise InputError(f"Can't tell how to write {path}. End its name in .csv, .tsv, .json, .jsonl or .parquet.")
     check_writable(path)
-
-
-def _same(path: Path, other: Path) -> bool:
-    if os.path.exists(path) and os.path.exists(other):
-        return path.samefile(other)
-    return os.path.realpath(path) == os.path.realpath(other)
 
 
 def write(predictions: "Predictions | pd.DataFrame", path: PathLike) -> None:

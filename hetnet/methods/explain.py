@@ -128,10 +128,10 @@ def _find(model: Method, id: object, doc: Any, docs: Documents | None, vectors: 
         corpus = corpus.rows(rows)
     if not own and (doc is not None or docs is not None):
         return corpus, int(model.fitted_rows(build_graph(corpus, apart=True)))
-    row = int(model.step(Remember).ids_.get_indexer(pd.Index(corpus.ids))[0])
+    memory = model.step(Remember)
+    row = int(memory.ids_.get_indexer(pd.Index(corpus.ids))[0])
     if own and row < 0:
         raise InputError(f"The model was fitted on your own vectors, and not on {as_text(id)!r}. Pass its vector.")
-    memory = model.step(Remember)
     if docs is None and memory.openings_[row] and not any(join_text(corpus.table, corpus.schema)):
         raise InputError("A saved model holds no text. Give the documents too, for the id to be found in.")
     if own:

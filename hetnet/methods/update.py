@@ -18,7 +18,7 @@ from hetnet.graph.corpus import Corpus, join_text, opening_keys
 from hetnet.graph.examples import add_examples
 from hetnet.graph.hetgraph import CONTAINS, LABELLED, HetGraph
 from hetnet.graph.hugging_face import from_dataset, is_dataset
-from hetnet.graph.taxonomy import NONE, PATH_JOINT, Label, Taxonomy
+from hetnet.graph.taxonomy import NONE, Label, Taxonomy
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
@@ -65,8 +65,8 @@ def revised(
     if len(new.leaves) < 2:
         raise SupervisionError("At least two classes are needed to choose from. Give more.")
     position = {id: place for place, id in enumerate(new.ids)}
-    paths = {_path(new, place): place for place in range(len(new))}
-    moved = [position.get(id, paths.get(_path(renamed, place), -1)) for place, id in enumerate(renamed.ids)]
+    paths = {new.path_name(place): place for place in range(len(new))}
+    moved = [position.get(id, paths.get(renamed.path_name(place), -1)) for place, id in enumerate(renamed.ids)]
     return new, np.array(moved)
 
 
@@ -116,10 +116,6 @@ def _steps(model: Method) -> list[Operator]:
         if isinstance(step, UsesEncoder) and str(getattr(fitted.get(type(step)), "encoder", "")) != str(step.encoder):
             raise InputError("An update can't change the encoders, as the texts are gone. Fit the model again.")
     return [copy.copy(fitted.get(type(step), step)) for step in steps]
-
-
-def _path(taxonomy: Taxonomy, place: int) -> str:
-    return PATH_JOINT.join(taxonomy.labels[step].name for step in taxonomy.path(place))
 
 
 def _joined(

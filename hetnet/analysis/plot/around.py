@@ -6,13 +6,13 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from hetnet.analysis.nodes import Nodes, check_count
+from hetnet.analysis.nodes import Nodes
 from hetnet.analysis.pages import counted
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import paragraph, plain
 from hetnet.analysis.sources import of_graph, of_model
 from hetnet.analysis.space import space_of
-from hetnet.errors import InputError
+from hetnet.errors import InputError, check_count
 from hetnet.text.words import stop_words
 
 if TYPE_CHECKING:

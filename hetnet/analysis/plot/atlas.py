@@ -7,13 +7,14 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from hetnet.analysis.layout import Layout, Points
-from hetnet.analysis.nodes import Nodes, check_count
+from hetnet.analysis.nodes import Nodes
 from hetnet.analysis.pages import counted
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.marks import class_marks, value_marks, written
 from hetnet.analysis.plot.style import class_names, colour_of, paragraph, plain
 from hetnet.analysis.sources import of_model
 from hetnet.analysis.space import space_of
+from hetnet.errors import check_count
 
 if TYPE_CHECKING:
     from hetnet.methods.base import Documents, Method

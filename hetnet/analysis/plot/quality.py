@@ -5,11 +5,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from hetnet.analysis.evaluation import Evaluation
-from hetnet.analysis.nodes import check_count
 from hetnet.analysis.pages import counted
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import plain
-from hetnet.errors import InputError
+from hetnet.errors import InputError, check_count
 
 MOST_WRITTEN = 40  # classes up to which the cells show their counts
 FEW = 10  # a bin with fewer documents is left out of the curve

@@ -1,13 +1,12 @@
 """A model's results as one HTML file that needs nothing else."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hetnet.errors import InputError
-from hetnet.io.files import PathLike, as_path
-from hetnet.storage.atomic import check_writable, replacing
+from hetnet.errors import InputError, check_count
+from hetnet.io.files import PathLike, as_path, same_file, writing_text
+from hetnet.storage.atomic import check_writable
 
 if TYPE_CHECKING:
     from hetnet.methods.base import Documents, Method
@@ -20,8 +19,7 @@ def check_report(path: Path, others: Iterable[Path] = ()) -> None:
     """Raise unless a report could be written there, without harm to the other files, which needn't exist yet."""
     check_writable(path)
     for other in others:
-        same = path.exists() and os.path.exists(other) and path.samefile(other)
-        if same or other.resolve().is_relative_to(path.resolve()):
+        if same_file(path, other) or other.resolve().is_relative_to(path.resolve()):
             raise InputError(f"The report {path} would overwrite {other}. Name another file.")
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so it can't be written to {path}. End its name in .html.")
@@ -51,13 +49,13 @@ def report(
     Returns:
         The path that was written.
     """
-    from hetnet.analysis.nodes import check_count, check_model
+    from hetnet.analysis.nodes import check_model
     from hetnet.analysis.report.page import page
 
     check_model(model)
     check_count(characters, "characters")
     check_report(path := as_path(path))
     html = page(model, docs, predictions, title, [notices] if isinstance(notices, str) else notices, characters)
-    with replacing(path) as scratch:
-        scratch.write_text(html, encoding="utf-8", errors="replace", newline="")
+    with writing_text(path) as file:
+        file.write(html)
     return path

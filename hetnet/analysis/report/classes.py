@@ -22,7 +22,7 @@ Evidence = dict[str, list[tuple[str, float]]]  # the items and weights of each c
 
 def full_names(taxonomy: Taxonomy) -> list[str]:
     """Each class's path of names, from the top; and its id, if another has the same path."""
-    paths = [" › ".join(taxonomy.labels[step].name for step in taxonomy.path(own)) for own in range(len(taxonomy))]  # noqa: RUF001
+    paths = [taxonomy.path_name(own, " › ") for own in range(len(taxonomy))]  # noqa: RUF001
     count = Counter(paths)
     return [f"{path} ({id})" if count[path] > 1 else path for path, id in zip(paths, taxonomy.ids, strict=True)]
 
