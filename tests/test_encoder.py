@@ -1,5 +1,9 @@
+import json
+import random
 import shutil
+import sqlite3
 import string
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -7,14 +11,17 @@ import pytest
 import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
-from transformers import AutoConfig, AutoModel, BertTokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer, BertTokenizer
 
 import hetnet
 from hetnet.errors import EncoderError
 from hetnet.kernels import quantised
-from hetnet.text import sentence_model
-from hetnet.text.batching import Batcher
-from hetnet.text.hub import DEFAULT_ENCODER
+from hetnet.text import sentence_model, vector_cache
+from hetnet.text.batcher import Batcher
+from hetnet.text.batching import rust_side
+from hetnet.text.bert import read_bert
+from hetnet.text.cache import Cache, content_key
+from hetnet.text.hub import DEFAULT_ENCODER, model_folder, obtain
 from hetnet.text.int8 import Int8Linear
 
 TEXTS = ["a rye loaf", "late goal in the final", "x", "word " * 400, "tea"]
@@ -27,7 +34,7 @@ def tiny_tokenizer():
     return BertTokenizer(vocab={piece: index for index, piece in enumerate(pieces)})
 
 
-def tiny_model(folder, kind="bert", seed=0, prompts=None, **pooling):
+def tiny_model(folder, kind="bert", seed=0, prompts=None, dense=True, **pooling):
     torch.manual_seed(seed)
     tokenizer = tiny_tokenizer()
     if kind == "static":
@@ -36,12 +43,14 @@ def tiny_model(folder, kind="bert", seed=0, prompts=None, **pooling):
         sizes = {"vocab_size": 57, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
         config = AutoConfig.for_model(kind, **sizes, intermediate_size=32)
         base = AutoModel.from_config(config)
+        for weight in () if dense else base.parameters():  # so that attention and biases matter
+            weight.data += 0.3 * torch.randn_like(weight)
         if kind == "mpnet":
             torch.nn.init.normal_(base.encoder.relative_attention_bias.weight, std=3)
         base.save_pretrained(folder / "base")
         tokenizer.save_pretrained(folder / "base")
         body = modules.Transformer(str(folder / "base"), max_seq_length=32)
-        parts = [body, modules.Pooling(16, **pooling), modules.Dense(16, 8)]
+        parts = [body, modules.Pooling(16, **pooling), modules.Dense(16, 8) if dense else modules.Normalize()]
     model = SentenceTransformer(modules=parts, prompts=prompts, device="cpu")
     model.save(str(folder / "model"), create_model_card=False)
     return model
@@ -62,6 +71,56 @@ def test_a_model_keeps_its_own_pooling_and_prompts(tmp_path, cold_cache, device,
     for role, encode in (("document", model.encode_document), ("query", model.encode_query)):
         expected = encode(TEXTS, normalize_embeddings=True)
         np.testing.assert_allclose(encoder.encode(TEXTS, role).vectors.cpu(), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "plain"),
+    [
+        ("config_sentence_transformers", {"prompts": {"query": "ask "}}, True),
+        ("1_Pooling/config", {"pooling_mode": "cls"}, True),
+        ("tokenizer_config", {"do_lower_case": False}, True),
+        ("sentence_bert_config", {"max_seq_length": 9}, True),
+        ("1_Pooling/config", {"pooling_mode": ["mean", "max"]}, False),
+        ("config", {"hidden_act": "relu"}, False),
+        ("config_sentence_transformers", {"truncate_dim": 4}, False),
+        ("tokenizer_config", {"truncation_side": "left"}, False),
+    ],
+)
+def test_a_plain_bert_is_read_as_the_library_reads_it(tmp_path, cold_cache, device, file, change, plain):
+    tiny_model(tmp_path, dense=False)
+    folder, texts = tmp_path / "model", [*TEXTS, "Tea [SEP] café"]
+    path = folder / f"{file}.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    assert (read_bert(folder) is not None) == plain
+    expected = SentenceTransformer(str(folder), device="cpu").encode_query(texts, normalize_embeddings=True)
+    vectors = hetnet.SentenceEncoder(folder, device=device, precision="float32").encode(texts, "query").vectors
+    np.testing.assert_allclose(vectors.cpu(), expected, atol=1e-3)
+
+
+def test_word_by_word_tokenising_gives_the_librarys_pieces():
+    bits = [*"  \t\n\0\xa0\u200b\u0301\u3000.,'#éİΣß中文😀", "[SEP]", "[MASK", "##ing", "Unbelievably", "x" * 60]
+    draw = random.Random(0)
+    texts = ["".join(draw.choices(bits, k=draw.randrange(40))) for _ in range(1000)]
+    library = AutoTokenizer.from_pretrained(folder := model_folder(obtain(DEFAULT_ENCODER)))
+    batcher, expected = Batcher(read_bert(folder)[1], 0, 24, 500), library(texts, truncation=True, max_length=24)
+    assert batcher.space is not None
+    for batch in batcher(texts):
+        for row, ids, mask in zip(batch.rows, batch.input_ids, batch.attention_mask, strict=True):
+            assert ids[mask].tolist() == expected["input_ids"][row]
+
+
+def test_many_chunks_and_writes_keep_every_row_in_place(tmp_path, cold_cache, device, monkeypatch):
+    monkeypatch.setitem(sentence_model.CHUNK, device, 70)
+    monkeypatch.setitem(sentence_model.TOKEN_BUDGET, device, 200)
+    monkeypatch.setattr(vector_cache, "ROWS_AT_ONCE", 64)
+    monkeypatch.setattr("hetnet.text.encoder.GATHER", 50)
+    model, draw = tiny_model(tmp_path, dense=False), random.Random(0)
+    texts = ["".join(draw.choices("abcdef ", k=draw.randrange(1, 40))) + "g" for _ in range(400)]
+    encoder = hetnet.SentenceEncoder(tmp_path / "model", device=device, precision="float32")
+    some, whole, again = (encoder.encode(part) for part in (texts[::3], texts, texts[::-1]))
+    np.testing.assert_allclose(whole.vectors.cpu(), model.encode(texts), atol=1e-3)
+    assert (some.computed + whole.computed, again.computed) == (len(set(map(str.strip, texts))), 0)
+    assert torch.equal(again.vectors.flip(0), whole.vectors)
 
 
 @pytest.mark.parametrize("precision", ["auto", "bfloat16", pytest.param("int8", marks=needs_int8)])
@@ -123,7 +182,7 @@ def test_a_precision_that_distorts_the_model_is_not_used(tmp_path, cold_cache, m
 def test_batches_are_sorted_within_budget_and_cut_like_the_tokenizer():
     tokenizer = tiny_tokenizer()
     texts = ["a " * count for count in (3, 14, 15, 1, 900, 7)] + ["a" + " " * 500 + "b c"]
-    batches = Batcher(tokenizer, limit=16, budget=40)(texts)
+    batches = Batcher(rust_side(tokenizer), 0, limit=16, budget=40)(texts)
     assert all(batch.input_ids.numel() <= 40 for batch in batches)
     lengths = torch.cat([batch.attention_mask.sum(1) for batch in batches]).tolist()
     assert len(lengths) == len(texts)
@@ -179,6 +238,26 @@ def test_a_damaged_cache_costs_only_time(tmp_path, cold_cache, caplog):
     next(cold_cache.iterdir()).write_bytes(b"garbage" * 100)
     assert torch.equal(encoder.encode(TEXTS).vectors, expected)
     assert "without the cache" in caplog.text
+
+
+def test_a_damaged_block_is_computed_again(tmp_path, cold_cache):
+    tiny_model(tmp_path, dense=False)
+    encoder = hetnet.SentenceEncoder(tmp_path / "model")
+    expected = encoder.encode(TEXTS).vectors
+    with closing(sqlite3.connect(next(cold_cache.iterdir()))) as db, db:
+        db.execute("UPDATE block SET rows = zeroblob(length(rows))")
+    again = encoder.encode(TEXTS)
+    assert torch.equal(again.vectors, expected)
+    assert (again.computed, encoder.encode(TEXTS).computed) == (5, 0)
+
+
+def test_vectors_that_were_cached_one_by_one_are_found(tmp_path, cold_cache):
+    tiny_model(tmp_path, dense=False)
+    encoder = hetnet.SentenceEncoder(tmp_path / "model", precision="float32")
+    cache = Cache({"format": 1, "model": encoder.source.revision, "in": ["float32"], "role": "document"})
+    cache.put({content_key("tea"): np.arange(17, dtype=np.float16).tobytes()})
+    encoding = encoder.encode(TEXTS)
+    assert (encoding.computed, encoding.vectors[-1].tolist()) == (4, list(range(16)))
 
 
 def test_a_saved_model_follows_its_encoder(tmp_path, monkeypatch):

@@ -1,9 +1,10 @@
 """Texts to padded batches of about equal length and a fixed token budget."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ Sequences = Sequence[Sequence[int] | NDArray[np.int64]]
 
 # A CPU batch stays in the processor's cache; a GPU batch has to hide the cost of its launches.
 TOKEN_BUDGET = {"cpu": 768, "cuda": 65_536}
+QUEUED = 8  # batches that a GPU is given before we wait for the first
 # cuDNN's attention compiles a plan for every new shape, and nearly every batch has one.
 ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # Texts are clipped to this many characters a token before tokenising. Almost always that is
@@ -56,13 +58,15 @@ def _padded(values: Sequences, rows: NDArray[np.int64], mask: torch.Tensor, fill
 def pack(ids: Sequences, pad_id: int, budget: int) -> list[Batch]:
     """Batches of sequences of like length, the longest first."""
     lengths = np.fromiter(map(len, ids), np.int64, len(ids))
-    order = np.argsort(-lengths, kind="stable")
-    batches, start = [], 0
+    return [Batch.of(ids, rows, pad_id) for rows in like_lengths(lengths, budget)]
+
+
+def like_lengths(lengths: NDArray[np.int64], budget: int) -> Iterator[NDArray[np.int64]]:
+    """The rows of each batch, which with its padding keeps within the budget."""
+    order, start = np.argsort(-lengths, kind="stable"), 0
     while start < len(order):
-        rows = order[start : start + max(1, budget // max(lengths[order[start]], 1))]
-        batches.append(Batch.of(ids, rows, pad_id))
+        yield (rows := order[start : start + max(1, budget // max(lengths[order[start]], 1))])
         start += len(rows)
-    return batches
 
 
 def rust_side(tokenizer: Any) -> Tokenizer:
@@ -73,48 +77,44 @@ def rust_side(tokenizer: Any) -> Tokenizer:
     return copy
 
 
-class Batcher:
-    """Tokenise with the Rust side of a transformers tokenizer, and pad with array operations."""
-
-    def __init__(self, tokenizer: Any, limit: int, budget: int) -> None:
-        self.limit, self.budget, self.pad_id = limit, budget, tokenizer.pad_token_id
-        self.tokenizer = rust_side(tokenizer)
-        self.tokenizer.enable_truncation(limit)
-
-    def __call__(self, texts: Sequence[str]) -> list[Batch]:
-        ids, cut = self._tokenise(texts)
-        return [replace(batch, cut=cut[batch.rows]) for batch in pack(ids, self.pad_id, self.budget)]
-
-    def _tokenise(self, texts: Sequence[str]) -> tuple[list[list[int]], NDArray[np.bool_]]:
-        ids: list[list[int]] = [[] for _ in texts]
-        cut = np.zeros(len(texts), bool)
-        pending, clip = list(range(len(texts))), self.limit * CHARS_PER_TOKEN
-        while pending:
-            encodings = self.tokenizer.encode_batch_fast([_clip(texts[row], clip) for row in pending])
-            for row, encoding in zip(pending, encodings, strict=True):
-                ids[row] = encoding.ids
-                if len(encoding) == self.limit:
-                    cut[row] = bool(encoding.overflowing)
-            pending = [row for row in pending if len(texts[row]) > clip and not cut[row]]
-            clip *= 8
-        return ids, cut
+def frame(tokenizer: Tokenizer) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The special pieces before and after a text."""
+    encoding = tokenizer.encode("a")
+    ids, own = np.array(encoding.ids), np.flatnonzero(np.array(encoding.special_tokens_mask) == 0)
+    return ids[: own[0]], ids[own[-1] + 1 :]
 
 
-def _clip(text: str, size: int) -> str:
-    """Cut at a space, since half a word would tokenise differently."""
-    return text if len(text) <= size else text[:size].rsplit(" ", 1)[0]
-
-
-def prefetch(prepare: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, with the next result prepared in a thread while the caller uses this one."""
-    with ThreadPoolExecutor(1) as pool:
-        ahead = None
+def prefetch(prepare: Callable[[Item], Result], items: Iterable[Item], ahead: int = 1) -> Iterator[Result]:
+    """`map`, with the next results prepared in threads while the caller uses this one."""
+    with ThreadPoolExecutor(ahead) as pool:
+        futures: deque[Future[Result]] = deque()
         for item in items:
-            current, ahead = ahead, pool.submit(prepare, item)
-            if current is not None:
-                yield current.result()
-        if ahead is not None:
-            yield ahead.result()
+            futures.append(pool.submit(prepare, item))
+            if len(futures) > ahead:
+                yield futures.popleft().result()
+        while futures:
+            yield futures.popleft().result()
+
+
+def queue_batches(
+    forward: Callable[[Item], torch.Tensor], batches: Iterable[Item], device: torch.device
+) -> Iterator[tuple[Item, torch.Tensor]]:
+    """Each batch with its result in main memory, from a GPU that always has later batches to go on with."""
+    queued: deque[tuple[Item, torch.Tensor, torch.cuda.Event]] = deque()
+
+    def oldest() -> tuple[Item, torch.Tensor]:
+        batch, result, copied = queued.popleft()
+        copied.synchronize()
+        return batch, result
+
+    for batch in batches:
+        with sdpa_kernel(ATTENTION):
+            result = forward(batch).to("cpu", non_blocking=True)
+        queued.append((batch, result, torch.cuda.current_stream(device).record_event()))
+        if len(queued) > QUEUED:
+            yield oldest()
+    while queued:
+        yield oldest()
 
 
 def run_batches(

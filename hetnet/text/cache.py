@@ -20,6 +20,7 @@ logger = logging.getLogger("hetnet")
 KEYS_PER_QUERY = 10_000  # SQLite takes 32,766 parameters
 SECONDS_PER_WRITE = 5  # an interrupted run loses no more work than this
 DEFAULT_GIGABYTES = 10
+GROWTH = 1 << 16  # bytes that a file may gain between two looks at the whole folder
 
 Item = TypeVar("Item")
 
@@ -115,9 +116,11 @@ class Cache:
                 db.executemany("INSERT OR IGNORE INTO entry VALUES (?, ?)", entries.items())
 
     def _make_room(self, needed: int) -> bool:
-        ours = cache_files(self.path.parent)
-        if self.path.stat().st_size + needed > (limit := cache_limit()):
+        if (size := self.path.stat().st_size) + needed > (limit := cache_limit()):
             return False
+        if size % GROWTH + needed < GROWTH:
+            return True
+        ours = cache_files(self.path.parent)
         excess = sum(stat.st_size for stat in ours.values()) + needed - limit
         for path in sorted(ours.keys() - {self.path}, key=lambda path: ours[path].st_mtime):
             if excess > 0:

@@ -8,16 +8,20 @@ from typing import Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.nn import functional as F
 
 from hetnet.runtime import Device, pick_device, progress
 from hetnet.text import sentence_model
-from hetnet.text.cache import Cache, content_key
 from hetnet.text.hub import DEFAULT_ENCODER, obtain
 from hetnet.text.precision import candidates, check_finite
+from hetnet.text.vector_cache import Part, VectorCache, distinct_keys
+
+Texts = NDArray[np.object_]
 
 ENTRY_FORMAT = 1  # float16 numbers: the vector, then 1 if the text was cut
 LATER = 0.5  # the weight of a later window beside the opening, which tends to name the subject
+GATHER = 16_384  # rows
 
 
 @dataclass(frozen=True)
@@ -63,48 +67,56 @@ class SentenceEncoder:
 
         A text over the length limit is the mean of its opening and of up to `windows - 1` later stretches.
         """
-        table, computed = self._cached(texts, partial(self._compute, role=role), role=role)
-        vectors, cut = table[:, :-1].float(), table[:, -1].bool()
+        table, index, computed = self._cached(texts, partial(self._compute, role=role), role=role)
+        vectors, cut = _gathered(table[:, :-1], index), _gathered(table[:, -1:], index)[:, 0].bool()
         if windows > 1 and len(rows := cut.nonzero()[:, 0]):
             compute = partial(self._compute_later, role=role, most=windows - 1, width=vectors.shape[1])
-            later, _ = self._cached([texts[row] for row in rows.tolist()], compute, role=role, later=windows - 1)
-            vectors[rows] = F.normalize(vectors[rows] + LATER * later.float(), dim=1).half().float()
+            table, index, _ = self._cached([texts[row] for row in rows.tolist()], compute, role=role, later=windows - 1)
+            vectors[rows] = F.normalize(vectors[rows] + LATER * _gathered(table, index), dim=1).half().float()
         return Encoding(vectors, cut, computed)
 
     def _cached(
-        self, texts: Sequence[str], compute: Callable[[list[str]], Iterator[tuple[int, bytes]]], **settings: object
-    ) -> tuple[torch.Tensor, int]:
-        """The entries as rows of float16, zero for a blank text, and how many were computed."""
-        rows: dict[str, int] = {"": 0}
-        index = torch.tensor([rows.setdefault(text.strip(), len(rows)) for text in texts], dtype=torch.long)
+        self, texts: Sequence[str], compute: Callable[[Texts], Iterator[Part]], **settings: object
+    ) -> tuple[torch.Tensor, torch.Tensor, int]:
+        """The distinct texts' rows, each text's place among them or -1 if it is blank, and how many were computed."""
+        stripped = np.fromiter(map(str.strip, texts), object, len(texts))
+        filled = stripped.astype(bool)
         # With nothing but blanks, one text still has to tell the vectors' size.
-        distinct = list(rows)[1:] or ["."]
-        keys = [content_key(text) for text in distinct]
-        cache = Cache({"format": ENTRY_FORMAT, "model": self.source.revision, "in": self._arithmetic, **settings})
-        entries, computed = cache.fill(dict(zip(keys, distinct, strict=True)), compute)
-        found = [entries[key] for key in keys]
-        table = torch.frombuffer(bytearray().join([bytes(len(found[0])), *found]), dtype=torch.float16)
-        return table.view(len(found) + 1, -1).to(self.device)[index.to(self.device)], computed
+        stripped = stripped[filled] if filled.any() else np.array(["."], object)
+        keys, first, places = distinct_keys(stripped.tolist())
+        cache = VectorCache({"format": ENTRY_FORMAT, "model": self.source.revision, "in": self._arithmetic, **settings})
+        table, computed = cache.table(keys, lambda wanted: compute(stripped[first[wanted]]))
+        index = np.full(len(texts), -1)
+        index[filled] = places
+        return torch.from_numpy(table).to(self.device), torch.from_numpy(index).to(self.device), computed
 
-    def _compute_later(self, texts: list[str], role: str, most: int, width: int) -> Iterator[tuple[int, bytes]]:
+    def _compute_later(self, texts: Texts, role: str, most: int, width: int) -> Iterator[Part]:
         """For each text, the sum of its later windows' vectors."""
         model = sentence_model.load(self.source, self.device, self.precision)
         with progress("Encoding long texts", len(texts)) as bar:
-            for start in range(0, len(texts), sentence_model.CHUNK):
-                windows = model.later_windows(texts[start : start + sentence_model.CHUNK], most)
-                owner = np.repeat(np.arange(len(windows)), list(map(len, windows)))
-                sums = np.zeros((len(windows), width), np.float32)
+            for start in range(0, len(texts), model.chunk):
+                windows = model.later_windows(texts[start : start + model.chunk].tolist(), most)
+                owner = torch.from_numpy(np.repeat(np.arange(len(windows)), list(map(len, windows))))
+                sums = torch.zeros(len(windows), width)
                 for rows, vectors, _ in model.stream(list(chain(*windows)), role) if len(owner) else ():
-                    np.add.at(sums, owner[rows], vectors)
-                check_finite(torch.from_numpy(sums), self.source.name)
-                yield from enumerate(map(bytes, sums.astype(np.float16)), start)
+                    sums.index_add_(0, owner[rows], vectors.float())
+                check_finite(sums, self.source.name)
+                yield start + np.arange(len(sums)), sums.half().numpy()
                 bar.update(len(windows))
 
-    def _compute(self, texts: list[str], role: str) -> Iterator[tuple[int, bytes]]:
+    def _compute(self, texts: Texts, role: str) -> Iterator[Part]:
         model = sentence_model.load(self.source, self.device, self.precision)
         with progress("Encoding", len(texts)) as bar:
-            for rows, vectors, cut in model.stream(texts, role):
-                block = torch.from_numpy(np.column_stack([vectors, cut]))
-                check_finite(block, self.source.name)
-                yield from zip(rows, map(bytes, block.half().numpy()), strict=True)
+            for rows, vectors, cut in model.stream(texts.tolist(), role):
+                check_finite(vectors, self.source.name)
+                yield rows, np.column_stack([vectors.numpy(), cut])
                 bar.update(len(rows))
+
+
+def _gathered(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+    """`table[index]` in float32, and zero at -1, without a whole copy in between."""
+    rows = torch.empty(len(index), table.shape[1], device=table.device)
+    for part, places in zip(rows.split(GATHER), index.split(GATHER), strict=True):
+        part.copy_(table.index_select(0, places.clamp_min(0)))
+    rows[index < 0] = 0
+    return rows

@@ -76,6 +76,14 @@ def locate(name: str, revision: str | None = None, kind: Kind = "sentence") -> S
     return None
 
 
+def model_folder(source: Source) -> Path | None:
+    """Where the model's files are, if they include a transformer's configuration."""
+    if os.path.isdir(source.name):
+        return Path(source.name)
+    config = try_to_load_from_cache(source.name, "config.json", revision=source.revision)
+    return Path(config).parent if isinstance(config, str) else None
+
+
 def load_sentence_model(name: str, revision: str | None = None) -> "SentenceTransformer":
     """Load in float32 on the CPU. A model that is already here needs no network."""
 

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hetnet.kernels import quantised as kernels
+from hetnet.text.bert import ATTENTION, REST, Bert, Layer
 
-_SHARED = "attention.output.dense intermediate.dense output.dense attention.output.LayerNorm output.LayerNorm"
-_BERT = f"attention.self.query attention.self.key attention.self.value {_SHARED}"
+_BERT = f"{ATTENTION} {REST}"
 # Where each architecture keeps a layer's query, key, value, mixing, widening and narrowing products, and its norms.
 LAYOUTS = {
     **dict.fromkeys(("bert", "camembert", "electra", "roberta", "xlm-roberta"), _BERT),
-    "deberta-v2": f"attention.self.query_proj attention.self.key_proj attention.self.value_proj {_SHARED}",
+    "deberta-v2": f"attention.self.query_proj attention.self.key_proj attention.self.value_proj {REST}",
     "distilbert": "attention.q_lin attention.k_lin attention.v_lin attention.out_lin ffn.lin1 ffn.lin2 "
     "sa_layer_norm output_layer_norm",
     "mpnet": "attention.attn.q attention.attn.k attention.attn.v attention.attn.o intermediate.dense output.dense "
@@ -26,7 +26,7 @@ LAYOUTS = {
 class Int8Linear:
     """One or several `nn.Linear` over the same input, as a single 8-bit product."""
 
-    def __init__(self, *parts: nn.Linear) -> None:
+    def __init__(self, *parts: Any) -> None:
         weight = torch.cat([part.weight.detach() for part in parts])
         # Without VNNI, x86 adds each two neighbouring products in 16 bits. With codes up to 255,
         # that sum can't saturate while two weights of one sign add up to 128 at most.
@@ -65,12 +65,16 @@ class Int8Layer:
     """Self-attention and feed-forward over unpadded tokens. DeBERTa's also attends to `distances`."""
 
     def __init__(self, layer: nn.Module, config: Any, distances: Tensor | None) -> None:
-        parts: list[Any] = [layer.get_submodule(path) for path in LAYOUTS[config.model_type].split()]
+        parts: list[Any] = (
+            list(layer.children())
+            if isinstance(layer, Layer)  # whose query, key and value are one already
+            else [layer.get_submodule(path) for path in LAYOUTS[config.model_type].split()]
+        )
         self.heads = config.num_attention_heads
-        self.project = Int8Linear(*parts[:3])
-        self.mix, self.widen, self.narrow = map(Int8Linear, parts[3:6])
-        self.eps = parts[6].eps
-        self.norms = [torch.stack([norm.weight, norm.bias]).detach().numpy() for norm in parts[6:]]
+        self.project = Int8Linear(*parts[:-5])
+        self.mix, self.widen, self.narrow = map(Int8Linear, parts[-5:-2])
+        self.eps = parts[-1].eps
+        self.norms = [torch.stack([norm.weight, norm.bias]).detach().numpy() for norm in parts[-2:]]
         self.distances = None
         if distances is not None:  # as queries and as keys, each shaped [heads, size, distances]
             self.distances = [
@@ -154,6 +158,10 @@ class Int8Stack(nn.Module):
 
 def quantise_layers(model: nn.Module, spare: int = 0) -> bool:
     """Swap 8-bit layers, but for the last `spare`, into the encoders inside `model`; False if it has none."""
+    if isinstance(model, Bert):
+        model.int8 = Int8Stack(model.layers, model.config, None)
+        model.layers = nn.ModuleList()
+        return True
     bodies: list[Any] = [module for module in model.modules() if _has_known_layers(module)]
     for body in bodies:
         stack = body.transformer if body.config.model_type == "distilbert" else body.encoder

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,43 +11,51 @@ from numpy.typing import NDArray
 from torch.nn import functional as F
 
 from hetnet.runtime import Budget
-from hetnet.text.batching import CHARS_PER_TOKEN, TOKEN_BUDGET, Batch, Batcher, prefetch, run_batches
-from hetnet.text.hub import Source, load_sentence_model
+from hetnet.text.batcher import Batcher
+from hetnet.text.batching import CHARS_PER_TOKEN, TOKEN_BUDGET, Batch, prefetch, queue_batches, run_batches, rust_side
+from hetnet.text.bert import Bert, read_bert
+from hetnet.text.hub import Source, load_sentence_model, model_folder
 from hetnet.text.precision import PROBE, candidates, fastest
 
-if TYPE_CHECKING:
-    from sentence_transformers import SentenceTransformer
-
-CHUNK = 2048  # texts that are tokenised, encoded and handed on together
+CHUNK = {"cpu": 4096, "cuda": 16_384}  # texts that are tokenised together
+AHEAD = {"cpu": 1, "cuda": 4}  # chunks that are tokenised while the model runs
 PROMPT_NAMES = {"document": ("document", "passage", "corpus"), "query": ("query",)}
 
-Encoded = tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.bool_]]
+Encoded = tuple[NDArray[np.int64], torch.Tensor, NDArray[np.bool_]]
 
 
 class SentenceModel:
-    """Encodes texts as the model's own `encode` would, to unit length."""
+    """Encodes texts as a `SentenceTransformer`'s own `encode` would, to unit length, in float16 in main memory."""
 
-    def __init__(self, model: "SentenceTransformer", device: torch.device) -> None:
-        self.model, self.device = model, device
-        self.batcher, self.budget = None, Budget(TOKEN_BUDGET[device.type])
-        if _takes_plain_tokens(model[0]) and model.max_seq_length:
-            self.batcher = Batcher(model.tokenizer, model.max_seq_length, TOKEN_BUDGET[device.type])
+    def __init__(self, model: Any, batcher: Batcher | None, device: torch.device) -> None:
+        self.model, self.batcher, self.device = model, batcher, device
+        self.budget, self.chunk = Budget(TOKEN_BUDGET[device.type]), CHUNK[device.type]
 
     def stream(self, texts: Sequence[str], role: str) -> Iterator[Encoded]:
-        """Yield (rows, vectors, which were cut) for chunks of the texts, the longest first."""
-        prompt = self._prompt(role)
-        order = np.argsort([-len(text) for text in texts], kind="stable")
-        chunks = np.array_split(order, -(-len(texts) // CHUNK))
-        batcher = self.batcher
+        """Yield (rows, vectors, which were cut) for batches of the texts, the longest first."""
+        prompt, batcher = self._prompt(role), self.batcher
+        order = np.argsort(-np.fromiter(map(len, texts), np.int64, len(texts)), kind="stable")
+        chunks = np.array_split(order, -(-len(texts) // self.chunk))
         if batcher is None:
             for rows in chunks:
                 yield rows, *self._encode_plainly([texts[row] for row in rows], prompt, role)
             return
+
+        def tokenise(rows: NDArray[np.int64]) -> list[Batch]:
+            chosen = list(map(texts.__getitem__, rows.tolist()))
+            batches = batcher([prompt + text for text in chosen] if prompt else chosen)
+            for batch in batches:
+                batch.rows = rows[batch.rows]
+            return batches
+
+        tokenised = prefetch(tokenise, chunks, AHEAD[self.device.type]) if len(chunks) > 1 else map(tokenise, chunks)
         forward = partial(self._forward, extras=self._prompt_features(prompt, role))
-        tokenised = prefetch(lambda rows: batcher([prompt + texts[row] for row in rows]), chunks)
-        for rows, batches in zip(chunks, tokenised, strict=True):
-            for batch, vectors in run_batches(forward, batches, self.device):
-                yield rows[batch.rows], vectors.cpu().numpy(), batch.cut
+        if self.device.type == "cuda":
+            results = queue_batches(forward, chain.from_iterable(tokenised), self.device)
+        else:
+            results = chain.from_iterable(run_batches(forward, batches, self.device) for batches in tokenised)
+        for batch, vectors in results:
+            yield batch.rows, vectors, batch.cut
 
     def later_windows(self, texts: Sequence[str], most: int) -> list[list[str]]:
         """For texts over the length limit, up to `most` evenly spaced stretches of about that length.
@@ -56,8 +65,8 @@ class SentenceModel:
         limit = int(self.model.max_seq_length or 1)
         heads = [text[: CHARS_PER_TOKEN * limit] for text in texts]
         windows = []
-        for text, head, ids in zip(texts, heads, self.model.tokenizer(heads, verbose=False)["input_ids"], strict=True):
-            size = max(1, len(head) * limit // max(len(ids), limit))
+        for text, head, length in zip(texts, heads, self._lengths(heads).tolist(), strict=True):
+            size = max(1, len(head) * limit // max(length, limit))
             count = min(most, round(len(text) / size) - 1)
             starts = (size + (len(text) - size) * place // count for place in range(count))
             windows.append([text[start : start + size] for start in starts])
@@ -65,34 +74,32 @@ class SentenceModel:
 
     def probe(self) -> torch.Tensor:
         """Vectors of a few fixed sentences, to compare precisions by."""
-        vectors = {
-            row: vector
-            for rows, part, _ in self.stream(PROBE, "document")
-            for row, vector in zip(rows, part, strict=True)
-        }
-        return torch.from_numpy(np.stack([vectors[row] for row in sorted(vectors)]))
+        rows, vectors, _ = zip(*self.stream(PROBE, "document"), strict=True)
+        return torch.cat(vectors)[np.concatenate(rows).argsort()].float()
+
+    def _lengths(self, texts: list[str]) -> NDArray[np.int64]:
+        if self.batcher is not None:
+            return self.batcher.lengths(texts)
+        return np.array([len(ids) for ids in self.model.tokenizer(texts, verbose=False)["input_ids"]])
 
     @torch.inference_mode()
     def _forward(self, batch: Batch, extras: dict[str, Any]) -> torch.Tensor:
-        features = {
-            "input_ids": batch.input_ids.to(self.device, non_blocking=True),
-            "attention_mask": batch.attention_mask.to(self.device, non_blocking=True).long(),
-        }
+        ids, mask = batch.input_ids, batch.attention_mask
+        if self.device.type == "cuda":  # a copy from other memory would wait for the batches before it
+            ids, mask = (part.pin_memory().to(self.device, non_blocking=True) for part in (ids, mask))
+        features = {"input_ids": ids, "attention_mask": mask if isinstance(self.model, Bert) else mask.long()}
         vectors = self.budget.in_parts(lambda part: self.model({**part, **extras})["sentence_embedding"], features)
-        return F.normalize(vectors[:, : self.model.truncate_dim].float(), dim=1)
+        return F.normalize(vectors[:, : self.model.truncate_dim].float(), dim=1).half()
 
-    def _encode_plainly(
-        self, texts: list[str], prompt: str, role: str
-    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    def _encode_plainly(self, texts: list[str], prompt: str, role: str) -> tuple[torch.Tensor, NDArray[np.bool_]]:
         """For static embeddings, routers and chat templates, which tokenise in their own way."""
         encode = self.model.encode_query if role == "query" else self.model.encode_document
         options: dict[str, Any] = {"prompt": prompt, "convert_to_tensor": True, "show_progress_bar": False}
         vectors: Any = Budget(32).run(lambda size: encode(texts, batch_size=size, **options))
         cut = np.zeros(len(texts), bool)
         if callable(self.model.tokenizer) and (limit := self.model.max_seq_length):
-            tokens = self.model.tokenizer([prompt + text for text in texts], verbose=False)
-            cut = np.array([len(ids) > limit for ids in tokens["input_ids"]])
-        return F.normalize(vectors.float(), dim=1).cpu().numpy(), cut
+            cut = self._lengths([prompt + text for text in texts]) > limit
+        return F.normalize(vectors.float(), dim=1).half().cpu(), cut
 
     def _prompt(self, role: str) -> str:
         names = (*PROMPT_NAMES[role], self.model.default_prompt_name or "")
@@ -100,7 +107,7 @@ class SentenceModel:
 
     def _prompt_features(self, prompt: str, role: str) -> dict[str, Any]:
         """The prompt's length, for models that leave it out of their pooling."""
-        if not prompt:
+        if not prompt or isinstance(self.model, Bert):
             return {}
         return {"prompt_length": self.model.preprocess(["a"], prompt=prompt, task=role)["prompt_length"]}
 
@@ -108,10 +115,19 @@ class SentenceModel:
 @lru_cache(maxsize=2)
 def load(source: Source, device: torch.device, precision: str) -> SentenceModel:
     """The model in the first candidate precision that reproduces its float32 vectors."""
-    model = load_sentence_model(source.name, source.revision).to(device)
+    model, batcher = _read(source, TOKEN_BUDGET[device.type])
     choices = candidates(precision, device)
-    model, _ = fastest(model, choices, lambda trial: SentenceModel(trial, device).probe(), source.name)
-    return SentenceModel(model, device)
+    model, _ = fastest(model.to(device), choices, lambda m: SentenceModel(m, batcher, device).probe(), source.name)
+    return SentenceModel(model, batcher, device)
+
+
+def _read(source: Source, budget: int) -> tuple[Any, Batcher | None]:
+    if (folder := model_folder(source)) and (plain := read_bert(folder)):
+        return plain[0], Batcher(plain[1], 0, plain[0].max_seq_length, budget)  # any piece pads, being masked
+    model = load_sentence_model(source.name, source.revision)
+    if not (_takes_plain_tokens(model[0]) and model.max_seq_length):
+        return model, None
+    return model, Batcher(rust_side(model.tokenizer), model.tokenizer.pad_token_id, model.max_seq_length, budget)
 
 
 def _takes_plain_tokens(module: Any) -> bool:
