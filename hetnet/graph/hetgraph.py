@@ -1,6 +1,10 @@
 """The one graph that holds documents, words, metadata and classes."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from itertools import chain
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -17,6 +21,7 @@ from hetnet.notebook import Displayed
 from hetnet.text.words import tokenise
 
 EdgeType = tuple[str, str, str]
+Derived = TypeVar("Derived")
 
 CONTAINS = ("doc", "contains", "word")
 DESCRIBED_BY = ("label", "described_by", "word")
@@ -49,6 +54,27 @@ def backwards(edge: EdgeType) -> EdgeType:
 def to_fitted(edge: EdgeType) -> EdgeType:
     """What new documents have in place of edges between documents: its targets are rows of the fitted graph."""
     return edge[0], edge[1], "fitted"
+
+
+def per_taxonomy(derive: Callable[[Any], Derived]) -> Callable[[Any], Derived]:
+    """Keep what a function derives from a graph's taxonomy alone, for all graphs that have it on that device."""
+    kept: WeakKeyDictionary[Taxonomy, dict[torch.device, Derived]] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def cached(graph: "HetGraph") -> Derived:
+        known, device = kept.setdefault(graph.taxonomy, {}), graph.device
+        if device not in known:
+            with torch.inference_mode(False):
+                known[device] = derive(graph)
+        return known[device]
+
+    return cached
+
+
+def index_lists(lists: list[list[int]]) -> NDArray[np.int64]:
+    """Each list's number beside each of its items, shaped [2, items]."""
+    number = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+    return np.stack([number, np.fromiter(chain.from_iterable(lists), np.int64, len(number))])
 
 
 class HetGraph(HeteroData, Displayed):
@@ -84,9 +110,18 @@ class HetGraph(HeteroData, Displayed):
         return [edge for edge in self.edge_types if edge[:2] == ("doc", "has")]
 
     @property
+    @per_taxonomy
     def leaves(self) -> Tensor:
         """The indices of the classes that have no children."""
         return torch.tensor(self.taxonomy.leaves, dtype=torch.long, device=self.device)
+
+    @property
+    @per_taxonomy
+    def leaf_places(self) -> Tensor:
+        """Each class's place among `leaves`, or -1."""
+        places = torch.full((len(self.taxonomy),), -1, dtype=torch.int32, device=self.device)
+        places[self.leaves] = torch.arange(len(self.leaves), dtype=torch.int32, device=self.device)
+        return places
 
     def add_nodes(self, node_type: str, names: NDArray[np.object_] | list[str]) -> None:
         """Set the nodes of a type."""
@@ -124,10 +159,11 @@ class HetGraph(HeteroData, Displayed):
         position = torch.as_tensor(columns.get_indexer(self.names(target)), device=self.device)
         return matrix.with_columns(position, len(columns))
 
+    @per_taxonomy
     def ancestry(self) -> Sparse:
         """A [labels, labels] matrix that joins each class to itself and to all its ancestors."""
-        pairs = [(child, up) for child, ups in enumerate(self.taxonomy.ancestors) for up in (child, *ups)]
-        row, col = torch.tensor(pairs, device=self.device).T.contiguous()
+        lineages = [[own, *above] for own, above in enumerate(self.taxonomy.ancestors)]
+        row, col = torch.as_tensor(index_lists(lineages), device=self.device)
         return Sparse(row, col, None, (len(self.taxonomy),) * 2)
 
     def sizes(self) -> pd.Series:

@@ -1,10 +1,15 @@
 """Edges as a matrix that multiplies dense ones, alike on every device."""
 
+import copy
 from functools import cached_property
+from typing import Any, overload
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+SCIPY_FROM = 10_000  # entries from which a product of two of these on the CPU is worth handing to SciPy
+GPU_BLOCK = 1 << 27  # numbers that a GPU gathers at a time
 
 
 class Sparse:
@@ -21,12 +26,33 @@ class Sparse:
             col, weight = col[order], weight[order]
         self.row, self.col, self.weight, self.shape = row, col, weight, shape
 
-    def __matmul__(self, dense: Tensor) -> Tensor:
+    @overload
+    def __matmul__(self, other: Tensor) -> Tensor: ...
+    @overload
+    def __matmul__(self, other: "Sparse") -> "Sparse": ...
+    def __matmul__(self, other: "Tensor | Sparse") -> "Tensor | Sparse":
+        if isinstance(other, Sparse):
+            return self._times(other)
         if not len(self.row):
-            return dense.new_zeros(self.shape[0], dense.shape[1])
+            return other.new_zeros(self.shape[0], other.shape[1])
         return F.embedding_bag(
-            self.col, dense.contiguous(), self._starts[:-1], mode="sum", per_sample_weights=self.weight
+            self.col, other.contiguous(), self._starts[:-1], mode="sum", per_sample_weights=self.weight
         )
+
+    def _times(self, other: "Sparse") -> "Sparse":
+        shape = (self.shape[0], other.shape[1])
+        if self.row.is_cpu and len(self.row) > SCIPY_FROM:
+            product = self._scipy() @ other._scipy()
+            product.sort_indices()
+            lengths, col = (torch.from_numpy(array).long() for array in (product.indptr, product.indices))
+            return Sparse(torch.repeat_interleave(lengths.diff()), col, torch.from_numpy(product.data), shape)
+        terms = other.rows(self.col)
+        return Sparse(self.row[terms.row], terms.col, self.weight[terms.row] * terms.weight, shape).merged()
+
+    def _scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array((self.weight.numpy(), self.col.numpy(), self._starts.numpy()), self.shape)
 
     @cached_property
     def T(self) -> "Sparse":  # noqa: N802
@@ -54,6 +80,35 @@ class Sparse:
         used, col = self.col.unique(return_inverse=True)
         return Sparse(self.row, col, self.weight, (self.shape[0], len(used))), used
 
+    def merged(self) -> "Sparse":
+        """With the columns rising in each row, and one entry for each place."""
+        keys = self._keys()
+        if (keys[1:] > keys[:-1]).all():
+            return self
+        keys, order = keys.sort(stable=True)
+        keys, place = keys.unique_consecutive(return_inverse=True)
+        weight = Sparse(place, torch.zeros_like(place), self.weight[order], (len(keys), 1)).sums()[:, 0]
+        return Sparse(keys // self.shape[1], keys % self.shape[1], weight, self.shape)
+
+    def _keys(self) -> Tensor:
+        return self.row * self.shape[1] + self.col
+
+    @cached_property
+    def _searchable(self) -> tuple[Tensor, Tensor]:
+        """The places in order and their weights, each with one more for what lies beyond."""
+        merged = self.merged()
+        return F.pad(merged._keys(), (0, 1), value=self.shape[0] * self.shape[1]), F.pad(merged.weight, (0, 1))
+
+    def at(self, row: Tensor, col: Tensor) -> Tensor:
+        """The weights at these places, which broadcast; 0 where there is no entry."""
+        (keys, weight), wanted = self._searchable, row * self.shape[1] + col
+        found = torch.searchsorted(keys, wanted.contiguous())
+        return weight[found] * (keys[found] == wanted)
+
+    def dense(self) -> Tensor:
+        """As a tensor."""
+        return self.weight.new_zeros(self.shape).index_put_((self.row, self.col), self.weight, accumulate=True)
+
     def times_sparse(self, other: "Sparse") -> Tensor:
         """The product, as a dense matrix, with one that has few rows in use."""
         used, row = other.row.unique(return_inverse=True)
@@ -61,17 +116,45 @@ class Sparse:
         position = used.new_full((self.shape[1],), -1).index_put_((used,), torch.arange(len(used), device=used.device))
         return self.with_columns(position, len(used)) @ dense
 
+    def times_at(self, other: "Sparse", columns: Tensor) -> Tensor:
+        """Of the product, only `columns`, shaped [rows, any]. A long row of `other` costs little more than a short."""
+        if self.row.is_cpu:
+            from hetnet.kernels.sparse import by_rows, sparse_products
+
+            return by_rows(sparse_products, columns, self._arrays, other._ordered._arrays, other.shape[1])
+        parts, step = [], max(1, GPU_BLOCK // columns.shape[1] * self.shape[0] // max(len(self.row), 1))
+        for rows in torch.arange(self.shape[0], device=columns.device).split(step):
+            part = self.rows(rows)
+            found = other.at(part.col[:, None], columns[rows][part.row])
+            entries = torch.arange(len(found), device=found.device)
+            parts.append(Sparse(part.row, entries, part.weight, (len(rows), len(found))) @ found)
+        return torch.cat(parts)
+
+    @cached_property
+    def _ordered(self) -> "Sparse":
+        return copy.copy(self.merged())
+
+    @property
+    def _arrays(self) -> tuple[Any, ...]:
+        return tuple(part.contiguous().numpy() for part in (self._starts, self.col, self.weight))
+
     def sums(self) -> Tensor:
         """The sum of each row, shaped [rows, 1]."""
         return self @ self.weight.new_ones(self.shape[1], 1)
 
     def weighted(self, weight: Tensor) -> "Sparse":
         """The same entries with other weights."""
-        return Sparse(self.row, self.col, weight, self.shape)
+        matrix = object.__new__(Sparse)
+        matrix.row, matrix.col, matrix.weight, matrix.shape = self.row, self.col, weight.float(), self.shape
+        vars(matrix)["_starts"] = self._starts
+        return matrix
 
     def where(self, keep: Tensor) -> "Sparse":
         """Only the entries that `keep` marks."""
-        return Sparse(self.row[keep], self.col[keep], self.weight[keep], self.shape)
+        if len(kept := keep.nonzero()[:, 0]) == len(keep):
+            return self
+        row, col, weight = (part.index_select(0, kept) for part in (self.row, self.col, self.weight))
+        return Sparse(row, col, weight, self.shape)
 
     def with_columns(self, position: Tensor, size: int) -> "Sparse":
         """Move column `j` to `position[j]`, or drop it if that is negative."""
@@ -82,3 +165,14 @@ class Sparse:
         """Each row scaled to unit `p`-norm."""
         norms = self.weighted(self.weight.abs() ** p).sums()[:, 0] ** (1 / p)
         return self.weighted(self.weight / norms.clamp_min(1e-12)[self.row])
+
+
+def chosen_products(x: Tensor, y: Tensor, columns: Tensor) -> Tensor:
+    """Of `x @ y.T`, only `columns`, shaped [rows, any]."""
+    if x.is_cpu:
+        from hetnet.kernels.sparse import by_rows, dense_products
+
+        return by_rows(dense_products, columns, x, y)
+    step, y = max(1, GPU_BLOCK // (columns.shape[1] * y.shape[1])), y.contiguous()
+    parts = zip(x.split(step), columns.split(step), strict=True)
+    return torch.cat([(y[chosen] * part[:, None]).sum(2) for part, chosen in parts])

@@ -34,6 +34,7 @@ class Auto(Method):
         windows: how many stretches of a long document the first encoder reads.
         neighbours: how many similar documents each one is joined to.
         rounds: of self-training.
+        candidates: how many likely leaves each document is scored against. By default all, and 32 on a large input.
 
     Example:
         >>> import hetnet
@@ -49,6 +50,7 @@ class Auto(Method):
     windows: int = 3
     neighbours: int = 15
     rounds: int = 8
+    candidates: int | None = None
 
     def steps(self) -> list[ops.Operator]:
         best = self.effort == "best" and self.encoder is not None
@@ -65,6 +67,7 @@ class Auto(Method):
             *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),
             ops.LinkNeighbours(k=self.neighbours),
             ops.Propagate(),
+            ops.PickCandidates(most=self.candidates),
             ops.MatchNames(words=5) if best else ops.MatchNames(),
             ops.MatchExamples(),
             ops.Smooth(),

@@ -20,6 +20,7 @@ from hetnet.graph.hetgraph import CONTAINS, LINKS, SIMILAR_FITTED, HetGraph
 from hetnet.methods.base import Documents, Method
 from hetnet.notebook import Displayed
 from hetnet.ops import Encode, LinkNeighbours, Remember, SelfTrain, WordCentroids
+from hetnet.ops.self_train import log_odds
 from hetnet.runtime import quietly
 
 COLUMNS = ["kind", "item", "weight", "label"]
@@ -103,7 +104,7 @@ def _class_evidence(model: Method, below: Tensor, top: int) -> list[Evidence]:
     for relation, useful in zip(train.relations_, train.usefulness_.values(), strict=True):
         if relation.edge != LINKS:
             support, votes = relation.members_.sums(), relation.members_ @ train.votes_
-            odds = train.log_odds(votes / support.clamp_min(1), support, train.metadata_doubt)
+            odds = log_odds(votes / support.clamp_min(1), support, train.shares_, train.metadata_doubt)
             # Among values of equal odds, the one with more documents says more about the class.
             weight = train.metadata * useful * (odds * votes / (votes.sum(1, keepdim=True) + 5))[:, below].sum(1)
             terms.append((columns[relation.edge[2]], relation.names_, weight))

@@ -4,6 +4,7 @@ from hetnet.ops.bags import Retrieve
 from hetnet.ops.base import Operator, Preparation, Prepare
 from hetnet.ops.bootstrap import Bootstrap
 from hetnet.ops.calibrate import Calibrate
+from hetnet.ops.candidates import PickCandidates
 from hetnet.ops.co_train import CoTraining
 from hetnet.ops.contexts import AverageContexts
 from hetnet.ops.convolve import TrainGcn
@@ -41,10 +42,11 @@ from hetnet.ops.synthesise import Synthesise
 from hetnet.ops.tokens import JoinTokens
 from hetnet.ops.train import Classify, Pretrain, Sharpen
 from hetnet.ops.tune import FineTune, Lesson
-from hetnet.ops.voters import Discriminant, Voter, WordCentroids
+from hetnet.ops.voters import Discriminant, Voter
 from hetnet.ops.walks import EmbedWalks
 from hetnet.ops.weigh import WeighValues
 from hetnet.ops.word_vectors import LoadWordVectors
+from hetnet.ops.word_voter import WordCentroids
 
 __all__ = [
     "AverageContexts",
@@ -86,6 +88,7 @@ __all__ = [
     "Operator",
     "OrientDocuments",
     "PageRank",
+    "PickCandidates",
     "PickCoreClasses",
     "PickKeywords",
     "PlaceSpheres",

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import LABELLED, SIMILAR, HetGraph
 from hetnet.ops.base import Operator
+from hetnet.ops.choices import choices_of
 from hetnet.ops.maths import present
 
 # The log-odds that a label is right: a logistic regression over the benchmark corpora and resamples of them.
@@ -38,9 +39,9 @@ class Calibrate(Operator):
     writes = (("doc", "score"),)
 
     def learn(self, graph: HetGraph) -> None:
-        docs, similar = graph["doc"], graph.matrix(SIMILAR)
-        known, label, used = present(docs.score), docs.score.argmax(1), docs.score.any(0)
-        kept = (label == docs.logit.where(used, -torch.inf).argmax(1))[known]
+        docs, similar, choices = graph["doc"], graph.matrix(SIMILAR), choices_of(graph)
+        known, label, used = present(docs.score), choices.best(docs.score), choices.totals(docs.score) > 0
+        kept = (label == choices.best(docs.logit.where(choices.each(used), -torch.inf)))[known]
         self.agreement_, self.coherence_ = _share(kept), _share(label[similar.row] == label[similar.col])
         classes = max(int(used.sum()), 1)
         kept_odds, near_odds = _log_odds(self.agreement_), _log_odds(self.coherence_)
@@ -52,12 +53,11 @@ class Calibrate(Operator):
         self.attach(graph)
 
     def attach(self, graph: HetGraph) -> None:
-        score = graph["doc"].score
-        best, label = score.max(1, keepdim=True)
-        gaps = (score / best.clamp_min(1e-30)).log().scatter_(1, label, -torch.inf).clamp_(min=-1e4)
-        wanted = (
-            self.slope_ * (-gaps.logsumexp(1, keepdim=True)).asinh() + self.intercepts_.expand(score.shape[1])[label]
-        )
+        score, choices = graph["doc"].score, choices_of(graph)
+        best, column = score.max(1, keepdim=True)
+        gaps = (score / best.clamp_min(1e-30)).log_().scatter_(1, column, -torch.inf).clamp_(min=-1e4)
+        intercepts = self.intercepts_.expand(choices.count)[choices.best(score), None]
+        wanted = self.slope_ * (-gaps.logsumexp(1, keepdim=True)).asinh() + intercepts
         power = torch.ones_like(best)
         for _ in range(STEPS):  # Newton's method on the best leaf's log-odds, which are concave in the power
             scaled = power * gaps

@@ -7,6 +7,7 @@ from hetnet.ops.component import Component
 from hetnet.ops.maths import evenly, restricted
 
 MOST = 2048  # examples; any others still train the voters
+MOST_PAIRS = 1 << 28  # of an example and a document, which leaves fewer examples in a large corpus
 STEPS = 3  # of each refit, which goes on from the last
 CURVATURE = 1 / 3  # about the most that the cross-entropy has
 FEW = 7  # examples at which they count half
@@ -33,10 +34,12 @@ class Correction(Component):
 
     def start(self, h: Tensor, rows: Tensor, allowed: Tensor) -> "Correction":
         """Take in the examples, and the leaves that each allows."""
-        chosen = evenly(torch.arange(len(rows), device=h.device), MOST)
+        chosen = evenly(torch.arange(len(rows), device=h.device), min(MOST, max(MOST_PAIRS // len(h), 1)))
         self._rows, self._allowed = rows[chosen], allowed[chosen]
         self.vectors_, self.weights_ = h[self._rows], h.new_zeros(self._allowed.shape)
-        self._kernel = self._likeness(h)
+        self._kernel = h.new_empty(len(h), len(chosen))
+        for part, kernel in zip(h.split(MOST), self._kernel.split(MOST), strict=True):
+            kernel.copy_(self._likeness(part))
         identity = torch.eye(len(chosen), device=h.device)
         self._inverse = torch.linalg.inv(self._kernel[self._rows] + identity / CURVATURE)
         return self

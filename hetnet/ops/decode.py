@@ -1,13 +1,12 @@
 """From probabilities of leaves to each document's class, confidence and path."""
 
-from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hetnet.graph.hetgraph import LABELLED, HetGraph
+from hetnet.graph.hetgraph import LABELLED, HetGraph, per_taxonomy
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import top_catch_alls
 
@@ -42,8 +41,7 @@ class Decode(Operator):
         candidate = docs.get("candidate", graph.leaves.expand(graph.num_docs, -1)).gather(1, column)
         docs.label = candidate[:, 0].where(score[:, 0] > 0, -1)
         docs.confidence = score[:, 0].clamp_max(MOST_CONFIDENT)
-        parents = _padded(taxonomy.parents, graph.device)
-        lineage = _padded([[own, *above] for own, above in enumerate(taxonomy.ancestors)], graph.device)
+        parents, ancestry = _parents(graph), graph.ancestry()
 
         def climb(rows: Tensor, labels: Tensor) -> Tensor:
             steps = [labels]
@@ -51,10 +49,11 @@ class Decode(Operator):
                 options = parents[steps[-1]]
                 step = options[:, 0].clone()
                 if len(forks := (options[:, 1:] >= 0).any(1).nonzero()[:, 0]):
-                    above, weight = lineage[candidate[rows[forks]]], score[rows[forks]]
-                    mass = [((above == o[:, None, None]).any(2) * weight).sum(1) for o in options[forks].T]
-                    best = torch.stack(mass, 1).where(options[forks] >= 0, -1).argmax(1)
-                    step[forks] = options[forks, best]
+                    fork, option = (options[forks] >= 0).nonzero().T
+                    below = ancestry.at(candidate[rows[forks[fork]]], options[forks[fork], option, None])
+                    mass = score.new_full((len(forks), options.shape[1]), -1)
+                    mass[fork, option] = (below * score[rows[forks[fork]]]).sum(1)
+                    step[forks] = options[forks, mass.argmax(1)]
                 steps.append(step)
             return _left_aligned(torch.stack(steps[::-1], 1))
 
@@ -85,10 +84,8 @@ class Decode(Operator):
         """Cut each path after its last class that is likely enough, and tell which still reach their leaf."""
         docs, ancestry = graph["doc"], graph.ancestry()
         if "candidate" in docs:
-            lineage = ancestry.rows(docs.candidate.flatten())
-            row, weight = lineage.row // docs.score.shape[1], docs.score.flatten()[lineage.row]
-            on_path = (docs.path[row] == lineage.col[:, None]) * weight[:, None]
-            mass = torch.zeros_like(docs.path, dtype=weight.dtype).index_add_(0, row, on_path)
+            levels = (ancestry.at(docs.candidate, step[:, None].clamp_min(0)) for step in docs.path.T)
+            mass = torch.stack([(below * docs.score).sum(1) for below in levels], 1)
         else:
             mass = (ancestry.rows(graph.leaves).T @ docs.score.T).T.gather(1, docs.path.clamp_min(0))
         last = (((mass >= self.parent_below) & (docs.path >= 0)).sum(1, keepdim=True) - 1).clamp_min(0)
@@ -98,10 +95,12 @@ class Decode(Operator):
         return docs.label == leaf
 
 
-def _padded(lists: Sequence[Sequence[int]], device: torch.device) -> Tensor:
-    """The lists as rows filled up with -1, and a last row of -1 for the index -1 to find."""
+@per_taxonomy
+def _parents(graph: HetGraph) -> Tensor:
+    """Each class's parents as a row filled up with -1, and a last row of -1 for the index -1 to find."""
+    lists = graph.taxonomy.parents
     width = max(1, *map(len, lists))
-    return torch.tensor([[*row, *[-1] * (width - len(row))] for row in (*lists, ())], device=device)
+    return torch.tensor([[*row, *[-1] * (width - len(row))] for row in (*lists, ())], device=graph.device)
 
 
 def _left_aligned(paths: Tensor) -> Tensor:
@@ -109,4 +108,5 @@ def _left_aligned(paths: Tensor) -> Tensor:
 
 
 def _without_repeats(paths: Tensor) -> Tensor:
-    return paths.where(~(paths[:, :, None] == paths[:, None, :]).tril(-1).any(2), -1)
+    ordered, order = paths.sort(dim=1, stable=True)
+    return paths.scatter(1, order[:, 1:], ordered[:, 1:].where(ordered[:, 1:] != ordered[:, :-1], -1))

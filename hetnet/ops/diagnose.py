@@ -11,8 +11,9 @@ from hetnet.graph.copies import label_copies
 from hetnet.graph.hetgraph import CONTAINS, LABELLED, SIMILAR, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
-from hetnet.ops.maths import evenly, example_leaves, present, top_catch_alls
-from hetnet.ops.search import centres
+from hetnet.ops.choices import choices_of, example_choices
+from hetnet.ops.maths import allowed_leaves, evenly, present, top_catch_alls
+from hetnet.ops.search import centres, nearest_others
 from hetnet.ops.tfidf import TfIdf
 
 logger = logging.LoggerAdapter(logging.getLogger("hetnet"), {"reported": False})  # a report lists all flags itself
@@ -20,8 +21,10 @@ logger = logging.LoggerAdapter(logging.getLogger("hetnet"), {"reported": False})
 Flag = dict[str, Any]
 
 TWINS = 0.9  # the cosine from which two names mean the same
+MOST_TWINS = 4  # that are sought for one name
 MIXED = 0.35  # edges between two classes, over the geometric mean of those within each
 SIZEABLE = 15  # documents that a class or a cluster needs before its edges or its fit say anything
+FILLED = 2  # documents a class, below which most are bound to be all but empty
 SCARCE = 0.1  # of the median class's size, below which a class looks empty
 AGAINST, FOR = 0.1, 0.5  # of an example's neighbours' votes: for its own class, and for one other
 CLUSTER_SHARE, UNFIT = 0.025, 0.45  # of the corpus that a cluster must hold, and the fit that is too poor
@@ -42,9 +45,9 @@ class Diagnose(Preparation):
     reads = (*(("doc", name) for name in ("h", "logit", "score", "fit")), ("label", "x"), SIMILAR, LABELLED, CONTAINS)
 
     def learn(self, graph: HetGraph) -> None:
-        score = graph["doc"].score
+        score, choices = graph["doc"].score, choices_of(graph)
         rows = present(score).nonzero()[:, 0]
-        members = Sparse(score[rows].argmax(1), rows, None, (score.shape[1], len(score)))
+        members = Sparse(choices.best(score)[rows], rows, None, (choices.count, len(score)))
         self.flags_ = [_flag("copied", message) for message in label_copies(graph)]  # logged when it was read
         for find in (_confused, _empty, _mislabelled, _unfit):
             found = list(find(graph, members))
@@ -64,19 +67,36 @@ def _leaf_ids(graph: HetGraph, leaves: Any) -> list[str]:
 
 
 def _confused(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
-    similar, label, classes = graph.matrix(SIMILAR), graph["doc"].score.argmax(1), members.shape[0]
-    edges = (label[similar.row] * classes + label[similar.col]).bincount(minlength=classes**2).view(classes, -1)
-    within, sizeable = edges.diagonal().clamp_min(1).sqrt(), members.lengths >= SIZEABLE
-    mixed = (edges + edges.T) / (2 * within * within[:, None]) * (sizeable & sizeable[:, None])
-    names = graph["label"].x[graph.leaves]
-    twins = names @ names.T >= TWINS
-    strength = (mixed / MIXED + twins).triu(1)
-    pairs = (strength >= 1).nonzero()
-    for first, second in pairs[strength[pairs[:, 0], pairs[:, 1]].argsort(descending=True)].tolist():
+    similar, label, classes = graph.matrix(SIMILAR), choices_of(graph).best(graph["doc"].score), members.shape[0]
+    source, target = label[similar.row], label[similar.col]
+    within, sizeable = source[source == target].bincount(minlength=classes).clamp_min(1), members.lengths >= SIZEABLE
+    across = (source != target) & sizeable[source] & sizeable[target]
+    mixed = _pairs(source[across], target[across], classes)
+    strength = mixed.weight / (2 * MIXED * (within[mixed.row] * within[mixed.col]).sqrt())
+    twins = _twins(graph["label"].x[graph.leaves])
+    row, col = torch.cat([mixed.row, twins.row]), torch.cat([mixed.col, twins.col])
+    pairs = Sparse(row, col, torch.cat([strength, torch.ones_like(twins.weight)]), mixed.shape).merged()
+    pairs = pairs.where(pairs.weight >= 1)
+    found = torch.stack([pairs.row, pairs.col, twins.at(pairs.row, pairs.col).long()], 1)
+    for first, second, alike in found[pairs.weight.argsort(descending=True, stable=True)].tolist():
         ids = _leaf_ids(graph, (first, second))
-        why = "they are described almost alike" if twins[first, second] else "their documents are much alike"
+        why = "they are described almost alike" if alike else "their documents are much alike"
         advice = "Merge them, or give keywords or examples of each."
         yield _flag("confused", f"{ids[0]!r} and {ids[1]!r} are hard to tell apart: {why}. {advice}", ids)
+
+
+def _twins(names: torch.Tensor) -> Sparse:
+    named = present(names).nonzero()[:, 0]
+    if len(named) < 2:
+        return _pairs(named[:0], named[:0], len(names))
+    cosine, other = nearest_others(names[named], min(MOST_TWINS, len(named) - 1))
+    return _pairs(named[(cosine >= TWINS).nonzero()[:, 0]], named[other[cosine >= TWINS]], len(names))
+
+
+def _pairs(first: torch.Tensor, second: torch.Tensor, size: int) -> Sparse:
+    """How often each pair occurs, either way round, with the lower number as its row."""
+    pairs, counts = (first.minimum(second) * size + first.maximum(second)).unique(return_counts=True)
+    return Sparse(pairs // size, pairs % size, counts, (size, size))
 
 
 def _empty(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
@@ -84,25 +104,29 @@ def _empty(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
     if graph.num_docs < 2 * SIZEABLE:
         return
     fit = (members.normalised() @ graph["doc"].fit[:, None])[:, 0]
-    doubtful = ((sizes <= SCARCE * sizes.median()) | (fit < UNFIT)) & ~example_leaves(graph)[1].any(0)
-    for leaf in sorted(doubtful.nonzero()[:, 0].tolist(), key=sizes.tolist().__getitem__):
+    doubtful = ((sizes <= SCARCE * sizes.median()) | (fit < UNFIT)) & (allowed_leaves(graph)[1].T.lengths == 0)
+    if graph.num_docs < FILLED * len(sizes):
+        doubtful &= sizes >= SIZEABLE
+    counts, unfit = sizes.tolist(), (fit < UNFIT).tolist()
+    for leaf in sorted(doubtful.nonzero()[:, 0].tolist(), key=counts.__getitem__):
         if not graph.taxonomy.labels[graph.taxonomy.leaves[leaf]].catch_all:
-            (id,), size = _leaf_ids(graph, [leaf]), int(sizes[leaf])
-            poorly = ", and they fit it poorly" if size and fit[leaf] < UNFIT else ""
+            (id,), size = _leaf_ids(graph, [leaf]), counts[leaf]
+            poorly = ", and they fit it poorly" if size and unfit[leaf] else ""
             got = f"{id!r} may be empty: it got {size:,} of the documents{poorly}."
             yield _flag("empty", f"{got} If it shouldn't be, give keywords or examples.", [id])
 
 
 def _mislabelled(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
-    docs, (rows, allowed) = graph["doc"], example_leaves(graph)
-    near = graph.matrix(SIMILAR).rows(rows).normalised() @ docs.score
-    own, (other, leaf) = (near * allowed).sum(1), (near * ~allowed).max(1)
-    doubtful = ((own < AGAINST) & (other > FOR) & (docs.logit[rows].argmax(1) == leaf)).nonzero()[:, 0]
-    given = graph.matrix(LABELLED)
-    for example in doubtful[own[doubtful].argsort()].tolist():
-        row = int(rows[example])
-        id, said = docs.name[row].strip(), graph.taxonomy.ids[int(given.col[given.row == row][0])]
-        (like,) = _leaf_ids(graph, [leaf[example]])
+    docs, choices = graph["doc"], choices_of(graph)
+    (rows, allowed), given = example_choices(graph, choices), graph.matrix(LABELLED)
+    theirs = choices.rows(rows)
+    near = theirs.through(graph.matrix(SIMILAR).rows(rows).normalised(), choices.table(docs.score))
+    own, other, leaf = (near * allowed).sum(1), (near * ~allowed).amax(1), theirs.best(near * ~allowed)
+    doubtful = ((own < AGAINST) & (other > FOR) & (theirs.best(docs.logit[rows]) == leaf)).nonzero()[:, 0]
+    doubtful = doubtful[own[doubtful].argsort()]
+    labels = given.col[torch.searchsorted(given.row.contiguous(), rows[doubtful])]
+    for row, label, likely in torch.stack([rows[doubtful], labels, leaf[doubtful]], 1).tolist():
+        id, said, (like,) = docs.name[row].strip(), graph.taxonomy.ids[label], _leaf_ids(graph, [likely])
         message = f"The example {id!r} is labelled {said!r}, but it and its neighbours read like {like!r}. Check it."
         yield _flag("mislabelled", message, [said, like], [id])
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.hetgraph import EdgeType, HetGraph
 from hetnet.ops.encoding import UsesEncoder
-from hetnet.ops.maths import evenly, example_leaves, has_text, mean_of_present, present, ridge
+from hetnet.ops.maths import allowed_leaves, evenly, has_text, mean_of_present, present, ridge
 from hetnet.text.encoder import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 
@@ -50,7 +50,7 @@ class Encode(UsesEncoder):
             raise InputError(f"Every {what}, so there is nothing to learn from. Check the column.")
         self.start(graph)
         labels = [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
-        covered = zip(labels, example_leaves(graph)[1].any(0).tolist(), strict=True)
+        covered = zip(labels, allowed_leaves(graph)[1].T.lengths.tolist(), strict=True)
         if self.source_ is None and (lacking := [c.id for c, has in covered if not (has or c.catch_all)]):
             raise SupervisionError(
                 "Without text and an encoder, names can't be matched to your vectors. "
@@ -88,7 +88,9 @@ class Encode(UsesEncoder):
         if graph.schema.vectors:
             if docs.x.shape[1] != self.width_:
                 raise InputError(f"The vectors have {docs.x.shape[1]} dimensions; the fitted ones had {self.width_}.")
-            return F.normalize(docs.x, dim=1)
+            lengths = docs.x.norm(dim=1, keepdim=True)
+            lengths = lengths.where(((lengths - 1).abs() > 1e-6) & (lengths > 0), 1)
+            return docs.x if (lengths == 1).all() else docs.x / lengths  # unit vectors aren't copied
         encoding = self.open(graph).encode(texts, windows=self.windows)
         docs.cut, total = encoding.cut, f"{graph.num_docs:,}"
         logger.info("Encoded %s new texts for %s documents.", f"{encoding.computed:,}", total)

@@ -8,11 +8,11 @@ from torch import Tensor
 
 from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, LABELLED, HetGraph
 from hetnet.ops.base import Operator
+from hetnet.ops.choices import Choices, choices_of, example_choices
 from hetnet.ops.correction import reliance
 from hetnet.ops.maths import (
-    contrasts,
+    allowed_leaves,
     distinctive,
-    example_leaves,
     leaf_vectors,
     mean_of_present,
     present,
@@ -29,7 +29,7 @@ SALIENT, SALIENCE_STEP = 1.45, 0.15  # at which names are as likely to mean some
 
 
 class MatchNames(Operator):
-    """Write `doc.logit`, shaped [docs, leaves] and of unit spread: how well each leaf's words fit.
+    """Write `doc.logit`, of unit spread: how well the words of each leaf, or of each `doc.candidate`, fit.
 
     A name that is near the whole corpus keeps most of that lead, which is the first sign of a large class.
     A catch-all with nothing to describe it gets the score that as many documents fail to reach as a
@@ -53,31 +53,40 @@ class MatchNames(Operator):
     writes = (("doc", "logit"),)
 
     def learn(self, graph: HetGraph) -> None:
-        docs, leaves = graph["doc"], graph.leaves
-        vectors = leaf_vectors(graph, self.ancestors, self.relatives)
-        evenness = self.evenness * graph.num_docs / (graph.num_docs + 2 * len(leaves) + 10)
-        cosine, apart = docs.h @ vectors.T, distinctive(vectors)
-        scale = cosine.square().mean(0).clamp_min(1e-8) ** (-evenness / 2) * present(vectors)
-        scaled = vectors * (scale / spread(cosine * scale))[:, None]
-        self.vectors_ = scaled + self.apart * apart / spread(docs.h @ apart.T)
-        self.bias_ = LEAD * scaled @ mean_of_present(docs.x)
-        self.tfidf_ = TfIdf().fit(graph)
-        self.named_ = self.tfidf_(graph, DESCRIBED_BY).rows(leaves)
-        logit = self._raw(graph)
+        docs, choices = graph["doc"], choices_of(graph)
+        vectors, stand_ins = leaf_vectors(graph, self.ancestors, self.relatives), choices.stand_ins(docs.h)
+        shared = self.aim(graph, vectors, stand_ins)._shared(graph, choices)
         unnamed = ~present(vectors)
         if unnamed.any() and not unnamed.all():
-            best = logit[present(docs.h)][:, ~unnamed].amax(1)
-            self.bias_ = self.bias_.where(~unnamed, best.kthvalue(max(1, len(best) // len(leaves))).values)
-            logit = logit.where(~unnamed, self.bias_)
-        self.spread_ = spread(logit)
-        docs.logit = contrasts(logit) / self.spread_
+            logit = self._raw(docs.h, shared, choices).masked_fill_(choices.each(unnamed), -torch.inf)
+            best = logit.amax(1)[present(docs.h)]
+            self.bias_ = self.bias_.where(~unnamed, best.kthvalue(max(1, len(best) // len(vectors))).values)
+        self.vectors_, self.bias_ = self.vectors_ - self.vectors_.mean(0), self.bias_ - self.bias_.mean()
+        logit, rest = self._raw(docs.h, shared, choices), shared.square().sum(1).mean() / len(vectors)
+        self.spread_ = choices.spread(logit, stand_ins, self.vectors_, self.bias_, rest)
+        docs.logit = choices.contrasts(logit) / self.spread_
+
+    def aim(self, graph: HetGraph, vectors: Tensor, h: Tensor) -> "MatchNames":
+        """Learn to score the leaves that have these vectors. `h` stands for the documents'."""
+        evenness = self.evenness * graph.num_docs / (graph.num_docs + 2 * len(vectors) + 10)
+        cosine, apart = h @ vectors.T, distinctive(vectors)
+        scale = cosine.square().mean(0).clamp_min(1e-8) ** (-evenness / 2) * present(vectors)
+        scaled = vectors * (scale / spread(cosine * scale))[:, None]
+        self.vectors_ = scaled + self.apart * apart / spread(h @ apart.T)
+        self.bias_ = LEAD * scaled @ mean_of_present(graph["doc"].x)
+        self.tfidf_ = TfIdf().fit(graph)
+        self.named_ = self.tfidf_(graph, DESCRIBED_BY).rows(graph.leaves)
+        return self
 
     def attach(self, graph: HetGraph) -> None:
-        graph["doc"].logit = contrasts(self._raw(graph)) / self.spread_
+        docs, choices = graph["doc"], choices_of(graph)
+        docs.logit = choices.contrasts(self._raw(docs.h, self._shared(graph, choices), choices)) / self.spread_
 
-    def _raw(self, graph: HetGraph) -> Tensor:
-        shared = self.tfidf_(graph).times_sparse(self.named_.T)
-        return graph["doc"].h @ self.vectors_.T + self.bias_ + self.words * shared
+    def _shared(self, graph: HetGraph, choices: Choices) -> Tensor:
+        return self.words * choices.through(self.tfidf_(graph), self.named_.T)
+
+    def _raw(self, h: Tensor, shared: Tensor, choices: Choices) -> Tensor:
+        return choices.products(h, self.vectors_) + choices.each(self.bias_) + shared
 
 
 class MatchExamples(Operator):
@@ -100,37 +109,42 @@ class MatchExamples(Operator):
     writes = (("doc", "logit"), ("doc", "typical"))
 
     def learn(self, graph: HetGraph) -> None:
-        docs = graph["doc"]
-        rows, allowed = example_leaves(graph)
-        rows, allowed = rows[present(docs.h[rows])], allowed[present(docs.h[rows])]
-        self.trust_ = torch.ones(allowed.shape[1], device=graph.device)
-        self.weights_ = docs.h.new_zeros(docs.h.shape[1], allowed.shape[1])
-        self.bias_ = docs.h.new_zeros(allowed.shape[1])
+        docs, choices = graph["doc"], choices_of(graph)
+        (rows, allowed), count, stand_ins = example_choices(graph, choices), choices.count, choices.stand_ins(docs.h)
+        known = present(docs.h[rows])
+        rows, allowed = rows[known], allowed[known]
+        self.trust_ = torch.ones(count, device=graph.device)
+        self.weights_, self.bias_ = docs.h.new_zeros(docs.h.shape[1], count), docs.h.new_zeros(count)
         typical = 1.0
         if len(rows):
-            logit, h, covered = docs.logit[rows], docs.h[rows], allowed.any(0)
+            logit, h, theirs = docs.logit[rows], docs.h[rows], choices.rows(rows)
+            covered = allowed_leaves(graph)[1].rows(known.nonzero()[:, 0]).T.lengths > 0
             target = restricted(logit, allowed)
             coded = _coded(graph)
-            belief = 0.0 if coded else _belief(graph, (target * logit).sum(1))
-            self.trust_ = self.trust_.where(~covered, trust(logit, target, coded).clamp_min(belief))
-            typical = 1 - belief * (1 - _typicality(logit, allowed) ** 2)
-            error = target - (SHARPNESS * self.trust_ * logit).softmax(1)
+            belief = 0.0 if coded else _belief(graph, stand_ins, (target * logit).sum(1))
+            trusted = trust(theirs.contrasts(logit), target, coded).clamp_min(belief)
+            self.trust_ = self.trust_.where(~covered, trusted)
+            typical = 1 - belief * (1 - _typicality(logit, allowed, count) ** 2)
+            error = target - (SHARPNESS * theirs.each(self.trust_) * logit).softmax(1)
             # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
             centre = h.mean(0) * covered.float().mean()
-            weights = ridge(h - centre, torch.cat([error, contrasts(target)], 1), self.penalty)
-            correction, alone = weights.tensor_split(2, dim=1)
-            strength = self.strength * reliance(len(rows)) * (len(rows) / (5 * allowed.shape[1])) ** 0.3
+            correction, alone = (ridge(h - centre, theirs.table(wanted), self.penalty) for wanted in (error, target))
+            strength = self.strength * reliance(len(rows)) * (len(rows) / (5 * count)) ** 0.3
             strength = typical * strength + float(1 - self.trust_.min())
-            self.weights_ = strength * correction / spread(docs.h @ alone).clamp_min(1e-3)
+            self.weights_ = strength * correction / spread(stand_ins @ alone).clamp_min(1e-3)
             self.bias_ = -centre @ self.weights_
-        self.spread_, docs.typical = spread(self._raw(graph)), docs.h.new_tensor([typical])
-        self.attach(graph)
+        logit, rest = self._raw(graph, choices), self.trust_.square().mean() * docs.logit.any()
+        self.spread_ = choices.spread(logit, stand_ins, self.weights_.T, self.bias_, rest)
+        docs.logit, docs.typical = choices.contrasts(logit) / self.spread_, docs.h.new_tensor([typical])
 
     def attach(self, graph: HetGraph) -> None:
-        graph["doc"].logit = contrasts(self._raw(graph)) / self.spread_
+        choices = choices_of(graph)
+        graph["doc"].logit = choices.contrasts(self._raw(graph, choices)) / self.spread_
 
-    def _raw(self, graph: HetGraph) -> Tensor:
-        return self.trust_ * graph["doc"].logit + graph["doc"].h @ self.weights_ + self.bias_
+    def _raw(self, graph: HetGraph, choices: Choices) -> Tensor:
+        docs = graph["doc"]
+        learned = choices.products(docs.h, self.weights_.T) + choices.each(self.bias_)
+        return learned.addcmul_(choices.each(self.trust_), docs.logit)
 
 
 def _coded(graph: HetGraph) -> bool:
@@ -140,13 +154,13 @@ def _coded(graph: HetGraph) -> bool:
     return len({re.sub(r"\d|\b[A-Za-z]\b|\W", "", text) for text in described}) == 1
 
 
-def _belief(graph: HetGraph, given: Tensor) -> float:
+def _belief(graph: HetGraph, h: Tensor, given: Tensor) -> float:
     """The probability that the names mean something, from the corpus and from their scores for the examples' classes.
 
     Documents vary more along the differences of telling names than along any direction. Arbitrary names give the
     examples' classes a mean score near 0; telling ones give any, and a negative one to corrections.
     """
-    h, vectors = graph["doc"].h, leaf_vectors(graph, 0)
+    vectors = leaf_vectors(graph, 0)
     apart = vectors[present(vectors)] - mean_of_present(vectors)
     if not apart.any():
         return 0.0
@@ -155,7 +169,7 @@ def _belief(graph: HetGraph, given: Tensor) -> float:
     return float(((salience - SALIENT) / SALIENCE_STEP + evidence).sigmoid())
 
 
-def _typicality(logit: Tensor, allowed: Tensor) -> float:
+def _typicality(logit: Tensor, allowed: Tensor, leaves: int) -> float:
     """The odds that an example has its best-scored leaf, over the least that a fair sample would have; at most 1."""
-    right, least = int(allowed.gather(1, logit.argmax(1, keepdim=True)).sum()), 0.25 + 0.5 / logit.shape[1]
+    right, least = int(allowed.gather(1, logit.argmax(1, keepdim=True)).sum()), 0.25 + 0.5 / leaves
     return min(1.0, (right + 0.5) / (len(logit) - right + 0.5) * (1 - least) / least)

@@ -4,8 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hetnet.graph.hetgraph import LABELLED, PSEUDO_LABELLED, HetGraph
+from hetnet.graph.hetgraph import LABELLED, PSEUDO_LABELLED, HetGraph, per_taxonomy
 from hetnet.graph.sparse import Sparse
+
+Examples = tuple[Tensor, Tensor]  # their rows, and which columns of the scores each allows
+
+FEW_EXAMPLES = 3  # of a class, at which they count half as much as its name
 
 
 def present(vectors: Tensor) -> Tensor:
@@ -28,11 +32,11 @@ def spread(scores: Tensor) -> Tensor:
     return contrasts(scores).square().mean().sqrt().clamp_min(1e-6)
 
 
-def ridge(features: Tensor, targets: Tensor, penalty: float) -> Tensor:
+def ridge(features: Tensor, targets: Tensor | Sparse, penalty: float) -> Tensor:
     """The weights of ridge regression, shaped [features, targets]."""
     gram = features.T @ features
     gram.diagonal().add_(penalty)
-    return torch.linalg.solve(gram, features.T @ targets)
+    return torch.linalg.solve(gram, (targets.T @ features).T)
 
 
 def distinctive(vectors: Tensor) -> Tensor:
@@ -43,6 +47,7 @@ def distinctive(vectors: Tensor) -> Tensor:
     return F.normalize(torch.linalg.solve(gram, centred.T).T, dim=1)
 
 
+@per_taxonomy
 def above_leaves(graph: HetGraph) -> Sparse:
     """A [leaves, labels] matrix that joins each leaf to its ancestors."""
     ancestry = graph.ancestry()
@@ -57,6 +62,7 @@ def leaf_vectors(graph: HetGraph, ancestors: float, relatives: float = 0) -> Ten
     return F.normalize(own + ancestors * (above.normalised(2) @ x), dim=1)
 
 
+@per_taxonomy
 def top_catch_alls(graph: HetGraph) -> Tensor:
     """Which leaves are catch-alls without a parent: "none of these"."""
     labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
@@ -68,15 +74,32 @@ def evenly(rows: Tensor, most: int) -> Tensor:
     return rows[:: max(1, -(-len(rows) // most))]
 
 
-def example_leaves(graph: HetGraph) -> tuple[Tensor, Tensor]:
-    """The examples' rows, and for each the leaves that its labels allow, shaped [examples, leaves]."""
+def allowed_leaves(graph: HetGraph) -> tuple[Tensor, Sparse]:
+    """The examples' rows, and for each a 1 at the leaves that its labels allow, shaped [examples, leaves]."""
     given = graph.matrix(LABELLED)
     rows, row = given.row.unique(return_inverse=True)
-    named = torch.zeros(len(graph.taxonomy), len(rows), device=graph.device)
-    named[given.col, row] = 1
-    if not len(rows):
-        return rows, named[graph.leaves].T.bool()
-    return rows, (graph.ancestry() @ named)[graph.leaves].T > 0
+    allowed = Sparse(row, given.col, None, (len(rows), given.shape[1])) @ leaves_below(graph)
+    return rows, allowed.weighted(torch.ones_like(allowed.weight))
+
+
+@per_taxonomy
+def leaves_below(graph: HetGraph) -> Sparse:
+    """A [labels, leaves] matrix that joins each class to the leaves below it, and a leaf to itself."""
+    return graph.ancestry().rows(graph.leaves).T
+
+
+def example_leaves(graph: HetGraph) -> tuple[Tensor, Tensor]:
+    """`allowed_leaves`, as a mask."""
+    rows, allowed = allowed_leaves(graph)
+    return rows, allowed.dense() > 0
+
+
+def with_examples(graph: HetGraph, vectors: Tensor) -> Tensor:
+    """The leaves' vectors, each plus the direction of its examples' `doc.h`, which counts as their number grows."""
+    rows, allowed = allowed_leaves(graph)
+    given = allowed.normalised().T
+    count = given.sums()
+    return vectors + count / (count + FEW_EXAMPLES) * F.normalize(given @ graph["doc"].h[rows], dim=1)
 
 
 def restricted(logits: Tensor, allowed: Tensor) -> Tensor:
@@ -85,18 +108,18 @@ def restricted(logits: Tensor, allowed: Tensor) -> Tensor:
 
 
 def trust(scores: Tensor, target: Tensor, suspect: bool = False) -> Tensor:
-    """How far to go by scores of unit spread: 0 if they rank the examples' classes as chance would, up to 1.
+    """How far to go by contrasts of unit spread: 0 if they rank the examples' classes as chance would, up to 1.
 
     Suspect scores count only as far as they beat chance by two standard deviations.
     """
-    scores, credit = contrasts(scores), -2 * len(scores) ** 0.5 if suspect else 1
+    credit = -2 * len(scores) ** 0.5 if suspect else 1
     return (2.5 * ((target * scores).sum() + credit) / (scores.amax(1).sum() + 1)).clamp(0, 1)
 
 
-def finished(graph: HetGraph, probabilities: Tensor, informed: Tensor) -> Tensor:
+def finished(graph: HetGraph, probabilities: Tensor, informed: Tensor, examples: Examples | None = None) -> Tensor:
     """Leaves' probabilities as `doc.score`: zeros with nothing to go on, and examples within their classes."""
     score = F.normalize(probabilities, p=1, dim=1) * informed[:, None]
-    rows, allowed = example_leaves(graph)
+    rows, allowed = examples or example_leaves(graph)
     score[rows] = restricted(score[rows].clamp_min(1e-30).log(), allowed)
     return score
 

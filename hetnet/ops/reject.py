@@ -5,21 +5,22 @@ from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import LABELLED, SIMILAR, HetGraph
 from hetnet.ops.base import Operator
+from hetnet.ops.choices import choices_of, example_choices
 from hetnet.ops.maths import (
     distinctive,
     evenly,
-    example_leaves,
     finished,
     leaf_vectors,
     mean_of_present,
     present,
     top_catch_alls,
+    with_examples,
 )
 from hetnet.ops.relations import Relation
 
 HOPS, REACH = 5, 0.85  # over which the fit is averaged, and the neighbours' share in each
 PLAIN = 0.5  # the weight of the plain cosine beside that of what sets a class apart
-FEW = 3  # examples at which they count as much as a name
+FEW = 3  # neighbours a document, below which none is lonely
 LONELY = 0.25  # the quantile of `doc.near` below which a new document's fit falls
 LONELY_FITTED = 0.7  # of that, for a fitted one: those of a missing class have each other for neighbours
 TYPICAL = 0.75  # the quantile of the documents' fits that becomes 1
@@ -37,22 +38,20 @@ class GaugeFit(Operator):
     writes = (("doc", "fit"),)
 
     def learn(self, graph: HetGraph) -> None:
-        docs, known = graph["doc"], present(graph["doc"].h)
-        rows, allowed = example_leaves(graph)
-        given = F.normalize(allowed.float(), p=1, dim=1)
-        count = given.sum(0)[:, None]
-        vectors = leaf_vectors(graph, 0.5) + count / (count + FEW) * F.normalize(given.T @ docs.h[rows], dim=1)
+        docs, known, choices = graph["doc"], present(graph["doc"].h), choices_of(graph)
+        vectors, h = with_examples(graph, leaf_vectors(graph, 0.5)), choices.stand_ins(docs.h)
         self.real_ = ~top_catch_alls(graph) & present(vectors)
         vectors = F.normalize(vectors, dim=1) * self.real_[:, None]
         apart = distinctive(vectors) if self.real_.sum() > 1 else vectors
-        apart = apart / (docs.h @ apart.T).square().mean(0).sqrt().clamp_min(1e-6)[:, None]
-        scale = PLAIN / (docs.h @ vectors[self.real_].T).square().mean().sqrt().clamp_min(1e-6)
+        apart = apart / (h @ apart.T).square().mean(0).sqrt().clamp_min(1e-6)[:, None]
+        scale = PLAIN / (h @ vectors[self.real_].T).square().mean().sqrt().clamp_min(1e-6)
         self.vectors_ = apart + scale * vectors
         # A large class is near the corpus's mean, so its documents are measured from the others'.
-        others = (known[:, None].float() - docs.score).clamp_min(0)
+        score = docs.score * known[:, None]
+        others = (docs.h.sum(0) - choices.table(score).T @ docs.h) / (known.sum() - choices.totals(score) + 1)[:, None]
         lead = scale * vectors @ mean_of_present(docs.x)
         lead = lead - (lead * self.real_).sum() / self.real_.sum().clamp_min(1)
-        self.bias_ = lead - (others * (docs.h @ apart.T)).sum(0) / (others.sum(0) + 1)
+        self.bias_ = lead - (others * apart).sum(1)
         self.similar_ = Relation(edge=SIMILAR).fit(graph, known)
         own = fit = self._own(graph)
         for _ in range(HOPS):
@@ -72,9 +71,9 @@ class GaugeFit(Operator):
         docs.fit = fit[:, 0] / self.typical_ * ((docs.near + 1e-6) / (near + 1e-6)).clamp_max(1) ** 2
 
     def _own(self, graph: HetGraph) -> Tensor:
-        docs = graph["doc"]
-        sharp = F.normalize((docs.score * self.real_).square(), p=1, dim=1)
-        return (sharp * (docs.h @ self.vectors_.T + self.bias_)).sum(1, keepdim=True)
+        docs, choices = graph["doc"], choices_of(graph)
+        sharp = F.normalize((docs.score * choices.each(self.real_)).square(), p=1, dim=1)
+        return (sharp * (choices.products(docs.h, self.vectors_) + choices.each(self.bias_))).sum(1, keepdim=True)
 
 
 class Reject(Operator):
@@ -95,8 +94,9 @@ class Reject(Operator):
         docs, catch_alls = graph["doc"], top_catch_alls(graph)
         if catch_alls.any():
             none = (self.steepness * (self.threshold - docs.fit)).sigmoid()[:, None]
-            score = (1 - none) * docs.score + none * catch_alls / catch_alls.sum()
-            docs.score = finished(graph, score, present(docs.score))
+            choices = choices_of(graph)
+            score = (1 - none) * docs.score + none * choices.each(catch_alls / catch_alls.sum())
+            docs.score = finished(graph, score, present(docs.score), example_choices(graph, choices))
 
 
 def _mixed(own: Tensor, mean: Tensor, support: Tensor) -> Tensor:

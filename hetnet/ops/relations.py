@@ -7,6 +7,7 @@ from torch import Tensor
 
 from hetnet.graph.hetgraph import LINKS, LINKS_OUTSIDE, REACHES, EdgeType, HetGraph, to_fitted
 from hetnet.graph.sparse import Sparse
+from hetnet.ops.choices import EVERY, Choices, Table
 from hetnet.ops.component import Component
 
 HUB = 2  # a value shared with this many others counts half as much as one that all documents have
@@ -44,30 +45,39 @@ class Relation(Component):
         self._own = self._weigh(edges, informed)
         return self
 
-    def among_fitted(self, values: Tensor) -> tuple[Tensor, Tensor]:
+    def among_fitted(self, values: Table, choices: Choices = EVERY) -> tuple[Tensor, Tensor]:
         """For each fitted document, the mean of the others' values, and how much stands behind it."""
         reach, support = self._own
         if self.direct:
-            return _mean(reach @ values, support)
+            return _mean(choices.through(reach, values), support)
         own = reach.sums() * self.informed_[:, None]
-        return _mean(reach @ (self.members_ @ values) - own * values, support)
+        total = choices.through(reach, self.members_ @ values)
+        return _mean(total.addcmul_(own, choices.pick(values), value=-1), support)
 
-    def from_new(self, graph: HetGraph, values: Tensor) -> tuple[Tensor, Tensor]:
+    def from_new(self, graph: HetGraph, values: Table, choices: Choices = EVERY) -> tuple[Tensor, Tensor]:
         """The same for new documents. One that is a version of the fitted row `doc.earlier` doesn't reach it."""
         if self.edge == LINKS:
             reach, support = self._weigh(graph.matrix(LINKS_OUTSIDE, self.names_))
-            cited = torch.as_tensor(self.awaited_.get_indexer(graph.names("doc")), device=values.device)
+            cited = torch.as_tensor(self.awaited_.get_indexer(graph.names("doc")), device=graph.device)
             citing = self.waiting_.rows(cited)  # the fitted documents that link to each new one
-            return _mean(reach @ values + citing @ values, support + citing.sums())
+            return _mean(choices.through(reach, values) + choices.through(citing, values), support + citing.sums())
         if self.direct:
             reach, support = self._weigh(graph.matrix(to_fitted(self.edge)))
-            return _mean(reach @ values, support)
+            return _mean(choices.through(reach, values), support)
         earlier = graph["doc"].get("earlier")
         member = None if earlier is None else (earlier >= 0) & self.informed_[earlier]
         reach, support = self._weigh(graph.matrix(self.edge, self.names_), member)
-        used, nodes = reach.compacted()
-        own = 0 if member is None else reach.sums() * member[:, None] * values[earlier]
-        return _mean(used @ (self.members_.rows(nodes) @ values) - own, support)
+        total = choices.through(reach, self._pooled(values))
+        if member is not None:
+            own = values.rows(earlier) if isinstance(values, Sparse) else values[earlier]
+            total -= reach.sums() * member[:, None] * choices.pick(own)
+        return _mean(total, support)
+
+    def _pooled(self, values: Table) -> Table:
+        """Each node's sum. It is kept, or every new document would pay for all the members of a hub."""
+        if getattr(self, "_sums", (None,))[0] is not values:
+            self._sums = values, self.members_ @ values
+        return self._sums[1]
 
     def _weigh(self, edges: Sparse, member: Tensor | None = None) -> tuple[Sparse, Tensor]:
         """The weight of each document that an edge leads to, and the total for each source."""
@@ -92,4 +102,4 @@ def blend(own: Tensor, mean: Tensor, support: Tensor, share: float) -> Tensor:
 
 
 def _mean(total: Tensor, support: Tensor) -> tuple[Tensor, Tensor]:
-    return total / support.clamp_min(1e-9), support
+    return total.div_(support.clamp_min(1e-9)), support

@@ -10,6 +10,7 @@ from hetnet.ops.maths import evenly, present
 from hetnet.runtime import Budget, progress
 
 BLOCK = {"cpu": 1 << 23, "cuda": 1 << 28}  # products that are held at once
+FEW = 10_000  # vectors among which `nearest_others` is exact
 SAMPLE, STEPS = 40, 6  # vectors a cell that k-means sees, and its rounds
 
 
@@ -80,3 +81,16 @@ class Cells(Component):
                     best_row[visitors] = torch.cat([best_row[visitors], row], 1).gather(1, chosen)
                 bar.update()
         return best, best_row
+
+
+def nearest_others(vectors: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`nearest` for each of the vectors among the others; approximate if they are many."""
+    own = torch.arange(len(vectors), device=vectors.device)
+    many = len(vectors) > FEW
+    search = Cells(probes=2).fit(vectors, shuffled(len(own), own.device)).nearest if many else nearest
+    return search(vectors, vectors, k, own)
+
+
+def shuffled(count: int, device: torch.device) -> Tensor:
+    """The numbers below `count`, always in the same arbitrary order."""
+    return torch.randperm(count, generator=torch.Generator().manual_seed(0)).to(device)

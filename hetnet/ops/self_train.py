@@ -1,7 +1,7 @@
 """Refit cheap classifiers on their own labels, and let the graph's edges vote."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import torch
@@ -9,16 +9,19 @@ from torch import Tensor
 
 from hetnet.graph.hetgraph import LABELLED, SIMILAR, HetGraph
 from hetnet.ops.base import Key, Operator
+from hetnet.ops.choices import EVERY, Candidates, Choices, choices_of, example_choices
 from hetnet.ops.correction import Correction, reliance
-from hetnet.ops.maths import contrasts, example_leaves, present, restricted, spread
-from hetnet.ops.relations import blend, relations
-from hetnet.ops.voters import Discriminant, Voter, WordCentroids
+from hetnet.ops.maths import allowed_leaves, present, restricted, spread
+from hetnet.ops.relations import Relation, blend, relations
+from hetnet.ops.voters import Discriminant, Voter
+from hetnet.ops.word_voter import WordCentroids
 from hetnet.runtime import progress
 
 Gathered = tuple[Tensor, Tensor]  # the others' mean, and how much stands behind it
 
 FIRST_SHARPNESS = 3.2  # from first scores of unit spread to the first soft labels
 FIRST_SMOOTHING = 0.25
+SMOOTHED = 0.8  # about the spread of the first scores after that, where candidates don't tell it
 GAIN = 0.22  # scores grow with this power of the number of classes' logarithm
 FEW = 3.7  # documents a class at which the voters count half
 EARLY = 0.43  # how much the voters count in the first round, if in the last it is 1
@@ -35,7 +38,8 @@ class SelfTrain(Operator):
     Each round refits the voters on the current probabilities and adds their scores to the first
     ones, which keeps the classes from drifting. Then the classes' sizes count, similar documents
     vote, and so do the other documents of each metadata value and link, with a weight that follows
-    how well their votes agree with the text. Last, the examples correct what is still wrong.
+    how well their votes agree with the text. Last, the examples correct what is still wrong,
+    unless the scores are for `doc.candidate` alone.
 
     Args:
         voters: by default `Discriminant` and `WordCentroids`.
@@ -78,79 +82,86 @@ class SelfTrain(Operator):
         return (("doc", "h"), ("doc", "logit"), SIMILAR, LABELLED, *(key for v in self.voters for key in v.reads))
 
     def learn(self, graph: HetGraph) -> None:
-        first, h = graph["doc"].logit, graph["doc"].h
-        size, classes = first.shape
-        rows, allowed = example_leaves(graph)
+        first, h, choices = graph["doc"].logit, graph["doc"].h, choices_of(graph)
+        size, classes, every = len(first), choices.count, not isinstance(choices, Candidates)
+        rows, allowed = example_choices(graph, choices)
         weight = present(h).float()[:, None]
+        informed = weight[:, 0].bool().index_fill(0, rows, True)
         weight[rows] *= 1 + reliance(len(rows)) * (1 + EXAMPLE_SHARE * size / classes)
-        informed = present(h).index_fill(0, rows, True)
-        self.closed_ = self._closed(graph, allowed)
+        self.closed_ = self._closed(graph)
 
         def probabilities(logit: Tensor) -> Tensor:
-            logit = logit.masked_fill(self.closed_, -torch.inf)
-            return (logit.softmax(1) * informed[:, None]).index_copy_(0, rows, restricted(logit[rows], allowed))
+            logit = self._opened(logit, choices)
+            return logit.softmax(1).mul_(informed[:, None]).index_copy_(0, rows, restricted(logit[rows], allowed))
 
         self.voters_ = [voter.clone() for voter in self.voters if self.rounds]  # else one pass for the edges' votes
         refits = [voter.start(graph) for voter in self.voters_]
         self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
         correction = Correction(linear=Correction.linear * float(graph["doc"].get("typical", 1)))
-        self.correction_ = correction.start(h, rows, allowed) if len(rows) else None
+        self.correction_ = correction.start(h, rows, allowed) if len(rows) and every else None
         self.gain_ = math.log10(classes) ** GAIN
         self.changed_: list[float] = []
-        smoothed = blend(first, *self.similar_.among_fitted(first), FIRST_SMOOTHING)
-        logit = FIRST_SHARPNESS * smoothed / spread(smoothed)
+        self.usefulness_: dict[str, float] = {}
+        logit = blend(first, *self.similar_.among_fitted(choices.scores_table(first), choices), FIRST_SMOOTHING)
+        logit *= FIRST_SHARPNESS / (spread(logit) if every else SMOOTHED)
         with progress("Self-training", self.rounds, "round") as bar:
             for growth in torch.linspace(1, EARLY, self.rounds or 1).flip(0).tolist():
-                self.votes_ = probabilities(logit)
-                self.shares_ = (self.votes_.sum(0) + 1) / (self.votes_.sum() + classes)
-                scores = [refit(self.votes_ * weight) for refit in refits]
+                before, votes = logit.argmax(1), choices.pruned(probabilities(logit))
+                self.votes_, sizes = choices.table(votes), choices.totals(votes)
+                self.shares_ = (sizes + 1) / (sizes.sum() + classes)
                 # With a few documents a class, the voters would only learn those by heart.
                 trust = growth * size / (size + FEW * classes)
-                self.scales_ = [trust * voter.scale(score) for voter, score in zip(self.voters_, scores, strict=True)]
-                text = self._combine(first, scores)
-                self.own_ = text if self.smoothing else None
+                logit, self.scales_ = self.anchor * first, []
+                for voter, refit in zip(self.voters_, refits, strict=True):
+                    score = refit(votes * weight)
+                    self.scales_.append(trust * voter.scale(score))
+                    logit.addcmul_(score, self.scales_[-1])
+                logit = choices.contrasts(logit)
+                self.own_ = choices.scores_table(logit) if self.smoothing else None
                 if self.own_ is not None:
-                    text = blend(text, *self.similar_.among_fitted(self.own_), self.smoothing)
-                others = informed[:, None].float() - self.votes_
-                null = -self.gain_ * self.anchor * NULL * (others * first).sum(0) / (others.sum(0) + 1)
+                    logit = blend(logit, *self.similar_.among_fitted(self.own_, choices), self.smoothing)
+                null = -self.gain_ * self.anchor * NULL * _among_others(first, votes, informed, choices)
                 prior = self._prior()
                 self.offset_ = null + prior
-                similar, *gathered = (edge.among_fitted(self.votes_) for edge in (self.similar_, *self.relations_))
-                belief = probabilities(self.gain_ * text + null) if gathered else text
-                self.usefulness_ = {
-                    " ".join(relation.edge): agreement(belief, mean, support * informed[:, None])
-                    for relation, (mean, support) in zip(self.relations_, gathered, strict=True)
-                }
-                logit, before = self._vote(text, similar, gathered), logit
+                belief = probabilities(self.gain_ * logit + choices.each(null)) if self.relations_ else votes
+
+                def gather(relation: Relation, belief: Tensor = belief) -> Gathered:
+                    mean, support = relation.among_fitted(self.votes_, choices)
+                    if relation is not self.similar_:
+                        useful = agreement(belief, mean, support * informed[:, None], choices, self.shares_)
+                        self.usefulness_[" ".join(relation.edge)] = useful
+                    return mean, support
+
+                logit = self._vote(logit, gather, choices)
                 if self.correction_:
                     logit += self.correction_.refit(logit - (1 - EXAMPLE_PRIOR) * prior)
-                self.changed_.append(float((logit.argmax(1) != before.argmax(1)).float().mean()))
+                self.changed_.append(float((logit.argmax(1) != before).float().mean()))
                 bar.update()
         if self.correction_:
             self.correction_.finish()
         graph["doc"].score = probabilities(self.softness * logit)
 
     def attach(self, graph: HetGraph) -> None:
-        docs = graph["doc"]
-        text = self._combine(docs.logit, [voter.score(graph) for voter in self.voters_])
+        docs, choices = graph["doc"], choices_of(graph)
+        logit = self.anchor * docs.logit
+        for voter, scale in zip(self.voters_, self.scales_, strict=True):
+            logit += scale * voter.score(graph)
+        logit = choices.contrasts(logit)
         if self.own_ is not None:
-            text = blend(text, *self.similar_.from_new(graph, self.own_), self.smoothing)
-        similar, *gathered = (edge.from_new(graph, self.votes_) for edge in (self.similar_, *self.relations_))
-        logit = self._vote(text, similar, gathered)
+            logit = blend(logit, *self.similar_.from_new(graph, self.own_, choices), self.smoothing)
+        logit = self._vote(logit, lambda relation: relation.from_new(graph, self.votes_, choices), choices)
         if self.correction_:
             logit += self.correction_(docs.h)
-        logit = logit.masked_fill(self.closed_, -torch.inf)
-        docs.score = (self.softness * logit).softmax(1) * present(docs.h)[:, None]
+        docs.score = self._opened(self.softness * logit, choices).softmax(1) * present(docs.h)[:, None]
 
-    def log_odds(self, mean: Tensor, support: Tensor, doubt: float) -> Tensor:
-        """How much likelier than usual some documents' votes make each leaf, in logarithms."""
-        return ((support * mean.clamp_min(0) / self.shares_ + doubt) / (support + doubt)).log()
+    def _opened(self, logit: Tensor, choices: Choices) -> Tensor:
+        return logit.masked_fill(choices.each(self.closed_), -torch.inf) if self.closed_.any() else logit
 
-    def _closed(self, graph: HetGraph, allowed: Tensor) -> Tensor:
+    def _closed(self, graph: HetGraph) -> Tensor:
         """The leaves that take no part."""
         labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
         bare = [c.catch_all and not (self.catch_all or c.parents or c.keywords or c.description) for c in labels]
-        closed = torch.tensor(bare, device=graph.device) & ~allowed.any(0)
+        closed = torch.tensor(bare, device=graph.device) & (allowed_leaves(graph)[1].T.lengths == 0)
         return closed & ~closed.all()
 
     def _prior(self) -> Tensor:
@@ -159,21 +170,38 @@ class SelfTrain(Operator):
         uneven = 1 / (1 + (UNEVEN / divergence.clamp_min(1e-6)) ** SWITCH)
         return (self.priors + self.skew * uneven) * (self.shares_ + min(FLOOR, MOST_FLOOR / len(shares))).log()
 
-    def _combine(self, first: Tensor, scores: list[Tensor]) -> Tensor:
-        total = self.anchor * first
-        for score, scale in zip(scores, self.scales_, strict=True):
-            total = total + scale * score
-        return contrasts(total)
-
-    def _vote(self, text: Tensor, similar: Gathered, gathered: list[Gathered]) -> Tensor:
-        logit = self.gain_ * text + self.offset_ + self.neighbours * self.log_odds(*similar, self.neighbour_doubt)
-        for useful, votes in zip(self.usefulness_.values(), gathered, strict=True):
-            logit += self.metadata * useful * self.log_odds(*votes, self.metadata_doubt)
+    def _vote(self, text: Tensor, gather: Callable[[Relation], Gathered], choices: Choices) -> Tensor:
+        logit, shares = self.gain_ * text + choices.each(self.offset_), choices.each(self.shares_)
+        logit.add_(log_odds(*gather(self.similar_), shares, self.neighbour_doubt), alpha=self.neighbours)
+        for relation in self.relations_:
+            odds = log_odds(*gather(relation), shares, self.metadata_doubt)
+            logit.add_(odds, alpha=self.metadata * self.usefulness_[" ".join(relation.edge)])
         return logit
 
 
-def agreement(own: Tensor, others: Tensor, support: Tensor) -> float:
-    """The slope of the others' probabilities on a document's own, where there are any others."""
+def log_odds(mean: Tensor, support: Tensor, shares: Tensor, doubt: float) -> Tensor:
+    """How much likelier than their usual shares some documents' votes make the leaves, in logarithms."""
+    return mean.clamp_min(0).mul_(support).div_(shares).add_(doubt).div_(support + doubt).log_()
+
+
+def agreement(
+    own: Tensor, others: Tensor, support: Tensor, choices: Choices = EVERY, shares: Tensor | None = None
+) -> float:
+    """The slope of the others' probabilities on a document's own, where there are any others.
+
+    Candidates don't tell the others' mean, so the leaves' `shares` stand for it.
+    """
     weight = support / (support + 0.5)
-    own = own - (weight * own).sum(0) / weight.sum().clamp_min(1e-9)
-    return float(((weight * own * others).sum() / ((weight * own * own).sum() + 1)).clamp(0, 1))
+    weighted, total = weight * own, weight.sum().clamp_min(1e-9)
+    sums = choices.totals(weighted)
+    usual = shares if isinstance(choices, Candidates) else (weight * others).sum(0) / total
+    covariance, variance = (weighted * others).sum() - sums @ usual, (weighted * own).sum() - sums @ sums / total
+    return float((covariance / (variance + 1)).clamp(0, 1))
+
+
+def _among_others(first: Tensor, votes: Tensor, informed: Tensor, choices: Choices) -> Tensor:
+    """Each leaf's mean first score among the other leaves' documents. Candidates alone don't tell it."""
+    if isinstance(choices, Candidates):
+        return first.new_zeros(choices.count)
+    others = informed[:, None].float() - votes
+    return (others * first).sum(0) / (others.sum(0) + 1)

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from hetnet.graph.hetgraph import SIMILAR, HetGraph
 from hetnet.ops.base import Operator
+from hetnet.ops.choices import choices_of
 from hetnet.ops.maths import present
 from hetnet.ops.relations import Relation, blend
 
@@ -22,10 +23,11 @@ class Smooth(Operator):
     writes = (("doc", "logit"),)
 
     def learn(self, graph: HetGraph) -> None:
-        docs = graph["doc"]
-        self.logit_, self.similar_ = docs.logit, Relation(edge=SIMILAR).fit(graph, present(docs.h))
-        docs.logit = blend(docs.logit, *self.similar_.among_fitted(self.logit_), self.share)
+        docs, choices = graph["doc"], choices_of(graph)
+        self.logit_ = choices.scores_table(docs.logit)
+        self.similar_ = Relation(edge=SIMILAR).fit(graph, present(docs.h))
+        docs.logit = blend(docs.logit, *self.similar_.among_fitted(self.logit_, choices), self.share)
 
     def attach(self, graph: HetGraph) -> None:
         docs = graph["doc"]
-        docs.logit = blend(docs.logit, *self.similar_.from_new(graph, self.logit_), self.share)
+        docs.logit = blend(docs.logit, *self.similar_.from_new(graph, self.logit_, choices_of(graph)), self.share)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from hetnet.errors import SupervisionError
 from hetnet.graph.hetgraph import DRAWS, KEYWORD, LABELLED, HetGraph
 from hetnet.ops.base import Preparation
-from hetnet.ops.maths import example_leaves, present, spread, trust
+from hetnet.ops.maths import contrasts, example_leaves, present, spread, trust
 from hetnet.ops.tree import Tree
 from hetnet.ops.vmf import MOST_KAPPA, fit_mixture, fit_vmf
 
@@ -89,7 +89,7 @@ class PlaceSpheres(Preparation):
         keywords = F.normalize(graph.matrix(KEYWORD) @ words, dim=1)
         rows, allowed = example_leaves(graph)
         named = docs[rows] @ keywords[graph.leaves].T
-        weight = self.keywords * trust(named / spread(named), F.normalize(allowed.float(), p=1)) ** 2
+        weight = self.keywords * trust(contrasts(named) / spread(named), F.normalize(allowed.float(), p=1)) ** 2
         # A leaf without examples has no vector of its own, and rests on its keywords.
         centre = (own + self.examples * examples + weight * keywords).where(present(examples)[:, None], keywords)
         centre = first = F.normalize(centre, dim=1)

@@ -1,0 +1,90 @@
+"""Chosen entries of a matrix product on the CPU, at the cost of those entries alone."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+from numpy.typing import NDArray
+from torch import Tensor
+
+Floats, Indices = NDArray[np.float32], NDArray[np.int64]
+
+ROWS = 8192  # that a thread takes at a time
+SCANNED = 8  # a row up to this many times as long as the chosen columns is read whole; a longer one is searched
+
+kernel = njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
+
+
+def by_rows(fill: Callable[..., None], columns: Tensor, *arrays: Any) -> Tensor:
+    """Run one of the kernels on as many threads as torch uses. The result is shaped as `columns`."""
+    result = torch.zeros(columns.shape)
+    given = [a.contiguous().numpy() if isinstance(a, Tensor) else a for a in (columns.int(), result, *arrays)]
+
+    def part(start: int) -> None:
+        fill(start, min(start + ROWS, len(result)), *given)
+
+    if len(result) <= ROWS:
+        part(0)
+    else:
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            list(pool.map(part, range(0, len(result), ROWS)))
+    return result
+
+
+@kernel
+def dense_products(first: int, last: int, columns: NDArray[np.int32], result: Floats, x: Floats, y: Floats) -> None:
+    """Of `x @ y.T`."""
+    for row in range(first, last):
+        own = x[row]
+        for place in range(columns.shape[1]):
+            other, total = y[columns[row, place]], np.float32(0)
+            for i in range(len(own)):
+                total += own[i] * other[i]
+            result[row, place] = total
+
+
+@kernel
+def sparse_products(
+    first: int,
+    last: int,
+    columns: NDArray[np.int32],
+    result: Floats,
+    left: tuple[Indices, Indices, Floats],
+    right: tuple[Indices, Indices, Floats],
+    width: int,
+) -> None:
+    """Of `left @ right`, each given as row starts, columns and weights. The columns of `right` rise in each row."""
+    starts, middle, weight = left
+    others, column, value = right
+    count = columns.shape[1]
+    place_of, sums = np.full(width, count, np.int32), np.zeros(count + 1, np.float32)
+    for row in range(first, last):
+        chosen = columns[row]
+        for place in range(count):
+            place_of[chosen[place]] = place
+        sums[:] = 0
+        for entry in range(starts[row], starts[row + 1]):
+            begin, end, share = others[middle[entry]], others[middle[entry] + 1], weight[entry]
+            if end - begin <= SCANNED * count and end - begin < width:
+                for other in range(begin, end):
+                    found = place_of[column[other]]
+                    if found < count:
+                        sums[found] += share * value[other]
+                continue
+            for place in range(count):
+                wanted = chosen[place]
+                # In a row that is nearly full, a column can only be in a few places.
+                at = max(begin, end - width + wanted)
+                size = min(end, begin + wanted + 1) - at
+                while size > 1:
+                    half = size >> 1
+                    at += half * (column[at + half] <= wanted)
+                    size -= half
+                sums[place] += share * value[at] * (column[at] == wanted)
+        for place in range(count):
+            result[row, place] = sums[place_of[chosen[place]]]
+        for place in range(count):
+            place_of[chosen[place]] = count

@@ -1,0 +1,151 @@
+"""The leaves that each document is scored against: all of them, or its candidates."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.sparse import Sparse, chosen_products
+from hetnet.ops.maths import allowed_leaves, contrasts, evenly, spread
+
+Table = Tensor | Sparse  # with a column for every leaf
+
+LEAST = 0.02  # a smaller value is left out of a sparse table
+SAMPLE = 32_768  # documents that tell the vectors' mean and covariance
+
+
+class Choices:
+    """Every leaf for every document. Values are shaped [docs, leaves].
+
+    An operator that goes through these methods works as it is with `Candidates`.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def rows(self, rows: Tensor) -> "Choices":
+        """Those of some of the documents."""
+        return self
+
+    def each(self, values: Tensor) -> Tensor:
+        """One value a leaf, laid out to go with the documents' values."""
+        return values
+
+    def best(self, values: Tensor) -> Tensor:
+        """The leaf that has each document's highest value."""
+        return values.argmax(1)
+
+    def products(self, x: Tensor, vectors: Tensor) -> Tensor:
+        """Of the documents' vectors with the leaves'."""
+        return x @ vectors.T
+
+    def through(self, edges: Sparse, table: Table) -> Tensor:
+        """For each document, the weighted sum of the table's rows that its edges lead to."""
+        return edges @ table if isinstance(table, Tensor) else edges.times_sparse(table)
+
+    def pick(self, table: Table) -> Tensor:
+        """The values in a table that has a row for each document."""
+        return table if isinstance(table, Tensor) else table.dense()
+
+    def table(self, values: Tensor) -> Table:
+        """The inverse of `pick`, but for values that are too small to matter."""
+        return values
+
+    def pruned(self, probabilities: Tensor) -> Tensor:
+        """Probabilities of which `table` leaves nothing out."""
+        return probabilities
+
+    def scores_table(self, scores: Tensor) -> Table:
+        """A table of scores, whose rows may each be shifted."""
+        return scores
+
+    def totals(self, values: Tensor) -> Tensor:
+        """For each leaf, the sum over the documents."""
+        return values.sum(0)
+
+    def contrasts(self, scores: Tensor) -> Tensor:
+        """Scores less their mean over all leaves. With candidates, they must have been made so that it is 0."""
+        return contrasts(scores)
+
+    def spread(self, scores: Tensor, x: Tensor, vectors: Tensor, bias: Tensor, rest: Tensor | float = 0) -> Tensor:
+        """The scores' spread over all leaves. They are `x @ vectors.T + bias` plus something of variance `rest`."""
+        return spread(scores)
+
+    @staticmethod
+    def stand_ins(x: Tensor) -> Tensor:
+        """Vectors that can take the documents' place in a statistic over all leaves."""
+        return x
+
+
+EVERY = Choices(0)  # for values whose columns aren't leaves
+
+
+class Candidates(Choices):
+    """A few leaves for each document, whose places among the leaves are in `leaf`. Values are shaped as that."""
+
+    def __init__(self, count: int, leaf: Tensor) -> None:
+        self.count, self.leaf = count, leaf
+
+    def rows(self, rows: Tensor) -> "Candidates":
+        return Candidates(self.count, self.leaf[rows])
+
+    def each(self, values: Tensor) -> Tensor:
+        return values.index_select(0, self.leaf.flatten()).view(self.leaf.shape)
+
+    def best(self, values: Tensor) -> Tensor:
+        return self.leaf.gather(1, values.argmax(1, keepdim=True))[:, 0].long()
+
+    def products(self, x: Tensor, vectors: Tensor) -> Tensor:
+        return chosen_products(x, vectors, self.leaf)
+
+    def through(self, edges: Sparse, table: Table) -> Tensor:
+        assert isinstance(table, Sparse)
+        return edges.times_at(table, self.leaf)
+
+    def pick(self, table: Table) -> Tensor:
+        rows = torch.arange(len(self.leaf), device=self.leaf.device)
+        return self.through(Sparse(rows, rows, None, (len(rows),) * 2), table)
+
+    def table(self, values: Tensor) -> Sparse:
+        row, place = (values.abs() >= LEAST).nonzero().T.contiguous()
+        return Sparse(row, self.leaf[row, place].long(), values[row, place], (len(values), self.count))
+
+    def pruned(self, probabilities: Tensor) -> Tensor:
+        return F.normalize(probabilities.masked_fill(probabilities < LEAST, 0), p=1, dim=1)
+
+    def scores_table(self, scores: Tensor) -> Sparse:
+        return self.table(scores - scores.amin(1, keepdim=True))  # any other leaf counts as the worst candidate
+
+    def totals(self, values: Tensor) -> Tensor:
+        return self.table(values).T.sums()[:, 0]
+
+    def contrasts(self, scores: Tensor) -> Tensor:
+        return scores
+
+    def spread(self, scores: Tensor, x: Tensor, vectors: Tensor, bias: Tensor, rest: Tensor | float = 0) -> Tensor:
+        return (spread(x @ vectors.T + bias).square() + rest).sqrt()
+
+    @staticmethod
+    def stand_ins(x: Tensor) -> Tensor:
+        """Two for each dimension, with the documents' mean and covariance."""
+        sample = evenly(x, SAMPLE)
+        mean = sample.mean(0)
+        variance, axes = torch.linalg.eigh((sample.T @ sample / len(sample) - mean.outer(mean)).double())
+        root = (axes * (variance.clamp_min(0) * len(mean)).sqrt()).T.float()
+        return torch.cat([mean + root, mean - root])
+
+
+def choices_of(graph: HetGraph) -> Choices:
+    """The leaves in `doc.candidate`, if the graph has that."""
+    leaves = graph.leaves
+    if "candidate" not in graph["doc"]:
+        return Choices(len(leaves))
+    return Candidates(len(leaves), graph.leaf_places[graph["doc"].candidate])
+
+
+def example_choices(graph: HetGraph, choices: Choices) -> tuple[Tensor, Tensor]:
+    """The examples' rows, and which of their choices their labels allow."""
+    rows, allowed = allowed_leaves(graph)
+    return rows, choices.rows(rows).pick(allowed) > 0
+
+
