@@ -9,15 +9,13 @@ from html import unescape
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-import torch
 from conftest import EXAMPLE
 from planted import TREE, worded
 
 import hetnet
-from hetnet.analysis.report.documents import longest_text, table
-from hetnet.methods.predictions import Predictions
+from hetnet.analysis.report.classes import full_names, short_names
+from hetnet.analysis.report.documents import longest_text
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 MARKUP = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'><!--\"{{7*7}}"
@@ -129,11 +127,8 @@ def test_long_texts_are_shortened_and_the_page_says_so(model, frame, tmp_path):
 
 def test_classes_of_one_name_are_told_apart():
     twins = [{"id": id, "name": "Misc"} for id in "xy"]
-    graph = hetnet.read(["tea"], labels=["Food > Other", "Sport > Other", *twins])
-    predictions = Predictions(
-        graph["doc"].name, graph.taxonomy, pd.DataFrame(), *map(torch.tensor, ([1], [0.5], [[0, 1]], [[0.25] * 4]))
-    )
-    names = [one["name"] for one in table(graph, predictions, 10)["classes"]]
+    taxonomy = hetnet.read_labels(["Food > Other", "Sport > Other", *twins])
+    names = short_names(taxonomy, full_names(taxonomy))
     assert names == ["Food", "Food › Other", "Sport", "Sport › Other", "Misc (x)", "Misc (y)"]
 
 

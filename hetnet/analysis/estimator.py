@@ -12,6 +12,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
+from hetnet.analysis.scores import leaf_scores
 from hetnet.errors import InputError
 from hetnet.graph.cells import LISTS, from_records
 from hetnet.graph.hetgraph import LABELLED
@@ -21,8 +22,10 @@ from hetnet.io.read import read
 from hetnet.io.targets import check_not_encoded, is_labelled, read_targets
 from hetnet.methods.auto import Auto
 from hetnet.methods.base import Method
+from hetnet.methods.predictions import Predictions
 from hetnet.ops.component import pack, unpack
 
+TIED = 32  # best leaves, of which the first in `classes_` wins a tie
 WIDEST = 256  # sparse features, such as TF-IDF, are reduced to this many dimensions
 
 
@@ -102,7 +105,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         numeric = isinstance(dtype, np.dtype) and dtype.kind in "iuf" and not isinstance(spelled[0], str)
         classes = np.array(spelled, dtype if numeric else object if isinstance(spelled[0], str) else None)
         self.classes_, self.leaves_ = np.sort(classes), np.array(leaves)[np.argsort(classes)]
-        shares = self.model_.predict(graph).probabilities().to_numpy(np.float64)[:, self.leaves_].sum(0) + 1e-9
+        shares = _totals(self.model_.predict(graph))[self.leaves_] + 1e-9
         self.class_prior_ = shares / shares.sum()
         self.__dict__.pop("n_features_in_", None)
         if vectors is not None:
@@ -111,25 +114,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
         """A column for each of `classes_`. A document with nothing to go on gets the classes' fitted shares."""
-        check_is_fitted(self)
-        table, vectors = self._split(X)
-        width = getattr(self, "n_features_in_", None)
-        if (None if vectors is None else vectors.shape[1]) != width:
-            fitted = f"vectors of {width} numbers" if width else "text"
-            raise InputError(f"The classifier was fitted on {fitted}, and X isn't that. Give X as in `fit`.")
-        predictions = self.model_.predict(table, vectors=_dense(vectors, self.reducer_))
-        scores = predictions.probabilities().to_numpy(np.float64)[:, self.leaves_]
+        scores = self._predictions(X).probabilities().to_numpy(np.float64)[:, self.leaves_]
         scores[~scores.any(1)] = self.class_prior_
         return scores / scores.sum(1, keepdims=True)
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
         """The likeliest of `classes_` for each document."""
-        best = self.predict_proba(X).argmax(1)
+        best = self._best(X)
         return self.classes_[best]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:  # noqa: N803
         """The accuracy on the documents that have a label, which may be spelled in any way that `fit` takes."""
-        best = self.predict_proba(X).argmax(1)
+        best = self._best(X)
         given, place = _entries(y, len(best)), dict(zip(self.classes_.tolist(), self.leaves_.tolist(), strict=True))
         if not (rows := [row for row, value in enumerate(given) if is_labelled(value)]):
             raise InputError("No document has a label in `y`, so there is nothing to score. Label some.")
@@ -151,6 +147,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({name: unpack(value) if name == "model_" else value for name, value in state.items()})
+
+    def _predictions(self, docs: Any) -> Predictions:
+        check_is_fitted(self)
+        table, vectors = self._split(docs)
+        width = getattr(self, "n_features_in_", None)
+        if (None if vectors is None else vectors.shape[1]) != width:
+            fitted = f"vectors of {width} numbers" if width else "text"
+            raise InputError(f"The classifier was fitted on {fitted}, and X isn't that. Give X as in `fit`.")
+        return self.model_.predict(table, vectors=_dense(vectors, self.reducer_))
+
+    def _best(self, docs: Any) -> NDArray[np.int64]:
+        """The column in which each row of `predict_proba` is highest, without that table."""
+        scores = leaf_scores(self._predictions(docs), TIED)[:, self.leaves_]
+        return np.where(scores.sum(1) > 0, scores.argmax(axis=1), self.class_prior_.argmax())
 
     def _split(self, docs: Any) -> tuple[pd.DataFrame, Any]:
         """The documents as a table, and their vectors if that is what they are."""
@@ -179,6 +189,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
             rows = np.random.default_rng(seed).permutation(rows)
             rows = np.sort(rows[pd.Series(rows).groupby(classes[rows]).cumcount().to_numpy() < self.shots])
         return np.stack([rows, classes[rows]])
+
+
+def _totals(predictions: Predictions) -> NDArray[Any]:
+    """Each class's probabilities, summed over the documents."""
+    score, label = predictions.score.numpy(), predictions.candidate
+    if label is None:
+        return np.bincount(predictions.taxonomy.leaves, score.sum(0, np.float64))
+    return np.bincount(label.numpy()[score > 0], score[score > 0], len(predictions.taxonomy))
 
 
 def _entries(y: Any, size: int) -> list[Any]:

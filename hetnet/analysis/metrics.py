@@ -1,22 +1,16 @@
 """Scores of predicted classes against true ones, with classes as indices."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Rows = Sequence[Sequence[int]]
+from hetnet.analysis.rows import Indices, Rows
 
 BINS = 10  # of confidence
-
-
-def indicator(rows: Rows, classes: int) -> csr_array:
-    """A [documents, classes] matrix of ones. No row may repeat a class."""
-    starts = np.cumsum([0, *map(len, rows)])
-    columns = np.fromiter((label for row in rows for label in row), np.int64)
-    return csr_array((np.ones(len(columns)), columns, starts), shape=(len(rows), classes))
 
 
 def per_class(true: csr_array, said: csr_array) -> pd.DataFrame:
@@ -49,29 +43,22 @@ def example_f1(true: csr_array, said: csr_array) -> float:
     return float((2 * (true * said).sum(1) / (true.sum(1) + said.sum(1))).mean())
 
 
-def ranking_scores(true: Rows, ranked: Rows, ks: Sequence[int]) -> dict[str, float]:
-    """P@k, out of as many as could be right, and MRR, where only wrong classes push a rank down."""
-    hit = np.zeros((len(true), max(*ks, *map(len, ranked))), bool)
-    for row, (wanted, order) in enumerate(zip(true, ranked, strict=True)):
-        hit[row, : len(order)] = [label in wanted for label in order]
-    size = np.array([len(wanted) for wanted in true])
-    scores = {f"p@{k}": float((hit[:, :k].sum(1) / np.minimum(k, size)).mean()) for k in ks}
-    return scores | {"mrr": float(((hit / (1 + (~hit).cumsum(1))).sum(1) / size).mean())}
+def ranking_scores(true: Rows, ranked: Rows, ks: Sequence[int]) -> dict[str, NDArray[Any]]:
+    """Each document's P@k, out of as many as could be right, and MRR, where only wrong classes push a rank down."""
+    right = ranked.within(true)
+    hits = ranked.where(right)
+    place = np.flatnonzero(right) - ranked.starts[hits.row]
+    wrong_before = place - (np.arange(len(place)) - hits.starts[hits.row])
+    scores = {f"p@{k}": np.bincount(hits.row, place < k, true.size) / np.minimum(k, true.lengths) for k in ks}
+    return scores | {"mrr": np.bincount(hits.row, 1 / (1 + wrong_before), true.size) / true.lengths}
 
 
-def confusion(true: Rows, said: Rows, paths: Rows, ids: Sequence[str]) -> pd.DataFrame:
-    """The `documents` of each pair of `gold` and `predicted` class that occurs, the commonest first.
-
-    A document with a true class on its predicted paths counts as that class on both sides, as accuracy has it.
-    Any other counts for its first true class; `predicted` is None if it got no label.
-    """
-    pairs = []
-    for wanted, own, path in zip(true, said, paths, strict=True):
-        hit = next((label for label in path if label in wanted), None)
-        pairs.append((wanted[0], own[0] if own else -1) if hit is None else (hit, hit))
-    found, counts = np.unique(pairs, axis=0, return_counts=True)
+def confusion(true: Indices, said: Indices, ids: Sequence[str]) -> pd.DataFrame:
+    """The `documents` of each pair of `gold` and `predicted` class that occurs, the commonest first; -1 is None."""
+    found, counts = np.unique(true * (len(ids) + 1) + said + 1, return_counts=True)
     order = np.argsort(-counts, kind="stable")
-    table = pd.DataFrame(np.array([*ids, None], object)[found[order]], columns=["gold", "predicted"], dtype=object)
+    pairs = np.stack(np.divmod(found[order], len(ids) + 1), axis=1) - [0, 1]
+    table = pd.DataFrame(np.array([*ids, None], object)[pairs], columns=["gold", "predicted"], dtype=object)
     return table.assign(documents=counts[order])
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hetnet.analysis.metrics import indicator
+from hetnet.analysis.rows import Indices, Rows, lineages
 from hetnet.errors import InputError, listing, suggest
 from hetnet.graph.cells import as_text, fold
 from hetnet.graph.schema import Schema
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Made = TypeVar("Made")
 
+SUGGESTED = 20_000  # of a column's values, the commonest, among which a misspelt one is sought
 TITLES = {"doc": "document", "label": "class", "word": "word"}
 SPELLINGS = {"doc": "doc docs document documents", "label": "label labels class classes", "word": "word words"}
 
@@ -65,9 +66,9 @@ class Nodes:
         return np.zeros(len(self), np.float32) if self.predictions is None else self.predictions.confidence.numpy()
 
     @cached_property
-    def paths(self) -> list[list[int]]:
-        """For each document, the classes from the top down to its own."""
-        return [[] for _ in range(len(self))] if self.predictions is None else best_paths(self.predictions)
+    def paths(self) -> Indices:
+        """For each document, the classes from the top down to its own, and then -1."""
+        return np.full((len(self), 1), -1) if self.predictions is None else best_paths(self.predictions)
 
     @cached_property
     def titles(self) -> dict[str, str]:
@@ -97,8 +98,10 @@ class Nodes:
     def names(self, node_type: str) -> pd.Index:
         """Ids for documents and classes; the word or value for the others."""
         if node_type == "doc":
-            return self.memory.ids_[: len(self)]
-        return pd.Index(self.taxonomy.ids) if node_type == "label" else self.memory.edges_[node_type]["names"]
+            return self.once("the documents' ids", lambda: self.memory.ids_[: len(self)])
+        if node_type == "label":
+            return self.once("the classes' ids", lambda: pd.Index(self.taxonomy.ids))
+        return self.memory.edges_[node_type]["names"]
 
     def find(self, node_type: str, name: object) -> int:
         """A node's index. Case is ignored where that leaves one."""
@@ -111,7 +114,10 @@ class Nodes:
             return int(alike[0])
         if node_type == "word":
             raise InputError(f"The word {text!r} is in fewer than two documents. Choose a commoner one.")
-        remedy = f"Ids look like {listing(list(names[:3]))}." if node_type == "doc" else suggest(text, names)
+        if node_type == "doc":
+            remedy = f"Ids look like {listing(list(names[:3]))}."
+        else:
+            remedy = suggest(text, names[np.argsort(-self.counts(node_type), kind="stable")[:SUGGESTED]])
         raise InputError(f"There is no {self.titles[node_type]} {text!r}. {remedy}")
 
     def has(self, node_type: str) -> csr_array:
@@ -119,12 +125,12 @@ class Nodes:
 
         `outside` gives the links, whose first targets are the documents.
         """
-        return self.once(node_type, lambda: self._matrix(node_type)[: len(self)].astype(np.float32))
+        return self.once(node_type, lambda: self._matrix(node_type))
 
     def counts(self, node_type: str) -> NDArray[np.int64]:
         """How many documents each node has."""
         has = self.has(node_type)
-        return np.bincount(has.indices, minlength=has.shape[1])
+        return self.once(f"the counts of {node_type}", lambda: np.bincount(has.indices, minlength=has.shape[1]))
 
     def members(self, node_type: str, node: int) -> NDArray[np.int64]:
         """The documents that have a node."""
@@ -132,17 +138,17 @@ class Nodes:
 
     def _matrix(self, node_type: str) -> csr_array:
         if node_type != "label":
-            edges, _ = self.memory.edges(node_type)
-            pairs = edges.row.cpu().numpy(), edges.col.cpu().numpy()
-            return csr_array((np.ones(len(edges.row)), pairs), shape=edges.shape)
+            edges, names = self.memory.edges(node_type)
+            starts = np.append(0, edges.lengths[: len(self)].cumsum(0).cpu().numpy())
+            targets = edges.col[: starts[-1]].cpu().numpy()
+            return csr_array((np.ones(len(targets), np.float32), targets, starts), shape=(len(self), len(names)))
         if self.predictions is not None:
-            return indicator(
-                [[c for c in path if c >= 0] for path in self.predictions.path.tolist()], len(self.taxonomy)
-            )
-        classes: list[set[int]] = [set() for _ in self.memory.ids_]
-        for row, label in self.memory.examples_.T.tolist():
-            classes[row] |= {label, *self.taxonomy.ancestors[label]}
-        return indicator([sorted(own) for own in classes], len(self.taxonomy))
+            classes = Rows.of_padded(self.predictions.path.numpy())
+        else:
+            row, label = self.memory.examples_.cpu().numpy()
+            order = np.argsort(row, kind="stable")
+            classes = Rows(row[order], label[order], len(self.memory.ids_)).through(lineages(self.taxonomy))
+        return classes.matrix(len(self.taxonomy))[: len(self)].astype(np.float32)
 
 
 def check_model(model: "Method") -> None:
@@ -156,15 +162,17 @@ def check_model(model: "Method") -> None:
 
 
 def fitted_predictions(model: "Method") -> "Predictions":
-    """The results for the fitted documents. A loaded model that kept no ids has them numbered."""
+    """The results for the fitted documents, not copied. A loaded model that kept no ids has them numbered."""
     from hetnet.methods.predictions import Predictions
 
     if hasattr(model, "graph_"):
-        return model.predict(model.graph_, keep=())
-    memory = memory_of(model)
-    ids = memory.ids_[: len(memory.ids_) - memory.extra_] if memory else pd.RangeIndex(len(model.keys_)).astype(str)
+        ids = model.graph_["doc"].name[: int((~model.graph_["doc"].extra).sum())]
+    elif memory := memory_of(model):
+        ids = memory.ids_[: len(memory.ids_) - memory.extra_].to_numpy(object)
+    else:
+        ids = pd.RangeIndex(len(model.keys_)).astype(str).to_numpy(object)
     results = {name: value[: len(ids)].cpu() for name, value in model.results_.items()}
-    return Predictions(ids.to_numpy(object), model.taxonomy_, pd.DataFrame(), **results)
+    return Predictions(ids, model.taxonomy_, pd.DataFrame(), **results)
 
 
 def memory_of(model: "Method") -> "Remember | None":
@@ -179,7 +187,8 @@ def unsaved(model: "Method") -> InputError:
     return InputError(f"This saved {type(model).__name__} doesn't hold its documents. Pass them as docs=.")
 
 
-def best_paths(predictions: "Predictions") -> list[list[int]]:
-    """Each document's path as far as its label, without the further ones of a multi-label prediction."""
-    pairs = zip(predictions.path.tolist(), predictions.label.tolist(), strict=True)
-    return [path[: path.index(label) + 1] if label >= 0 else [] for path, label in pairs]
+def best_paths(predictions: "Predictions") -> Indices:
+    """Each document's path as far as its label, and then -1: without the further ones of a multi-label prediction."""
+    path = predictions.path.numpy()
+    end = (path == predictions.label.numpy()[:, None]).argmax(1)
+    return np.where(np.arange(path.shape[1]) <= end[:, None], path, -1)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hetnet.analysis.metrics import indicator
 from hetnet.analysis.nodes import Nodes
+from hetnet.analysis.rows import Rows
 from hetnet.analysis.sources import of_model
 from hetnet.analysis.space import Vectors, space_of
 from hetnet.errors import InputError, check_count
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 DOUBT = 2  # documents at which a word's or a value's cosine counts half
 OPENING = 200  # characters of a document's text
+MOST_CELLS = 10_000_000  # of a table with ordinary columns
 
 
 def nearest(
@@ -101,6 +102,8 @@ def crosstab(
 ) -> pd.DataFrame:
     """Documents by metadata value and class: a row for each value, the commonest first, and a column for each class.
 
+    A table of more than ten million cells has sparse columns.
+
     Args:
         model: a fitted method.
         column: a metadata column. A document with several values counts in each one's row.
@@ -114,17 +117,19 @@ def crosstab(
             check_count(count, name)
     nodes = of_model(model, docs)
     node_type, taxonomy = nodes.node_type(column, metadata=True), nodes.taxonomy
-    paths = [path[:level][-1:] for path in nodes.paths]
+    paths = nodes.paths[:, :level]
+    label = paths[np.arange(len(paths)), (paths >= 0).sum(1) - 1]
     empty = [taxonomy.path(leaf)[:level][-1] for leaf in taxonomy.leaves]
-    classes = sorted({*empty, *(label for path in paths for label in path)})
+    classes = np.union1d(empty, label[label >= 0])
     counts = nodes.counts(node_type)
     rows = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:top]
-    table = (nodes.has(node_type)[:, rows].T @ indicator(paths, len(taxonomy))[:, classes]).astype(int).toarray()
-    return pd.DataFrame(
-        table / table.sum(1, keepdims=True).clip(1) if shares else table,
-        nodes.names(node_type)[rows].rename(nodes.titles[node_type]),
-        nodes.names("label")[classes].rename("label"),
-    )
+    table = nodes.has(node_type)[:, rows].T @ Rows.of_padded(label[:, None]).matrix(len(taxonomy))[:, classes]
+    table = table / table.sum(1).clip(1)[:, None] if shares else table.astype(int)
+    axes = nodes.names(node_type)[rows].rename(nodes.titles[node_type]), nodes.names("label")[classes].rename("label")
+    if len(rows) * len(classes) <= MOST_CELLS:
+        return pd.DataFrame(table.toarray(), *axes)
+    frame = pd.DataFrame.sparse.from_spmatrix(table, *axes)
+    return frame.fillna(0) if shares else frame  # pandas 3 takes a float that is left out for NaN
 
 
 def _target(nodes: Nodes, to: Any) -> tuple[tuple[str, int], Vectors]:
@@ -133,9 +138,10 @@ def _target(nodes: Nodes, to: Any) -> tuple[tuple[str, int], Vectors]:
         return ("", -1), space_of(nodes).phrase(to)
     node_type = nodes.node_type(to[0])
     node = nodes.find(node_type, to[1])
-    vector = space_of(nodes)[node_type][node]
+    space = space_of(nodes)
+    vector = space["doc"][node] if node_type == "doc" else space.vectors(node_type, np.array([node]))[0]
     if node_type == "label" and not vector.any() and nodes.taxonomy.labels[node].words:  # a class without documents
-        vector = space_of(nodes).phrase(nodes.taxonomy.labels[node].words)
+        vector = space.phrase(nodes.taxonomy.labels[node].words)
     if not vector.any():
         raise InputError(f"The model knows too little of the {nodes.titles[node_type]} {to[1]!r}. Choose another.")
     return (node_type, node), vector

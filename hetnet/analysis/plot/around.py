@@ -108,8 +108,8 @@ def _typical(nodes: Nodes, rows: NDArray[np.int64]) -> NDArray[np.int64]:
     """In a model, those closest to the others first."""
     if nodes.model is None:
         return rows
-    vectors = space_of(nodes)["doc"][rows]
-    return rows[np.argsort(-(vectors @ vectors.sum(0)), kind="stable")]
+    vectors, chosen = space_of(nodes)["doc"], np.bincount(rows, minlength=len(nodes)).astype(np.float32)
+    return rows[np.argsort(-(vectors @ (chosen @ vectors))[rows], kind="stable")]  # a hub's vectors aren't copied
 
 
 def _shared(nodes: Nodes, node_type: str, rows: NDArray[np.int64], centre: tuple[str, int], top: int) -> Group:
@@ -133,7 +133,7 @@ def _described(nodes: Nodes, node_type: str, node: int) -> tuple[str, str]:
     name = nodes.taxonomy.labels[node].name if node_type == "label" else nodes.names(node_type)[node]
     if node_type != "doc":
         return plain(name, 28), f"<b>{plain(name, 80)}</b><br>{counted(nodes.counts(node_type)[node], 'document')}"
-    classes = "".join(f" · {plain(nodes.taxonomy.labels[label].name)}" for label in nodes.paths[node][-1:])
+    classes = f" · {plain(nodes.taxonomy.labels[label].name)}" if (label := nodes.label[node]) >= 0 else ""
     return plain(nodes.texts[node] or name, 58), f"<b>{plain(name)}</b>{classes}<br>{paragraph(nodes.texts[node], 360)}"
 
 

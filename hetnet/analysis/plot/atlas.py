@@ -13,7 +13,7 @@ from hetnet.analysis.plot import style
 from hetnet.analysis.plot.marks import class_marks, value_marks, written
 from hetnet.analysis.plot.style import class_names, colour_of, paragraph, plain
 from hetnet.analysis.sources import of_model
-from hetnet.analysis.space import space_of
+from hetnet.analysis.space import sample, space_of
 from hetnet.errors import check_count
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ Groups = list[tuple[Any, dict[str, Any]]]  # for each trace, its places among th
 
 MOST_LISTED = 36  # classes in the legend
 MOST_COLOURED = 12  # values of a column
+MOST_DRAWN = 50_000  # documents, by default; the classes and values are placed by no fewer
 MOST_SVG = 3000  # documents; more are drawn by WebGL
 
 
@@ -32,7 +33,7 @@ def map(
     *,
     colour: str | None = None,
     values: int = 20,
-    most: int | None = None,
+    most: int | None = MOST_DRAWN,
     docs: "Documents | None" = None,
 ) -> go.Figure:
     """Documents, classes and metadata values in one plane, where similar ones lie together.
@@ -41,21 +42,25 @@ def map(
         model: a fitted method.
         colour: a metadata column, or `confidence`; by default the class.
         values: how many values of each column are shown: those whose documents have most in common.
-        most: draw only a sample of so many documents, for a smaller file.
+        most: of more documents than this, a sample is drawn; None draws all.
         docs: the documents to show; by default the fitted ones.
     """
     check_count(values, "values", 0)
     check_count(1 if most is None else most, "most")
-    nodes = of_model(model, docs)
+    return map_of(of_model(model, docs), colour, values, most)
+
+
+def map_of(nodes: Nodes, colour: str | None = None, values: int = 20, most: int | None = MOST_DRAWN) -> go.Figure:
+    """`map`, of nodes that are at hand."""
     named = any(colour == column.name for column in nodes.schema.metadata)
     own = colour in (None, "class", "label", "confidence") and not named
     column = None if own else nodes.node_type(str(colour), metadata=True)
-    space = space_of(nodes, linked=True)
+    space = space_of(nodes, linked=True, most=most and max(most, MOST_DRAWN))
     placed = np.flatnonzero(space["doc"].any(1))
     if not len(placed):
         return style.notice("Map", "No document has anything to be placed by.")
-    layout = nodes.once("the layout", lambda: Layout(space["doc"][placed]))
-    drawn = np.sort(np.random.default_rng(0).permutation(len(placed))[:most])
+    layout = nodes.once(f"the layout of {len(space.rows)}", lambda: Layout(space["doc"][placed]))
+    placed, drawn = space.rows[placed], sample(len(placed), most)
     rows, points = placed[drawn], layout.points[drawn]
     scatter = go.Scattergl if len(rows) > MOST_SVG else go.Scatter  # WebGL would cover any trace that isn't
 
@@ -88,12 +93,11 @@ def map(
 
 
 def _hover(nodes: Nodes, rows: Rows, column: str | None) -> NDArray[np.object_]:
-    names, ids = [*class_names(nodes.taxonomy), "no label"], nodes.names("doc").to_numpy()
-    label, confidence = nodes.label.tolist(), nodes.confidence.tolist()
-    length = 180 if len(rows) <= 10_000 else 90
+    names, length = [*class_names(nodes.taxonomy), "no label"], 180 if len(rows) <= 10_000 else 90
+    columns = nodes.label[rows], nodes.confidence[rows], nodes.names("doc")[rows], nodes.texts[rows]
     lines = [
-        f"<b>{names[label[row]]}</b> {confidence[row]:.2f} · {plain(ids[row])}<br>{paragraph(nodes.texts[row], length)}"
-        for row in rows.tolist()
+        f"<b>{names[label]}</b> {confidence:.2f} · {plain(id)}<br>{paragraph(text, length)}"
+        for label, confidence, id, text in zip(*(cells.tolist() for cells in columns), strict=True)
     ]
     if column:
         has, values = nodes.has(column)[rows], nodes.names(column).to_numpy()
@@ -111,7 +115,7 @@ def _by_confidence(nodes: Nodes, rows: Rows) -> Groups:
 def _by_class(nodes: Nodes, rows: Rows) -> Groups:
     """With more classes than colours, by the top of the taxonomy."""
     group, names = nodes.label[rows], class_names(nodes.taxonomy, 34)
-    top = np.array([(nodes.paths[row] or [-1])[0] for row in rows])
+    top = nodes.paths[rows, 0]
     if len(set(group)) > len(style.PALETTE) and 1 < len(set(top)) <= MOST_LISTED:
         group = top
     found = np.unique(group[group >= 0]).tolist()

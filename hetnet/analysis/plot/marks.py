@@ -17,6 +17,7 @@ from hetnet.analysis.space import Space
 SYMBOLS = ("diamond", "square", "triangle-up", "cross", "star", "triangle-down")
 LEAST_COHERENCE = 0.2  # the length of the mean of a value's documents; below it they are all over the map
 MOST_CLASSES, MOST_VALUES = 45, 18  # whose names are written
+MOST_MARKED = 1000  # classes, the largest
 CANVAS = (640, 600)  # the points' room in pixels, on a narrow page
 HALO = "0 0 2px white, 0 0 2px white, 0 0 3px white, 0 0 3px white, 0 0 4px white, 0 0 5px white"
 
@@ -39,31 +40,34 @@ class Marks:
 
 
 def class_marks(nodes: Nodes, label: NDArray[np.int64], points: Points) -> Marks:
-    """Each class amid its documents, of which these are the labels and points."""
-    found, counts = np.unique(label[label >= 0], return_counts=True)
-    order = np.argsort(-counts, kind="stable")
+    """The largest classes, each amid its documents. These are the labels and points of some or all of them."""
+    counts, by_class = np.bincount(nodes.label[nodes.label >= 0]), np.argsort(label, kind="stable")
+    found = np.unique(label[label >= 0])
+    found = found[np.argsort(-counts[found], kind="stable")[:MOST_MARKED]]
     names, size = class_names(nodes.taxonomy), 8 if len(found) <= 100 else 4
-    at = np.array([densest(points[label == own]) for own in found[order]], np.complex64)
+    spans = np.searchsorted(label[by_class], np.c_[found, found + 1])
+    at = np.array([densest(points[by_class[start:end]]) for start, end in spans.tolist()], np.complex64)
     marker = {"size": size, "color": style.INK, "line": {"color": "white", "width": size / 8}}
-    return Marks("class", [names[own] for own in found[order]], counts[order], at, marker)
+    return Marks("class", [names[own] for own in found], counts[found], at, marker)
 
 
 def value_marks(space: Space, layout: Layout, most: int) -> Iterator[Marks]:
     """Of each column, the values whose documents have most in common, placed by their vectors."""
     nodes = space.nodes
     for number, column in enumerate(nodes.schema.metadata):
-        counts = nodes.counts(column.node_type)
+        has = space.has(column.node_type)
+        counts = np.bincount(has.indices, minlength=has.shape[1])
         shared = np.flatnonzero(counts > 1)
         # The squared length of a sum of n unrelated unit vectors is about n.
-        alike = np.square(nodes.has(column.node_type)[:, shared].T @ space["doc"]).sum(1) / counts[shared]
+        sums = has[:, shared].T @ space["doc"]
+        alike = np.einsum("ij,ij->i", sums, sums) / counts[shared]
         placed = np.flatnonzero((alike > 1) & (alike / counts[shared] > LEAST_COHERENCE**2))
         if len(chosen := shared[placed[np.argsort(-alike[placed], kind="stable")[:most]]]):
             names = [plain(name, 30) for name in nodes.names(column.node_type)[chosen]]
             line = {"color": style.INK, "width": 1}
             marker = {"symbol": SYMBOLS[number % len(SYMBOLS)], "size": 7, "color": "white", "line": line}
-            yield Marks(
-                plain(column.name), names, counts[chosen], layout.place(space[column.node_type][chosen]), marker
-            )
+            at = layout.place(space.vectors(column.node_type, chosen))
+            yield Marks(plain(column.name), names, nodes.counts(column.node_type)[chosen], at, marker)
 
 
 def written(classes: Marks, values: Sequence[Marks], points: Points) -> list[dict[str, Any]]:

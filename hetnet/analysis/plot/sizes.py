@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from typing import TYPE_CHECKING
 
+import pandas as pd
 import plotly.graph_objects as go
 
 from hetnet.analysis.nodes import best_paths, check_model, fitted_predictions
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 Path = tuple[int, ...]
 
 MOST_BARS = 45
+MOST_DRAWN = 2000  # bars or tiles
 
 
 def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
@@ -28,28 +30,33 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
 
     A taxonomy of over 45 classes becomes nested tiles that open on a click, and a longer flat list can be dragged.
     A class with several parents stands under each one that documents reached it through.
+    Of more than 2,000, the largest are drawn.
     """
-    classes, paths, noun = _paths(source)
+    classes, own, noun = _paths(source)
     sizes: Counter[Path] = Counter({tuple(classes.path(label)): 0 for label in range(len(classes))})
-    for path, count in Counter(map(tuple, paths)).items():
-        sizes.update({path[:end]: count for end in range(1, len(path) + 1)})
-    used = {path[-1] for path, size in sizes.items() if size}
-    facts = [counted(len(classes), "class"), *[counted(len(paths), noun)] * bool(paths)]
-    if paths and (empty := len(set(classes.leaves) - used)):
+    for path, count in own.items():
+        for end in range(len(path)):
+            sizes[path[: end + 1]] += count
+    used, total = {path[-1] for path, size in sizes.items() if size}, own.total()
+    facts = [counted(len(classes), "class"), *[counted(total, noun)] * bool(total)]
+    if total and (empty := len(set(classes.leaves) - used)):
         facts.append(f"{counted(empty, 'class')} without any")
-    if unlabelled := paths.count([]):
+    if unlabelled := own[()]:
         facts.append(f"{counted(unlabelled, noun)} without a label")
+    if len(sizes) > MOST_DRAWN:
+        facts.append(f"the {MOST_DRAWN:,} {'largest' if used else 'uppermost'} are drawn")
+        sizes, own = _largest(sizes)
     as_bars = bool(used) and (len(sizes) <= MOST_BARS or classes.depth == 1)
     if as_bars and len(sizes) > MOST_BARS:
         facts.append("drag upwards for the smaller ones")
     # Depth first, and the larger of two siblings first.
     order = sorted(sizes, key=lambda path: [(-sizes[path[: end + 1]], label) for end, label in enumerate(path)])
     order = [path for path in order if sizes[path] or path[-1] not in used or not as_bars]
-    tops = [label for label, parents in enumerate(classes.parents) if not parents]
-    colours = [colour_of(tops.index(path[0]) if classes.depth > 1 else 0) for path in order]
+    tops = {label: place for place, label in enumerate(c for c, parents in enumerate(classes.parents) if not parents)}
+    colours = [colour_of(tops[path[0]] if classes.depth > 1 else 0) for path in order]
     hover = [
         f"<b>{' › '.join(plain(classes.labels[label].name) for label in path)}</b><br>{counted(sizes[path], noun)}"  # noqa: RUF001
-        + (f" ({sizes[path] / len(paths):.1%})" if paths else "")
+        + (f" ({sizes[path] / total:.1%})" if total else "")
         for path in order
     ]
     names, counts = [plain(classes.labels[path[-1]].name) for path in order], [sizes[path] for path in order]
@@ -64,7 +71,7 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
         rows = min(len(order), MOST_BARS)
         yaxis = style.named_axis(ticks, range=[rows - 0.5, -0.5], minallowed=-0.5, maxallowed=len(order) - 0.5)
         return style.figure([bars], *heading, 150 + 20 * rows, bargap=0.25, dragmode="pan", xaxis=xaxis, yaxis=yaxis)
-    by_size, own = noun == "document" and used, Counter(map(tuple, paths))  # a few examples would hide most classes
+    by_size = noun == "document" and used  # a few examples would hide most classes
     shades = [
         _tint(colour, len(path) if path in inner else max(len(path) + 1, 3))
         for colour, path in zip(colours, order, strict=True)
@@ -91,8 +98,17 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
     return style.figure([tiles], *heading, 680, uniformtext={"minsize": 9, "mode": "hide"})
 
 
-def _paths(source: object) -> tuple[Taxonomy, list[list[int]], str]:
-    """The classes, the path of everything that is counted, and what that is."""
+def _largest(sizes: Counter[Path]) -> tuple[Counter[Path], Counter[Path]]:
+    """The sizes of the paths that are drawn, and what ends in each or below it in one that isn't."""
+    drawn = Counter({path: sizes[path] for path in sorted(sizes, key=lambda p: (-sizes[p], len(p)))[:MOST_DRAWN]})
+    rest = drawn.copy()
+    for path, size in drawn.items():
+        rest[path[:-1]] -= size
+    return drawn, rest
+
+
+def _paths(source: object) -> tuple[Taxonomy, Counter[Path], str]:
+    """The classes, how many of the things that are counted have each path, and what those are."""
     from hetnet.graph.hetgraph import LABELLED, HetGraph
     from hetnet.methods.base import Method
     from hetnet.methods.predictions import Predictions
@@ -102,15 +118,14 @@ def _paths(source: object) -> tuple[Taxonomy, list[list[int]], str]:
             check_model(source)
             return _paths(fitted_predictions(source))
         case Predictions():
-            return source.taxonomy, best_paths(source), "document"
+            counts = pd.DataFrame(best_paths(source)).value_counts(sort=False)
+            pairs = zip(counts.index.tolist(), counts.tolist(), strict=True)
+            return source.taxonomy, Counter({tuple(c for c in path if c >= 0): n for path, n in pairs}), "document"
         case HetGraph():
-            return (
-                source.taxonomy,
-                [source.taxonomy.path(own) for own in source[LABELLED].edge_index[1].tolist()],
-                "example",
-            )
+            given = source[LABELLED].edge_index[1].tolist()
+            return source.taxonomy, Counter(tuple(source.taxonomy.path(own)) for own in given), "example"
         case Taxonomy():
-            return source, [], "example"
+            return source, Counter(), "example"
     raise InputError(f"Can't plot the classes of {type(source).__name__}. Pass a model, predictions or a graph.")
 
 

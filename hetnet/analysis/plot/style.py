@@ -1,6 +1,7 @@
 """The plots' common look, and users' text in a form that plotly shows as it is."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -40,9 +41,9 @@ def colour_of(number: int) -> str:
 def class_names(taxonomy: Taxonomy, most: int = 40) -> list[str]:
     """Escaped, and with its parent's where two classes have one name."""
     names = [label.name for label in taxonomy.labels]
-    shared = {name for name in set(names) if names.count(name) > 1}
+    count = Counter(names)
     return [
-        plain(f"{name} ({names[parents[0]]})" if name in shared and parents else name, most)
+        plain(f"{name} ({names[parents[0]]})" if count[name] > 1 and parents else name, most)
         for name, parents in zip(names, taxonomy.parents, strict=True)
     ]
 

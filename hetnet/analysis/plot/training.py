@@ -1,14 +1,16 @@
 """How a fit went: its self-training, and what the metadata was worth."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 import plotly.graph_objects as go
 
-from hetnet.analysis.nodes import check_model, unsaved
+from hetnet.analysis.nodes import Nodes, check_model, unsaved
 from hetnet.analysis.pages import column_names
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, plain
+from hetnet.analysis.scores import leaf_scores
 from hetnet.analysis.sources import of_model
 
 if TYPE_CHECKING:
@@ -58,16 +60,21 @@ def usefulness(model: "Method", *, docs: "Documents | None" = None) -> go.Figure
     For Auto these are the weights in `usefulness_`. For other methods the same agreement is measured on their
     final probabilities, of the fitted documents or of `docs`; a method that reads a column raises its figure.
     """
+    check_model(model)
+    return usefulness_of(model, lambda: of_model(model, docs))
+
+
+def usefulness_of(model: "Method", nodes: Callable[[], Nodes]) -> go.Figure:
+    """`usefulness`, which asks for the nodes only if it needs them."""
     from hetnet.ops import SelfTrain
 
-    check_model(model)
     title, names = "Usefulness of the metadata", {edge: plain(name) for edge, name in column_names(model).items()}
     if not names:
         return style.notice(title, "The documents were read without metadata or links.")
     if any(isinstance(step, SelfTrain) for step in model.steps_):
         found, subtitle = model.step(SelfTrain).usefulness_, "How far a column's votes agree with the text."
     else:
-        found, subtitle = _measured(model, docs), "How far documents with a value in common got the same class."
+        found, subtitle = _measured(model, nodes()), "How far documents with a value in common got the same class."
     order = sorted(found, key=lambda edge: -found[edge])
     bars = go.Bar(
         x=[found[edge] for edge in order],
@@ -84,22 +91,25 @@ def usefulness(model: "Method", *, docs: "Documents | None" = None) -> go.Figure
     return style.figure([bars], title, subtitle, height, xaxis={"range": [0, 1.06], **ends}, yaxis=yaxis, bargap=0.35)
 
 
-def _measured(model: "Method", docs: "Documents | None") -> dict[str, float]:
+def _measured(model: "Method", nodes: Nodes) -> dict[str, float]:
     import torch
 
     from hetnet.graph.build import build_graph
     from hetnet.ops.relations import relations
     from hetnet.ops.self_train import agreement
 
-    nodes = of_model(model, docs)
     assert nodes.predictions is not None
     if nodes.graph is None:
         raise unsaved(model)
     graph = build_graph(model.corpus_of(nodes.graph, vectors=False))
-    score = torch.tensor(nodes.predictions.probabilities().to_numpy()[:, nodes.taxonomy.leaves])
+    leaves = nodes.taxonomy.leaves
+    sparse = leaf_scores(nodes.predictions, 2 * SKETCH)[:, leaves]
+    if len(leaves) > 2 * SKETCH:  # the agreement is a ratio of dot products, which a random projection keeps
+        dense = sparse @ np.random.default_rng(0).standard_normal((len(leaves), SKETCH), np.float32) / SKETCH**0.5
+    else:
+        dense = sparse.toarray()
+    score = torch.from_numpy(dense)
     informed, found = score.any(1), {}
-    if score.shape[1] > 2 * SKETCH:  # the agreement is a ratio of dot products, which a random projection keeps
-        score = score @ torch.randn(score.shape[1], SKETCH, generator=torch.Generator().manual_seed(0)) / SKETCH**0.5
     for relation in relations(graph, informed):
         mean, support = relation.among_fitted(score)
         found[" ".join(relation.edge)] = agreement(score, mean, support * informed[:, None])

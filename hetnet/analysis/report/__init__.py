@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hetnet.methods.base import Documents, Method
     from hetnet.methods.predictions import Predictions
 
-CHARACTERS = 24_000_000
+CHARACTERS, ROWS = 24_000_000, 100_000
 
 
 def check_report(path: Path, others: Iterable[Path] = ()) -> None:
@@ -34,6 +34,7 @@ def report(
     title: str = "Classification report",
     notices: Sequence[str] | None = None,
     characters: int = CHARACTERS,
+    most: int = ROWS,
 ) -> Path:
     """Write the class sizes, evidence, map, warnings and a searchable table of the documents, with their text.
 
@@ -45,6 +46,7 @@ def report(
         title: the page's heading.
         notices: warnings to show beside the model's flags; by default, how many documents were cut.
         characters: how much text the table holds in all. Beyond it, the longest documents are shortened.
+        most: how many documents the table holds. Of more, it has the least certain and a sample of the others.
 
     Returns:
         The path that was written.
@@ -54,8 +56,10 @@ def report(
 
     check_model(model)
     check_count(characters, "characters")
+    check_count(most, "most")
     check_report(path := as_path(path))
-    html = page(model, docs, predictions, title, [notices] if isinstance(notices, str) else notices, characters)
+    said = [notices] if isinstance(notices, str) else notices
+    html = page(model, docs, predictions, title, said, characters, most)
     with writing_text(path) as file:
         file.write(html)
     return path

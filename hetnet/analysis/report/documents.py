@@ -1,5 +1,6 @@
 """The rows of the report's table."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetnet.analysis.pages import shortened
-from hetnet.analysis.report.classes import full_names, short_names
+from hetnet.analysis.rows import Indices
+from hetnet.analysis.scores import likeliest, some
 from hetnet.graph.cells import as_text
 from hetnet.graph.columns import Values
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.methods.predictions import Predictions
+from hetnet.methods.predictions import DIGITS, Predictions
 
 RANKED = 3
 KEPT_LENGTH = 200
@@ -24,25 +26,30 @@ def longest_text(lengths: NDArray[np.int64], characters: int) -> int:
     return int(min(room.max(), lengths[-1]))
 
 
-def table(graph: HetGraph, predictions: Predictions, length: int) -> dict[str, Any]:
-    """What `documents.js` reads: a list for each attribute of the documents, with classes as positions."""
-    size, taxonomy, schema = len(predictions), predictions.taxonomy, graph.schema
-    position = {id: place for place, id in enumerate(taxonomy.ids)}
-    frame = predictions.to_frame(top=RANKED)
-    columns = {c.name: _lists(c.values(graph.table[c.name]), size) for c in (*schema.metadata, schema.links) if c}
+def chosen(confidence: NDArray[np.float32], named: Sequence[int], most: int) -> Indices:
+    """The rows of a table of at most so many: half the least certain, then those that are named, then any."""
+    rank = 3 + np.random.default_rng(0).random(len(confidence))
+    rank[np.array(named, int)] = 2
+    rank[np.argsort(confidence, kind="stable")[: most // 2]] = 1
+    return np.sort(np.argsort(rank, kind="stable")[:most])
+
+
+def table(graph: HetGraph, predictions: Predictions, rows: Indices, length: int) -> dict[str, Any]:
+    """What `documents.js` reads: a list for each attribute of these documents, with classes as positions."""
+    predictions, cells, schema = some(predictions, rows), graph.table.iloc[rows], graph.schema
+    columns = {c.name: _lists(c.values(cells[c.name]), len(rows)) for c in (*schema.metadata, schema.links) if c}
     for name in predictions.kept.columns.difference([*columns, *schema.text, schema.id], sort=False):
-        cells = (shortened(as_text(cell), KEPT_LENGTH) for cell in predictions.kept[name].to_numpy(dtype=object))
-        columns[name] = [[cell] if cell else [] for cell in cells]
+        kept = (shortened(as_text(cell), KEPT_LENGTH) for cell in predictions.kept[name].to_numpy(dtype=object))
+        columns[name] = [[cell] if cell else [] for cell in kept]
+    best, score = likeliest(predictions, RANKED)
+    ranked = zip(best.tolist(), score.astype(float).round(2).tolist(), strict=True)
     return {
-        "classes": [
-            {"name": name, "full": full} for name, full in zip(short_names(taxonomy), full_names(taxonomy), strict=True)
-        ],
         "id": predictions.ids.tolist(),
-        "text": [text if len(text) <= length else f"{text[:length]}…" for text in graph["doc"].text[:size]],
+        "text": [text if len(text) <= length else f"{text[:length]}…" for text in graph["doc"].text[rows]],
         "label": predictions.label.tolist(),
-        "path": [[position[id] for id in path] for path in frame["labels"]],
-        "confidence": frame["confidence"].tolist(),
-        "top": [[(position[one["label"]], round(one["score"], 2)) for one in top] for top in frame["top"]],
+        "path": [[step for step in path if step >= 0] for path in predictions.path.tolist()],
+        "confidence": predictions.confidence.double().numpy().round(DIGITS).tolist(),
+        "top": [[pair for pair in zip(*row, strict=True) if pair[0] >= 0] for row in ranked],
         "columns": list(columns.items()),
     }
 

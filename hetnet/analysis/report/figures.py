@@ -3,22 +3,23 @@
 from html import unescape
 from typing import Any
 
-from hetnet.analysis import plot
-from hetnet.methods.base import Documents, Method
-from hetnet.methods.predictions import Predictions
+from hetnet.analysis.nodes import Nodes
+from hetnet.analysis.plot import taxonomy
+from hetnet.analysis.plot.atlas import map_of
+from hetnet.analysis.plot.training import usefulness_of
 from hetnet.runtime import quietly
 
-MOST_POINTS = 50_000
 HEADING = 64  # pixels that a figure's own title takes
 
 
-def figures(model: Method, docs: Documents | None, predictions: Predictions) -> dict[str, dict[str, Any]]:
+def figures(nodes: Nodes) -> dict[str, dict[str, Any]]:
     """Those that have something to show, as plotly's `data` and `layout`, and a `caption` that the page can wrap."""
-    with quietly():  # predicting `docs` once more would repeat its notices
-        drawn = {"map": plot.map(model, docs=docs, most=MOST_POINTS)}
-        if predictions.taxonomy.depth > 1:  # flat classes are all in the list of sizes
-            drawn["taxonomy"] = plot.taxonomy(predictions)
-        drawn["columns"] = plot.usefulness(model, docs=docs)
+    assert nodes.model is not None and nodes.predictions is not None
+    with quietly():  # finding new documents' vectors would repeat the notices of `predict`
+        drawn = {"map": map_of(nodes)}
+        if nodes.taxonomy.depth > 1:  # flat classes are all in the list of sizes
+            drawn["taxonomy"] = taxonomy(nodes.predictions)
+        drawn["columns"] = usefulness_of(nodes.model, lambda: nodes)
     found = {}
     for name, figure in drawn.items():
         if figure.data:

@@ -1,16 +1,20 @@
 """The report's warnings."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
+
 from hetnet.analysis import pages
+from hetnet.analysis.nodes import Nodes
 from hetnet.analysis.pages import counted
 from hetnet.errors import listing
 from hetnet.graph.hetgraph import CONTAINS, HetGraph
-from hetnet.methods.base import Method
-from hetnet.methods.predictions import Predictions
 from hetnet.ops.maths import has_text
 from hetnet.text.passages import Passages
+
+MOST_FLAGS = 100  # of a kind
 
 
 def of_graph(graph: HetGraph) -> list[str]:
@@ -27,25 +31,38 @@ def of_graph(graph: HetGraph) -> list[str]:
 
 
 def warnings(
-    model: Method, predictions: Predictions, classes: list[dict[str, Any]], notices: Sequence[str], fitted: bool
+    nodes: Nodes, sizes: pd.DataFrame, names: list[str], notices: Sequence[str], fitted: bool
 ) -> list[dict[str, Any]]:
-    """Each has a `message`, and the `classes` and `documents` of this report that it is about.
+    """Each has a `message`, the positions of the `classes` that it is about, and the rows of its `documents`.
 
     Flags are about the fitted documents, and say so in a report on others.
     """
-    messages, flags = list(dict.fromkeys(notices)), pages.flags(model)
-    if unlabelled := int((predictions.label < 0).sum()):
+    assert nodes.model is not None
+    messages, flags, labels = list(dict.fromkeys(notices)), pages.flags(nodes.model), nodes.taxonomy.labels
+    if unlabelled := int((nodes.label < 0).sum()):
         messages.append(f"{counted(unlabelled, 'document')} got no label, for lack of text and known metadata.")
     flagged = {id for flag in flags if flag["kind"] == "empty" for id in flag["classes"]}
-    empty = [one for one in classes if not (one["documents"] or one["label"].catch_all or one["label"].id in flagged)]
+    unused = nodes.names("label").get_indexer(sizes.index[sizes["documents"] == 0]).tolist()
+    empty = [names[own] for own in unused if not (labels[own].catch_all or labels[own].id in flagged)]
     if fitted and empty:
-        messages.append(f"Classes without any document: {listing([one['name'] for one in empty])}.")
-    shown = {one["label"].id: (one["position"], one["name"]) for one in classes}
-    return [{"message": message, "classes": [], "documents": []} for message in messages] + [
-        {
-            "message": flag["message"] if fitted else f"In the fitted documents: {flag['message']}",
-            "classes": [shown[id] for id in flag["classes"] if id in shown],
-            "documents": [id for id in flag["documents"] if fitted and id in predictions.ids],
-        }
-        for flag in flags
-    ]
+        messages.append(f"Classes without any document: {listing(empty)}.")
+    found: list[dict[str, Any]] = [{"message": message, "classes": [], "documents": []} for message in messages]
+    seen: Counter[str] = Counter()
+    for flag in flags:
+        seen[flag["kind"]] += 1
+        if seen[flag["kind"]] <= MOST_FLAGS:
+            found.append(
+                {
+                    "message": flag["message"] if fitted else f"In the fitted documents: {flag['message']}",
+                    "classes": _places(nodes.names("label"), flag["classes"]),
+                    "documents": _places(nodes.names("doc"), flag["documents"]) if fitted else [],
+                }
+            )
+    if more := [f"{count - MOST_FLAGS:,} {kind}" for kind, count in seen.items() if count > MOST_FLAGS]:
+        message = f"More flags than these are in model.flags_, and in hetnet explain MODEL: {', '.join(more)}."
+        found.append({"message": message, "classes": [], "documents": []})
+    return found
+
+
+def _places(known: pd.Index, ids: Sequence[str]) -> list[int]:
+    return [known.get_loc(id) for id in ids if id in known]

@@ -6,26 +6,23 @@ import json
 from base64 import b64encode
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from hetnet import __version__
 from hetnet.analysis import pages
-from hetnet.analysis.nodes import fitted_predictions
+from hetnet.analysis.nodes import Nodes, fitted_predictions
 from hetnet.analysis.report import documents, notices
-from hetnet.analysis.report.classes import describe
+from hetnet.analysis.report.classes import describe, full_names, short_names
 from hetnet.analysis.report.figures import figures
+from hetnet.analysis.sources import of_predictions
 from hetnet.errors import InputError
-from hetnet.graph.build import build_graph
-from hetnet.graph.hetgraph import HetGraph
-from hetnet.methods.auto import Auto
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
-from hetnet.runtime import quietly
 
 SCRIPTS = ("report.js", "documents.js")
 UNSURE = 0.5
@@ -38,19 +35,29 @@ def page(
     title: str,
     said: Sequence[str] | None,
     characters: int,
+    most: int,
 ) -> str:
     """As `report`, but returns the HTML."""
-    graph, predictions = _subject(model, docs, predictions)
-    size = len(predictions)
-    fitted = size == len(fitted_predictions(model)) and torch.equal(
-        graph["doc"].key[:size].cpu(), model.keys_[:size].cpu()
-    )
+    if docs is None and not hasattr(model, "graph_"):
+        raise InputError("A saved model holds no text. Give the documents too: report(model, path, docs).")
+    if predictions is None:
+        predictions = model.predict(model.graph_ if docs is None else docs)
+    nodes = of_predictions(model, docs, predictions)
+    assert nodes.graph is not None
+    fitted = docs is None or _are_fitted(model, nodes)
     if said is None:
         said = notices.of_graph(model.graph_) if fitted and hasattr(model, "graph_") else []
-    lengths = np.array([len(text) for text in graph["doc"].text[:size]])
+    sizes, full = predictions.sizes(), full_names(nodes.taxonomy)
+    names = short_names(nodes.taxonomy, full)
+    classes, warnings = describe(nodes, sizes, names), notices.warnings(nodes, sizes, names, said, fitted)
+    named = [row for warning in warnings for row in warning["documents"]]
+    named += [sample["row"] for one in classes for sample in one["samples"]]
+    rows = documents.chosen(nodes.confidence, named, most)
+    lengths = np.array([len(text) for text in nodes.texts[rows]])
     length = documents.longest_text(lengths, characters)
-    classes, drawn = describe(model, graph, predictions), figures(model, docs, predictions)
-    packed = {"documents": json.dumps(documents.table(graph, predictions, length), ensure_ascii=False)}
+    table = documents.table(nodes.graph, predictions, rows, length)
+    table["classes"] = [{"name": name, "full": path} for name, path in zip(names, full, strict=True)]
+    packed, drawn = {"documents": json.dumps(table, ensure_ascii=False, separators=(",", ":"))}, figures(nodes)
     plotly = get_plotlyjs()
     if drawn:
         packed |= {"figures": to_json_plotly(drawn), "plotly": plotly}
@@ -58,11 +65,14 @@ def page(
     return pages.TEMPLATES.get_template("report.html").render(
         title=title,
         about=_about(model),
-        tiles=_tiles(predictions, classes),
-        warnings=notices.warnings(model, predictions, classes, said, fitted),
+        tiles=_tiles(predictions, sizes),
+        warnings=warnings,
         classes=classes,
-        explained=isinstance(model, Auto),
-        total=size,
+        listed={one["position"]: one["name"] for one in classes},
+        unlisted=sizes["documents"].iloc[len(classes) :],
+        ids=predictions.ids,
+        total=len(nodes),
+        rows=len(rows),
         shortened=int((lengths > length).sum()),
         length=length,
         figures=drawn,
@@ -73,18 +83,10 @@ def page(
     )
 
 
-def _subject(model: Method, docs: Documents | None, predictions: Predictions | None) -> tuple[HetGraph, Predictions]:
-    """The documents as a graph, and their predictions."""
-    if docs is None and not hasattr(model, "graph_"):
-        raise InputError("A saved model holds no text. Give the documents too: report(model, path, docs).")
-    if predictions is None:
-        predictions = model.predict(model.graph_ if docs is None else docs)
-    with quietly():  # `predict` has said it all
-        graph = model.graph_ if docs is None else build_graph(model.corpus_of(docs, vectors=False))
-    ids = graph["doc"].name[~graph["doc"].extra.cpu().numpy()]
-    if not np.array_equal(ids, getattr(predictions, "ids", ())) or predictions.taxonomy.ids != model.taxonomy_.ids:
-        raise InputError("These predictions aren't the model's for these documents. Pass model.predict(docs).")
-    return graph, predictions
+def _are_fitted(model: Method, nodes: Nodes) -> bool:
+    assert nodes.graph is not None
+    keys = nodes.graph["doc"].key.cpu()
+    return len(nodes) == len(fitted_predictions(model)) and torch.equal(keys, model.keys_[: len(keys)].cpu())
 
 
 def _about(model: Method) -> list[str]:
@@ -98,11 +100,11 @@ def _about(model: Method) -> list[str]:
     return [f"Labelled by {method}", *(f"{use}: {', '.join(names)}" for use, names in columns.items() if names)]
 
 
-def _tiles(predictions: Predictions, classes: list[dict[str, Any]]) -> dict[str, str]:
+def _tiles(predictions: Predictions, sizes: pd.DataFrame) -> dict[str, str]:
     confidence = predictions.confidence[predictions.label >= 0].numpy()
     return {
         "Documents": f"{len(predictions):,}",
-        "Classes used": f"{sum(one['documents'] > 0 for one in classes):,} of {len(classes):,}",
+        "Classes used": f"{(sizes['documents'] > 0).sum():,} of {len(sizes):,}",
         "Mean confidence": f"{confidence.mean():.2f}" if len(confidence) else "none",
         f"Confidence below {UNSURE}": f"{int((predictions.confidence < UNSURE).sum()):,}",
     }

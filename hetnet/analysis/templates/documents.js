@@ -1,5 +1,5 @@
 // The table. Only one page of rows is ever in the document.
-const PAGE = 25, PREVIEW = 320, VALUES = 8;
+const PAGE = 25, PREVIEW = 320, VALUES = 8, OPTIONS = 2000;
 const docs = await unpacked("documents").json();
 const everyone = [...docs.id.keys()];
 const byOrder = {};
@@ -105,10 +105,13 @@ function showWord(value) {
 }
 
 const sizes = new Map();
+for (const button of $("evidence").querySelectorAll("[data-filter]")) sizes.set(+button.dataset.filter, 0);
 for (const row of everyone) {
   for (const label of new Set([docs.label[row], ...docs.path[row]])) sizes.set(label, (sizes.get(label) ?? 0) + 1);
 }
-const options = [...sizes].map(([label, size]) => [docs.classes[label]?.full ?? "No label", label, size]);
+// Of very many classes, the filter offers those that the page describes, and the largest.
+const offered = [...sizes].sort(([, a], [, b]) => b - a).filter(([label], place) => place < OPTIONS || $(`class-${label}`));
+const options = offered.map(([label, size]) => [docs.classes[label]?.full ?? "No label", label, size]);
 options.sort(([a], [b]) => a.localeCompare(b));
 $("class-filter").append(...options.map(([name, label, size]) => new Option(`${name} (${number(size)})`, label)));
 
