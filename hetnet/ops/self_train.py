@@ -10,7 +10,7 @@ from torch import Tensor
 from hetnet.graph.hetgraph import LABELLED, SIMILAR, HetGraph
 from hetnet.ops.base import Key, Operator
 from hetnet.ops.choices import EVERY, Candidates, Choices, choices_of, example_choices
-from hetnet.ops.correction import Correction, reliance
+from hetnet.ops.correction import Correction, SparseCorrection, reliance
 from hetnet.ops.maths import allowed_leaves, present, restricted, spread
 from hetnet.ops.relations import Relation, blend, relations
 from hetnet.ops.voters import Discriminant, Voter
@@ -38,8 +38,7 @@ class SelfTrain(Operator):
     Each round refits the voters on the current probabilities and adds their scores to the first
     ones, which keeps the classes from drifting. Then the classes' sizes count, similar documents
     vote, and so do the other documents of each metadata value and link, with a weight that follows
-    how well their votes agree with the text. Last, the examples correct what is still wrong,
-    unless the scores are for `doc.candidate` alone.
+    how well their votes agree with the text. Last, the examples correct what is still wrong.
 
     Args:
         voters: by default `Discriminant` and `WordCentroids`.
@@ -97,8 +96,9 @@ class SelfTrain(Operator):
         self.voters_ = [voter.clone() for voter in self.voters if self.rounds]  # else one pass for the edges' votes
         refits = [voter.start(graph) for voter in self.voters_]
         self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
-        correction = Correction(linear=Correction.linear * float(graph["doc"].get("typical", 1)))
-        self.correction_ = correction.start(h, rows, allowed) if len(rows) and every else None
+        linear = Correction.linear * float(graph["doc"].get("typical", 1))
+        correction = (Correction if every else SparseCorrection)(linear=linear)
+        self.correction_ = correction.start(h, rows, allowed, choices) if len(rows) else None
         self.gain_ = math.log10(classes) ** GAIN
         self.changed_: list[float] = []
         self.usefulness_: dict[str, float] = {}
@@ -134,7 +134,7 @@ class SelfTrain(Operator):
 
                 logit = self._vote(logit, gather, choices)
                 if self.correction_:
-                    logit += self.correction_.refit(logit - (1 - EXAMPLE_PRIOR) * prior)
+                    logit += self.correction_.refit(logit - (1 - EXAMPLE_PRIOR) * choices.each(prior))
                 self.changed_.append(float((logit.argmax(1) != before).float().mean()))
                 bar.update()
         if self.correction_:
@@ -151,7 +151,7 @@ class SelfTrain(Operator):
             logit = blend(logit, *self.similar_.from_new(graph, self.own_, choices), self.smoothing)
         logit = self._vote(logit, lambda relation: relation.from_new(graph, self.votes_, choices), choices)
         if self.correction_:
-            logit += self.correction_(docs.h)
+            logit += self.correction_(docs.h, choices)
         docs.score = self._opened(self.softness * logit, choices).softmax(1) * present(docs.h)[:, None]
 
     def _opened(self, logit: Tensor, choices: Choices) -> Tensor:
