@@ -1,65 +1,131 @@
-"""Auto on many short documents with their own vectors, from a Parquet file to predictions. For timing only.
+"""Auto on many tweet-length documents, from a Parquet file to a file of predictions. For timing only.
 
-python benchmarks/scale.py [--docs 10000] [--classes 1000]
+python benchmarks/scale.py [--docs 1000000] [--classes 1000] [--vectors]
 
-The corpus is drawn at random: 20 words and three metadata columns a document, and 5 examples a class.
+The corpus is drawn at random: 25 words and three metadata columns a document. Classes have names and, with
+`--vectors`, 5 examples each; then the documents bring unit vectors and nothing is encoded. The run is a process of
+its own with a cold cache, and its start-up counts.
 """
 
 import argparse
+import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from corpora import hardware
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-import hetnet
-
-DIM, WORDS, LENGTH = 384, 50_000, 20
+DIM, LENGTH, OWN_WORDS = 384, 25, 12
 
 
-def corpus(size: int, classes: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """The table, the vectors and the classes that they were drawn around."""
-    rng = np.random.default_rng(0)
-    gold = np.arange(size) % classes
-    vectors = rng.standard_normal((size, DIM), np.float32)
-    vectors += 0.4 * rng.standard_normal((classes, DIM), np.float32)[gold]
-    own = (gold[:, None] * 37 + rng.integers(30, size=(size, LENGTH))) % WORDS
-    words = np.where(rng.random(own.shape) < 0.2, own, rng.zipf(1.2, own.shape) % WORDS)
-    vocabulary = np.array([f"w{number}" for number in range(WORDS)], object)
+def generate(folder: Path, size: int, classes: int, own_vectors: bool) -> None:
+    """Write the table, the class names and any vectors. Document `i` is drawn around class `i % classes`."""
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    known = Tokenizer.from_file(hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json")).get_vocab()
+    vocabulary = [word for word in sorted(known, key=known.get) if word.isascii() and word.isalpha() and len(word) > 1]
+    rng, gold = np.random.default_rng(0), np.arange(size) % classes
+    topics = rng.integers(1000, len(vocabulary), (classes, OWN_WORDS))
+    own = topics[gold[:, None], rng.integers(OWN_WORDS, size=(size, LENGTH))]
+    words = np.where(rng.random(own.shape) < 0.25, own, (rng.zipf(1.2, own.shape) - 1) % len(vocabulary))
+    lists = pa.ListArray.from_arrays(np.arange(size + 1) * LENGTH, pa.array(vocabulary).take(words.ravel()))
     table = {
-        "text": [" ".join(row) for row in vocabulary[words]],
+        "text": pc.binary_join(lists, " "),
         "user": [f"u{user}" for user in gold + classes * rng.integers(max(size // classes // 5, 1), size=size)],
         "tags": [f"t{a};t{b}" for a, b in zip(gold // 2, rng.zipf(1.5, size) % 5000, strict=True)],
         "source": rng.choice(["web", "phone"], size),
     }
-    return pd.DataFrame(table), vectors, gold
+    pq.write_table(pa.table(table), folder / "docs.parquet")
+    (folder / "names").write_text("\n".join(" ".join(vocabulary[word] for word in topic[:3]) for topic in topics))
+    if own_vectors:
+        vectors = rng.standard_normal((size, DIM), np.float32)
+        vectors += 0.3 * rng.standard_normal((classes, DIM), np.float32)[gold]
+        np.save(folder / "vectors.npy", vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def report(stage: str, start: float) -> None:
-    """The stage's time, and the most memory so far."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"{stage:16}{time.perf_counter() - start:7.1f} s{peak:6.1f} GB", flush=True)
+class Stages:
+    """Prints each stage's time, and the most memory so far."""
+
+    def __init__(self) -> None:
+        self.last = time.perf_counter()
+
+    def done(self, stage: str) -> None:
+        import torch
+
+        gpu = ""
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+            gpu = f"{torch.cuda.max_memory_allocated() / 1e9:6.1f} GB on the GPU"
+        peak, now = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, time.perf_counter()
+        print(f"{stage:16}{now - self.last:7.1f} s{peak:6.1f} GB{gpu}", flush=True)
+        self.last = now
+
+    def fit(self, model: Any, graph: Any) -> Any:
+        """Fit, with a stage for each operator."""
+        from unittest.mock import patch
+
+        from hetnet.ops import Operator
+
+        run = Operator.fit_transform
+
+        def timed(step: Operator, graph: Any) -> Any:
+            result = run(step, graph)
+            self.done(type(step).__name__)
+            return result
+
+        with patch.object(Operator, "fit_transform", timed):
+            return model.fit(graph)
+
+
+def classify(folder: Path) -> None:
+    """What is timed."""
+    stages = Stages()
+    from corpora import hardware
+
+    import hetnet
+
+    names, own = (folder / "names").read_text().split("\n"), (folder / "vectors.npy").exists()
+    model = hetnet.Auto(encoder=None) if own else hetnet.Auto()
+    stages.done("import")
+    graph = hetnet.read(
+        folder / "docs.parquet",
+        metadata=["user", "tags", "source"],
+        labels=names,
+        examples={row: names[row % len(names)] for row in range(5 * len(names))} if own else None,
+        vectors=np.load(folder / "vectors.npy") if own else None,
+    )
+    stages.done("read")
+    predictions = stages.fit(model, graph).predict(graph)
+    stages.done("predict")
+    hetnet.write(predictions, folder / "out.parquet")
+    stages.done("write")
+    right = predictions.label.numpy() == np.arange(len(predictions)) % len(names)
+    print(f"{right.mean():.1%} got the class that they were drawn around. {hardware()}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--docs", type=int, default=10_000)
+    parser.add_argument("--docs", type=int, default=1_000_000)
     parser.add_argument("--classes", type=int, default=1000)
+    parser.add_argument("--vectors", action="store_true")
+    parser.add_argument("--generate", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--classify", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    table, vectors, gold = corpus(args.docs, args.classes)
-    print(hardware())
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_parquet(path := Path(folder) / "docs.parquet")
-        began = time.perf_counter()
-        examples = {row: f"class {gold[row]}" for row in range(5 * args.classes)}
-        graph = hetnet.read(path, metadata=["user", "tags", "source"], examples=examples, vectors=vectors)
-        del table, vectors
-        report("read", began)
-        for step in [*hetnet.Auto(encoder=None).steps(), hetnet.ops.Decode()]:
-            start, graph = time.perf_counter(), step.fit_transform(graph)
-            report(type(step).__name__, start)
-        report("all", began)
-        print(f"accuracy {(graph['doc'].label.cpu().numpy() == gold).mean():.3f}")
+    if args.generate:
+        generate(args.generate, args.docs, args.classes, args.vectors)
+    elif args.classify:
+        classify(args.classify)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:  # a child would inherit this process's peak memory
+            subprocess.run([sys.executable, *sys.argv, "--generate", scratch], check=True)
+            start, cold = time.perf_counter(), os.environ | {"HETNET_CACHE": f"{scratch}/cache"}
+            subprocess.run([sys.executable, __file__, "--classify", scratch], check=True, env=cold)
+            print(f"{'whole process':16}{time.perf_counter() - start:7.1f} s")
