@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from hetnet.io.pyg import from_pyg as from_pyg
     from hetnet.io.pyg import to_pyg as to_pyg
     from hetnet.io.read import read as read
+    from hetnet.io.stream import predict_file as predict_file
+    from hetnet.io.tables import read_batches as read_batches
     from hetnet.io.tables import read_table as read_table
     from hetnet.io.vectors import write_vectors as write_vectors
     from hetnet.io.write import write as write
@@ -86,8 +88,10 @@ _HOMES = {
     "inspect": "analysis.survey",
     "load": "methods.base",
     "nearest": "analysis.queries",
+    "predict_file": "io.stream",
     "profile": "analysis.queries",
     "read": "io.read",
+    "read_batches": "io.tables",
     "read_labels": "io.labels",
     "read_table": "io.tables",
     "report": "analysis.report",

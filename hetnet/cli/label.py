@@ -1,6 +1,7 @@
 """The commands that label documents."""
 
 import logging
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +19,7 @@ from hetnet.cli.shared import (
     Moved,
     Out,
     Quiet,
+    Ray,
     Report,
     check_beside_encoder,
     check_save,
@@ -32,6 +34,8 @@ from hetnet.cli.shared import (
 from hetnet.errors import InputError
 from hetnet.methods import METHODS, check_method_name, method_class
 from hetnet.storage.manifest import MANIFEST
+
+logger = logging.getLogger("hetnet")
 
 
 def classify(
@@ -56,14 +60,17 @@ def classify(
     recipe: Annotated[str | None, Option(metavar="paper|FILE", help="The method's options, as TOML.")] = None,
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One option. Repeatable.")] = None,
     encoder: Annotated[str | None, Option(metavar="NAME|FOLDER", help="The method's pretrained model.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="For methods that draw random numbers.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="For --sample, and methods that draw at random.")] = None,
     device: Device = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Save the model, for `hetnet predict`.")] = None,
+    sample: Annotated[int | None, Option(metavar="N", help="Fit on N documents at random; label all.")] = None,
+    ray: Ray = None,
     allow_pickle: AllowPickle = False,
     report: Report = None,
     quiet: Quiet = False,
 ) -> None:
     """Fit a model to the documents and label them."""
+    from hetnet.io.cluster import check_ray
     from hetnet.io.read import read
     from hetnet.io.recipes import parse_settings, read_recipe
 
@@ -75,7 +82,7 @@ def classify(
     options = (read_recipe(recipe, method) if recipe else {}) | parse_settings(settings or [])
     start(out, [value for value in options.values() if isinstance(value, str)], quiet)  # such as word vectors
     if effort is not None and method != "auto":
-        logging.getLogger("hetnet").warning("Only Auto has an effort, so --effort is ignored.")
+        logger.warning("Only Auto has an effort, so --effort is ignored.")
         effort = None
     named = {"encoder": encoder, "seed": seed, "device": device, "effort": effort, "parent_below": parent_below}
     options |= {k: v for k, v in (named | {"multi_label": multi_label or None}).items() if v is not None}
@@ -85,15 +92,46 @@ def classify(
     roles: dict[str, Any] = dict.fromkeys(metadata or [])
     roles |= dict.fromkeys(global_ or [], "global") | dict.fromkeys(local or [], "local")
     columns: dict[str, Any] = {"text": text, "metadata": roles, "id": id, "links": links, "keep": keep or ()}
-    with noting() as notices:
-        graph = read(
-            docs, labels=labels, examples=examples, allow_none=allow_none, allow_pickle=allow_pickle, **columns
-        )
-        model = method_class(method)().set_params(**options).fit(graph)
-    if save:
-        model.save(save)
-    finish(predictions := model.predict(graph), out, quiet, model)
+    if ray is not None:
+        check_ray(ray)
+    with noting() as notices, ExitStack() as stack:
+        given = {"labels": labels, "examples": examples, "allow_none": allow_none, **columns}
+        source, given = (docs, given) if sample is None else _read_twice(docs, given, allow_pickle)
+        graph = read(source, allow_pickle=allow_pickle, sample=sample, seed=options.get("seed", 0), **given)
+        from hetnet.cli import printing
+        from hetnet.io.scan import scan
+        from hetnet.io.shipping import encoding_on
+        from hetnet.io.stream import write_labels
+        from hetnet.io.workers import connected
+
+        model = method_class(method)().set_params(**options)
+        everything = None if sample is None else scan(source, graph.schema)
+        cluster = stack.enter_context(connected(ray, model.device))
+        with encoding_on(cluster):
+            model.fit(graph)
+        if save:
+            model.save(save)
+        predictions = model.predict(graph)
+        if everything is None or everything.rows == len(predictions):
+            finish(predictions, out, quiet, model)
+        else:
+            logger.info("Fitted on %s of the %s documents.", f"{len(predictions):,}", f"{everything.rows:,}")
+            tally = write_labels(model, everything, out, cluster, graph["doc"].row[: len(predictions)].numpy())
+            if not quiet:
+                printing.summary(tally, out, model)
     finish_report(report, model, None, predictions, docs.name, notices)
+
+
+def _read_twice(docs: Path, given: dict[str, Any], allow_pickle: bool) -> tuple[Any, dict[str, Any]]:
+    """The documents in a form that can be read again, and the arguments for `read`."""
+    from hetnet.io.folders import is_folder, read_folder
+    from hetnet.io.read import named_columns
+    from hetnet.io.tables import rereadable
+
+    if not is_folder(docs):
+        return rereadable(docs, named_columns(given)), given
+    source, own = read_folder(docs, allow_pickle), {"allow_none": given.pop("allow_none")}
+    return source.table, source.arguments(**given) | own
 
 
 def predict(
@@ -103,20 +141,36 @@ def predict(
     keep: Keep = None,
     encoder: Moved = None,
     device: Device = None,
+    ray: Ray = None,
     allow_pickle: AllowPickle = False,
     report: Report = None,
     quiet: Quiet = False,
 ) -> None:
-    """Label new documents with a saved model."""
-    from hetnet.graph.cells import as_text
+    """Label new documents with a saved model, a batch at a time."""
+    from hetnet.cli import printing
+    from hetnet.graph.cells import as_texts
+    from hetnet.io.cluster import check_ray
+    from hetnet.io.folders import is_folder
 
     start(out, [docs, model / MANIFEST], quiet)
     start_report(report, [docs, out], [model])
     check_beside_encoder(encoder, out)
+    whole = bool(report) or is_folder(docs)
+    if ray is not None:
+        if whole:
+            what = "--report needs all documents in memory" if report else f"{docs} is a corpus folder"
+            raise InputError(f"{what}, so it is labelled on this machine. Leave out --ray.")
+        check_ray(ray)
     with noting() as notices:
-        fitted, table = open_model(model, docs, device, encoder, allow_pickle)
+        # With Ray, only the workers need the device.
+        fitted, table = open_model(model, docs, "cpu" if ray else device, encoder, allow_pickle, whole)
+        if not whole:
+            from hetnet.io.stream import predict_file
+
+            tally = predict_file(fitted.set_params(device=device or "auto"), docs, out, keep=keep, ray=ray)
+            return None if quiet else printing.summary(tally, out)
         predictions = fitted.predict(table, keep=keep)
-    if docs.is_dir():  # its gold labels and its out.txt go by its own ids, even if the model has none
-        predictions = replace(predictions, ids=table["id"].map(as_text).to_numpy(object))
+    if is_folder(docs):  # its gold labels and its out.txt go by its own ids, even if the model has none
+        predictions = replace(predictions, ids=as_texts(table["id"]))
     finish(predictions, out, quiet)
     finish_report(report, fitted, table, predictions, docs.name, notices)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hetnet.io.folders.source import Source
     from hetnet.methods.auto import Auto
     from hetnet.methods.explain import Explanation
-    from hetnet.methods.predictions import Predictions
+    from hetnet.methods.predictions import Predictions, Tally
     from hetnet.methods.update import Update
 
 CLASSES_SHOWN = 30
@@ -34,7 +34,7 @@ SCORE_NAMES = {
 }
 
 
-def summary(predictions: "Predictions", out: Path, model: Any = None) -> None:
+def summary(predictions: "Predictions | Tally", out: Path, model: Any = None) -> None:
     """The size of each class and, if the model knows it, the usefulness of each column."""
     sizes, total = predictions.sizes(), len(predictions)
     shown = sizes.head(CLASSES_SHOWN)

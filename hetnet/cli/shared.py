@@ -19,7 +19,8 @@ def column(help: str, *names: str) -> Any:
 
 
 Docs = Annotated[
-    Path, Argument(metavar="DOCS", help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx, text or a corpus folder.")
+    Path,
+    Argument(metavar="DOCS", help="CSV, TSV, JSON, JSON Lines, Parquet or its shards, xlsx, text or a corpus folder."),
 ]
 Out = Annotated[Path, Option(metavar="FILE", help="Where to write: .csv, .tsv, .json, .jsonl, .parquet or .txt.")]
 Labels = Annotated[str | None, Option(metavar="FILE|a,b,c", help="The classes: a labels file, or their names.")]
@@ -30,6 +31,7 @@ Moved = Annotated[str | None, Option("--encoder", metavar="FOLDER", help="Where 
 Examples = Annotated[Path | None, Option(metavar="FILE", help="A table of 'label' and 'id' or text.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a report. It holds the documents' text.")]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Open a folder's pickle, which can run any code.")]
+Ray = Annotated[str | None, Option(metavar="local|ADDRESS", help="Encode and predict with Ray's workers.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 
 
@@ -94,23 +96,27 @@ def finish_report(path: Path | None, model: Any, docs: Any, predictions: Any, na
 
 
 def open_model(
-    model: Path, docs: Path | None, device: str | None, encoder: str | None, allow_pickle: bool
+    model: Path, docs: Path | None, device: str | None, encoder: str | None, allow_pickle: bool, whole: bool = True
 ) -> tuple[Any, Any]:
-    """A saved model, and the documents' table if there are any. A corpus folder gives only its documents."""
+    """A saved model, and the documents' table if there are any; unless they are wanted `whole`, files stay a path.
+
+    A corpus folder gives only its documents.
+    """
     from hetnet.io.files import check_readable
     from hetnet.io.folders import is_folder, read_folder
+    from hetnet.io.shards import files_of
     from hetnet.io.tables import read_table
 
     check_model(model)
     source = read_folder(docs, allow_pickle) if docs and is_folder(docs) else None
     if docs and not source:
-        check_readable(docs)
+        check_readable(files_of(docs)[0])
     from hetnet.methods.base import load
 
     fitted = load(model, device=device or "auto", encoder=encoder)
     if source:
         return fitted, source.table_for(fitted.schema_)
-    return fitted, read_table(docs, fitted.schema_.columns) if docs else None
+    return fitted, read_table(docs, fitted.schema_.columns) if docs and whole else docs
 
 
 def finish(predictions: Any, out: Path, quiet: bool, model: Any = None) -> None:

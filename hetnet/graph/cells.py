@@ -7,16 +7,20 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hetnet.errors import InputError, listing, suggest
 from hetnet.graph.hugging_face import from_dataset, is_dataset
 from hetnet.limits import check_depth
 
 LISTS = (list, tuple, set, frozenset, np.ndarray)
+RECORDS = (dict, Mapping)  # the first is much quicker to test for
 UNJOINED = re.compile(r"""(?<=[^\s,\[(]['"])\s+(?=['"])""")
 SEMICOLON = re.compile("(?<!&amp)(?<!&lt)(?<!&gt);")  # not that of an HTML entity
 
@@ -54,9 +58,30 @@ def as_text(value: Any, depth: int = 0) -> str:
     return str(value)
 
 
+def as_texts(cells: pd.Series | NDArray[Any]) -> NDArray[np.object_]:
+    """`as_text` of each cell, without a call for those that need none."""
+    texts = (
+        cell.strip() if type(cell) is str and cell.isascii() else as_text(cell) for cell in np.asarray(cells, object)
+    )
+    whole = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iu"
+    return np.fromiter(map(str, cells.tolist()) if whole else texts, object, len(cells))
+
+
+def holds(cells: pd.Series | NDArray[Any], kinds: Any) -> bool:
+    """Whether any cell is of those types, which aren't strings or integers."""
+    if cells.dtype != object or pd.api.types.infer_dtype(cells, skipna=True) in ("string", "integer"):
+        return False
+    return any(map(isinstance, np.asarray(cells), repeat(kinds)))
+
+
+def are(cells: NDArray[np.object_], kinds: Any) -> NDArray[np.bool_]:
+    """Which cells are of those types."""
+    return np.fromiter(map(isinstance, cells, repeat(kinds)), bool, len(cells))
+
+
 def check_digits(ids: pd.Series) -> None:
     """Raise if ids are floats too large to have kept their digits."""
-    cells = ids.to_numpy(dtype=object)
+    cells = () if ids.dtype.kind in "iu" or pd.api.types.infer_dtype(ids) == "string" else ids.to_numpy(dtype=object)
     rounded = next((cell for cell in cells if isinstance(cell, float) and abs(cell) >= 2**53), None)
     if rounded is not None:
         raise InputError(f"The id {rounded!r} was stored as a float and has lost digits. Store ids as text.")
@@ -95,7 +120,7 @@ def from_records(records: Any, what: str, text: str = "text") -> pd.DataFrame:
         return from_dataset(records)
     if isinstance(records, str | Mapping) or not isinstance(records, Iterable):
         raise InputError(f"{what} must be a list of texts or of objects, not {type(records).__name__}.")
-    rows = [row if isinstance(row, Mapping) else {text: row} for row in records]
+    rows = [row if isinstance(row, RECORDS) else {text: row} for row in records]
     return pd.DataFrame(rows, dtype=object)
 
 
@@ -148,18 +173,17 @@ def column_names(table: pd.DataFrame, depth: int = 3) -> list[str]:
 
 def fields_of(column: pd.Series) -> list[str]:
     """The keys of the objects, or lists of objects, that a column holds."""
-    if column.dtype != object:
+    if not holds(column, (dict, list, np.ndarray)):
         return []
-    keys: dict[str, Any] = {}
-    for cell in column.to_numpy():
-        for item in cell[:1] if isinstance(cell, list | np.ndarray) else (cell,):
-            if isinstance(item, dict):
-                keys.update(item)
-    return list(keys)
+    cells = column.to_numpy(copy=True)
+    lists = np.flatnonzero(are(cells, (np.ndarray, list)))
+    lists = lists[np.fromiter(map(len, cells[lists]), bool, len(lists))]
+    cells[lists] = np.fromiter(map(itemgetter(0), cells[lists]), object, len(lists))
+    return list(dict.fromkeys(chain.from_iterable(cells[are(cells, dict)])))
 
 
 def _field(cell: Any, key: str, depth: int = 0) -> Any:
-    if isinstance(cell, Mapping):
+    if isinstance(cell, RECORDS):
         return cell[key] if key in cell else next((cell[k] for k in cell if fold(k) == fold(key)), None)
     if isinstance(cell, LISTS):
         check_depth(depth, "The lists in a cell are")

@@ -4,7 +4,7 @@ import logging
 import re
 import warnings
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from hetnet.graph.cells import LISTS, as_list, as_text
+from hetnet.graph.cells import LISTS, are, as_list, as_text, as_texts, holds
 
 logger = logging.getLogger("hetnet")
 
@@ -42,9 +42,10 @@ class Values:
 
     def renamed(self, names: NDArray[np.object_]) -> "Values":
         """Give each value a new name: equal names merge, and "" drops the value."""
-        codes, distinct = pd.factorize(pd.Series(names, dtype=object).mask(names == ""), sort=True)
+        codes, distinct = pd.factorize(pd.Series(names, dtype="string[pyarrow]").mask(names == ""), sort=True)
         code, size = codes[self.code], max(len(distinct), 1)
-        pairs = np.unique((self.row * size + code)[code >= 0])
+        pairs = np.sort((self.row * size + code)[code >= 0])
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
         return Values(pairs // size, pairs % size, np.asarray(distinct, dtype=object))
 
 
@@ -98,23 +99,37 @@ def infer_column(name: str, node_type: str, cells: pd.Series, role: Role | None 
 
 
 def split(cells: pd.Series, separators: str) -> Values:
-    """All (row, value) pairs. Python only sees each distinct value, and each distinct list as text."""
-    flat = pd.Series(cells.to_numpy(dtype=object), dtype=object)
-    in_list = flat.map(lambda cell: isinstance(cell, LISTS)).to_numpy(bool)
-    parts = [_split_distinct(flat[~in_list], separators), _split_distinct(flat[in_list].explode(), None)]
-    pairs = pd.concat(parts)
-    code, names = pd.factorize(pairs.to_numpy(dtype=object))
-    return Values(pairs.index.to_numpy(np.int64), code, names).renamed(names)
+    """All (row, value) pairs. Python only parses the distinct cells that could hold several values."""
+    cells = cells.astype(object) if isinstance(cells.dtype, pd.ArrowDtype) else cells
+    in_list, lists = np.zeros(len(cells), bool), []
+    if holds(cells, LISTS):
+        in_list = are(cells.to_numpy(), (np.ndarray, *LISTS))
+        lists = cells.to_numpy()[in_list].tolist()
+    code, distinct = _distinct(cells[~in_list] if lists else cells)
+    names, marks = as_texts(distinct), re.compile(rf"^[\[({{]|[{re.escape(separators)}]" if separators else r"^[\[({]")
+    several = [at for at, name in enumerate(names) if marks.search(name) and isinstance(distinct[at], str)]
+    parsed = [as_list(distinct[at], separators) for at in several]
+    # Each distinct cell's values stand together in `names`: one in the cell's own place, several at the end.
+    first, count = np.arange(len(names)), np.ones(len(names), np.int64)
+    count[several] = list(map(len, parsed))
+    first[several] = len(names) + count[several].cumsum() - count[several]
+    names[several] = ""
+    names, count = np.concatenate([names, np.fromiter(chain.from_iterable(parsed), object)]), count[code]
+    code = np.repeat(first[code] - (count.cumsum() - count), count) + np.arange(count.sum())
+    row = np.repeat(np.flatnonzero(~in_list), count)
+    if lists:  # their items may be lists too: ["Doe", "J."]
+        items, distinct = _distinct(np.fromiter(chain.from_iterable(lists), object))
+        row = np.concatenate([row, np.repeat(np.flatnonzero(in_list), np.fromiter(map(len, lists), np.int64))])
+        code, names = np.concatenate([code, items + len(names)]), np.concatenate([names, as_texts(distinct)])
+    return Values(row, code, names).renamed(names)
 
 
-def _split_distinct(cells: pd.Series, separators: str | None) -> pd.Series:
-    """Without separators, the cells are the items of lists. These may be lists too: ["Doe", "J."]."""
-    cells = pd.Series(
-        [as_text(c) if isinstance(c, (dict, *LISTS)) else c for c in cells.to_numpy()], cells.index, object
-    )
-    code, distinct = pd.factorize(cells.to_numpy(dtype=object), use_na_sentinel=False)
-    parsed = [as_text(cell) if separators is None else as_list(cell, separators) for cell in distinct]
-    return pd.Series(parsed, dtype=object).take(code).set_axis(cells.index).explode().dropna()
+def _distinct(cells: pd.Series | NDArray[np.object_]) -> tuple[NDArray[np.int64], NDArray[np.object_]]:
+    """Each cell's place among the distinct ones, and those. A list or an object counts as its text."""
+    if holds(cells, nested := (dict, *LISTS)):
+        cells = np.fromiter((as_text(cell) if isinstance(cell, nested) else cell for cell in cells), object)
+    code, distinct = pd.factorize(cells)
+    return np.where(code < 0, len(distinct), code), np.append(distinct.astype(object), np.array([""], object))
 
 
 def _holds_lists(cells: pd.Series) -> bool:

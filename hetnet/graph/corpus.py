@@ -11,13 +11,14 @@ import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from hetnet.errors import InputError, listing
-from hetnet.graph.cells import as_text, check_digits, find_column, get_column
+from hetnet.graph.cells import as_texts, check_digits, find_column, get_column
 from hetnet.graph.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.limits import DOCUMENT
 
 logger = logging.getLogger("hetnet")
 
+SHOWN = 5  # duplicate ids that an error names
 OPENING = 2000  # characters by which a text is known again
 
 
@@ -33,6 +34,7 @@ class Corpus:
     examples: list[tuple[int, int]] = field(default_factory=list)  # (row, class)
     extra: int = 0
     openings: NDArray[np.int64] | None = None  # as `opening_keys` gives them, where the text itself is gone
+    numbers: NDArray[np.int64] | None = None  # of a sample, its rows in the whole
 
     def rows(self, rows: NDArray[np.int64]) -> "Corpus":
         """Some of the documents, without any examples."""
@@ -45,19 +47,30 @@ def make_corpus(table: pd.DataFrame, schema: Schema, taxonomy: Taxonomy, vectors
     """Take the schema's columns from a table. New documents may lack any of them but the text."""
     if not len(table):
         raise InputError("There are no documents: the table has no rows.")
-    if schema.text and list(table.columns) == ["text"] and "text" not in schema.columns:
-        table = table.set_axis([schema.text[0]], axis=1)  # a text file or a list of texts
-    if schema.text and all(find_column(table, name) is None for name in schema.text):
-        get_column(table, schema.text[0], "the text")
-    absent = [name for name in schema.columns if find_column(table, name) is None]
-    if absent:
-        logger.warning("These documents have no %s, which the fitted ones had.", listing(absent))
+    if is_bare(table, schema):
+        table = table.set_axis([schema.text[0]], axis=1)
+    check_absent(table, schema, absent := [name for name in schema.columns if find_column(table, name) is None])
     selected = select_columns(table, schema)
     if schema.id is None or schema.id in absent:
-        ids = np.arange(len(table)).astype(str).astype(object)
+        ids = as_texts(np.arange(len(table)))
     else:
-        ids = _check_ids(selected[schema.id], schema.id)
+        ids = filled_ids(selected[schema.id], schema.id)
+        if len(set(ids)) < len(ids):
+            raise repeated_ids(schema.id, list(pd.unique(ids[pd.Index(ids, dtype=object).duplicated()])))
     return Corpus(selected, schema, taxonomy, ids, _check_vectors(vectors, len(table), schema))
+
+
+def is_bare(table: pd.DataFrame, schema: Schema) -> bool:
+    """Whether this is a text file or a list of texts, whose one column stands for the schema's first of text."""
+    return bool(schema.text) and list(table.columns) == ["text"] and "text" not in schema.columns
+
+
+def check_absent(table: pd.DataFrame, schema: Schema, absent: list[str]) -> None:
+    """Raise if all the text is among the columns that the documents lack, and warn of any other."""
+    if schema.text and set(schema.text) <= set(absent):
+        get_column(table, schema.text[0], "the text")
+    if absent:
+        logger.warning("These documents have no %s, which the fitted ones had.", listing(absent))
 
 
 def select_columns(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
@@ -70,14 +83,15 @@ def select_columns(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     return pd.DataFrame({name: empty if c is None else c for name, c in found.items()}, index=empty.index)
 
 
-def join_text(table: pd.DataFrame, schema: Schema) -> NDArray[np.object_]:
-    """Each row's text columns, one a line."""
-    columns = [map(as_text, table[name].to_numpy(dtype=object)) for name in schema.text]
-    texts = ["\n".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
-    if texts and max(map(len, texts)) > DOCUMENT:
-        row = max(range(len(texts)), key=lambda row: len(texts[row]))
+def join_text(table: pd.DataFrame, schema: Schema, start: int = 0) -> NDArray[np.object_]:
+    """Each row's text columns, one a line. `start` is the number of rows that came before the table."""
+    texts, *others = [as_texts(table[name]) for name in schema.text] or [np.full(len(table), "", object)]
+    for other in others:
+        texts = np.fromiter((f"{a}\n{b}" if a and b else a or b for a, b in zip(texts, other, strict=True)), object)
+    if max(map(len, texts), default=0) > DOCUMENT:
+        row = start + max(range(len(texts)), key=lambda row: len(texts[row]))
         raise InputError(f"Document {row + 1} has over {DOCUMENT:,} characters. Split it, or check the file's format.")
-    return np.array(texts or [""] * len(table), dtype=object)
+    return texts
 
 
 def opening_keys(texts: Iterable[str]) -> NDArray[np.int64]:
@@ -89,7 +103,7 @@ def opening_keys(texts: Iterable[str]) -> NDArray[np.int64]:
 def as_ids(column: pd.Series) -> NDArray[np.object_]:
     """Ids as strings. Floats too large to have kept their digits are refused."""
     check_digits(column)
-    return np.array([as_text(cell) for cell in column.to_numpy(dtype=object)], dtype=object)
+    return as_texts(column)
 
 
 def find_ids(known: Any, ids: Any) -> NDArray[np.intp]:
@@ -101,20 +115,24 @@ def find_ids(known: Any, ids: Any) -> NDArray[np.intp]:
     return rows
 
 
-def _check_ids(column: pd.Series, name: str) -> NDArray[np.object_]:
+def filled_ids(column: pd.Series, name: str, start: int = 0) -> NDArray[np.object_]:
+    """`as_ids`, where none may be blank."""
     ids = as_ids(column)
-    if (ids == "").any():
+    if (blank := ids == "").any():
         raise InputError(
-            f"Document {np.argmax(ids == '') + 1} has no id in the column {name!r}. "
+            f"Document {start + np.argmax(blank) + 1} has no id in the column {name!r}. "
             "Fill it in, or go without an id column to have the rows numbered."
         )
-    repeated = pd.unique(ids[pd.Index(ids).duplicated()])
-    if len(repeated):
-        raise InputError(
-            f"The column {name!r} has duplicate ids: {listing(list(repeated), 5)}. "
-            "Make them unique, or go without an id column to have the rows numbered."
-        )
     return ids
+
+
+def repeated_ids(name: str, first: list[str], count: int = 0) -> InputError:
+    """The error for ids that repeat, from all of them or from the first few and their count."""
+    more = max(count, len(first)) - SHOWN
+    return InputError(
+        f"The column {name!r} has duplicate ids: {listing(first[:SHOWN])}{f' and {more:,} more' * (more > 0)}. "
+        "Make them unique, or go without an id column to have the rows numbered."
+    )
 
 
 def _check_vectors(vectors: ArrayLike | None, rows: int, schema: Schema) -> NDArray[np.float32] | None:

@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hetnet.errors import InputError, SupervisionError, listing
-from hetnet.graph.cells import as_text, column_names, find_column, fold
+from hetnet.graph.cells import as_texts, column_names, find_column, fold
 from hetnet.graph.corpus import Corpus, as_ids, find_ids, join_text, opening_keys, select_columns
+from hetnet.graph.schema import Schema
 
 ID_COLUMN = re.compile(r"(^|[ _])(id|key|index|no|nr|number)$")
 
@@ -32,6 +33,19 @@ def id_cells(table: pd.DataFrame, name: str | None = None) -> NDArray[np.object_
     return None
 
 
+def id_like(table: pd.DataFrame) -> list[tuple[str, pd.Series]]:
+    """The columns whose names suggest ids."""
+    return [(str(name), cells) for name, cells in table.items() if ID_COLUMN.search(fold(name))]
+
+
+def own_texts(examples: pd.DataFrame, schema: Schema) -> tuple[pd.DataFrame, NDArray[np.object_]]:
+    """The examples in the documents' columns, and their texts, which may also stand in a column `text`."""
+    own, plain = select_columns(examples, schema), find_column(examples, "text")
+    if plain is not None and schema.text and not any(join_text(own, schema)):
+        own[schema.text[0]] = plain
+    return own, join_text(own, schema)
+
+
 def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -> Corpus:
     """Label the documents that the examples point at, and append those that bring their own text.
 
@@ -42,12 +56,7 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
     labelled = np.array([bool(found) for found in classes], dtype=bool)
     if not labelled.any():
         raise SupervisionError("None of the examples has a label. Fill some in, or leave the examples out.")
-    own = select_columns(examples, corpus.schema)
-    plain = find_column(examples, "text")
-    texts = join_text(own, corpus.schema)
-    if plain is not None and corpus.schema.text and not any(texts):
-        own[corpus.schema.text[0]] = plain
-        texts = join_text(own, corpus.schema)
+    own, texts = own_texts(examples, corpus.schema)
     ids = id_cells(examples, corpus.schema.id)
     if ids is None and not any(texts):
         wanted = listing(corpus.schema.text or ["text"])
@@ -80,15 +89,14 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
 
 def _check_numbering(corpus: Corpus, source: pd.DataFrame, given: NDArray[np.object_]) -> None:
     """Row numbers must not stand in for ids that the table has and that say otherwise."""
-    for position, name in enumerate(() if corpus.schema.id else source.columns):
-        if ID_COLUMN.search(fold(name)):
-            ids = pd.Index([as_text(cell) for cell in source.iloc[:, position]])
-            meant = fold(name) == "id" or (ids.is_unique and pd.Index(given[given != ""]).isin(ids).all())
-            if meant and (ids != corpus.ids).any():
-                raise SupervisionError(
-                    f"The examples give ids and the documents have a column {name!r}, but their rows are being "
-                    f"numbered. Name that column as the id (--id {name})."
-                )
+    for name, cells in () if corpus.schema.id else id_like(source):
+        ids = pd.Index(as_texts(cells))
+        meant = fold(name) == "id" or (ids.is_unique and pd.Index(given[given != ""]).isin(ids).all())
+        if meant and (ids != corpus.ids).any():
+            raise SupervisionError(
+                f"The examples give ids and the documents have a column {name!r}, but their rows are being "
+                f"numbered. Name that column as the id (--id {name})."
+            )
 
 
 def _find_rows(corpus: Corpus, ids: NDArray[np.object_], texts: NDArray[np.object_]) -> NDArray[np.intp]:

@@ -83,7 +83,7 @@ def infer_schema(
 ) -> Schema:
     """Check that the columns exist, and decide how each is read."""
     id, links = (None if name is None else str(name) for name in (id, links))
-    text = as_names(text) or _default_text(table, optional=vectors)
+    text = as_names(text) or default_text(table, optional=vectors)
     for name in text:
         get_column(table, name, "the text")
     if id is not None:
@@ -100,9 +100,10 @@ def infer_schema(
         if role not in (None, "global", "local"):
             raise InputError(f"The role of {name!r} is {role!r}. Use 'global', 'local' or None.")
         node_type = _node_type(name, RESERVED | {column.node_type for column in columns})
+        cells = get_column(table, name, "metadata")
         if ID_NAME.search(name):
-            check_digits(get_column(table, name, "metadata"))
-        columns.append(infer_column(name, node_type, get_column(table, name, "metadata"), role))
+            check_digits(cells)
+        columns.append(infer_column(name, node_type, cells, role))
     linked = None
     if links is not None:
         check_digits(get_column(table, links, "the links"))
@@ -113,7 +114,8 @@ def infer_schema(
     return Schema(text, id, tuple(columns), linked, as_names(keep), vectors)
 
 
-def _default_text(table: pd.DataFrame, optional: bool) -> tuple[str, ...]:
+def default_text(table: pd.DataFrame, optional: bool = False) -> tuple[str, ...]:
+    """The column `text`, or the only one."""
     names = column_names(table)
     if "text" in map(fold, names):
         return ("text",)

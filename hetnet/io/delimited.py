@@ -4,7 +4,9 @@ import csv
 import io
 import re
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ TITLE_ROWS = 20  # how far down the header is looked for
 # Text that a spreadsheet would run is written behind an apostrophe, which reading takes off again.
 # The apostrophe also keeps leading spaces.
 FORMULA = re.compile(r"'*(?!-[0-9]+(\.[0-9]+)?\Z)[\s=+\-@\uff1d\uff0b\uff0d\uff20]")
+TRIAL = 4096  # rows at a time, while the quoting of a TSV file is found out
 OURS = {"id", "confidence"}  # the columns of every table that a command writes
 
 
@@ -32,11 +35,17 @@ def unescape(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
-def read_delimited(text: str, path: Path, expected: Collection[str], default: str) -> pd.DataFrame:
-    """Every cell stays a string, so `007` and `NA` are what they say."""
-    if fenced := re.fullmatch(r"\s*```\w*\n(.*)```\s*", text, re.DOTALL):  # a pasted snippet
-        text = fenced[1]
-    lines = text.split("\n", TITLE_ROWS)[:TITLE_ROWS]
+def read_delimited(
+    blocks: Callable[[], Iterable[str]], path: Path, expected: Collection[str], default: str, size: int = sys.maxsize
+) -> Iterator[pd.DataFrame]:
+    """Tables of up to `size` rows. Every cell stays a string, so `007` and `NA` are what they say.
+
+    `blocks` gives the text in pieces of whole lines, from its start each time.
+    """
+    head = "".join(islice(_lines(blocks), TITLE_ROWS))
+    if head.lstrip().startswith("```") and (fenced := re.fullmatch(r"\s*```\w*\n(.*)```\s*", "".join(blocks()), re.S)):
+        head, blocks = fenced[1], [fenced[1]].copy  # a pasted snippet
+    lines = head.split("\n", TITLE_ROWS)[:TITLE_ROWS]
     top = find_header([re.split(f"[{DELIMITERS}]", line.replace('"', "")) for line in lines], expected)
     try:
         wanted = {fold(name) for name in expected}
@@ -44,21 +53,14 @@ def read_delimited(text: str, path: Path, expected: Collection[str], default: st
         delimiter = csv.Sniffer().sniff(lines[top], "".join(marks) or DELIMITERS).delimiter
     except csv.Error:  # a single column
         delimiter = default
-    body = text[sum(len(line) + 1 for line in lines[:top]) :]
-    try:
-        rows = _parse(body, path, top, delimiter, csv.QUOTE_MINIMAL)
-        if delimiter == "\t" and rows and len(rows[0]) > 1:
-            tabs = [line.count("\t") for line in body.split("\n") if line]
-            if len(tabs) > len(rows) and set(tabs) == {len(rows[0]) - 1}:  # two stray quotes joined whole rows
-                rows = _parse(body, path, top, delimiter, csv.QUOTE_NONE)
-    except InputError:
-        if delimiter != "\t":
-            raise
-        rows = _parse(body, path, top, delimiter, csv.QUOTE_NONE)  # plain TSV: a quote is just text
-    if rows and set(rows[0]) >= OURS:
-        rows = [[unescape(cell) for cell in row] for row in rows]
-    check_unpacked(path, len(text), CELL * len(rows) * max((sum(map(bool, r)) for r in rows[:1]), default=0))
-    return to_table(rows)
+    body = partial(_lines, blocks, top)
+    plain = delimiter == "\t" and any('"' in block for block in blocks()) and _quotes_are_text(body, path)
+    header, count = None, 0
+    for rows in _parse(body(), path, top, delimiter, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL, size):
+        rows = rows if header is None else [header, *rows]
+        header, count = rows[0], count + len(rows)
+        check_unpacked(path, path.stat().st_size, CELL * count * sum(map(bool, header)))
+        yield to_table([[unescape(cell) for cell in row] for row in rows] if set(header) >= OURS else rows)
 
 
 def find_header(rows: Sequence[Sequence[Any]], expected: Collection[str]) -> int:
@@ -89,29 +91,62 @@ def to_table(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
     return table[used].set_axis([header[i] or f"column {i + 1}" for i in used], axis=1)
 
 
-def _parse(body: str, path: Path, skipped: int, delimiter: str, quoting: Any) -> list[list[str]]:
-    reader = csv.reader(io.StringIO(body), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-    rows: list[list[str]] = []
-    line, limit = skipped + 1, csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+def _lines(blocks: Callable[[], Iterable[str]], skipped: int = 0) -> Iterator[str]:
+    return islice(chain.from_iterable(map(io.StringIO, blocks())), skipped, None)
+
+
+def _quotes_are_text(body: Callable[[], Iterator[str]], path: Path) -> bool:
+    """As in plain TSV: they don't pair up, or two stray ones join whole rows. Any line may tell, so all are read."""
+    width = count = 0
     try:
-        for row in reader:
-            if rows and len(row) > len(rows[0]) and any(map(str.strip, row[len(rows[0]) :])):
+        for rows in _parse(body(), path, 0, "\t", csv.QUOTE_MINIMAL, TRIAL):
+            width, count = width or len(rows[0]), count + len(rows)
+    except InputError:
+        return True
+    for line in body():
+        if line != "\n" and line.count("\t") != width - 1:
+            return False
+        count -= line != "\n"
+    return width > 1 and count < 0
+
+
+def _parse(
+    lines: Iterator[str], path: Path, skipped: int, delimiter: str, quoting: Any, size: int
+) -> Iterator[list[list[str]]]:
+    """The rows that aren't empty lines, the header first, some at a time."""
+    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+    width = above = 0  # cells in the header, and in the row before
+
+    def line(position: int) -> int:
+        return first + sum(1 + "".join(row).count("\n") for row in rows[:position])
+
+    while True:
+        rows: list[list[str]] = []
+        first, failure, limit = skipped + reader.line_num + 1, None, csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+        try:
+            rows.extend(islice(reader, size))
+        except csv.Error as error:
+            failure = error
+        finally:
+            csv.field_size_limit(limit)
+        for position, cells in enumerate(map(len, rows)):
+            if cells > width > 0 and any(map(str.strip, rows[position][width:])):
                 raise InputError(
-                    f"Line {line} of {path} has {len(row)} cells, but the header has {len(rows[0])}. "
+                    f"Line {line(position)} of {path} has {cells} cells, but the header has {width}. "
                     f"Put text that holds {delimiter!r} in double quotes."
                 )
-            if len(rows) > 1 and 0 < len(row) < len(rows[0]) == len(row) + len(rows[-1]) - 1 > len(rows[-1]):
+            if 0 < cells < width == cells + above - 1 > above > 0:
                 raise InputError(
-                    f"Lines {line - 1} and {line} of {path} look like one row. Put text with a line break in double "
-                    f"quotes, or end short rows with {delimiter!r}."
+                    f"Lines {line(position) - 1} and {line(position)} of {path} look like one row. Put text with a "
+                    f"line break in double quotes, or end short rows with {delimiter!r}."
                 )
-            if row:
-                rows.append(row)
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f'Line {line} of {path} has a stray or unclosed quote ({error}). Inside quoted text, write it as "".'
-        ) from error
-    finally:
-        csv.field_size_limit(limit)
-    return rows
+            width, above = width or cells, cells or above
+        if failure:
+            raise InputError(
+                f"Line {line(len(rows))} of {path} has a stray or unclosed quote ({failure}). "
+                'Inside quoted text, write it as "".'
+            ) from failure
+        if not rows:
+            return
+        if filled := list(filter(None, rows)):
+            yield filled

@@ -44,7 +44,7 @@ def read_label_file(path: Path) -> Any:
     if kind not in (".yaml", ".yml"):
         header = [fold(cell) for cell in text.partition("\n")[0].split("\t")]
         is_table = len(header) > 1 and {"id", "name"} & set(header)  # as Excel saves "Unicode text"
-        return read_delimited(text, path, header, "\t") if is_table else _outline(text)
+        return next(read_delimited([text].copy, path, header, "\t")) if is_table else _outline(text)
     try:
         return yaml.load(text.replace("\xa0", " "), _TextLoader)
     except InputError:

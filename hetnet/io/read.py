@@ -1,13 +1,15 @@
 """Documents, classes and examples to one graph."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetnet.errors import InputError, SupervisionError, listing
-from hetnet.graph.cells import as_list, fold
+from hetnet.graph.cells import as_list, as_texts, fold
 from hetnet.graph.corpus import Corpus, make_corpus
 from hetnet.graph.examples import add_examples, label_cells
 from hetnet.graph.hugging_face import is_dataset
@@ -15,6 +17,7 @@ from hetnet.graph.schema import Metadata, Names, as_names, infer_schema
 from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.folders import is_folder, read_folder
 from hetnet.io.labels import Labels, read_labels
+from hetnet.io.sample import read_sample
 from hetnet.io.tables import Table, read_table
 
 if TYPE_CHECKING:
@@ -36,11 +39,13 @@ def read(
     vectors: ArrayLike | None = None,
     allow_none: bool = False,
     allow_pickle: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> "HetGraph":
     """Build the graph of a corpus.
 
     Args:
-        docs: a path, a DataFrame, or a list of texts or of dictionaries. A corpus folder brings its
+        docs: a file, Parquet shards, a DataFrame, or a list of texts or of dictionaries. A corpus folder brings its
             own columns, classes and examples, which the other arguments replace; `examples={}` leaves those out.
         text: the column or columns of text; by default `text`, or the only column.
         metadata: columns such as user or tags. A dictionary gives each its role:
@@ -53,6 +58,9 @@ def read(
         vectors: your own document vectors, shaped [documents, dim].
         allow_none: add the catch-all class `none`, for documents that fit no other.
         allow_pickle: open a folder's pickle, which can run any code.
+        sample: read only this many documents, drawn at random, and the examples. The rest never are in memory
+            together. `graph["doc"].row` tells where each stood.
+        seed: of that draw.
 
     Example:
         >>> read(["Rye loaf", "Late goal"], labels=["food", "sport"]).num_docs
@@ -65,10 +73,13 @@ def read(
     if is_folder(docs):
         source = read_folder(str(docs), allow_pickle)
         docs, given = source.table, source.arguments(**given)
-    corpus = read_corpus(docs, vectors=vectors, allow_none=allow_none, **given)
+    corpus = read_corpus(docs, vectors=vectors, allow_none=allow_none, sample=sample, seed=seed, **given)
     from hetnet.graph.build import build_graph  # torch loads only once the input is known to be good
 
-    return build_graph(corpus)
+    graph = build_graph(corpus)
+    if corpus.numbers is not None:
+        graph["doc"].row = graph["doc"].key.new_tensor(np.pad(corpus.numbers, (0, corpus.extra), constant_values=-1))
+    return graph
 
 
 def read_corpus(
@@ -78,18 +89,28 @@ def read_corpus(
     examples: Labelled | None,
     vectors: ArrayLike | None,
     allow_none: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
     **columns: Any,
 ) -> Corpus:
     """Read and check everything that `read` is given."""
     taxonomy = None if labels is None else read_labels(labels)
-    table = read_table(docs, [name for names in columns.values() for name in as_names(names)])
+    expected, numbers = named_columns(columns), None
+    if examples is not None and columns.get("id") is None and isinstance(docs, pd.DataFrame):
+        examples = _by_position(examples, docs)
+    given = None if examples is None else read_labelled(examples)
+    if sample is None:
+        table = read_table(docs, expected)
+    elif vectors is None:
+        table, numbers = read_sample(
+            docs, expected, sample, seed, given, id=columns.get("id"), text=columns.get("text")
+        )
+    else:
+        raise InputError("`sample` doesn't go with your own vectors. Pass a part of the table and of the vectors.")
     if not len(table):
         where = "the table" if isinstance(docs, pd.DataFrame | list) else docs
         raise InputError(f"There are no documents in {where}. Give at least one row.")
     schema = infer_schema(table, vectors=vectors is not None, **columns)
-    given = (
-        None if examples is None else read_labelled(_by_position(examples, table) if schema.id is None else examples)
-    )
     if taxonomy is None:
         taxonomy = Taxonomy(c for c in _classes_of(given).labels if not (allow_none and fold(c.id) == NONE.id))
     taxonomy = taxonomy.with_catch_all() if allow_none else taxonomy
@@ -100,7 +121,14 @@ def read_corpus(
             "Give a labels file, or names separated by commas."
         )
     corpus = make_corpus(table, schema, taxonomy, vectors)
+    if numbers is not None:
+        corpus = replace(corpus, numbers=numbers, ids=corpus.ids if schema.id else as_texts(numbers))
     return corpus if given is None else add_examples(corpus, given, table)
+
+
+def named_columns(given: Mapping[str, Any]) -> list[str]:
+    """The columns that the arguments of `read` name."""
+    return [name for role in ("text", "metadata", "id", "links", "keep") for name in as_names(given.get(role))]
 
 
 def _by_position(examples: Labelled, table: pd.DataFrame) -> Labelled:

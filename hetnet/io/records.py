@@ -2,15 +2,16 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from hetnet.errors import InputError, first_line
-from hetnet.graph.cells import fold
-from hetnet.io.files import parse_json
+from hetnet.graph.cells import fold, from_records
+from hetnet.io.files import json_values
 from hetnet.limits import CELL, check_unpacked
 
 WRAPPERS = ("data", "items", "statuses", "results")  # under which a page holds its records
@@ -18,18 +19,34 @@ EMPTY_PAGES = 20  # that may come before the first with records
 PYTHON = re.compile(r"\s*\{'")  # as Amazon's older dumps begin
 
 
-def read_records(text: str, path: Path, lines: bool, expected: Collection[str]) -> Any:
-    """A list of records, if the text has one. Several pages of them are joined."""
-    value = _literals(text, path) if PYTHON.match(text) else parse_json(text, path, lines=lines)
+def read_records(
+    blocks: Iterator[str], path: Path, lines: bool, expected: Collection[str], size: int
+) -> Iterator[pd.DataFrame]:
+    """Tables of up to `size` records, from `text_blocks`. Several pages of records are joined."""
+    records, count = _all_records(blocks, path, lines, expected), 0
+    keys: set[Any] = set()
+    while batch := list(islice(records, size)):
+        count += len(batch)
+        keys.update(*[record for record in batch if isinstance(record, dict)])
+        check_unpacked(path, path.stat().st_size, CELL * count * len(keys))
+        yield from_records(batch, str(path))
+
+
+def _all_records(blocks: Iterator[str], path: Path, lines: bool, expected: Collection[str]) -> Iterator[Any]:
+    first = next(blocks, "")
+    blocks, python = chain([first], blocks), PYTHON.match(first)
+    values = _literals(blocks, path) if python else chain.from_iterable(json_values(blocks, path))
     own = {"text", "id", *(fold(name).split(".")[0] for name in expected)}
-    if isinstance(value, dict):
-        return _page(value, own) or _unwrap(value)
-    if isinstance(value, list) and any(_page(entry, own) for entry in value[:EMPTY_PAGES]):
-        value = [record for number, page in enumerate(value, 1) for record in _records(page, own, path, number)]
-    if isinstance(value, list):
-        keys = {key for record in value if isinstance(record, dict) for key in record}
-        check_unpacked(path, len(text), CELL * len(value) * len(keys))
-    return value
+    head = list(islice(values, EMPTY_PAGES))
+    if len(head) == 1 and not python and (not lines or isinstance(head[0], list)):
+        if isinstance(head := head[0], dict):
+            return iter(_page(head, own) or _unwrap(head))
+        if not isinstance(head, list):
+            from_records(head, str(path))  # which refuses it
+    values = chain(head, values)
+    if any(_page(entry, own) for entry in head[:EMPTY_PAGES]):
+        return chain.from_iterable(_records(page, own, path, number) for number, page in enumerate(values, 1))
+    return values
 
 
 def _records(page: Any, own: set[str], path: Path, number: int) -> list[Any]:
@@ -58,14 +75,12 @@ def _unwrap(value: dict[str, Any]) -> Any:
     return [value]
 
 
-def _literals(text: str, path: Path) -> list[Any]:
+def _literals(blocks: Iterator[str], path: Path) -> Iterator[Any]:
     """A Python dictionary on each line. Nothing in them is run."""
-    records = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate((line for block in blocks for line in block.removesuffix("\n").split("\n")), 1):
         try:
-            records += [ast.literal_eval(line.strip())] if line.strip() else []
+            yield from [ast.literal_eval(line.strip())] if line.strip() else []
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
             raise InputError(
                 f"Line {number} of {path} is neither JSON nor a Python dictionary ({first_line(error)}). Correct it."
             ) from error
-    return records

@@ -1,49 +1,136 @@
 """A table in any of the formats that users have, with its values left as they are."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from hetnet.errors import InputError
+from hetnet.errors import InputError, check_count
 from hetnet.graph.cells import from_records
-from hetnet.io.binary import read_binary
+from hetnet.io.binary import read_parquet, read_workbook
 from hetnet.io.delimited import read_delimited
-from hetnet.io.files import PathLike, as_path, check_readable, kind_of, read_text
+from hetnet.io.files import PathLike, as_path, check_readable, kind_of, text_blocks
 from hetnet.io.records import read_records
+from hetnet.io.shards import files_of, partition_of
 
 Table: TypeAlias = PathLike | pd.DataFrame | Sequence[str] | Sequence[Mapping[str, Any]]
 
 KINDS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".txt")
 USUAL_COLUMNS = ("id", "text", "title", "name", "description", "label", "labels")
+BATCH = 32_768  # rows
 
 
 def read_table(source: Table, expected: Collection[str] = ()) -> pd.DataFrame:
     """Read CSV, TSV, JSON, JSON Lines, Parquet, xlsx or one-document-a-line text, gzipped or not.
 
     Args:
-        source: a path; a DataFrame, a Hugging Face `Dataset` and a list of texts or of dictionaries work too.
+        source: a file, a folder of Parquet shards or a pattern of files. A DataFrame, a Hugging Face `Dataset`
+            and a list of texts or of dictionaries work too.
         expected: some of the columns, by which a header below a title is recognised.
     """
     if isinstance(source, pd.DataFrame):
         return source
     if isinstance(source, str | os.PathLike):
-        return _read_file(as_path(source), expected or USUAL_COLUMNS)
+        return join(read_batches(source, expected))
     return from_records(source, "The documents")
 
 
-def _read_file(path: Path, expected: Collection[str]) -> pd.DataFrame:
+def read_batches(
+    source: Table, expected: Collection[str] = (), *, rows: int | None = None, only: Collection[str] | None = None
+) -> Iterator[pd.DataFrame]:
+    """What `read_table` reads, as one table or several that needn't fit in memory together.
+
+    They may differ in their columns and types, as the records of a JSON file do.
+
+    Args:
+        source, expected: as in `read_table`.
+        rows: about how many a table holds.
+        only: the columns that are needed. Parquet then leaves the others unread.
+    """
+    check_count(rows := BATCH if rows is None else rows, "rows")
+    if not isinstance(source, str | os.PathLike):
+        yield from slices(read_table(source), rows)
+        return
+    held, size, given = [], 0, False
+    for path in files_of(as_path(source)):
+        for table in _read_file(path, expected or USUAL_COLUMNS, rows, only):
+            partition = {name: value for name, value in partition_of(path, as_path(source)) if name not in table}
+            held.append(table.assign(**partition) if partition else table)
+            if 2 * (size := size + len(table)) > rows:  # small shards go together
+                yield join(held)
+                held, size, given = [], 0, True
+    if size or not given:
+        yield join(held)
+
+
+def slices(table: pd.DataFrame, rows: int) -> Iterator[pd.DataFrame]:
+    """At least one part of the table, each numbered from 0."""
+    return (table.iloc[start : start + rows].reset_index(drop=True) for start in range(0, len(table) or 1, rows))
+
+
+def join(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """One table with the columns of all. Where their types differ, no value is converted."""
+    tables = list(batches)
+    if len(tables) < 2:
+        return tables[0] if tables else pd.DataFrame()
+    if not all(table.dtypes.equals(tables[0].dtypes) for table in tables):
+        keyed = [table.set_axis(_keys(table), axis=1) for table in tables]
+        types = pd.DataFrame([table.dtypes.astype(str) for table in keyed]).nunique(dropna=False)
+        mixed = [table.astype({key: object for key in table if types[key] > 1}) for table in keyed]
+        joined = pd.concat(mixed, ignore_index=True)
+        return joined.set_axis([key.partition(":")[2] for key in joined], axis=1)
+    return pd.concat(tables, ignore_index=True)
+
+
+def rereadable(source: Table, expected: Collection[str] = ()) -> Table:
+    """The path of files that can be read in batches again and again. A workbook, a pipe or a list is read now."""
+    if isinstance(source, str | os.PathLike):
+        path = as_path(source)
+        if all(file.is_file() and kind_of(file) != ".xlsx" for file in files_of(path)):
+            return path
+    return read_table(source, expected)
+
+
+def _keys(table: pd.DataFrame) -> list[str]:
+    """The columns' names, told apart where they repeat."""
+    names = pd.Series(map(str, table.columns), dtype=object)
+    return [f"{count}:{name}" for count, name in zip(names.groupby(names).cumcount(), names, strict=True)]
+
+
+def _read_file(
+    path: Path, expected: Collection[str], rows: int, only: Collection[str] | None
+) -> Iterator[pd.DataFrame]:
     check_readable(path)
     kind = kind_of(path)
     if kind not in KINDS:
         raise InputError(f"Can't tell the format of {path}. Its name must end in one of {', '.join(KINDS)}.")
-    if kind in (".parquet", ".xlsx"):
-        return read_binary(path, kind, expected)
-    text = read_text(path)
+    if kind == ".parquet":
+        return read_parquet(path, rows, only)
+    if kind == ".xlsx":
+        return slices(read_workbook(path, expected), rows)
     if kind in (".csv", ".tsv"):
-        return read_delimited(text, path, expected, "," if kind == ".csv" else "\t")
+        blocks = partial(text_blocks, path) if path.is_file() else list(text_blocks(path)).copy
+        return read_delimited(blocks, path, expected, "," if kind == ".csv" else "\t", rows)
     if kind == ".txt":
-        return pd.DataFrame({"text": text.rstrip().split("\n") if text.strip() else []}, dtype=object)
-    return from_records(read_records(text, path, kind != ".json", expected), str(path))
+        return _read_lines(path, rows)
+    return read_records(text_blocks(path), path, kind != ".json", expected, rows)
+
+
+def _read_lines(path: Path, rows: int) -> Iterator[pd.DataFrame]:
+    def documents() -> Iterator[str]:
+        rest = ""  # the last line with text and the blank ones after it, which count only if more text follows
+        for block in text_blocks(path):
+            text = rest + block
+            end = text.rstrip().rfind("\n") + 1
+            yield from text[:end].split("\n")[:-1]
+            rest = text[end:]
+        yield from filter(None, [rest.rstrip()])
+
+    lines = documents()
+    yield pd.DataFrame({"text": list(islice(lines, rows))}, dtype=object)
+    while batch := list(islice(lines, rows)):
+        yield pd.DataFrame({"text": batch}, dtype=object)

@@ -1,22 +1,18 @@
 """Predictions to CSV, TSV, JSON, JSON Lines, Parquet or a research folder's `out.txt`."""
 
-import csv
-import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TextIO
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from hetnet.errors import InputError
-from hetnet.graph.cells import LISTS, as_text
-from hetnet.graph.schema import OUTPUT_COLUMNS
-from hetnet.io.delimited import escape
 from hetnet.io.files import PathLike, as_path, kind_of, same_file, writing_text
 from hetnet.io.folders import input_files, is_folder
 from hetnet.io.folders.answers import answer_lines
+from hetnet.io.shards import files_of, would_include
+from hetnet.io.spelling import joined, json_cells, json_objects, run_together, sheet_cells
+from hetnet.io.tables import BATCH, slices
 from hetnet.storage.atomic import check_writable, replacing
 from hetnet.storage.manifest import MANIFEST, holds_model
 
@@ -24,8 +20,6 @@ if TYPE_CHECKING:
     from hetnet.methods.predictions import Predictions
 
 KINDS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".txt")
-RANKED = pa.list_(pa.struct({"label": pa.string(), "score": pa.float64()}))
-TYPES = dict(zip(OUTPUT_COLUMNS, [*[pa.string()] * 3, pa.list_(pa.string()), pa.float64(), RANKED], strict=True))
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -34,9 +28,11 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     A corpus folder stands for the files that it is read from. Those of plain text are spared even if it isn't named.
     """
     inputs = [*inputs, *(path.absolute().parents[:2] if kind_of(path) == ".txt" else ())]
-    files = (file for source in inputs for file in (input_files(source) if is_folder(source) else [source]))
+    files = (file for source in inputs for file in (input_files(source) if is_folder(source) else files_of(source)))
     if any(same_file(path, file) for file in files):
         raise InputError(f"The output {path} is also an input, and would be lost. Name another file.")
+    if among := [source for source in inputs if would_include(source, path)]:
+        raise InputError(f"The output {path} would be one of the shards of {among[0]}. Choose another place.")
     if path.name == MANIFEST and holds_model(path.parent):
         raise InputError(f"The output {path} is part of a saved model, which would be lost. Name another file.")
     if kind_of(path) not in KINDS or path.name.lower().endswith(".parquet.gz"):
@@ -46,56 +42,46 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def write(predictions: "Predictions | pd.DataFrame", path: PathLike) -> None:
     """Write in the format that the extension names; a failure leaves an existing file as it was."""
+    if isinstance(predictions, pd.DataFrame):
+        write_batches(slices(predictions, BATCH), path)
+    else:
+        write_batches((part.to_frame(arrow=True) for part in predictions.split(BATCH)), path)
+
+
+def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
+    """`write`, for one table or more with the same columns. The file is replaced once the last is written."""
     path = as_path(path)
     check_output(path)
-    frame = predictions if isinstance(predictions, pd.DataFrame) else predictions.to_frame()
     kind = kind_of(path)
     if kind == ".parquet":
-        import pyarrow.parquet as pq
+        from hetnet.io.parquet_out import write_parquet
 
         with replacing(path) as scratch:
-            pq.write_table(pa.table({str(name): _to_arrow(frame[name]) for name in frame.columns}), scratch)
+            write_parquet(frames, scratch)
         return
-    names = [str(name) for name in frame.columns]
-    rows = zip(*(_values(frame[name]) for name in frame.columns), strict=True)
     with writing_text(path) as file:
         if kind == ".txt":
-            file.writelines(map("{}\n".format, answer_lines(frame, path)))
+            file.writelines(answer_lines(frames, path))
         elif kind in (".csv", ".tsv"):
-            writer = csv.writer(file, delimiter="," if kind == ".csv" else "\t")
-            writer.writerow(map(escape, names))
-            writer.writerows(map(_to_cell, row) for row in rows)
+            file.writelines(_sheet(frames, "," if kind == ".csv" else "\t"))
         else:
-            lines = (_to_json(dict(zip(names, row, strict=True))) for row in rows)
-            file.writelines(["[\n", ",\n".join(lines), "\n]\n"] if kind == ".json" else map("{}\n".format, lines))
+            _write_json(frames, file, array=kind == ".json")
 
 
-def _values(column: pd.Series) -> list[Any]:
-    return column.astype(object).where(column.notna(), None).tolist()
+def _sheet(frames: Iterable[pd.DataFrame], delimiter: str) -> Iterator[str]:
+    for number, frame in enumerate(frames):
+        for rows in (frame,) if number else (pd.DataFrame([map(str, frame.columns)]), frame):
+            if rows.size:
+                columns = [sheet_cells(column, delimiter, alone=rows.shape[1] == 1) for _, column in rows.items()]
+                yield from (run_together(joined(columns, delimiter), "\r\n"), "\r\n")
 
 
-def _to_cell(value: Any) -> Any:
-    return _to_json(value) if isinstance(value, (dict, *LISTS)) else escape(value)
-
-
-def _unusual(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return list(value) if isinstance(value, LISTS) else as_text(value)
-
-
-def _to_json(value: Any) -> str:
-    # These three are line ends to `str.splitlines` and to JavaScript.
-    text = _ENCODER.encode(value)
-    return text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
-
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_unusual)
-
-
-def _to_arrow(column: pd.Series) -> Any:
-    try:
-        return pa.array(column, TYPES.get(str(column.name)), from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError):  # a kept column of mixed types
-        cells = [_to_json(v) if isinstance(v, (dict, *LISTS)) else as_text(v) or None for v in _values(column)]
-        return pa.array(cells, pa.string())
+def _write_json(frames: Iterable[pd.DataFrame], file: TextIO, array: bool) -> None:
+    joint, before = ",\n" if array else "\n", ""
+    file.write("[\n" if array else "")
+    for frame in frames:
+        if frame.size:
+            objects = json_objects({str(name): json_cells(column) for name, column in frame.items()})
+            file.writelines([before, run_together(objects, joint)])
+            before = joint
+    file.write("\n]\n" if array else before)

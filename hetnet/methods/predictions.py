@@ -1,20 +1,26 @@
 """A model's answers for some documents, as tables."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hetnet.errors import InputError
+from hetnet.errors import InputError, check_count
 from hetnet.graph.schema import OUTPUT_COLUMNS
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.notebook import Displayed
 
 DIGITS = 4
+PAIRS = 1 << 24  # of a document and a class, that are added up at a time
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,18 +42,27 @@ class Predictions(Displayed):
     def __repr__(self) -> str:
         return f"Predictions({len(self):,} documents, {len(self.taxonomy.leaves):,} classes)"
 
-    def to_frame(self, top: int = 5) -> pd.DataFrame:
-        """Columns `id`, `label`, `name`, `labels`, `confidence` and `top`, then the kept ones."""
-        ids, names = self._ids_and_names()
-        label, (best, score) = self.label.numpy(), self._best(top)
-        ranked = zip(ids[best].tolist(), score.round(DIGITS).tolist(), strict=True)
+    def to_frame(self, top: int = 5, *, arrow: bool = False) -> pd.DataFrame:
+        """Columns `id`, `label`, `name`, `labels`, `confidence` and `top`, then the kept ones.
+
+        With `arrow`, `labels` and `top` are Arrow columns, which for many rows are far quicker and smaller.
+        """
+        ids, names, arrow_ids = _spellings(self.taxonomy)
+        label, path, (best, score) = self.label.numpy(), self.path.numpy(), self._best(top)
+        on_path, ranked, scores = path[path >= 0], best[best >= 0], score[best >= 0].round(DIGITS)
+        if arrow:
+            steps = arrow_ids.take(on_path)
+            pairs = pa.StructArray.from_arrays([arrow_ids.take(ranked), scores], ["label", "score"])
+        else:
+            steps = ids[on_path].tolist()
+            pairs = [{"label": c, "score": s} for c, s in zip(ids[ranked].tolist(), scores.tolist(), strict=True)]
         columns: dict[str, Any] = {
             "id": self.ids,
             "label": pd.Series(ids[label], dtype=object),
             "name": pd.Series(names[label], dtype=object),
-            "labels": [list(filter(None, path)) for path in ids[self.path.numpy()].tolist()],
+            "labels": _lists(steps, (path >= 0).sum(1)),
             "confidence": self.confidence.double().numpy().round(DIGITS),
-            "top": [[{"label": c, "score": s} for c, s in zip(*row, strict=True) if c] for row in ranked],
+            "top": _lists(pairs, (best >= 0).sum(1)),
         }
         for name in self.kept.columns:
             columns[f"input_{name}" if name.lower() in OUTPUT_COLUMNS else name] = self.kept[name]
@@ -55,7 +70,7 @@ class Predictions(Displayed):
 
     def top(self, k: int = 5) -> pd.DataFrame:
         """Each document's `k` likeliest leaves, one a row: `id`, `rank`, `label`, `name`, `score`."""
-        (ids, names), (best, score) = self._ids_and_names(), self._best(k)
+        (ids, names, _), (best, score) = _spellings(self.taxonomy), self._best(k)
         row, rank = np.nonzero(best >= 0)
         label = best[row, rank]
         return pd.DataFrame(
@@ -70,24 +85,36 @@ class Predictions(Displayed):
 
     def probabilities(self) -> pd.DataFrame:
         """Documents by classes. The leaves sum to 1, and a parent has the sum of the leaves below it."""
+        needed, free = 4 * len(self) * len(self.taxonomy), psutil.virtual_memory().available
+        if needed > free:
+            raise InputError(
+                f"The probabilities of {len(self):,} documents for {len(self.taxonomy):,} classes take "
+                f"{needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory are free. "
+                "Use top(k), or take them for each part of split(rows)."
+            )
         table = torch.zeros(len(self), len(self.taxonomy)).scatter_add_(1, self._candidates(), self.score)
-        pairs = [(leaf, up) for leaf, ups in enumerate(self.taxonomy.ancestors) for up in ups]
+        pairs = [(leaf, up) for leaf in self.taxonomy.leaves for up in self.taxonomy.ancestors[leaf]]
         leaf, ancestor = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
-        table.index_add_(1, ancestor, table[:, leaf]).clamp_(max=1)
-        return pd.DataFrame(table.numpy(), pd.Index(self.ids, name="id"), self.taxonomy.ids)
+        for rows in table.split(PAIRS // (len(pairs) + 1) + 1):
+            rows.index_add_(1, ancestor, rows[:, leaf]).clamp_(max=1)
+        return pd.DataFrame(table.numpy(), pd.Index(self.ids, name="id"), self.taxonomy.ids, copy=False)
 
     def sizes(self) -> pd.DataFrame:
         """For each leaf, and any other class that was given, its `name`, `documents` and mean `confidence`."""
-        known = self.label >= 0
-        count = self.label[known].bincount(minlength=len(self.taxonomy))
-        total = self.label[known].bincount(self.confidence[known], len(self.taxonomy))
-        columns = {"name": self._ids_and_names()[1][:-1], "documents": count, "confidence": total / count}
-        table = pd.DataFrame(columns, pd.Index(self.taxonomy.ids, name="label"))
-        shown = sorted({*self.taxonomy.leaves, *count.nonzero()[:, 0].tolist()})
-        return table.iloc[shown].sort_values("documents", ascending=False, kind="stable")
+        return Tally(self.taxonomy).add(self.label.numpy(), self.confidence.numpy()).sizes()
+
+    def split(self, rows: int) -> Iterator["Predictions"]:
+        """Parts of up to that many documents, which share their memory with the whole."""
+        check_count(rows, "rows")
+        own = {f.name: value for f in fields(self) if isinstance(value := getattr(self, f.name), Tensor | np.ndarray)}
+        for start in range(0, len(self) or 1, rows):
+            part: dict[str, Any] = {name: value[start : start + rows] for name, value in own.items()}
+            yield replace(self, kept=self.kept.iloc[start : start + rows].reset_index(drop=True), **part)
 
     def _candidates(self) -> Tensor:
-        return torch.tensor(self.taxonomy.leaves).expand(len(self), -1) if self.candidate is None else self.candidate
+        if self.candidate is None:
+            return torch.tensor(self.taxonomy.leaves).expand(len(self), -1)
+        return self.candidate.long().clamp_min(0)  # padding has no score
 
     def _best(self, k: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         if k < 1:
@@ -95,7 +122,43 @@ class Predictions(Displayed):
         score, column = self.score.topk(min(k, self.score.shape[1]), dim=1)
         return self._candidates().gather(1, column).where(score > 0, -1).numpy(), score.double().numpy()
 
-    def _ids_and_names(self) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
-        """Each ends in None, which the index -1 finds."""
-        names = [label.name for label in self.taxonomy.labels]
-        return np.array([*self.taxonomy.ids, None], object), np.array([*names, None], object)
+
+class Tally:
+    """The classes' sizes over any number of predictions, which needn't be kept. Its length is their number."""
+
+    def __init__(self, taxonomy: Taxonomy) -> None:
+        self.taxonomy = taxonomy
+        self._count, self._confidence = np.zeros(len(taxonomy) + 1, np.int64), np.zeros(len(taxonomy) + 1)
+
+    def __len__(self) -> int:
+        return int(self._count.sum())
+
+    def add(self, label: NDArray[np.int64], confidence: NDArray[np.float32]) -> "Tally":
+        """Count more documents. The label -1 is none."""
+        self._count += np.bincount(label + 1, minlength=len(self._count))
+        self._confidence += np.bincount(label + 1, confidence, len(self._count))
+        return self
+
+    def sizes(self) -> pd.DataFrame:
+        """As `Predictions.sizes`."""
+        count, names = self._count[1:], _spellings(self.taxonomy)[1][:-1]
+        mean = self._confidence[1:] / np.where(count, count, np.nan)
+        index = pd.Index(self.taxonomy.ids, name="label")
+        table = pd.DataFrame({"name": names, "documents": count, "confidence": mean}, index)
+        shown = np.union1d(self.taxonomy.leaves, np.flatnonzero(count))
+        return table.iloc[shown].sort_values("documents", ascending=False, kind="stable")
+
+
+@lru_cache(1)
+def _spellings(taxonomy: Taxonomy) -> tuple[NDArray[np.object_], NDArray[np.object_], Any]:
+    """The ids and the names, each ending in None for the index -1 to find; and the ids in Arrow."""
+    names = [label.name for label in taxonomy.labels]
+    return np.array([*taxonomy.ids, None], object), np.array([*names, None], object), pa.array(taxonomy.ids)
+
+
+def _lists(items: Any, lengths: NDArray[np.int64]) -> Any:
+    """A column whose cells take that many of the items each."""
+    offsets = np.append(0, lengths.cumsum())
+    if isinstance(items, list):
+        return [items[start:end] for start, end in pairwise(offsets.tolist())]
+    return pd.arrays.ArrowExtensionArray(pa.ListArray.from_arrays(offsets, items))

@@ -11,6 +11,7 @@ from hetnet.io.files import PathLike, as_path
 from hetnet.io.folders import records, sheets, texts
 from hetnet.io.folders.lines import find
 from hetnet.io.folders.source import Source
+from hetnet.io.shards import shards_in
 
 logger = logging.getLogger("hetnet")
 
@@ -67,8 +68,10 @@ LAYOUTS = (
 
 
 def is_folder(docs: object) -> bool:
-    """Whether this is the path of a folder."""
-    return isinstance(docs, str | os.PathLike) and os.path.isdir(as_path(docs))
+    """Whether this is the path of a folder, other than one of Parquet shards."""
+    if not (isinstance(docs, str | os.PathLike) and os.path.isdir(folder := as_path(docs))):
+        return False
+    return not any(shards_in(folder)) or layout_of(folder) is not None
 
 
 def layout_of(folder: Path) -> Layout | None:

@@ -1,6 +1,9 @@
 """`out.txt`, the predictions as the original implementations write them: a line for each document."""
 
-from collections.abc import Sequence
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,19 +13,37 @@ from hetnet.errors import InputError
 from hetnet.graph.cells import as_list
 from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.folders.lines import ROOT, line_by_line
+from hetnet.io.spelling import joined, json_cells, run_together
 
 TESTED = "test.txt:"  # how the ids of LOTClass's test documents begin. Its file has only those
+KNOWN = 1 << 17  # distinct lines that are spelled only once
 NO_NUMBER, NONE_NUMBER = "-1", "-2"  # among numbers: no label, and the class that `allow_none` adds
 
 
-def answer_lines(frame: pd.DataFrame, path: Path) -> list[str]:
+def answer_lines(frames: Iterable[pd.DataFrame], path: Path) -> Iterator[str]:
     """The ids on each document's path, between tabs. That is a number wherever a folder numbers flat classes."""
-    if not {"id", "labels", "confidence"} <= set(frame.columns):
-        raise InputError(f"Only predictions can be written as plain text. End {path} in .csv, .json or .parquet.")
-    paths = [as_list(cell, "") for cell in frame["labels"].iloc[_answered(list(map(str, frame["id"])))]]
-    numbers = all(id.isdecimal() or id == NONE.id for found in paths for id in found)
-    spelled = {"": NO_NUMBER, NONE.id: NONE_NUMBER} if numbers else {"": ROOT}
-    return ["\t".join(spelled.get(id) or " ".join(id.split()) for id in found or [""]) for found in paths]
+    with tempfile.TemporaryFile("w+", encoding="utf-8", dir=path.parent) as paths:  # the last row may change every line
+        tested, numbers = False, True
+        for frame in frames:
+            if not {"id", "labels", "confidence"} <= set(frame.columns):
+                raise InputError(
+                    f"Only predictions can be written as plain text. End {path} in .csv, .json or .parquet."
+                )
+            answered = frame["id"].astype("string").str.startswith(TESTED, na=False).to_numpy(bool)
+            if answered.any() and not tested:
+                tested, numbers = True, True
+                paths.truncate(paths.seek(0))
+            cells = json_cells(frame["labels"][answered] if tested else frame["labels"])
+            numbers &= all(id.isdecimal() or id == NONE.id for cell in cells.unique().to_pylist() for id in _ids(cell))
+            paths.write(run_together(joined([cells, "\n"]), ""))
+        spelled = {"": NO_NUMBER, NONE.id: NONE_NUMBER} if numbers else {"": ROOT}
+
+        @lru_cache(KNOWN)
+        def line(cell: str) -> str:
+            return "\t".join(spelled.get(id) or " ".join(id.split()) for id in _ids(cell) or [""]) + "\n"
+
+        paths.seek(0)
+        yield from map(line, paths)
 
 
 def read_answers(path: Path, ids: Sequence[str], taxonomy: Taxonomy) -> pd.DataFrame:
@@ -32,6 +53,10 @@ def read_answers(path: Path, ids: Sequence[str], taxonomy: Taxonomy) -> pd.DataF
     paths = [as_list([meant.get(id, id) for id in cells]) for cells in found.values()]
     labels = [_best(cells, taxonomy, f"A class in {path}") for cells in paths]
     return pd.DataFrame({"id": list(found), "label": labels, "labels": paths}, dtype=object)
+
+
+def _ids(cell: str) -> list[str]:
+    return as_list(json.loads(cell), "")
 
 
 def _best(ids: list[str], taxonomy: Taxonomy, what: str) -> list[str]:
