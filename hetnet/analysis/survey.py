@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hetnet.errors import InputError
-from hetnet.graph.cells import column_names, fold, get_column
-from hetnet.graph.columns import ID_NAME, Values, infer_column, split
+from hetnet.graph.cells import as_texts, column_names, fold, get_column
+from hetnet.graph.columns import ID_NAME, Values, infer_column
 from hetnet.graph.corpus import join_text
 from hetnet.graph.schema import Schema
 from hetnet.io.tables import Table, read_table
 from hetnet.text.words import tokenise
 
 SAMPLE = 2000  # rows that tell prose from values
+BLOCK = 100_000  # texts whose tokens are held at once
 GOLD_NAME = re.compile(r"(gold|true)?_?(labels?|class(es)?|categor(y|ies)|targets?)|gold")
 LINK_NAME = re.compile("cit|ref|link|repl|parent")
 TEXT_NAME = re.compile(r"(full_?)?(text|name)|title|description|body|abstract|summary|content")
@@ -41,7 +43,7 @@ def inspect(docs: Table) -> Survey:
     cells = {name: get_column(table, name, "inspecting") for name in column_names(table)}
     prose = [name for name, column in cells.items() if _is_prose(name, column)]
     values = {
-        name: split(column, "") if name in prose else infer_column(name, name, column).values(column)
+        name: _texts(column) if name in prose else infer_column(name, name, column).values(column)
         for name, column in cells.items()
     }
     unique = [n for n, v in values.items() if n not in prose and len(v.names) == len(v.row) == len(table)]
@@ -52,20 +54,42 @@ def inspect(docs: Table) -> Survey:
     }
     columns = pd.DataFrame(
         [
-            (uses[name], len(np.unique(v.row)) / len(table), len(v.names), next(iter(v.names[v.code[:1]]), ""))
+            (
+                uses[name],
+                np.count_nonzero(np.bincount(v.row)) / len(table),
+                len(v.names),
+                next(iter(v.names[v.code[:1]]), ""),
+            )
             for name, v in values.items()
         ],
         pd.Index(values, name="column"),
         ["use", "filled", "distinct", "example"],
     )
-    words = tokenise(join_text(pd.DataFrame(cells), Schema(tuple(prose))))
-    sizes = {"doc": (len(table), 0), "word": (len(words.vocabulary), len(words.counts()[1]))}
+    sizes = {"doc": (len(table), 0), "word": _words(join_text(pd.DataFrame(cells), Schema(tuple(prose))))}
     for name, found in values.items():
         if uses[name] in ("global", "local"):
             sizes[name if name not in sizes else f"{name}_value"] = len(found.names), len(found.row)
         elif uses[name] == "links" and id:
-            sizes["links"] = len(set(found.names) - set(values[id].names)), len(found.row)
+            sizes["links"] = len(found.names) - _shared(found, values[id]), len(found.row)
     return Survey(len(table), columns, pd.DataFrame.from_dict(sizes, "index", columns=["nodes", "edges"]))
+
+
+def _texts(column: pd.Series) -> Values:
+    """Each cell as one value, unparsed and unsorted."""
+    texts = as_texts(column)
+    row = np.flatnonzero(texts != "")
+    return Values(row, *pd.factorize(texts[row]))
+
+
+def _words(texts: NDArray[np.object_]) -> tuple[int, int]:
+    """How many distinct words there are, and how many edges to them."""
+    vocabulary: set[str] = set()
+    edges = 0
+    for start in range(0, len(texts), BLOCK):
+        tokens = tokenise(texts[start : start + BLOCK])
+        vocabulary.update(tokens.vocabulary)
+        edges += len(tokens.counts()[1])
+    return len(vocabulary), edges
 
 
 def _is_prose(name: str, column: pd.Series) -> bool:
@@ -98,4 +122,8 @@ def _points_at(name: str, values: Values, ids: Values) -> bool:
     if all(id.isdecimal() and len(id) < 8 for id in ids.names[:SAMPLE]) and not LINK_NAME.search(fold(name)):
         return False
     copied = np.array_equal(values.names[values.code], ids.names[ids.code])
-    return not copied and 2 * pd.Index(values.names).isin(ids.names).sum() > len(values.names)
+    return not copied and 2 * _shared(values, ids) > len(values.names)
+
+
+def _shared(values: Values, ids: Values) -> int:
+    return int(pd.Index(values.names, dtype=object).isin(ids.names).sum())

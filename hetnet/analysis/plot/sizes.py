@@ -76,6 +76,7 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
         _tint(colour, len(path) if path in inner else max(len(path) + 1, 3))
         for colour, path in zip(colours, order, strict=True)
     ]
+    undrawn = total - unlabelled - sum(sizes[path] for path in order if len(path) == 1)
     small = len(order) <= MOST_BARS
     labels = [name if small or path in inner else _stacked(name) for name, path in zip(names, order, strict=True)]
     inks = ["white" if len(path) == 1 and path in inner else style.INK for path in order]
@@ -83,7 +84,7 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
         "ids": ["()", *map(str, order)],
         "parents": ["", *(str(path[:-1]) for path in order)],
         "labels": ["all classes", *labels],
-        "values": [0, *(own[path] if by_size else int(path not in inner) for path in order)],
+        "values": [undrawn if by_size else 0, *(own[path] if by_size else int(path not in inner) for path in order)],
         "text": ["", *written],
         "hovertext": [facts[0], *hover],
         "marker": {"colors": [style.FAINT, *shades], "line": {"color": "white", "width": 1}},

@@ -94,21 +94,19 @@ def usefulness_of(model: "Method", nodes: Callable[[], Nodes]) -> go.Figure:
 def _measured(model: "Method", nodes: Nodes) -> dict[str, float]:
     import torch
 
-    from hetnet.graph.build import build_graph
     from hetnet.ops.relations import relations
     from hetnet.ops.self_train import agreement
 
     assert nodes.predictions is not None
     if nodes.graph is None:
         raise unsaved(model)
-    graph = build_graph(model.corpus_of(nodes.graph, vectors=False))
-    leaves = nodes.taxonomy.leaves
+    graph, leaves = nodes.graph, nodes.taxonomy.leaves
     sparse = leaf_scores(nodes.predictions, 2 * SKETCH)[:, leaves]
     if len(leaves) > 2 * SKETCH:  # the agreement is a ratio of dot products, which a random projection keeps
         dense = sparse @ np.random.default_rng(0).standard_normal((len(leaves), SKETCH), np.float32) / SKETCH**0.5
     else:
         dense = sparse.toarray()
-    score = torch.from_numpy(dense)
+    score = torch.from_numpy(np.pad(dense, ((0, graph.num_docs - len(nodes)), (0, 0)))).to(graph.device)
     informed, found = score.any(1), {}
     for relation in relations(graph, informed):
         mean, support = relation.among_fitted(score)

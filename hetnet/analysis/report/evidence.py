@@ -12,6 +12,7 @@ from hetnet.analysis.rows import Indices, Rows
 from hetnet.text.words import stop_words
 
 TOP = 10
+LIFT = 1.1  # at least, so that what nearly all documents have marks no class
 USELESS = 0.05  # a column that Auto weighs less than this only marks a class by chance
 
 Evidence = dict[str, list[tuple[str, float]]]  # the items and weights of each column, and under "" the words
@@ -31,7 +32,7 @@ def distinctive(nodes: Nodes, classes: Indices) -> dict[int, Evidence]:
             item, count = counts.indices[start:end], counts.data[start:end]
             inside, outside = count / size, (total[item] - count + 1) / (labelled.nnz - size + 1)
             weight = inside * np.log(inside / outside) * usable[item] * (count >= min(2, size))
-            marking = np.flatnonzero(weight > 0)
+            marking = np.flatnonzero((weight > 0) & (inside > LIFT * outside))
             if len(best := marking[np.argsort(-weight[marking], kind="stable")[:TOP]]):
                 evidence[position][kind] = list(zip(names[item[best]], weight[best].tolist(), strict=True))
     return evidence
