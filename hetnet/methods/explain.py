@@ -17,9 +17,10 @@ from hetnet.graph.build import build_graph
 from hetnet.graph.cells import as_text
 from hetnet.graph.corpus import Corpus, join_text
 from hetnet.graph.hetgraph import CONTAINS, LINKS, SIMILAR_FITTED, HetGraph
+from hetnet.graph.sparse import Sparse
 from hetnet.methods.base import Documents, Method
 from hetnet.notebook import Displayed
-from hetnet.ops import Encode, LinkNeighbours, Remember, SelfTrain, WordCentroids
+from hetnet.ops import Encode, LinkNeighbours, PickCandidates, Remember, SelfTrain, WordCentroids
 from hetnet.ops.self_train import log_odds
 from hetnet.runtime import quietly
 
@@ -82,7 +83,7 @@ def _ranked(model: Method, target: int, confidence: float | None, evidence: list
 
 def _leaves_below(model: Method, target: int) -> Tensor:
     taxonomy = model.taxonomy_
-    below = [target in (leaf, *taxonomy.ancestors[leaf]) for leaf in taxonomy.leaves]
+    below = [target == leaf or target in taxonomy.ancestors[leaf] for leaf in taxonomy.leaves]
     return torch.tensor(below, device=model.keys_.device)
 
 
@@ -98,21 +99,29 @@ def _class_evidence(model: Method, below: Tensor, top: int) -> list[Evidence]:
     columns = {column.node_type: column.name for column in (*model.schema_.metadata, model.schema_.links) if column}
     terms = []
     if voter := _word_voter(model):
-        terms.append(
-            ("word", voter.tfidf_.words_, (voter.centroids_ - voter.centroids_.mean(1, keepdim=True)) @ shares)
-        )
+        terms.append(("word", voter.tfidf_.words_, voter.contrasts(shares)))
     for relation, useful in zip(train.relations_, train.usefulness_.values(), strict=True):
         if relation.edge != LINKS:
-            support, votes = relation.members_.sums(), relation.members_ @ train.votes_
-            odds = log_odds(votes / support.clamp_min(1), support, train.shares_, train.metadata_doubt)
-            # Among values of equal odds, the one with more documents says more about the class.
-            weight = train.metadata * useful * (odds * votes / (votes.sum(1, keepdim=True) + 5))[:, below].sum(1)
+            weight = train.metadata * useful * _value_weights(train, relation.members_, below)
             terms.append((columns[relation.edge[2]], relation.names_, weight))
     evidence: list[Evidence] = []
     for kind, names, weights in terms:
         weights, best = weights.topk(min(top, len(weights)))
         evidence += [(kind, names[item], w, None) for item, w in zip(best.tolist(), weights.tolist(), strict=True)]
     return evidence
+
+
+def _value_weights(train: SelfTrain, members: Sparse, below: Tensor) -> Tensor:
+    """How far the votes of each value's documents speak for the leaves `below`."""
+    votes, support = train.votes_, members.sums()[:, 0]
+    if isinstance(votes, Tensor):
+        row, place = (theirs := votes[:, below]).nonzero().T
+        votes = Sparse(row, below.nonzero()[place, 0], theirs[row, place], (len(votes), len(below)))
+    sums = members @ votes.where(below[votes.col])
+    support = support[sums.row]
+    odds = log_odds(sums.weight / support, support, train.shares_[sums.col], train.metadata_doubt)
+    # Among values of equal odds, the one with more documents says more about the class.
+    return sums.weighted(odds * sums.weight / (support + 5)).sums()[:, 0]
 
 
 def _find(model: Method, id: object, doc: Any, docs: Documents | None, vectors: ArrayLike | None) -> tuple[Corpus, int]:
@@ -150,6 +159,11 @@ def _explain_document(model: Method, corpus: Corpus, row: int, target: int | Non
     if (target := int(result["label"]) if target is None else target) < 0:
         raise SupervisionError("This document has no text and no known metadata, so it has no label to explain.")
     below = _leaves_below(model, target)
+    candidate = result.get("candidate")
+    among = below if candidate is None else below[whole.leaf_places[candidate]]
+    if not among.any():
+        name, count = model.taxonomy_.ids[target], len(among)
+        raise InputError(f"{name!r} isn't among this document's {count} candidates. Explain another class.")
     items: list[tuple[str, str, dict[str, Any]]] = [
         ("word", word, {name: _without(cells[name], word) for name in corpus.schema.text})
         for word in _telling_words(model, whole, below)
@@ -160,14 +174,14 @@ def _explain_document(model: Method, corpus: Corpus, row: int, target: int | Non
             items += [(column.name, v, {column.name: [o for o in values if o != v]}) for v in values[:MOST_VALUES]]
     near = whole[SIMILAR_FITTED].edge_index[1]
     copies = [cells, *(cells | change for _, _, change in items), *[cells] * len(near)]
-    score = _attach(model, corpus, copies, row, near)["doc"].score.double()
-    odds = (score[:, below].sum(1) + 1e-30).log() - (score[:, ~below].sum(1) + 1e-30).log()
+    score = _attach(model, corpus, copies, row, near, candidate)["doc"].score.double()
+    odds = (score[:, among].sum(1) + 1e-30).log() - (score[:, ~among].sum(1) + 1e-30).log()
     odds = odds.where(score.any(1), torch.logit(below.double().mean()))  # with nothing left, any class is as likely
     labels = [[*model.taxonomy_.ids, None][label] for label in model.results_["label"][near].tolist()]
     names: list[tuple[str, str, str | None]] = [(kind, item, None) for kind, item, _ in items]
     names += [("neighbour", memory.ids_[other].strip(), c) for other, c in zip(near.tolist(), labels, strict=True)]
     evidence = [(*name[:2], fall, name[2]) for name, fall in zip(names, (odds[0] - odds[1:]).tolist(), strict=True)]
-    return _ranked(model, target, float(result["score"][below].sum().clamp_max(1)), evidence, top)
+    return _ranked(model, target, float(result["score"][among].sum().clamp_max(1)), evidence, top)
 
 
 def _cells(model: Method, corpus: Corpus, row: int) -> dict[str, Any]:
@@ -184,14 +198,21 @@ def _cells(model: Method, corpus: Corpus, row: int) -> dict[str, Any]:
 
 
 def _attach(
-    model: Method, corpus: Corpus, copies: list[dict[str, Any]], row: int, near: Tensor | None = None
+    model: Method,
+    corpus: Corpus,
+    copies: list[dict[str, Any]],
+    row: int,
+    near: Tensor | None = None,
+    candidate: Tensor | None = None,
 ) -> HetGraph:
-    """The copies after all steps. Each of the last ones lacks its edge to one of the neighbours `near`."""
+    """The copies after all steps, with the same candidates. Each of the last lacks its edge to a neighbour `near`."""
     repeated = replace(corpus.rows(np.zeros(len(copies), int)), table=pd.DataFrame(copies, dtype=object))
     graph = build_graph(repeated, apart=True).to(model.keys_.device)
     graph["doc"].earlier = torch.full((len(copies),), row, device=graph.device)
     for step in model.steps_:
         graph = step(graph)
+        if candidate is not None and isinstance(step, PickCandidates):
+            graph["doc"].candidate = candidate.expand(len(copies), -1)
         if near is not None and isinstance(step, LinkNeighbours):
             edges = graph.matrix(SIMILAR_FITTED)
             edges = edges.where(
@@ -206,8 +227,8 @@ def _telling_words(model: Method, graph: HetGraph, below: Tensor) -> list[str]:
     words = graph.names("word")[graph.matrix(CONTAINS).col.cpu().numpy()]
     if len(words) > MOST_WORDS and (voter := _word_voter(model)):
         own = voter.tfidf_(graph)
-        terms = voter.centroids_[own.col]
-        order = (own.weight * (terms[:, below].amax(1) - terms.mean(1))).argsort(descending=True)
+        shares = model.step(SelfTrain).shares_ * below
+        order = (own.weight * voter.contrasts(shares / shares.sum())[own.col]).argsort(descending=True)
         words = voter.tfidf_.words_[own.col[order].cpu().numpy()].append(words).unique()
     return list(words[:MOST_WORDS])
 

@@ -147,5 +147,3 @@ def example_choices(graph: HetGraph, choices: Choices) -> tuple[Tensor, Tensor]:
     """The examples' rows, and which of their choices their labels allow."""
     rows, allowed = allowed_leaves(graph)
     return rows, choices.rows(rows).pick(allowed) > 0
-
-

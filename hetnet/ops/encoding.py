@@ -81,7 +81,8 @@ class UsesEncoder(Operator):
             fresh = encode(texts)
             vectors = fresh.where(earlier[:, None] < 0, self.vectors_[earlier].float())
         if self.remember:
-            self.vectors_: Tensor = vectors.half() if torch.equal(vectors.half().float(), vectors) else vectors
+            exact = all(torch.equal(part.half().float(), part) for part in vectors.split(65_536))
+            self.vectors_: Tensor = vectors.half() if exact else vectors
         return vectors
 
     def class_vectors(self, graph: HetGraph, prefix: str = "") -> Tensor:

@@ -3,7 +3,6 @@
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.base import Operator
@@ -38,10 +37,14 @@ class Centre(Operator):
     def attach(self, graph: HetGraph) -> None:
         x = graph["doc"].x
         has_text = present(x)
-        h = F.normalize(x - self.mean_, dim=1) * has_text[:, None]
+        h = _unit(x - self.mean_).mul_(has_text[:, None])
         for column, mean in self.column_means_.items():
             has, vectors = graph.matrix(("doc", "has", column)), graph[column].x
             known = torch.as_tensor(self.column_values_[column].get_indexer(graph.names(column)) >= 0, device=x.device)
             has = has.where(present(vectors)[has.col] & (has_text[has.row] | known[has.col]))
-            h = h + self.tags * (has @ (vectors - mean)) / (has.sums() + 1).sqrt()
-        graph["doc"].h = F.normalize(h, dim=1)
+            h.addcdiv_(has @ (vectors - mean), (has.sums() + 1).sqrt(), value=self.tags)
+        graph["doc"].h = _unit(h) if self.column_means_ else h
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return vectors.div_(vectors.norm(dim=1, keepdim=True).clamp_min(1e-12))

@@ -23,7 +23,7 @@ class LinkNeighbours(Operator):
     """
 
     k: int = 15
-    exact: int = 50_000
+    exact: int = 20_000
 
     reads = (("doc", "h"),)
     writes = (SIMILAR, ("doc", "near"))

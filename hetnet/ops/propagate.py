@@ -1,14 +1,17 @@
 """Mix each document's vector with those of the documents it is joined to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
+import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import LINKS, EdgeType, HetGraph
 from hetnet.ops.base import Key, Operator
 from hetnet.ops.maths import present
-from hetnet.ops.relations import relations
+from hetnet.ops.relations import Relation, relations
 
+BLOCK = {"cpu": 1 << 25, "cuda": 1 << 29}  # numbers of `doc.h` that are averaged at a time
 DOUBT = 3  # the support at which a mean counts half
 
 
@@ -39,34 +42,53 @@ class Propagate(Operator):
 
     def learn(self, graph: HetGraph) -> None:
         h = self.vectors_ = graph["doc"].h
-        self.relations_ = relations(graph, present(h), self.edges)
-        self.weights_: list[float] = []
-
-        def weighed() -> Iterable[Tensor]:
-            for relation in self.relations_:
-                mean = _shrunk(*relation.among_fitted(h))
-                slope = (mean * h).sum() / mean[present(h)].square().sum().clamp_min(1e-9)
-                self.weights_.append(float(slope.clamp(0, 1)) * (self.links if relation.edge == LINKS else 1))
-                yield self.weights_[-1] * mean
-
-        mixed = self._add(h, weighed())
-        pairs = list(zip(self.weights_, self.relations_, strict=True))
-        for _ in range(self.hops - 1 if any(relation.edge == LINKS and w > 1 for w, relation in pairs) else 0):
+        known = present(h)
+        self.relations_ = relations(graph, known, self.edges)
+        moments = h.new_zeros(len(self.relations_), 2)
+        for columns in _slices(h):
+            part = h[:, columns].contiguous()
+            for relation, moment in zip(self.relations_, moments, strict=True):
+                mean = _shrunk(*relation.among_fitted(part))
+                moment += torch.stack([(mean * part).sum(), mean.norm(dim=1)[known].square().sum()])
+        slopes = (moments[:, 0] / moments[:, 1].clamp_min(1e-9)).clamp(0, 1).tolist()
+        linked = [relation.edge == LINKS for relation in self.relations_]
+        self.weights_ = [slope * (self.links if link else 1) for slope, link in zip(slopes, linked, strict=True)]
+        mixed = self._hop(h)
+        for _ in range(self.hops - 1 if any(w > 1 for w in self.weights_) else 0):
             self.vectors_ = mixed
-            mixed = self._add(h, (w * _shrunk(*relation.among_fitted(self.vectors_)) for w, relation in pairs))
+            mixed = self._hop(h)
         graph["doc"].h = mixed
 
     def attach(self, graph: HetGraph) -> None:
-        pairs = zip(self.weights_, self.relations_, strict=True)
-        means = (weight * _shrunk(*relation.from_new(graph, self.vectors_)) for weight, relation in pairs)
-        graph["doc"].h = self._add(graph["doc"].h, means)
+        if self.relations_:
+            h = graph["doc"].h.clone()
+            self._add(h, lambda relation: relation.from_new(graph, self.vectors_))
+            graph["doc"].h = _shortened(h)
 
-    def _add(self, h: Tensor, means: Iterable[Tensor]) -> Tensor:
-        for mean in means:
-            h = h + self.strength * mean
-        # A document without text stays short, and so uncertain, if little stands behind it.
-        return h / h.norm(dim=1, keepdim=True).clamp_min(1)
+    def _hop(self, h: Tensor) -> Tensor:
+        if not self.relations_:
+            return h
+        mixed = h.clone()
+        for columns in _slices(h):
+            self._add(mixed[:, columns], partial(Relation.among_fitted, values=self.vectors_[:, columns].contiguous()))
+        return _shortened(mixed)
+
+    def _add(self, total: Tensor, gather: Callable[[Relation], tuple[Tensor, Tensor]]) -> None:
+        for weight, relation in zip(self.weights_, self.relations_, strict=True):
+            if weight:
+                total.add_(_shrunk(*gather(relation)), alpha=self.strength * weight)
+
+
+def _slices(h: Tensor) -> list[slice]:
+    """Of the dimensions, so that a large corpus's vectors aren't held several times over."""
+    step = max(16, BLOCK[h.device.type] // len(h))
+    return [slice(start, start + step) for start in range(0, h.shape[1], step)]
+
+
+def _shortened(h: Tensor) -> Tensor:
+    """A document without text stays short, and so uncertain, if little stands behind it."""
+    return h.div_(h.norm(dim=1, keepdim=True).clamp_min(1))
 
 
 def _shrunk(mean: Tensor, support: Tensor) -> Tensor:
-    return mean * (support / (support + DOUBT))
+    return mean.mul_(support / (support + DOUBT))

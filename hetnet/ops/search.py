@@ -9,29 +9,42 @@ from hetnet.ops.component import Component
 from hetnet.ops.maths import evenly, present
 from hetnet.runtime import Budget, progress
 
-BLOCK = {"cpu": 1 << 23, "cuda": 1 << 28}  # products that are held at once
+BLOCK = {"cpu": 1 << 22, "cuda": 1 << 28}  # products that are held at once
+CELL_BLOCK = {"cpu": 1 << 20, "cuda": 1 << 26}
+COMPILED_FROM = 10**8  # products from which loading a kernel pays
 FEW = 10_000  # vectors among which `nearest_others` is exact
 SAMPLE, STEPS = 40, 6  # vectors a cell that k-means sees, and its rounds
 
 
 def nearest(queries: Tensor, vectors: Tensor, k: int, own: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """The `k` highest products of each query, and their rows. `own` is a row that each must not find, or -1."""
+    best, best_row, own = _nothing_found(queries, k, own, -torch.inf)
+    members, rows = (torch.arange(len(x), device=x.device) for x in (vectors, queries))
+    compiled = queries.is_cpu and len(queries) * len(vectors) > COMPILED_FROM
 
-    def search(step: int) -> list[tuple[Tensor, Tensor]]:
-        found = []
+    def search(step: int) -> None:
+        best.fill_(-torch.inf)
+        block = queries.new_empty(min(step, len(queries)), len(vectors))  # fresh ones would fragment the heap
         with progress("Finding neighbours", len(queries)) as bar:
-            for start in range(0, max(len(queries), 1), step):
-                cosine = queries[start : start + step] @ vectors.T
-                if own is not None:
-                    column = own[start : start + step, None]
+            for start in range(0, len(queries), step):
+                part = slice(start, start + step)
+                cosine = torch.mm(queries[part], vectors.T, out=block[: len(rows[part])])
+                if compiled:
+                    _merge(best, best_row, rows[part], cosine, members, own)
+                else:
+                    column = own[part, None]
                     cosine.scatter_(1, column.clamp_min(0), cosine[:, :1].where(column < 0, -1))
-                found.append(cosine.topk(k, dim=1))
+                    best[part], best_row[part] = cosine.topk(k, dim=1)
                 bar.update(len(cosine))
-        return found  # type: ignore[return-value]
 
-    found = Budget(max(64, BLOCK[queries.device.type] // len(vectors))).run(search)
-    cosine, row = (torch.cat(part) for part in zip(*found, strict=True))
-    return cosine, row
+    Budget(max(64, BLOCK[queries.device.type] // len(vectors))).run(search)
+    return best, best_row
+
+
+def _nothing_found(queries: Tensor, k: int, own: Tensor | None, least: float) -> tuple[Tensor, Tensor, Tensor]:
+    best = queries.new_full((len(queries), k), least)
+    best_row = torch.zeros_like(best, dtype=torch.long)
+    return best, best_row, best_row.new_full((len(best),), -1) if own is None else own
 
 
 def centres(vectors: Tensor, count: int, steps: int) -> Tensor:
@@ -65,22 +78,31 @@ class Cells(Component):
     def nearest(self, queries: Tensor, vectors: Tensor, k: int, own: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """As the function, for the vectors that were fitted. Where too few are found, the products are -1."""
         probes, asking = min(self.probes, len(self.centres_)), present(queries).nonzero()[:, 0]
-        best = queries.new_full((len(queries), k), -1)
-        best_row = torch.zeros_like(best, dtype=torch.long)
-        cell, place = nearest(queries, self.centres_, probes)[1][asking].flatten().sort(stable=True)
+        best, best_row, own = _nothing_found(queries, k, own, -1)
+        cell, place = nearest(queries, self.centres_, probes)[1][asking].flatten().int().sort(stable=True)
         cells, counts = cell.unique_consecutive(return_counts=True)
-        starts = [0, *self.ends_]
+        starts, block = [0, *self.ends_], CELL_BLOCK[queries.device.type]
         with progress("Finding neighbours", len(cells), "cell") as bar:
             for number, visitors in zip(cells.tolist(), asking[place // probes].split(counts.tolist()), strict=True):
                 if len(members := self.members_[starts[number] : starts[number + 1]]):
-                    cosine, found = nearest(queries[visitors], vectors[members], min(k + 1, len(members)))
-                    row = members[found]
-                    if own is not None:
-                        cosine = cosine.masked_fill(row == own[visitors, None], -1)
-                    best[visitors], chosen = torch.cat([best[visitors], cosine], 1).topk(k, dim=1)
-                    best_row[visitors] = torch.cat([best_row[visitors], row], 1).gather(1, chosen)
+                    inside = vectors.index_select(0, members)
+                    for rows in visitors.split(max(block // len(members), 16)):
+                        _merge(best, best_row, rows, queries.index_select(0, rows) @ inside.T, members, own)
                 bar.update()
         return best, best_row
+
+
+def _merge(best: Tensor, best_row: Tensor, rows: Tensor, cosine: Tensor, members: Tensor, own: Tensor) -> None:
+    """Take the products of some queries with a cell's members into the best so far."""
+    if best.is_cpu:
+        from hetnet.kernels.best import keep_best
+
+        keep_best(*(t.contiguous().numpy() for t in (best, best_row, rows, cosine, members, own)))
+        return
+    cosine.masked_fill_(members == own[rows, None], -1)
+    best[rows], chosen = torch.cat([best[rows], cosine], 1).topk(k := best.shape[1], dim=1)
+    earlier = best_row[rows].gather(1, chosen.clamp_max(k - 1))
+    best_row[rows] = members[(chosen - k).clamp_min(0)].where(chosen >= k, earlier)
 
 
 def nearest_others(vectors: Tensor, k: int) -> tuple[Tensor, Tensor]:

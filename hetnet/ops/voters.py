@@ -15,7 +15,6 @@ from hetnet.ops.maths import spread
 Refit = Callable[[Tensor], Tensor]
 
 
-
 class Voter(Component):
     """Learns from soft labels and scores the leaves, on any scale."""
 
