@@ -1,13 +1,12 @@
 """The classes and how they nest. A flat list is a taxonomy of depth one."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
-
-import networkx as nx
 
 from hetnet.errors import InputError, SupervisionError, listing, suggest
 from hetnet.graph.cells import as_list, as_text, fold
@@ -52,15 +51,13 @@ class Taxonomy(Displayed):
         if len(self._position) < len(self.ids):
             twice = next(id for position, id in enumerate(self.ids) if self._position[id] != position)
             raise InputError(f"The class {twice!r} is listed twice. Remove one, or give each its own id.")
-        self.parents = [
-            sorted({self.index(parent, f"The parent of {label.id!r}") for parent in label.parents})
-            for label in self.labels
-        ]
-        self.labels = [
-            replace(label, parents=tuple(self.ids[parent] for parent in parents))
-            for label, parents in zip(self.labels, self.parents, strict=True)
-        ]
-        self.ancestors = self._find_ancestors()
+        self.parents = [sorted({self._parent(label, parent) for parent in label.parents}) for label in self.labels]
+        for position, label in enumerate(self.labels):
+            if label.parents != (ids := tuple([self.ids[parent] for parent in self.parents[position]])):
+                self.labels[position] = replace(label, parents=ids)
+        self.generations = self._sort()
+        self.depth = len(self.generations)  # the number of classes on the longest path
+        check_depth(self.depth, "The classes are")
         inner = {parent for parents in self.parents for parent in parents}
         self.leaves = [position for position in range(len(self)) if position not in inner]
 
@@ -74,9 +71,14 @@ class Taxonomy(Displayed):
         return f"Taxonomy({len(self)} classes, {len(self.leaves)} leaves, depth {self.depth})"
 
     @cached_property
-    def depth(self) -> int:
-        """The number of classes on the longest path."""
-        return len(list(nx.topological_generations(self._dag())))
+    def ancestors(self) -> list[list[int]]:
+        """For each class, all that are above it, in the order of their positions."""
+        found: list[list[int]] = [[] for _ in self.labels]
+        for generation in self.generations[1:]:
+            for child in generation:
+                parents = self.parents[child]
+                found[child] = sorted(set(parents).union(*(found[parent] for parent in parents)))
+        return found
 
     def index(self, value: object, what: str = "The class") -> int:
         """The position of the class with this id or, failing that, this name or path."""
@@ -94,8 +96,10 @@ class Taxonomy(Displayed):
         whole = isinstance(cell, str) and self._matches(as_text(cell))
         values = [cell] if whole else as_list(cell, ";|,")
         found = list(dict.fromkeys(self.index(value, what) for value in values))
+        if not specific or len(found) < 2:
+            return found
         above = {ancestor for position in found for ancestor in self.ancestors[position]}
-        return [position for position in found if not specific or position not in above]
+        return [position for position in found if position not in above]
 
     def path(self, position: int) -> list[int]:
         """From the top down to this class, through each class's first parent."""
@@ -113,8 +117,9 @@ class Taxonomy(Displayed):
         if "" in names.values():
             raise InputError("A class can't be renamed to nothing. Give its new name.")
         labels = [replace(label, name=names.get(own, label.name)) for own, label in enumerate(self.labels)]
+        siblings = Counter((fold(label.name), label.parents) for label in labels)
         for own, name in names.items():
-            if sum(fold(c.name) == fold(name) and c.parents == labels[own].parents for c in labels) > 1:
+            if siblings[fold(name), labels[own].parents] > 1:
                 raise InputError(f"The name {name!r} would be there twice. To merge classes, give all of them anew.")
         ids = list(self.ids)
         for own, label in enumerate(self.labels):
@@ -128,16 +133,19 @@ class Taxonomy(Displayed):
 
     def extended(self, classes: Iterable["str | Label"]) -> "Taxonomy":
         """With more classes, each a `Label`, a name, or `Parent > Name`."""
-        taxonomy = self
+        taxonomy, labels, fresh = self, list(self.labels), set[str]()
         for new in classes:
             if not isinstance(new, Label):
+                if fresh.intersection(map(fold, as_text(new).split(">"))):  # it may name a class that was just added
+                    taxonomy, fresh = Taxonomy(labels), set()
                 above, _, name = as_text(new).rpartition(PATH_JOINT)
                 if not name or taxonomy._matches(as_text(new)):
                     raise InputError(f"Can't add the class {new!r}: it {'exists' if name else 'has no name'}.")
                 parents = (taxonomy.ids[taxonomy.index(above, f"The parent of {name!r}")],) if above else ()
                 new = Label(PATH_JOINT.join([*parents, name.strip()]), name.strip(), parents)
-            taxonomy = Taxonomy([*taxonomy.labels, new])
-        return taxonomy
+            labels.append(new)
+            fresh.update(fold(text.rpartition(">")[2]) for text in (new.id, new.name))
+        return Taxonomy(labels) if fresh else self
 
     def with_catch_all(self) -> "Taxonomy":
         """With the class `none` for what fits no other, unless there is a catch-all at the top."""
@@ -149,7 +157,7 @@ class Taxonomy(Displayed):
 
     def to_list(self) -> list[dict[str, Any]]:
         """The classes as in a JSON labels file."""
-        return [asdict(label) for label in self.labels]
+        return [dict(vars(label)) for label in self.labels]
 
     @classmethod
     def from_list(cls, saved: list[dict[str, Any]]) -> "Taxonomy":
@@ -179,24 +187,22 @@ class Taxonomy(Displayed):
             by_name[_fold_path(label.name)].append(position)
         return by_id, by_name
 
-    def _dag(self) -> "nx.DiGraph[int]":
-        dag: nx.DiGraph[int] = nx.DiGraph()
-        dag.add_nodes_from(range(len(self)))
-        dag.add_edges_from((parent, child) for child, parents in enumerate(self.parents) for parent in parents)
-        return dag
+    def _parent(self, label: Label, parent: str) -> int:
+        found = self._position.get(parent)
+        return self.index(parent, f"The parent of {label.id!r}") if found is None else found
 
-    def _find_ancestors(self) -> list[list[int]]:
-        dag = self._dag()
-        if not nx.is_directed_acyclic_graph(dag):
-            cycle = [self.ids[edge[0]] for edge in nx.find_cycle(dag)]
-            raise InputError(
-                f"The classes form a cycle: {PATH_JOINT.join([*cycle, cycle[0]])}. Remove one of these parents."
-            )
-        check_depth(self.depth, "The classes are")
-        ancestors: list[list[int]] = [[] for _ in self.labels]
-        for child in nx.topological_sort(dag):
-            ancestors[child] = sorted({up for parent in self.parents[child] for up in (parent, *ancestors[parent])})
-        return ancestors
+    def _sort(self) -> list[tuple[int, ...]]:
+        """The classes by the length of their longest path from the top."""
+        sorter, generations = TopologicalSorter(dict(enumerate(self.parents))), []
+        try:
+            sorter.prepare()
+        except CycleError as error:
+            cycle = PATH_JOINT.join(self.ids[step] for step in error.args[1])
+            raise InputError(f"The classes form a cycle: {cycle}. Remove one of these parents.") from None
+        while ready := sorter.get_ready():
+            generations.append(ready)
+            sorter.done(*ready)
+        return generations
 
 
 def _fold_path(text: str) -> str:
