@@ -27,10 +27,13 @@ class PickCoreClasses(Preparation):
     def learn(self, graph: HetGraph) -> None:
         edges, given = graph[CANDIDATE], graph.matrix(LABELLED)
         (doc, label), lead = edges.edge_index, edges.lead
-        count = label.bincount()[label]
-        core = ((ranks_within(label, lead) < count // 2) | (count == 1)) & ~torch.isin(doc, given.row)
-        core &= (lead > 0) | ((count > 1) & (not self.positive))
+        counts = label.bincount()
+        # Those that are ruled out have the least leads, so the others' ranks can do without them.
+        edge = (lead > (0 if self.positive else -torch.inf)).nonzero()[:, 0]
+        count, lead = counts[label[edge]], lead[edge]
+        leading = (ranks_within(label[edge], lead) < count // 2) | ((count == 1) & (lead > 0))
+        core = edge[leading & ~torch.isin(doc[edge], given.row)]
         if self.most:
-            core &= ranks_within(doc, edges.edge_weight * core) < self.most
+            core = core[ranks_within(doc[core], edges.edge_weight[core]) < self.most]
         index = torch.cat([edges.edge_index[:, core], torch.stack([given.row, given.col])], 1)
         graph.add_edges(CORE, index, torch.cat([edges.edge_weight[core], given.weight]))

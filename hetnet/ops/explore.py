@@ -3,7 +3,8 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
-from typing import Self
+from math import inf
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -12,10 +13,13 @@ from torch.nn import functional as F
 from hetnet.graph.hetgraph import CANDIDATE, LABELLED, PARENT_OF, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Key, Operator
-from hetnet.ops.maths import has_text, present, ranks_within
+from hetnet.ops.maths import has_text, present
 from hetnet.ops.relevance import Cosine, Relevance
+from hetnet.ops.runs import ranks_in_runs, stretches
+from hetnet.runtime import progress
 
-PAIRS = 1 << 22  # about as many as are held at once
+PAIRS = {"cpu": 1 << 17, "cuda": 1 << 22}  # about as many as are scored at once
+DOCUMENTS = {"cpu": 2048, "cuda": 16_384}  # that go down the taxonomy together
 SHOWN = 5  # leaves in a greedy result
 
 
@@ -30,8 +34,12 @@ class Pairs:
     rival: Tensor
 
     def where(self, keep: Tensor) -> "Pairs":
-        """Some of the pairs."""
-        return Pairs(*(getattr(self, part.name)[keep] for part in fields(self)))
+        """The pairs that `keep` marks."""
+        return self.take(keep.nonzero()[:, 0])
+
+    def take(self, index: Tensor) -> "Pairs":
+        """The pairs at these places."""
+        return Pairs(*(getattr(self, part.name).index_select(0, index) for part in fields(self)))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -57,6 +65,8 @@ class Explore(Operator):
         relevance: what scores the pairs.
         greedy: keep one class at each level, and write `doc.score` from the last choice. This is
             the zero-shot baseline.
+        beam: the most classes that are kept at a level. The default first binds at the seventh, and keeps time
+            and memory linear in the depth.
 
     Attributes:
         pairs_: how many pairs were scored.
@@ -64,6 +74,9 @@ class Explore(Operator):
 
     relevance: Relevance = field(default_factory=Cosine)
     greedy: bool = False
+    beam: int = 36
+
+    bounds: ClassVar = {"beam": (1, inf)}
 
     @property
     def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
@@ -82,7 +95,7 @@ class Explore(Operator):
     def seconds(self, graph: HetGraph) -> float:
         widths = _children(graph).lengths.float()
         usual = float(widths[widths > 0].mean())
-        kept = sum(1 if self.greedy else max(level**2, 2) for level in range(1, graph.taxonomy.depth))
+        kept = sum(map(self._width, range(graph.taxonomy.depth - 1)))
         pairs = min(float(widths[-1]) + kept * usual, len(graph.taxonomy))
         return graph.num_docs * pairs * self.relevance.pair_seconds(graph)
 
@@ -97,50 +110,60 @@ class Explore(Operator):
     def attach(self, graph: HetGraph) -> None:
         self._explore(graph)
 
+    def _width(self, level: int) -> int:
+        """How many classes are kept at a level, counted from 0."""
+        return 1 if self.greedy else min(max((level + 1) ** 2, 2), self.beam)
+
     def _explore(self, graph: HetGraph) -> int:
-        children, docs, size = _children(graph), graph["doc"], len(graph.taxonomy)
+        children, given, docs, size = _children(graph), graph.matrix(LABELLED), graph["doc"], len(graph.taxonomy)
         informed = has_text(graph) | (present(docs.x) if ("doc", "x") in self.reads else False)
-        informed[graph.matrix(LABELLED).row] = True
+        informed[given.row] = True
         score = torch.zeros(graph.num_docs, SHOWN, device=graph.device)
-        candidate, kept, count = graph.leaves[:1].repeat(graph.num_docs, SHOWN), [], 0
-        widest = int(children.lengths.max()) * graph.taxonomy.depth**2
-        for rows in informed.nonzero()[:, 0].split(max(PAIRS // widest, 1)):
-            for scored, chosen in self._levels(graph, children, rows):
-                kept.append(chosen)
-                count += len(scored.doc)
-                if self.greedy:
-                    score[scored.doc] = 0
-                    leaves = scored.where(children.lengths[scored.label] == 0)
-                    rank = ranks_within(leaves.doc, leaves.relevance)
-                    leaves, rank = leaves.where(rank < SHOWN), rank[rank < SHOWN]
-                    score[leaves.doc, rank], candidate[leaves.doc, rank] = leaves.relevance, leaves.label
-        found = Pairs.joined(kept).merged(size)
-        graph.add_edges(CANDIDATE, torch.stack([found.doc, found.label]), found.relevance)
-        graph[CANDIDATE].update({"path": found.path, "lead": found.relevance - found.rival})
+        candidate, found, count = graph.leaves[:1].repeat(graph.num_docs, SHOWN), [], 0
+        with progress("Exploring", int(informed.sum())) as bar:
+            for rows in informed.nonzero()[:, 0].split(DOCUMENTS[graph.device.type]):
+                ones = torch.ones(len(rows), device=rows.device)
+                levels = [Pairs(rows, torch.full_like(rows, size), 0 * ones, ones, 0 * ones)]
+                for level in range(graph.taxonomy.depth):
+                    proposals = []
+                    for scored, rank in self._scored(graph, levels[-1], children, given):
+                        count += len(rank)
+                        proposals.append(scored.where(rank < level + 2))
+                        if self.greedy:
+                            score[scored.doc] = 0
+                            leaves = scored.where(children.lengths[scored.label] == 0)
+                            rank = ranks_in_runs(leaves.doc, leaves.relevance)
+                            leaves, rank = leaves.where(rank < SHOWN), rank[rank < SHOWN]
+                            score[leaves.doc, rank], candidate[leaves.doc, rank] = leaves.relevance, leaves.label
+                    proposed = Pairs.joined(proposals).merged(size)
+                    levels.append(proposed.where(ranks_in_runs(proposed.doc, proposed.path) < self._width(level)))
+                kept = Pairs.joined(levels[1:]).merged(size)
+                edges = torch.stack([kept.doc, kept.label]).int()
+                found.append((edges, kept.relevance, kept.path, kept.relevance - kept.rival))
+                bar.update(len(rows))
+        index, relevance, path, lead = (torch.cat(parts, -1) for parts in zip(*found, strict=True))
+        found.clear()
+        graph.add_edges(CANDIDATE, index, relevance)
+        graph[CANDIDATE].update({"path": path, "lead": lead})
         if self.greedy:
             docs.score, docs.candidate = F.normalize(score, p=1, dim=1), candidate
         return count
 
-    def _levels(self, graph: HetGraph, children: Sparse, rows: Tensor) -> Iterator[tuple[Pairs, Pairs]]:
-        """For each level, the pairs that were scored and those that were kept."""
-        size, ones = len(graph.taxonomy), torch.ones(len(rows), device=rows.device)
-        kept, (examples, allowed) = Pairs(rows, torch.full_like(rows, size), 0 * ones, ones, 0 * ones), _allowed(graph)
-        for level in range(graph.taxonomy.depth):
-            below = children.rows(kept.label)
-            doc = kept.doc[below.row]
-            below = below.where(~torch.isin(doc, examples) | torch.isin(doc * size + below.col, allowed))
-            below = below.where(self.relevance_.shortlist(graph, kept.doc[below.row], below.col, below.row))
-            parent, doc = kept.where(below.row), kept.doc[below.row]
-            relevance = self.relevance_.score(graph, doc, below.col).clamp_min(1e-9)
-            rank, groups = ranks_within(below.row, relevance), len(kept.doc)
-            first, second = (_highest(below.row, relevance * (rank == n), groups)[below.row] for n in (0, 1))
-            rival = second.where(rank == 0, first).maximum(parent.relevance)
-            scored = Pairs(doc, below.col, relevance, relevance * parent.path, rival)
-            proposed = scored.where(rank < level + 2).merged(size)
-            kept = proposed.where(
-                ranks_within(proposed.doc, proposed.path) < (1 if self.greedy else max((level + 1) ** 2, 2))
-            )
-            yield scored, kept
+    def _scored(self, graph: HetGraph, kept: Pairs, children: Sparse, given: Sparse) -> Iterator[tuple[Pairs, Tensor]]:
+        """The children of the kept classes, a stretch at a time, and each one's rank among its siblings."""
+        for part in stretches(children.lengths[kept.label], PAIRS[graph.device.type]):
+            parent = kept.take(part)
+            below = children.rows(parent.label)
+            group, label, doc = below.row, below.col, parent.doc[below.row]
+            if not (keep := _allowed(graph, given, doc, label)).all():
+                group, label, doc = group[keep], label[keep], doc[keep]
+            if not (keep := self.relevance_.shortlist(graph, doc, label, group)).all():
+                group, label, doc = group[keep], label[keep], doc[keep]
+            relevance = self.relevance_.score(graph, doc, label).clamp_min(1e-9)
+            rank = ranks_in_runs(group, relevance)
+            first, second = (_highest(group, relevance * (rank == n), len(part))[group] for n in (0, 1))
+            rival = second.where(rank == 0, first).maximum(parent.relevance[group])
+            yield Pairs(doc, label, relevance, relevance * parent.path[group], rival), rank
 
 
 def _children(graph: HetGraph) -> Sparse:
@@ -152,11 +175,14 @@ def _children(graph: HetGraph) -> Sparse:
     )
 
 
-def _allowed(graph: HetGraph) -> tuple[Tensor, Tensor]:
-    """The examples' rows, and their pairs with the classes above and below their labels, as row x classes + class."""
-    given, ancestry = graph.matrix(LABELLED), graph.ancestry()
-    related = [matrix.rows(given.col) for matrix in (ancestry, ancestry.T)]
-    return given.row, torch.cat([given.row[part.row] * len(graph.taxonomy) + part.col for part in related])
+def _allowed(graph: HetGraph, given: Sparse, doc: Tensor, label: Tensor) -> Tensor:
+    """Which pairs are open: an example only goes to the classes above and below its labels."""
+    allowed = (given.lengths == 0)[doc]
+    if len(pair := (~allowed).nonzero()[:, 0]):
+        own, ancestry = given.rows(doc[pair]), graph.ancestry()
+        pair = pair[own.row]
+        allowed[pair[ancestry.at(own.col, label[pair]) + ancestry.at(label[pair], own.col) > 0]] = True
+    return allowed
 
 
 def _highest(group: Tensor, values: Tensor, size: int) -> Tensor:

@@ -10,17 +10,21 @@ from torch.nn import functional as F
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.sparse import chosen_products
 from hetnet.ops.base import Key
 from hetnet.ops.component import Component
 from hetnet.ops.levels import along_paths
-from hetnet.ops.maths import evenly, mean_of_present, present, ranks_within
+from hetnet.ops.maths import evenly, mean_of_present, present
 from hetnet.ops.pretrained import PIECES_PER_WORD, UsesModel, require_text
+from hetnet.ops.runs import ranks_in_runs
+from hetnet.runtime import cpu_seconds
 from hetnet.text.nli import DEFAULT_NLI, Entailment
 from hetnet.text.transformer import ModelName
 
 SAMPLE = 1024  # documents and classes that give the spread of the cosines
-PAIRS = 1 << 14  # whose vectors are gathered at once
-DENSE = 50  # one matrix product beats gathering unless it computes this many times the pairs
+RUN = 8  # of a document's pairs, for which its vector is fetched once
+DENSE = 10  # one matrix product beats single pairs unless it computes this many times as many
+OPERATIONS = 15_000  # that take as long as the search does over one pair
 HYPOTHESIS = 10  # pieces, for estimates of time
 
 
@@ -67,6 +71,9 @@ class Cosine(Relevance):
     def check(self, graph: HetGraph) -> None:
         require_text(graph)  # without it, the names have no vectors
 
+    def pair_seconds(self, graph: HetGraph) -> float:
+        return cpu_seconds(OPERATIONS)
+
     def fit(self, graph: HetGraph) -> None:
         x, names = graph["doc"].x, graph["label"].x
         names = (names - mean_of_present(names, 1)) * present(names)[:, None]
@@ -76,13 +83,17 @@ class Cosine(Relevance):
         self.spread_ = float(cosines.square().mean().sqrt().clamp_min(1e-6))
 
     def score(self, graph: HetGraph, doc: Tensor, label: Tensor) -> Tensor:
-        (docs, row), (labels, col) = doc.unique(return_inverse=True), label.unique(return_inverse=True)
-        x, classes = F.normalize(graph["doc"].x[docs] - self.centre_, dim=1), self.classes_[labels]
-        if len(docs) * len(labels) <= DENSE * len(doc):
-            cosine = (x @ classes.T)[row, col]
-        else:
-            parts = zip(row.split(PAIRS), col.split(PAIRS), strict=True)
-            cosine = torch.cat([torch.linalg.vecdot(x[rows], classes[cols]) for rows, cols in parts])
+        docs, row, counts = doc.unique_consecutive(return_inverse=True, return_counts=True)
+        x = F.normalize(graph["doc"].x[docs] - self.centre_, dim=1)
+        used = torch.zeros(len(self.classes_), dtype=torch.bool, device=doc.device).index_fill_(0, label, True)
+        if len(docs) > RUN and len(docs) * int(used.sum()) <= DENSE * len(doc):
+            cosine = (x @ self.classes_[used].T)[row, used.cumsum(0)[label] - 1]
+        else:  # each document's pairs fill a whole number of runs
+            runs = (counts + RUN - 1) // RUN
+            shift = RUN * (runs.cumsum(0) - runs) - (counts.cumsum(0) - counts)
+            place = torch.arange(len(doc), device=doc.device) + shift[row]
+            columns = label.new_zeros(RUN * int(runs.sum())).index_copy_(0, place, label).view(-1, RUN)
+            cosine = chosen_products(x.repeat_interleave(runs, 0), self.classes_, columns).flatten()[place]
         return (cosine / self.spread_ - 3).sigmoid()
 
 
@@ -150,7 +161,7 @@ class Shortlist(Relevance):
         return self.slow.pair_seconds(graph) * min(self.k * inner / len(graph.taxonomy), 1)
 
     def shortlist(self, graph: HetGraph, doc: Tensor, label: Tensor, group: Tensor) -> Tensor:
-        return ranks_within(group, self.fast_.score(graph, doc, label)) < self.k
+        return ranks_in_runs(group, self.fast_.score(graph, doc, label)) < self.k
 
     def score(self, graph: HetGraph, doc: Tensor, label: Tensor) -> Tensor:
         return self.slow_.score(graph, doc, label)
