@@ -10,7 +10,7 @@ from hetnet import ops
 from hetnet.errors import OperatorError
 from hetnet.graph.hetgraph import CONTAINS, NEAR
 from hetnet.kernels import edges_cpu, edges_threads
-from hetnet.kernels.sampling import GROUP, NEGATIVES, SHARED, Pool, alias_table
+from hetnet.kernels.sampling import GROUP, NEGATIVES, SHARED, Pool, alias_table, parallel_alias_table
 
 OBJECTIVES = ["euclidean", "spherical"]
 
@@ -55,14 +55,30 @@ def test_the_cpu_kernel_is_the_plain_update(spherical):
     assert relative_error(table, plain_update(start, sources, targets, negatives, 0.05, spherical), start) < 1e-3
 
 
+def pool_of(device, *arrays):
+    return Pool(*(torch.as_tensor(array, device=device) for array in arrays))
+
+
+@pytest.mark.parametrize(
+    "weight", [[1], [0.1] * 10, [1, 2, 3, 2, 2, 0, 4], 1 / np.arange(1, 5000), np.arange(5000) % 7]
+)
+def test_the_parallel_alias_table_holds_the_weights_exactly(weight, device):
+    weight, rows = torch.tensor(weight, dtype=torch.float64, device=device), torch.arange(len(weight), device=device)
+    table = parallel_alias_table(weight, rows, rows + 1).long()
+    own = table[:, 0].double() / (2**31 - 1)
+    found = table[:, 1].bincount(own, len(rows)) + table[:, 3].bincount(1 - own, len(rows))
+    torch.testing.assert_close(found / len(rows), weight / weight.sum(), atol=1e-8, rtol=0)
+    assert torch.equal(table[:, [2, 4]], table[:, [1, 3]] + 1)
+
+
 @needs_cuda
 @pytest.mark.parametrize("spherical", [False, True])
 def test_the_cuda_kernel_is_the_plain_update(spherical):
     from hetnet.kernels.edges_cuda import Launcher
 
     start, rng = random_table(100, spherical), np.random.default_rng(0)
-    pool = Pool(rng.integers(50, size=80), rng.integers(50, 100, size=80), np.full(80, 1 / 80), np.ones(100))
-    launch, table = Launcher(pool, torch.device("cuda")), start.cuda()
+    pool = pool_of("cuda", rng.integers(50, size=80), rng.integers(50, 100, size=80), np.full(80, 1 / 80), np.ones(100))
+    launch, table = Launcher(pool), start.cuda()
     launch.crowding.zero_()
     trace = torch.zeros(1, 3, GROUP, dtype=torch.long, device="cuda")
     launch(table, 1, 0.05, spherical, 7, trace)
@@ -79,7 +95,7 @@ def test_draws_follow_the_weights(device):
         from hetnet.kernels.edges_cuda import Launcher
 
         trace = torch.zeros(2000, 3, GROUP, dtype=torch.long, device="cuda")
-        launch = Launcher(Pool(rows, rows + 5, weight, np.ones(10)), torch.device("cuda"))
+        launch = Launcher(pool_of(device, rows, rows + 5, weight, np.ones(10)))
         launch(random_table(10, False).cuda(), 2000, 0.0, False, 1, trace)
         pairs = trace[:, :2].transpose(0, 1).flatten(1).cpu().numpy()
     assert (pairs[1] == pairs[0] + 5).all()
@@ -126,7 +142,7 @@ def test_the_same_seed_gives_the_same_vectors_on_many_threads(objective, monkeyp
 def test_threads_share_no_row_and_miss_no_edge(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     ends = np.random.default_rng(0).integers(4000, size=(2, 20_000))
-    pool = Pool(*ends, np.full(20_000, 1 / 20_000), np.ones(4000))
+    pool = pool_of("cpu", *ends, np.full(20_000, 1 / 20_000), np.ones(4000))
     rounds = edges_threads.Trainer(torch.zeros(4000, 32), [pool], False).rounds
     assert len(rounds[0]) == 3
     assert sum(len(bucket.edges) for tasks in rounds for task in tasks for bucket in task) == 20_000

@@ -1,7 +1,6 @@
 """Edge embedding on CUDA: one Triton kernel draws edges and negatives, scores them and updates them."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -9,7 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from hetnet.kernels.sampling import GROUP, MARGIN, NEGATIVES, SHARED, Pool, portion
+from hetnet.kernels.sampling import GROUP, MARGIN, NEGATIVES, SHARED, Pool, parallel_alias_table, portion
 
 PROGRAMS_PER_CORE = 4
 WARPS = 4
@@ -83,17 +82,16 @@ class Launcher:
     would overshoot, and queue at one address, so a hub takes only a random share of its steps.
     """
 
-    def __init__(self, pool: Pool, device: torch.device) -> None:
-        self.share, rows = float(pool.weight.sum()), len(pool.noise)
-        cores = torch.cuda.get_device_properties(device).multi_processor_count if device.type == "cuda" else 1
-        self.programs = int(np.clip(np.count_nonzero(pool.noise) // GROUP, 8, cores * PROGRAMS_PER_CORE))
-        weight = torch.from_numpy(pool.weight).to(device) / self.share
-        touches = torch.from_numpy(pool.noise / pool.noise.sum()).to(device)
+    def __init__(self, pool: Pool) -> None:
+        self.share, rows, noisy = float(pool.weight.sum()), len(pool.noise), pool.noise.nonzero()[:, 0]
+        cores = torch.cuda.get_device_properties(noisy.device).multi_processor_count
+        self.programs = int(np.clip(len(noisy) // GROUP, 8, cores * PROGRAMS_PER_CORE))
+        touches = pool.noise / pool.noise.sum()
         for end in (pool.source, pool.target):
-            touches += torch.from_numpy(end).to(device).bincount(weight, rows)
+            touches += end.bincount(pool.weight / self.share, rows)
         self.crowding = (CURVATURE * self.programs * GROUP * touches).float()
-        self.edges = torch.from_numpy(pool.edge_table()).to(device)
-        self.noise = torch.from_numpy(pool.noise_table()).to(device)
+        self.edges = parallel_alias_table(pool.weight, pool.source, pool.target)
+        self.noise = parallel_alias_table(pool.noise[noisy], noisy, noisy)
 
     def __call__(
         self, table: Tensor, groups: int, rate: float, spherical: bool, seed: int, trace: Tensor | None = None
@@ -110,8 +108,7 @@ class Trainer:
 
     def __init__(self, table: Tensor, pools: Sequence[Pool], spherical: bool) -> None:
         self.table, self.spherical = table, spherical
-        with ThreadPoolExecutor() as workers:
-            self.launchers = list(workers.map(Launcher, pools, [table.device] * len(pools)))
+        self.launchers = [Launcher(pool) for pool in pools]
 
     @staticmethod
     def width(dim: int) -> int:

@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 
 from hetnet.kernels.edges_cpu import train
-from hetnet.kernels.sampling import Pool, Table, portion
+from hetnet.kernels.sampling import Pool, Table, alias_table, portion
 
 MOST_THREADS = 8  # the number of buckets grows with the square of this
 LEAST_PER_BLOCK = 64  # with fewer negatives than this in a block, a pool is trained by one thread
@@ -41,15 +41,19 @@ class Trainer:
         buckets: dict[tuple[int, int], list[Bucket]] = defaultdict(list)
         alone = []
         for pool in pools:
-            if threads == 1 or np.bincount(block[pool.noise > 0], minlength=blocks).min() < LEAST_PER_BLOCK:
-                alone.append(Bucket(pool.edge_table(), pool.noise_table(), pool.weight.sum()))
+            source, target, weight, noise = (
+                part.numpy() for part in (pool.source, pool.target, pool.weight, pool.noise)
+            )
+            if threads == 1 or np.bincount(block[noise > 0], minlength=blocks).min() < LEAST_PER_BLOCK:
+                alone.append(Bucket(alias_table(weight, source, target), _noise_table(noise), weight.sum()))
                 continue
-            noise = [pool.noise_table(block == number) for number in range(blocks)]
-            pair = (block[pool.source] * blocks + block[pool.target]).astype(np.uint8)
+            noises = [_noise_table(noise * (block == number)) for number in range(blocks)]
+            pair = (block[source] * blocks + block[target]).astype(np.uint8)
             ends = np.bincount(pair, minlength=blocks**2).cumsum()
             for number, chosen in enumerate(np.split(np.argsort(pair, kind="stable"), ends[:-1])):
                 if len(chosen):
-                    bucket = Bucket(pool.edge_table(chosen), noise[number % blocks], pool.weight[chosen].sum())
+                    edges = alias_table(weight[chosen], source[chosen], target[chosen])
+                    bucket = Bucket(edges, noises[number % blocks], weight[chosen].sum())
                     buckets[divmod(number, blocks)].append(bucket)
         self.rounds = [[buckets[a, b] + buckets[b, a] for a, b in pairs] for pairs in _tournament(blocks)]
         self.rounds += [[buckets[a, a] + buckets[a + 1, a + 1] for a in range(0, blocks, 2)], [alone]]
@@ -71,6 +75,11 @@ class Trainer:
         for position in rng.permutation(len(self.rounds)):
             tasks = [task for task in self.rounds[position] if task]
             list(self.workers.map(work, tasks, [rng.integers(2**63, size=len(task)) for task in tasks]))
+
+
+def _noise_table(noise: NDArray[np.float64]) -> Table:
+    rows = np.flatnonzero(noise)
+    return alias_table(noise[rows], rows, rows)
 
 
 def _deal(pools: Sequence[Pool], blocks: int) -> NDArray[np.int64]:

@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numba import njit
 from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
 
 Table = NDArray[np.int32]
 
@@ -18,19 +21,10 @@ MARGIN = 0.2  # of the spherical objective
 class Pool:
     """Edges between rows of the embedding table that share one distribution of negatives."""
 
-    source: NDArray[np.int64]
-    target: NDArray[np.int64]
-    weight: NDArray[np.float64]  # the probability of each edge, among those of all pools
-    noise: NDArray[np.float64]  # for every row, in proportion to its probability as a negative
-
-    def edge_table(self, chosen: NDArray[np.int64] | slice = slice(None)) -> Table:
-        """The alias table of the chosen edges."""
-        return alias_table(self.weight[chosen], self.source[chosen], self.target[chosen])
-
-    def noise_table(self, allowed: NDArray[np.bool_] | bool = True) -> Table:
-        """The alias table of the negatives among the allowed rows."""
-        rows = np.flatnonzero((self.noise > 0) & allowed)
-        return alias_table(self.noise[rows], rows, rows)
+    source: Tensor
+    target: Tensor
+    weight: Tensor  # in float64, the probability of each edge among those of all pools
+    noise: Tensor  # for every row, in proportion to its probability as a negative
 
 
 @njit(cache=True, nogil=True)
@@ -65,6 +59,24 @@ def alias_table(weight: NDArray[np.float64], first: NDArray[np.int64], second: N
         else:
             poor -= 1
     return table
+
+
+def parallel_alias_table(weight: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """A table as `alias_table`'s, from running sums, which a GPU computes at once.
+
+    Lay the poor lines' shortfalls end to end, and the rich lines' surpluses beside them. A poor line is filled by the
+    rich one at which its shortfall begins. What a rich one gives beyond its surplus, the next rich one makes up.
+    """
+    mass = weight * (len(weight) / weight.sum())
+    poor = mass < mass.max().clamp_max(1)
+    lacking, rich = poor.nonzero()[:, 0], (~poor).nonzero()[:, 0]
+    shortfalls, surpluses = F.pad((1 - mass[lacking]).cumsum(0), (1, 0)), (mass[rich] - 1).cumsum(0)
+    donor = torch.empty_like(first)
+    donor[lacking] = rich[torch.searchsorted(surpluses, shortfalls[:-1], right=True).clamp_max(len(rich) - 1)]
+    donor[rich] = torch.cat([rich[1:], rich[-1:]])
+    mass[rich] = 1 + surpluses - shortfalls[torch.searchsorted(shortfalls[:-1], surpluses)]
+    columns = mass.clamp(0, 1) * (2**31 - 1), first, second, first[donor], second[donor]
+    return torch.stack([column.int() for column in columns], 1)
 
 
 def portion(share: float, groups: float, sweep: int) -> int:

@@ -182,12 +182,11 @@ class EmbedNodes(Operator):
         return table * touched[:, None]
 
     def _pool(self, edges: Sparse, total: float) -> Pool:
-        source, target = edges.row.cpu().numpy(), edges.col.cpu().numpy()
-        weight = edges.weight.double().cpu().numpy() / total
-        degree = np.bincount(target, weight, edges.shape[0])
+        weight = edges.weight.double() / total
+        degree = edges.col.bincount(weight, edges.shape[0])
         if self.negatives == "all":
-            degree += np.bincount(source, weight, edges.shape[0])
-        return Pool(source, target, weight, degree.astype(np.float64) ** NOISE_POWER)
+            degree += edges.row.bincount(weight, edges.shape[0])
+        return Pool(edges.row, edges.col, weight, degree.double() ** NOISE_POWER)
 
     def _neighbourhood(
         self, graph: HeteroData, node_type: str, vectors: dict[str, Tensor], rows: Tensor, fitting: bool = True
