@@ -13,6 +13,7 @@ from hetnet.ops.base import Preparation
 from hetnet.ops.classifiers import Classifiers, Network
 from hetnet.ops.maths import finished, present, pseudo_targets, ranks_within
 from hetnet.ops.networks import Texts
+from hetnet.ops.room import check_room
 from hetnet.ops.train import CLASSIFIERS
 from hetnet.ops.tree import ROOT
 from hetnet.runtime import cpu_seconds, progress
@@ -58,6 +59,9 @@ class Bootstrap(Preparation):
     bounds: ClassVar = {"rounds": (1, inf), "epochs": (1, inf), "batch": (1, inf), "dropout": (0, 0.95)}
     reads = (KEYWORD, ("token", "z"), ("doc", "tokens"))
     writes = (CLASSIFIERS, KEYWORD, PSEUDO_LABELLED)
+
+    def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, docs=6, words=6)
 
     def seconds(self, graph: HetGraph) -> float:
         characters = sum(min(len(text), 1200) for text in graph["doc"].text)
@@ -105,7 +109,7 @@ class Bootstrap(Preparation):
         for _ in range(self.epochs):
             steps = max(-(-len(rows) // self.batch), LEAST_STEPS)
             model.train(
-                ROOT, optimiser, texts, targets, rows,
+                ROOT, optimiser, texts, targets.__getitem__, rows,
                 steps=steps, batch=self.batch, dropout=self.dropout, generator=generator,
             )  # fmt: skip
             if len(held):

@@ -1,6 +1,6 @@
 """A tree of local classifiers: a class's probability is the product along its path."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Literal
@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.component import Component
-from hetnet.ops.networks import Classifier, Texts, initialised
+from hetnet.ops.networks import Classifier, Cnn, Texts, initialised
 from hetnet.ops.tree import ROOT, Tree
 from hetnet.runtime import Budget
 
@@ -107,10 +107,10 @@ class Classifiers(Component):
 
     @torch.enable_grad()
     def train(
-        self, parent: int, optimiser: torch.optim.Optimizer, texts: Texts, targets: Tensor, rows: Tensor,
-        *, steps: int, batch: int, dropout: float, generator: torch.Generator,
+        self, parent: int, optimiser: torch.optim.Optimizer, texts: Texts, targets: Callable[[Tensor], Tensor],
+        rows: Tensor, *, steps: int, batch: int, dropout: float, generator: torch.Generator,
     ) -> None:  # fmt: skip
-        """Minimise the divergence from `targets`, shaped [texts, children], on batches of `rows`."""
+        """Minimise the divergence on batches of `rows` from their `targets`, shaped [batch, children]."""
         network = self.networks[parent]
         for part, width in islice(_shuffled(texts, rows, batch, generator), steps):
             inputs = texts.take(part, width)
@@ -118,12 +118,15 @@ class Classifiers(Component):
                 dropped = torch.rand(inputs.tokens.shape, generator=generator, device=part.device) < dropout
                 inputs = Texts(inputs.tokens.masked_fill(dropped, -1), inputs.stops, inputs.z)
             optimiser.zero_grad()
-            F.cross_entropy(network(self.table_, inputs), targets[part]).backward()
+            F.cross_entropy(network(self.table_, inputs), targets(part)).backward()
             optimiser.step()
 
     def _score(self, parent: int, texts: Texts, rows: Tensor, into: Tensor, tokens: int) -> None:
+        network = self.networks[parent]
+        many = len(rows) * texts.tokens.shape[1] > 4 * len(self.table_)  # so most tokens occur, in several batches
+        projected = [network.body.project(self.table_)] if many and isinstance(network.body, Cnn) else []
         for part, batch in _by_length(texts, rows, tokens):
-            into[part] = self.networks[parent](self.table_, batch).softmax(1)
+            into[part] = network(self.table_, batch, *projected).softmax(1)
 
     def _build(self, generator: torch.Generator) -> dict[int, Classifier]:
         dim = self.table_.shape[1]
@@ -137,7 +140,7 @@ class Classifiers(Component):
 
 
 def _by_length(texts: Texts, rows: Tensor, tokens: int) -> Iterator[tuple[Tensor, Texts]]:
-    lengths, order = (texts.tokens >= 0).sum(1)[rows].clamp_min(1).sort(descending=True, stable=True)
+    lengths, order = texts.lengths[rows].sort(descending=True, stable=True)
     lengths, start = lengths.cpu(), 0
     while start < len(rows):
         width = int(lengths[start])
@@ -148,7 +151,7 @@ def _by_length(texts: Texts, rows: Tensor, tokens: int) -> Iterator[tuple[Tensor
 
 def _shuffled(texts: Texts, rows: Tensor, batch: int, generator: torch.Generator) -> Iterator[tuple[Tensor, int]]:
     """Batches without end, each with its longest length. Rows of like length go together, to pad less."""
-    lengths = (texts.tokens >= 0).sum(1).clamp_min(1)
+    lengths = texts.lengths
     while len(rows):
         order = rows[torch.randperm(len(rows), generator=generator, device=rows.device)]
         for stretch in order.tensor_split(-(-len(rows) // (batch * SORTED_BATCHES))):

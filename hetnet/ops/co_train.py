@@ -15,6 +15,7 @@ from hetnet.graph.taxonomy import Label
 from hetnet.ops.attention import graph_probabilities
 from hetnet.ops.lessons import PseudoLabels
 from hetnet.ops.maths import example_leaves, has_text, pseudo_targets, ranks_within
+from hetnet.ops.room import check_room
 from hetnet.ops.tune import Reading
 from hetnet.text.passages import Passages
 from hetnet.text.tuning import Tuner
@@ -55,6 +56,7 @@ class CoTraining(PseudoLabels):
     writes = (PSEUDO_LABELLED,)
 
     def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, docs=6, others=2 * len(graph.leaves))
         named = graph[LABELLED].num_edges and self.names and self.rounds > 1
         if unknown := [label.id for label in _without_examples(graph) if not (named and label.words)]:
             raise SupervisionError(

@@ -1,6 +1,7 @@
 """Each leaf's keywords: from its name, the user's keywords and its examples, then widened."""
 
 import logging
+from collections import defaultdict
 from difflib import get_close_matches
 from typing import Literal
 
@@ -13,6 +14,7 @@ from hetnet.graph.hetgraph import CONTAINS, KEYWORD, LABELLED, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import present
+from hetnet.ops.room import check_room
 from hetnet.ops.tree import Tree
 from hetnet.text.encoder import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER
@@ -51,6 +53,7 @@ class PickKeywords(Preparation):
     writes = (KEYWORD,)
 
     def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, words=7, others=3 * graph[LABELLED].num_edges)
         leaves = [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
         has = {
             "keywords": [bool(leaf.keywords) for leaf in leaves],
@@ -164,10 +167,12 @@ def _find_words(graph: HetGraph, texts: list[str], respell: bool) -> Tensor:
     """Which words each text has, shaped [texts, words]."""
     tokens, words = tokenise(texts), graph.names("word")
     index = words.get_indexer(tokens.vocabulary)
-    for position in (index < 0).nonzero()[0] if respell else ():
+    unknown, alike = (index < 0).nonzero()[0] if respell else (), defaultdict(list)
+    for word in words[: SEARCHED if len(unknown) else 0]:
+        alike[word[:3]].append(word)
+    for position in unknown:
         word = tokens.vocabulary[position]
-        alike = [other for other in words[:SEARCHED] if other[:3] == word[:3]]
-        if len(word) > 3 and (close := get_close_matches(word, alike, 1, cutoff=0.8)):
+        if len(word) > 3 and (close := get_close_matches(word, alike[word[:3]], 1, cutoff=0.8)):
             index[position] = words.get_loc(close[0])
     found = torch.zeros(len(texts), len(words) + 1, device=graph.device)
     found[torch.as_tensor(tokens.text), torch.as_tensor(index[tokens.word])] = 1

@@ -11,10 +11,13 @@ from torch.nn import functional as F
 
 from hetnet.errors import EncoderError
 from hetnet.graph.hetgraph import INDICATES, PSEUDO_LABELLED, HetGraph
-from hetnet.ops.maths import example_leaves, pseudo_targets, restricted
+from hetnet.ops.maths import allowed_leaves, pseudo_targets, restricted
+from hetnet.ops.room import check_room
 from hetnet.ops.train import sharpened
 from hetnet.ops.tune import Lesson, Reading
-from hetnet.text.passages import Integers
+from hetnet.text.passages import Integers, Passages
+from hetnet.text.pieces import cut
+from hetnet.text.transformer import BLOCK, Transformer
 from hetnet.text.tuning import Loss, Tuner
 
 
@@ -23,6 +26,9 @@ class PseudoLabels(Lesson):
 
     reads = (PSEUDO_LABELLED,)
     share = 0.5
+
+    def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, docs=2)
 
     def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
         targets = pseudo_targets(graph)
@@ -48,19 +54,19 @@ class MaskedCategories(Lesson):
         if mask is None:
             raise EncoderError(f"{tuner.base.source.name!r} has no mask token. Give a model such as BERT.")
         doc, label = edges.edge_index.cpu().numpy()
-        place = edges.place.cpu().numpy()
-        pairs, group = np.unique(np.stack([doc, label]), axis=1, return_inverse=True)
-        order = np.argsort(group, kind="stable")
-        ids = []
-        for row, places in zip(pairs[0], np.split(place[order], np.bincount(group).cumsum()[:-1]), strict=False):
-            (pieces,), (words,) = tuner.base.pieces([reading.passages.texts[row]], windows=False)
-            hidden = np.isin(words, places)
-            ids.append(np.where(hidden, mask, pieces)[~hidden | (words != np.roll(words, 1))])  # one mask a word
-        leaf = torch.searchsorted(graph.leaves, torch.as_tensor(pairs[1].copy(), device=graph.device))
-        masks = torch.tensor([float((own == mask).sum()) for own in ids], device=graph.device)
+        keys, group = np.unique(doc * len(graph.taxonomy) + label, return_inverse=True)
+        (rows, labels), place, ids = np.divmod(keys, len(graph.taxonomy)), edges.place.cpu().numpy(), []
+        for first in range(0, len(rows), BLOCK):
+            own, passages = group // BLOCK == first // BLOCK, reading.passages.take(rows[first : first + BLOCK])
+            ids += _masked(tuner.base, passages, passages.starts[group[own] - first] + place[own], mask)
+        leaf = torch.searchsorted(graph.leaves, torch.as_tensor(labels, device=graph.device))
+        masks = torch.tensor([float(np.count_nonzero(own == mask)) for own in ids], device=graph.device)
         weight = leaf.bincount(masks, len(graph.leaves)).clamp_min(1) ** -self.balance
         weight = weight[leaf] * masks.sum() / (weight[leaf] * masks).sum().clamp_min(1e-9)
-        loss = towards(F.one_hot(leaf, len(graph.leaves)) * weight[:, None])
+
+        def loss(logits: Tensor, own: Tensor) -> Tensor:
+            return weight[own] * F.cross_entropy(logits, leaf[own], reduction="none")
+
         plan = ((part, loss) for part in tuner.shuffled(np.arange(len(ids)), self.batch))
         self.train(tuner, ids, plan, len(ids), at=mask)
 
@@ -87,20 +93,34 @@ class Sharpening(Lesson):
 
     def loss(self, graph: HetGraph, rows: Tensor, logits: Tensor) -> Loss:
         """Towards targets made from the logits of some documents; it is given their places in `rows`."""
-        targets, (examples, allowed) = sharpened(logits.softmax(1)), example_leaves(graph)
+        targets, (examples, allowed) = sharpened(logits.softmax(1)), allowed_leaves(graph)
         held = torch.isin(rows, examples)
-        targets[held] = restricted(logits[held], allowed[torch.searchsorted(examples, rows[held])])
+        targets[held] = restricted(logits[held], allowed.rows(torch.searchsorted(examples, rows[held])).dense() > 0)
         return towards(targets)
+
+    def focus(self, logits: Tensor, places: Tensor) -> None:
+        """Called before each step, with its documents' places among those logits."""
 
     def _plan(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> Iterator[tuple[Integers, Loss]]:
         batches, left = tuner.shuffled(reading.rows, self.batch), self.steps(len(reading.rows))
         while left:
             parts = [next(batches) for _ in range(min(self.interval, left))]
-            rows = torch.as_tensor(np.unique(np.concatenate(parts)), device=graph.device)
-            loss = self.loss(graph, rows, tuner.logits([reading.ids[row] for row in rows.tolist()]))
+            chosen = np.unique(np.concatenate(parts))
+            rows, logits = torch.as_tensor(chosen, device=graph.device), tuner.logits([reading.ids[r] for r in chosen])
+            loss = self.loss(graph, rows, logits)
             for part in parts:
+                self.focus(logits, torch.from_numpy(np.searchsorted(chosen, part)))
                 yield part, lambda logits, own, loss=loss, rows=rows: loss(logits, torch.searchsorted(rows, own))  # type: ignore[misc]
             left -= len(parts)
+
+
+def _masked(model: Transformer, passages: Passages, tokens: Integers, mask: int) -> list[Integers]:
+    """The texts' pieces, with one mask in place of each of these tokens."""
+    ids, words = model.pieces(passages.texts, windows=False)
+    starts, word = np.cumsum([0, *map(len, ids)])[:-1], np.concatenate(words)
+    hidden = np.isin(word, tokens)
+    kept = ~hidden | (word != np.roll(word, 1))
+    return cut(np.where(hidden, mask, np.concatenate(ids))[kept], np.add.reduceat(kept, starts))
 
 
 def towards(targets: Tensor) -> Loss:

@@ -1,61 +1,29 @@
 """TaxoClass's lessons for `FineTune`: a network that matches documents with classes, each on its own."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
-from torch_geometric.nn import GCNConv
-from torch_geometric.utils import scatter
 
 from hetnet.graph.hetgraph import CORE, LABELLED, PARENT_OF, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.lessons import Sharpening
+from hetnet.ops.matcher import SHARPNESS, Matcher, matching_loss
 from hetnet.ops.networks import initialised
+from hetnet.ops.room import check_room
 from hetnet.ops.tune import Lesson, Reading
-from hetnet.text.passages import Passages
+from hetnet.text.passages import Integers, Passages
 from hetnet.text.tuning import Loss, Tuner
-
-SHARPNESS = 10.0  # of the first logits, which are cosines
-GNN_WIDTH = 128
-
-
-class Matcher(nn.Module):
-    """A head whose logit is c'Bd. A class's vector c is its name's, plus a GCN's mean over its parents and children."""
-
-    def __init__(self, width: int, classes: int, gnn: bool) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList([GCNConv(width, GNN_WIDTH), GCNConv(GNN_WIDTH, GNN_WIDTH)] if gnn else [])
-        self.output = nn.Linear(GNN_WIDTH, width, bias=False)
-        self.change = nn.Parameter(torch.empty(width, width))  # B less the identity
-        self.bias = nn.Parameter(torch.empty(classes))
-
-    def start(self, names: Tensor, parents: Sparse, prior: float) -> "Matcher":
-        """Begin at the cosine to the names. Each class gets its own copy of its neighbours, as a star."""
-        own = torch.arange(len(names), device=names.device)
-        centre, other = torch.cat([parents.row, parents.col]), torch.cat([parents.col, parents.row])
-        copy = len(names) + torch.arange(len(other), device=names.device)
-        self.names, self.node, self.star = names, torch.cat([own, other]), torch.cat([own, centre])
-        self.edges = torch.stack([torch.cat([centre, copy]), torch.cat([copy, centre])])
-        nn.init.zeros_(self.change)
-        nn.init.constant_(self.bias, prior)
-        return self
-
-    def forward(self) -> tuple[Tensor, Tensor]:
-        classes = self.names
-        if self.layers:
-            states = classes[self.node] * classes.shape[1] ** 0.5
-            for layer in self.layers:
-                states = layer(states, self.edges).relu()
-            classes = classes + self.output(scatter(states, self.star, reduce="mean")) / GNN_WIDTH**0.5
-        return SHARPNESS * (classes + classes @ self.change), SHARPNESS * self.bias
 
 
 class CoreClasses(Lesson):
     """Binary cross-entropy on the documents that have `doc core label` edges.
 
     Core classes and their ancestors are positive, their descendants are left out, and the rest are negative.
+    Of over 4,096 classes, a step sees its documents' positive classes, their siblings, and a sample of the rest.
 
     Args:
         gnn: let a class's parents and children shape its vector.
@@ -77,14 +45,24 @@ class CoreClasses(Lesson):
         generator = torch.Generator(graph.device).manual_seed(int(tuner.random.integers(2**32)))
         matcher = initialised(lambda: Matcher(names.shape[1], len(names), self.gnn), generator)
         prior = -float(np.log(len(names) / graph.taxonomy.depth)) / SHARPNESS
-        tuner.head = matcher.start(names, graph.matrix(PARENT_OF).T, prior)
+        children = graph.matrix(PARENT_OF)
+        tuner.head = matcher.start(names, children.T, prior, generator)
 
         def loss(logits: Tensor, rows: Tensor) -> Tensor:
-            positive, counted = _targets(core.rows(rows), ancestry)
-            return F.binary_cross_entropy_with_logits(logits, positive, counted, reduction="none").sum(1)
+            return matching_loss(matcher, logits, *_targets(core.rows(rows), ancestry))
 
-        rows = np.intersect1d(core.row.cpu().numpy(), reading.rows)
-        self.train(tuner, reading.ids, ((part, loss) for part in tuner.shuffled(rows, self.batch)), len(rows))
+        def plan(rows: Integers) -> Iterator[tuple[Integers, Loss]]:
+            for part in tuner.shuffled(rows, self.batch):
+                if matcher.samples:
+                    positive = ancestry.rows(core.rows(torch.as_tensor(part, device=graph.device)).col).col.unique()
+                    siblings = children.rows(children.T.rows(positive).col.unique()).col
+                    urgency = (children.T.lengths == 0).float().index_fill_(0, siblings, 1).index_fill_(0, positive, 2)
+                    matcher.draw(urgency + torch.rand(len(urgency), generator=generator, device=graph.device))
+                yield part, loss
+
+        rows = np.intersect1d(core.row.unique().cpu().numpy(), reading.rows)
+        self.train(tuner, reading.ids, plan(rows), len(rows))
+        matcher.sample = None
 
 
 class MultiLabelSharpening(Sharpening):
@@ -101,12 +79,26 @@ class MultiLabelSharpening(Sharpening):
     bounds: ClassVar = {**Sharpening.bounds, "evenness": (0, 1)}
     multi_label = True
 
+    def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, others=4 * min(self.interval * self.batch, graph.num_docs))
+
+    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
+        self._head = tuner.head
+        super().teach(tuner, graph, reading)
+        if isinstance(head := vars(self).pop("_head"), Matcher):
+            head.sample = None
+
+    def focus(self, logits: Tensor, places: Tensor) -> None:
+        if isinstance(self._head, Matcher) and self._head.samples:
+            self._head.draw(logits[places].amax(0))
+
     def loss(self, graph: HetGraph, rows: Tensor, logits: Tensor) -> Loss:
         odds = F.logsigmoid(logits).logsumexp(0) - F.logsigmoid(-logits).logsumexp(0)
-        targets, given = (2 * logits - self.evenness * odds).sigmoid(), graph.matrix(LABELLED).rows(rows)
-        positive, counted = _targets(given, graph.ancestry())
-        targets = positive.where((counted > 0) & (given.lengths > 0)[:, None], targets)
-        return lambda logits, own: F.binary_cross_entropy_with_logits(logits, targets[own], reduction="none").sum(1)
+        targets, given = (2 * logits).sub_(self.evenness * odds).sigmoid_(), graph.matrix(LABELLED).rows(rows)
+        held = given.lengths.nonzero()[:, 0]
+        positive, counted = _targets(given.rows(held), graph.ancestry())
+        targets[held] = positive.where(counted > 0, targets[held])
+        return lambda logits, own: matching_loss(self._head, logits, targets[own])
 
 
 def _targets(classes: Sparse, ancestry: Sparse) -> tuple[Tensor, Tensor]:

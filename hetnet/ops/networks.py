@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
@@ -30,6 +31,11 @@ class Texts:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    @cached_property
+    def lengths(self) -> Tensor:
+        """Each row's tokens, or 1 if it has none."""
+        return (self.tokens >= 0).sum(1).clamp_min(1)
+
     def take(self, rows: Tensor, width: int | None = None) -> "Texts":
         """Some of the rows, and of those only the first `width` places."""
         return Texts(self.tokens[rows, :width], self.stops[rows, :width], self.z[rows])
@@ -56,10 +62,8 @@ class _ConvolveAndPool(torch.autograd.Function):
         if not table.is_cuda:  # a GPU would lose more by waiting for the count than it saves
             used = torch.zeros(len(table), dtype=torch.bool).index_fill_(0, ids.flatten().long(), True)
             table, ids = table[used], (used.cumsum(0, dtype=torch.int32) - 1)[ids]
-        projected = (table @ filters.flatten(1)).view(-1, count)
         windows = ids.unfold(1, width, 1)
-        lines = windows * width + torch.arange(width, dtype=torch.int32, device=ids.device)
-        responses = F.embedding_bag(lines.flatten(0, 1), projected, mode="sum").view(len(ids), -1, count)
+        responses = _responses((table @ filters.flatten(1)).view(-1, count), windows)
         if table.is_cuda:
             pooled, where = responses.max(1)
         else:  # the CPU's pooling is vectorised over channels, and its `max` is not
@@ -78,6 +82,13 @@ class _ConvolveAndPool(torch.autograd.Function):
         return sums.view(width, -1, table.shape[1]).permute(2, 0, 1), None, None
 
 
+def _responses(projected: Tensor, windows: Tensor) -> Tensor:
+    """Shaped [texts, places, filters], from a row of `projected` for each token at each place of a window."""
+    width = windows.shape[2]
+    lines = windows * width + torch.arange(width, dtype=torch.int32, device=windows.device)
+    return F.embedding_bag(lines.flatten(0, 1), projected, mode="sum").view(len(windows), -1, projected.shape[1])
+
+
 class Cnn(nn.Module):
     """Filters of widths 2 to 5, max-pooling and a dense layer."""
 
@@ -89,11 +100,21 @@ class Cnn(nn.Module):
         self.size = filters
         self._mask: Tensor | None = None
 
-    def forward(self, table: Tensor, texts: Texts) -> Tensor:
+    def project(self, table: Tensor) -> Tensor:
+        """Every token times every filter, which serves all batches that are only scored."""
+        return (table @ self._filters().flatten(1)).view(-1, len(self.bias))
+
+    def _filters(self) -> Tensor:
         if self._mask is None:  # all filters are stored at the greatest width
-            widths = torch.tensor(WIDTHS, device=table.device).repeat_interleave(self.size)
-            self._mask = (torch.arange(max(WIDTHS), device=table.device)[:, None] < widths).float()
-        pooled = _ConvolveAndPool.apply(self.filters * self._mask, table, texts.tokens)
+            widths = torch.tensor(WIDTHS, device=self.bias.device).repeat_interleave(self.size)
+            self._mask = (torch.arange(max(WIDTHS), device=widths.device)[:, None] < widths).float()
+        return self.filters * self._mask
+
+    def forward(self, table: Tensor, texts: Texts, projected: Tensor | None = None) -> Tensor:
+        if projected is None:
+            pooled = _ConvolveAndPool.apply(self._filters(), table, texts.tokens)
+        else:
+            pooled = _responses(projected, F.pad(texts.tokens + 1, (0, max(WIDTHS))).unfold(1, max(WIDTHS), 1)).amax(1)
         return self.dense((pooled + self.bias).relu()).relu()
 
 
@@ -146,8 +167,8 @@ class Classifier(nn.Module):
         self.body = Cnn(dim, filters) if kind == "cnn" else Han(dim, both_ways=kind == "bihan")
         self.output = nn.Linear(self.body.size + side, classes)
 
-    def forward(self, table: Tensor, texts: Texts) -> Tensor:
-        return self.output(torch.cat([self.body(table, texts), texts.z], 1))
+    def forward(self, table: Tensor, texts: Texts, *projected: Tensor) -> Tensor:
+        return self.output(torch.cat([self.body(table, texts, *projected), texts.z], 1))
 
 
 def initialised(build: Callable[[], Module], generator: torch.Generator) -> Module:

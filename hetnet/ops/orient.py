@@ -11,9 +11,11 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.contexts import occurrences
-from hetnet.ops.maths import example_leaves, finished, has_text, present, ranks_within, spread
+from hetnet.ops.maths import example_leaves, finished, has_text, present, spread
 from hetnet.ops.mixture import align
 from hetnet.ops.pretrained import UsesModel
+from hetnet.ops.room import check_room
+from hetnet.ops.runs import ranks_in_runs
 from hetnet.ops.tree import ROOT, Tree
 from hetnet.text.context import ContextEncoder
 from hetnet.text.passages import Passages
@@ -46,6 +48,10 @@ class OrientDocuments(UsesModel[ContextEncoder], Operator):
     opens = ContextEncoder
     reads = (("word", "x"), ("label", "x"))
     writes = (("doc", "x"), ("doc", "score"), ("doc", "margin"))
+
+    def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, docs=4 if self.nested and graph.taxonomy.depth > 1 else 10)
+        super().check(graph)
 
     def seconds(self, graph: HetGraph) -> float:
         return 0.0  # `AverageContexts` has filled the cache
@@ -106,10 +112,10 @@ class OrientDocuments(UsesModel[ContextEncoder], Operator):
             first, text = int(text[0]), text - text[0]
             known = (word >= 0) & present(vectors)
             scores = torch.cat([_interest(vectors, classes), self.interest_[parent][word]], 1)[known]
-            product = torch.stack([1 + ranks_within(text[known], score) for score in scores.T]).prod(0)
+            product = torch.stack([1 + ranks_in_runs(text[known], score) for score in scores.T]).prod(0)
             plain = text[known].bincount(minlength=int(text[-1]) + 1) == 0  # no word of these is known
             weight = (plain[text] & present(vectors)).float()
-            weight[known] = 1 / (1 + ranks_within(text[known], -product))
+            weight[known] = 1 / (1 + ranks_in_runs(text[known], -product))
             attention = Sparse(text, torch.arange(len(text), device=text.device), weight, (len(plain), len(text)))
             x[first : first + len(plain)] = F.normalize(attention @ vectors, dim=1)
         return x

@@ -11,10 +11,11 @@ from torch import Tensor
 from hetnet.graph.hetgraph import LINKS, LINKS_OUTSIDE, MENTIONS, REACHES, EdgeType, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
-from hetnet.ops.maths import ranks_within
+from hetnet.ops.runs import ranks_in_runs
 from hetnet.runtime import Budget, progress
 
-CELLS = {"cpu": 1 << 23, "cuda": 1 << 28}  # residuals of the sources that are pushed together
+CELLS = {"cpu": 1 << 23, "cuda": 1 << 30}  # residuals of the sources that are pushed together
+MOST_SOURCES = 8192
 
 
 class PageRank(Preparation):
@@ -39,7 +40,8 @@ class PageRank(Preparation):
 
     def learn(self, graph: HetGraph) -> None:
         network = self._network(graph)
-        Budget(max(CELLS[graph.device.type] // network.shape[0], 1)).run(partial(self._rank, graph, network))
+        batch = min(max(CELLS[graph.device.type] // network.shape[0], 1), MOST_SOURCES)
+        Budget(batch).run(partial(self._rank, graph, network))
 
     def _rank(self, graph: HetGraph, network: Sparse, batch: int) -> None:
         parts = []
@@ -47,7 +49,7 @@ class PageRank(Preparation):
         with progress("Ranking", graph.num_docs) as bar:
             for sources in torch.arange(graph.num_docs, device=graph.device).split(batch):
                 row, node, mass = self._push(network, sources, residual, graph.num_docs)
-                kept = ranks_within(row, mass) < self.k
+                kept = ranks_in_runs(row, mass) < self.k
                 parts.append((sources[row[kept]], node[kept], mass[kept]))
                 bar.update(len(sources))
         row, col, weight = map(torch.cat, zip(*parts, strict=True))

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 
 from hetnet.graph.hetgraph import MENTIONS, HetGraph
 from hetnet.ops.base import Preparation
@@ -43,7 +44,7 @@ class MinePhrases(Preparation):
         word, size, stop = tokens.word, len(tokens.vocabulary), stop_words(tokens.vocabulary)[tokens.word]
         named, singles = _names(graph), np.bincount(word)
         start, run, counts, names = np.arange(len(word)), word, singles, tokens.vocabulary
-        tables = []
+        tables, spellings = [], list[NDArray[np.object_]]()
         for extent in range(1, self.longest + 1):
             last = start + extent - 1
             telling = np.ones(len(names), bool)
@@ -60,15 +61,21 @@ class MinePhrases(Preparation):
                 names = joined
             is_name = pd.Index(names, dtype=object).isin(named)
             kept = (telling[run] & ~stop[start] & ~stop[last] & (counts[run] >= self.least)) | is_name[run]
-            tables.append(pd.DataFrame({"doc": tokens.text[start[kept]], "phrase": names[run[kept]]}))
+            first = sum(map(len, spellings))
+            tables.append(pd.DataFrame({"doc": tokens.text[start[kept]], "phrase": first + run[kept]}))
+            spellings.append(names)
         table = pd.concat(tables).value_counts(sort=False).reset_index()
-        spread, is_name = table.groupby("phrase").doc.transform("size"), table.phrase.isin(named)
+        spelled, spread = (
+            pd.Index(np.concatenate(spellings), dtype=object),
+            table.groupby("phrase").doc.transform("size"),
+        )
+        is_name = spelled.isin(named)[table.phrase]
         usable = spread.between(self.least, max(self.common * graph.num_docs, 2 * self.least))
         weight = torch.tensor((usable * table["count"] * np.log(graph.num_docs / spread)).to_numpy(float))
         best = ranks_within(torch.tensor(table.doc.to_numpy()), weight).numpy() < self.per_document
         table = table[(best & usable) | is_name]
-        phrase, names = pd.factorize(table.phrase)
-        graph.add_nodes("mined_phrase", names.to_numpy(object))
+        phrase, used = pd.factorize(table.phrase)
+        graph.add_nodes("mined_phrase", spelled[used].to_numpy(object))
         graph.add_edges(MENTIONS, np.stack([table.doc, phrase]), table["count"].to_numpy(copy=True))
 
 

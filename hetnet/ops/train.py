@@ -1,5 +1,6 @@
 """Train the tree of classifiers on pseudo-documents, sharpen it on the corpus, and score with it."""
 
+from functools import partial
 from math import inf
 from typing import ClassVar, Literal
 
@@ -9,9 +10,11 @@ from torch.nn import functional as F
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import LABELLED, HetGraph
+from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator, Preparation
 from hetnet.ops.classifiers import NEGLIGIBLE, Classifiers, Optimiser
 from hetnet.ops.maths import example_leaves, finished, has_text, present, restricted
+from hetnet.ops.room import check_room
 from hetnet.runtime import progress
 
 SIDE_START = 3.0
@@ -55,13 +58,14 @@ class Pretrain(Preparation):
         pseudo, docs, label = model.texts(graph, "pseudo"), model.texts(graph), graph["pseudo"].label
         rows, allowed = example_leaves(graph)
         below_each = tree.from_leaves(allowed.float())
+        by_class = Sparse(label, torch.arange(len(label), device=graph.device), None, (tree.size, len(label)))
         with progress("Training", len(tree.choices), "classifier") as bar:
             for parent, below in tree.choices.items():
-                children = torch.tensor(below, device=graph.device)
-                made, child = (label[:, None] == children).nonzero().T
-                targets = F.one_hot(child, len(below)) * (1 - self.smoothing) + self.smoothing / len(below)
+                own = by_class.rows(torch.tensor(below, device=graph.device))
+                made, order = own.col.sort()
                 if self.side:  # begin at the nearest class centre, and let the network learn the rest
-                    means = F.normalize(targets.T @ pseudo.z[made], dim=1)
+                    sums = own @ pseudo.z
+                    means = F.normalize((1 - self.smoothing) * sums + self.smoothing * sums.mean(0), dim=1)
                     model.networks[parent].output.weight.data[:, -means.shape[1] :] = SIDE_START * means
                 # An example of an inner class says nothing about the choices below it.
                 known = below_each[:, below] > 0
@@ -69,7 +73,10 @@ class Pretrain(Preparation):
                 quota = self.examples * len(made) / len(below)
                 copies = (quota / its_child.bincount(minlength=len(below))[its_child]).ceil().long()
                 texts = pseudo.take(made).followed_by(docs.take(rows[example]))
-                targets = torch.cat([targets, F.one_hot(its_child, len(below))])
+                smoothing = F.pad(
+                    torch.full((len(made),), float(self.smoothing), device=graph.device), (0, len(example))
+                )
+                targets = partial(_smoothed, torch.cat([own.row[order], its_child]), smoothing, len(below))
                 used = torch.repeat_interleave(F.pad(copies, (len(made), 0), value=1))
                 model.train(
                     parent, model.optimiser(parent, self.optimiser, self.rate), texts, targets, used,
@@ -115,6 +122,9 @@ class Sharpen(Preparation):
     reads = (CLASSIFIERS, ("doc", "tokens"), LABELLED)
     writes = (CLASSIFIERS,)
 
+    def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, docs=7)
+
     def learn(self, graph: HetGraph) -> None:
         model = graph["label"].classifiers = graph["label"].classifiers.copy()
         generator = torch.Generator(graph.device).manual_seed(self.seed)
@@ -147,7 +157,7 @@ class Sharpen(Preparation):
                         # A small corpus would otherwise be learned by heart between two refreshes.
                         steps = min(self.interval, 2 * -(-len(reaching) // self.batch))
                         model.train(
-                            parent, optimisers[parent], texts, mass[:, below], reaching,
+                            parent, optimisers[parent], texts, mass[:, below].__getitem__, reaching,
                             steps=steps, batch=self.batch, dropout=self.dropout, generator=generator,
                         )  # fmt: skip
                     bar.update()
@@ -168,6 +178,9 @@ class Classify(Operator):
 
     reads = (CLASSIFIERS, ("doc", "tokens"))
     writes = (("doc", "score"), ("doc", "candidate"))
+
+    def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, docs=5)
 
     def learn(self, graph: HetGraph) -> None:
         self.classifiers_: Classifiers = graph["label"].classifiers
@@ -193,6 +206,12 @@ class Classify(Operator):
                 _stopped(graph, score, stop),
                 torch.arange(tree.size, device=graph.device).expand_as(mass),
             )
+
+
+def _smoothed(child: Tensor, smoothing: Tensor, size: int, rows: Tensor) -> Tensor:
+    """The targets of some rows, each with its share spread over all children."""
+    share = smoothing[rows, None]
+    return (share / size).repeat(1, size).scatter_add_(1, child[rows, None], 1 - share)
 
 
 def sharpened(probabilities: Tensor, evenness: float = 1.0) -> Tensor:

@@ -17,7 +17,7 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.base import Key, Operator
 from hetnet.ops.component import Component
 from hetnet.ops.levels import along_paths
-from hetnet.ops.maths import example_leaves, has_text, restricted
+from hetnet.ops.maths import allowed_leaves, has_text
 from hetnet.ops.pretrained import UsesModel
 from hetnet.text.passages import Integers, Passages
 from hetnet.text.transformer import Transformer
@@ -169,37 +169,42 @@ class FineTune(UsesModel[Transformer], Operator):
             self.losses_ += [{"lesson": type(lesson).__name__, **run} for run in tuner.runs]
         self.trained_, self.weight_, self.bias_ = tuner.state()
         self._body: Any = None
-        self._score(graph, reading.ids)
+        self._head: Tensor | None = None
+        self._score(graph, reading.ids, tuner.pooled(reading.ids))
 
     def attach(self, graph: HetGraph) -> None:
-        self._score(graph, self.model(graph).sequences(self.passages(graph).texts))
+        model = self.model(graph)
+        if getattr(self, "_body", None) is None:
+            self._body = restored(model, self.trained_)
+        ids = model.sequences(self.passages(graph).texts)
+        self._score(graph, ids, pooled(model, self._body, ids, self.pooling))
 
     @property
     def _layers(self) -> int | None:
         return None if self.layers == "all" else self.layers
 
-    def _score(self, graph: HetGraph, ids: list[Integers]) -> None:
+    def _score(self, graph: HetGraph, ids: list[Integers], x: Tensor) -> None:
         model, leaves, docs = self.model(graph), graph.leaves, graph["doc"]
         if full := sum(len(own) == model.limit for own in ids):
             logger.warning(
                 "%s documents fill the classifier's %d pieces; it reads no further.", f"{full:,}", model.limit
             )
-        if getattr(self, "_body", None) is None:
-            self._body = restored(model, self.trained_)
-        head = torch.cat([self.weight_, self.bias_[:, None]], 1)
-        if self.lessons[0].multi_label:
-            head = along_paths(graph, head)[leaves]
-        x = F.pad(pooled(model, self._body, ids, self.pooling), (0, 1), value=1)
+        if (head := getattr(self, "_head", None)) is None:
+            head = torch.cat([self.weight_, self.bias_[:, None]], 1)
+            head = self._head = along_paths(graph, head)[leaves] if self.lessons[0].multi_label else head
+        examples, allowed = allowed_leaves(graph)
+        example = examples.new_full((len(x),), -1)
+        example[examples] = torch.arange(len(examples), device=x.device)
 
-        def best(probabilities: Tensor) -> tuple[Tensor, Tensor]:
+        def best(part: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
+            logits, held = F.pad(part, (0, 1), value=1) @ head.T, (own >= 0).nonzero()[:, 0]
+            logits[held] = logits[held].where(allowed.rows(own[held]).dense() > 0, -inf)
             if len(leaves) <= MOST_SCORES:
-                return probabilities, leaves.new_zeros(len(probabilities), 0)
-            score, column = probabilities.topk(KEPT)
-            return F.normalize(score, p=1, dim=1), leaves[column]
+                return logits.softmax(1), leaves.new_zeros(len(logits), 0)
+            logits, column = logits.topk(KEPT)
+            return logits.softmax(1), leaves[column]
 
-        parts = [best((part @ head.T).softmax(1)) for part in x.split(max(CELLS // len(leaves), 1))]
-        score, candidate = map(torch.cat, zip(*parts, strict=True))
-        score *= has_text(graph)[:, None]
-        rows, allowed = example_leaves(graph)
-        score[rows], candidate[rows] = best(restricted(x[rows] @ head.T, allowed))
+        size = max(CELLS // len(leaves), 1)
+        score, candidate = map(torch.cat, zip(*map(best, x.split(size), example.split(size)), strict=True))
+        score *= (has_text(graph) | (example >= 0))[:, None]
         docs.score, docs.candidate = score, candidate if candidate.shape[1] else None
