@@ -3,12 +3,13 @@
 python benchmarks/pass_speed.py CORPORA/yelp [--limit 128]
 
 The loop is float32, in batches of 32 in input order. Both sides read the same texts, cut to the
-same length, and have their models loaded and warm.
+same length, and have their models loaded and warm. Their results stay on the device, where operators use them.
 """
 
 import argparse
 import logging
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,13 @@ DEVICE = pick_device()
 Pass = Callable[[list[str]], object]
 
 
+def drain(results: Iterable[object]) -> None:
+    """Wait for all of them."""
+    deque(results, 0)
+    if DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+
+
 def plain_loop(auto: str, name: str, use: Callable[[Any], Any], trained: int = 0, **pair: Any) -> Pass:
     """The loop that one would write first. It trains the top `trained` layers, if any."""
     model, tokenizer = (
@@ -54,9 +62,9 @@ def plain_loop(auto: str, name: str, use: Callable[[Any], Any], trained: int = 0
                 result.backward()
                 optimiser.step()
                 optimiser.zero_grad()
-            yield result.detach().cpu()
+            yield result.detach()
 
-    return lambda texts: list(outputs(texts))
+    return lambda texts: drain(outputs(texts))
 
 
 def passes() -> Iterator[tuple[str, Pass, Pass]]:
@@ -66,12 +74,12 @@ def passes() -> Iterator[tuple[str, Pass, Pass]]:
     yield (
         "contextual vectors",
         plain_loop("AutoModel", name, lambda output: output[0]),
-        lambda texts: [vectors.cpu() for _, vectors in context.stream(Passages.of(texts, WORDS))],
+        lambda texts: drain(context.stream(Passages.of(texts, WORDS))),
     )
     yield (
         "masked-LM top 50",
         plain_loop("AutoModelForMaskedLM", name, lambda output: output.logits.topk(TOP).indices),
-        lambda texts: [best.cpu() for _, best in masked.substitutes(Passages.of(texts, WORDS), TOP)],
+        lambda texts: drain(masked.substitutes(Passages.of(texts, WORDS), TOP)),
     )
     longest = PREMISE + len(nli.tokenizer("", HYPOTHESIS).input_ids)
     yield (
@@ -100,7 +108,7 @@ if __name__ == "__main__":
         for corpus in args.corpora:
             texts = Passages.of([doc["text"] for doc in read_corpus(corpus)[0][: args.limit]], WORDS).texts
             for side in sides:
-                cold(lambda side=side, texts=texts: side(texts[:2]))
+                cold(lambda side=side, texts=texts: side(texts[: len(texts) // 32 + 1]))
             plain, ours = (len(texts) / cold(lambda side=side, texts=texts: side(texts))[0] for side in sides)
             print(
                 f"{title:22}{corpus.name:16}plain {plain:7.1f}  hetnet {ours:7.1f} docs/s  {ours / plain:.2f}x",

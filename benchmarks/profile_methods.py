@@ -130,6 +130,7 @@ def run(name: str, args: argparse.Namespace, cache: str) -> None:
     except hetnet.errors.HetnetError as error:
         print(f"{name:10}refused: {error}", flush=True)
     print(f"{name:10}{'all':18}{watch.total:6.1f} s for {graph.num_docs:,} documents", flush=True)
+    os._exit(0)  # Python's own exit can abort while the sampling thread runs
 
 
 if __name__ == "__main__":

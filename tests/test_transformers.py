@@ -85,7 +85,7 @@ def test_words_of_many_pieces_are_all_read(tiny):
 
 def test_a_special_token_in_a_premise_is_text(tmp_path):
     model = Entailment(save(random_model(**NLI), tmp_path))
-    assert model.tokenizer.sep_token_id not in model._split(["a [SEP] b"], 20)["a [SEP] b"].ids
+    assert model.tokenizer.sep_token_id not in model._split(["a [SEP] b"], 20)[0]
 
 
 def test_substitutes_are_whole_words(tiny):

@@ -1,20 +1,25 @@
 """A vector for every occurrence of a word, streamed, so that memory doesn't grow with the corpus."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hetnet.runtime import progress
-from hetnet.text.batching import Batch, run_batches
+from hetnet.text.batching import Batch, prefetch, run_batches
 from hetnet.text.cache import Cache, content_key
-from hetnet.text.passages import Passages, spans
+from hetnet.text.passages import Integers, Passages, spans
 from hetnet.text.precision import check_finite
 from hetnet.text.transformer import Transformer
 
 CHUNK_WORDS = {"cpu": 1 << 15, "cuda": 1 << 19}
+CACHED_ON_GPU = 1 << 15  # words; for more, a GPU computes the vectors faster than the cache hands them over
 GRID = 8  # a stored vector is a byte for each number, then two float32: the lowest value and the step
+
+
+Prepared = tuple[list[tuple[Batch, Tensor]], Integers]  # batches with their pieces' words, and each word's pieces
 
 
 class ContextEncoder(Transformer):
@@ -29,9 +34,19 @@ class ContextEncoder(Transformer):
     def stream(self, passages: Passages) -> Iterator[tuple[slice, Tensor]]:
         """Yield a stretch of `passages.tokens` and its vectors. A word that the model didn't reach gets zeros."""
         with progress("Reading", len(passages.tokens.word), "word") as bar:
-            for texts, part in passages.chunks(CHUNK_WORDS[self.device.type]):
-                yield part, self._vectors(texts, part.stop - part.start)
-                bar.update(part.stop - part.start)
+            chunks = list(passages.chunks(CHUNK_WORDS[self.device.type]))
+            sized = ((texts, part.stop - part.start) for texts, part in chunks)
+            if self.caches(passages):
+                found: Iterator[Tensor] = starmap(self._vectors, sized)
+            else:
+                found = map(self._read, prefetch(lambda chunk: self._prepare(*chunk), sized, 2))
+            for (_, part), vectors in zip(chunks, found, strict=True):
+                yield part, vectors
+                bar.update(len(vectors))
+
+    def caches(self, passages: Passages) -> bool:
+        """Whether these texts' results go through the cache."""
+        return self.device.type == "cpu" or len(passages.tokens.word) <= CACHED_ON_GPU
 
     def at(self, passages: Passages, text: Tensor, place: Tensor) -> Tensor:
         """The vectors of some words, each given by its text and its number there."""
@@ -64,20 +79,28 @@ class ContextEncoder(Transformer):
         return torch.frombuffer(bytearray().join(found[key] for key in keys), dtype=torch.uint8).to(self.device)
 
     def _encode(self, texts: list[str], count: int) -> Tensor:
-        ids, words = self.pieces(texts, windows=True)
-        body, sums = self.body, torch.zeros(count + 1, self.width, device=self.device)
-
-        @torch.no_grad()
-        def forward(batch: Batch) -> Tensor:
-            return self.run(body, self.inputs(batch)).flatten(0, 1)
-
-        for batch, states in run_batches(forward, self.batches(ids), self.device):
-            word = batch.beside(words, -1).flatten().to(self.device) + 1  # row 0 takes what is no word
-            sums.index_add_(0, word, states.float())
-        pieces = torch.from_numpy(np.bincount(np.concatenate(words) + 1, minlength=count + 1)).to(self.device)
-        vectors = sums[1:].div_(pieces[1:, None].clamp_min(1))
+        vectors = self._read(self._prepare(texts, count))
         low, high = vectors.amin(1, keepdim=True), vectors.amax(1, keepdim=True)
         grid = torch.cat([low, (high - low) / 255], 1)
-        check_finite(grid, self.source.name)
         codes = vectors.sub_(low).div_(grid[:, 1:].clamp_min(1e-12)).round_().byte()
         return torch.cat([codes, grid.view(torch.uint8)], 1)
+
+    def _prepare(self, texts: list[str], count: int) -> Prepared:
+        """Words count from 1 here, and 0 takes what is no word."""
+        ids, words = self.pieces(texts, windows=True)
+        batches = [(batch, batch.beside(words, -1).flatten() + 1) for batch in self.batches(ids)]
+        return batches, np.bincount(np.concatenate(words) + 1, minlength=count + 1)
+
+    def _read(self, prepared: Prepared) -> Tensor:
+        (batches, pieces), body = prepared, self.body
+        sums = torch.zeros(len(pieces), self.width, device=self.device)
+
+        @torch.no_grad()
+        def forward(item: tuple[Batch, Tensor]) -> Tensor:
+            return self.run(body, self.inputs(item[0])).flatten(0, 1)
+
+        for (_, word), states in run_batches(forward, batches, self.device):
+            sums.index_add_(0, word.to(self.device), states.float())
+        vectors = sums[1:].div_(torch.as_tensor(pieces[1:, None], device=self.device).clamp_min(1))
+        check_finite(vectors.sum(1), self.source.name)
+        return vectors

@@ -27,14 +27,20 @@ class MaskedModel(ContextEncoder):
     def substitutes(self, passages: Passages, k: int) -> Iterator[tuple[slice, Tensor]]:
         """Yield a stretch of `passages.tokens` and each one's `k` best pieces, or -1 for a stop word."""
 
+        def chosen(vectors: Tensor, wanted: NDArray[np.bool_]) -> Tensor:
+            rows = torch.as_tensor(np.flatnonzero(wanted), device=self.device)
+            best = torch.full((len(vectors), k), -1, dtype=torch.int32, device=self.device)
+            return best.index_copy_(0, rows, self.best(vectors[rows], k).int())
+
         def compute(texts: list[str], count: int) -> Tensor:
             tokens = tokenise(texts)
-            wanted = torch.as_tensor(~stop_words(tokens.vocabulary)[tokens.word], device=self.device)
-            best = torch.full((count, k), -1, dtype=torch.int32, device=self.device)
-            best[wanted] = self.best(self._vectors(texts, count)[wanted], k).int()
-            return best
+            return chosen(self._vectors(texts, count), ~stop_words(tokens.vocabulary)[tokens.word])
 
         k, cache = min(k, len(self.words)), self.cache("substitutes", k=k)
+        if not self.caches(passages):
+            wanted = ~stop_words(passages.tokens.vocabulary)[passages.tokens.word]
+            yield from ((part, chosen(vectors, wanted[part]).long()) for part, vectors in self.stream(passages))
+            return
         with progress("Predicting words", len(passages.tokens.word), "word") as bar:
             for texts, part in passages.chunks(CHUNK_WORDS[self.device.type]):
                 yield part, self._by_word(cache, texts, compute).view(torch.int32).view(-1, k).long()

@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import torch
-from tokenizers import Encoding
 from torch import Tensor
 
 from hetnet.errors import EncoderError
 from hetnet.runtime import progress
 from hetnet.text.batching import CHARS_PER_TOKEN, Batch, prefetch, run_batches
 from hetnet.text.cache import content_key
+from hetnet.text.passages import Integers
+from hetnet.text.pieces import spliced
 from hetnet.text.precision import check_finite
 from hetnet.text.transformer import Transformer
 
@@ -39,7 +41,8 @@ class Entailment(Transformer):
         """
         clipped = {premise: premise[: 4 * CHARS_PER_TOKEN * length] for premise in premises}
         pairs = list(zip(map(clipped.__getitem__, premises), hypotheses, strict=True))
-        keys = [content_key(premise) + content_key(hypothesis) for premise, hypothesis in pairs]
+        hashes = {text: content_key(text) for text in {*clipped.values(), *hypotheses}}
+        keys = [hashes[premise] + hashes[hypothesis] for premise, hypothesis in pairs]
         if not keys:
             return torch.zeros(0, len(self.order), device=self.device)
         entries, _ = self.cache("entailment", length=length).fill(
@@ -68,13 +71,11 @@ class Entailment(Transformer):
 
         def prepare(start: int) -> list[tuple[Batch, Tensor | None]]:
             premises, hypotheses = zip(*pairs[start : start + size], strict=True)
-            first = self._split(premises, min(length, room - room // 4))
-            second = self._split(hypotheses, room // 4)
-            joined = [
-                self.splitter.post_process(first[p], second[h]) for p, h in zip(premises, hypotheses, strict=True)
-            ]
-            types = [pair.type_ids for pair in joined] if typed else []
-            batches = self.batches([pair.ids for pair in joined])
+            texts = self._split(premises, min(length, room - room // 4)), self._split(hypotheses, room // 4)
+            (before, _, between, _, after), kinds = self._layout
+            batches = self.batches(spliced(before, texts[0], between, texts[1], after))
+            first, second = ((np.full_like(t[0], kinds[n][0]), *t[1:]) for t, n in zip(texts, (1, 3), strict=True))
+            types = spliced(kinds[0], first, kinds[2], second, kinds[4]) if typed else []
             return [(batch, batch.beside(types, 0) if typed else None) for batch in batches]
 
         @torch.inference_mode()
@@ -90,11 +91,18 @@ class Entailment(Transformer):
                     yield from zip(batch.rows + start, map(np.ndarray.tobytes, logits.cpu().numpy()), strict=True)
                     bar.update(len(logits))
 
-    def _split(self, texts: Sequence[str], most: int) -> dict[str, Encoding]:
-        """The first pieces of each distinct text."""
-        distinct = list(dict.fromkeys(texts))
+    def _split(self, texts: Sequence[str], most: int) -> tuple[Integers, Integers, Integers]:
+        """The pieces of the distinct texts, and for each text the start and the number of its first ones."""
+        text, distinct = pd.factorize(np.array(texts, object))
         self.splitter.encode_special_tokens = True  # `</s>` in a text is text
-        encodings = self.splitter.encode_batch_fast(distinct, add_special_tokens=False)
-        for encoding in encodings:
-            encoding.truncate(most)
-        return dict(zip(distinct, encodings, strict=True))
+        pieces = self.split(distinct.tolist())
+        return pieces.ids, pieces.bounds[text], np.diff(pieces.bounds)[text].clip(max=most)
+
+    @cached_property
+    def _layout(self) -> tuple[list[Integers], list[Integers]]:
+        """A pair's pieces and their types, in five parts: before, in and between its texts, and after them."""
+        own = self.splitter.encode("a", add_special_tokens=False)
+        own.truncate(1)
+        pair = self.splitter.post_process(own, own)
+        bounds = (np.flatnonzero(np.array(pair.special_tokens_mask) == 0)[:, None] + [0, 1]).ravel().tolist()
+        return np.split(np.array(pair.ids), bounds), np.split(np.array(pair.type_ids), bounds)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -11,10 +12,12 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from hetnet.runtime import Budget, Device, cpu_seconds, pick_device
-from hetnet.text.batching import TOKEN_BUDGET, Batch, Sequences, pack, rust_side
+from hetnet.text.batcher import reads_word_by_word
+from hetnet.text.batching import TOKEN_BUDGET, Batch, Sequences, frame, pack, rust_side
 from hetnet.text.cache import Cache
 from hetnet.text.hub import Kind, Source, load_transformer, obtain
-from hetnet.text.passages import BLOCK, Integers, spans
+from hetnet.text.passages import Integers
+from hetnet.text.pieces import Pieces, ranges, spliced
 from hetnet.text.precision import PROBE, candidates, fastest, shallow_clone
 
 ModelName = str | os.PathLike[str]
@@ -22,8 +25,17 @@ ModelName = str | os.PathLike[str]
 DEFAULT_LANGUAGE_MODEL = "distilbert/distilbert-base-uncased"
 SPEED_UP = {"int8": 2, "bfloat16": 3}  # of matrix products, against float32
 OVERHEAD = 1.3  # all of a layer's time, against that of its matrix products
+BLOCK = 16_384  # texts that are tokenised together
 LONGEST = 512  # pieces in one sequence
 TOLERANCE = 0.15  # single pieces are noisier than a sentence's mean; this is a cosine of about 0.99
+
+
+class _Forms:
+    """A model on a device and in its precision. All who have it open at one time share these."""
+
+    open: ClassVar[WeakValueDictionary[tuple[object, ...], "_Forms"]] = WeakValueDictionary()
+    placed: Any = None
+    fastest: tuple[Any, str] | None = None
 
 
 class Transformer:
@@ -43,6 +55,7 @@ class Transformer:
         self.arithmetic = candidates(precision, self.device)
         self.budget = Budget(TOKEN_BUDGET[self.device.type])
         self.source = obtain(str(name), revision, self.kind)
+        self._forms = _Forms.open.setdefault((self.source, self.kind, self.device, precision), _Forms())
 
     @cached_property
     def exact(self) -> Any:
@@ -69,10 +82,20 @@ class Transformer:
         """That precision."""
         return self._fastest[1]
 
-    @cached_property
+    @property
+    def placed(self) -> Any:
+        """The model without a masked-LM head, on the device, in float32. It is shared, so it must not be changed."""
+        if self._forms.placed is None:
+            model = self.exact if self.kind == "NLI" else self.exact.base_model
+            self._forms.placed = shallow_clone(model).to(self.device)
+        return self._forms.placed
+
+    @property
     def _fastest(self) -> tuple[Any, str]:
-        model = shallow_clone(self.exact if self.kind == "NLI" else self.exact.base_model).to(self.device)
-        return fastest(model, self.arithmetic, self._probe, self.source.name, TOLERANCE)
+        if self._forms.fastest is None:
+            model = shallow_clone(self.placed)
+            self._forms.fastest = fastest(model, self.arithmetic, self._probe, self.source.name, TOLERANCE)
+        return self._forms.fastest
 
     def seconds(self, pieces: float, trained: int | None = 0) -> float:
         """About how long a CPU takes over that many pieces, if it also trains the top layers (None: all)."""
@@ -110,18 +133,23 @@ class Transformer:
     def inputs(self, batch: Batch) -> Mapping[str, Tensor]:
         """A batch as the model's arguments."""
         return {
-            "input_ids": batch.input_ids.to(self.device, non_blocking=True),
-            "attention_mask": batch.attention_mask.to(self.device, non_blocking=True).long(),
+            "input_ids": to_device(batch.input_ids, self.device),
+            "attention_mask": to_device(batch.attention_mask, self.device).long(),
         }
 
     def run(self, body: Any, inputs: Mapping[str, Tensor]) -> Tensor:
         """The first output of this model or a tuned copy, in smaller batches if the GPU's memory runs out."""
         return self.budget.in_parts(lambda part: body(**part)[0], inputs)
 
+    def split(self, texts: Sequence[str]) -> Pieces:
+        """All of the texts' own pieces."""
+        return Pieces.of(self.splitter, texts, self._word_by_word)
+
     def sequences(self, texts: Sequence[str]) -> list[Integers]:
         """One sequence of pieces for each text."""
-        blocks = (texts[first : first + BLOCK] for first in range(0, len(texts), BLOCK))
-        return [ids for block in blocks for ids in self.pieces(block, windows=False)[0]]
+        blocks = (self.split(texts[first : first + BLOCK]) for first in range(0, len(texts), BLOCK))
+        before, after = self._frame
+        return [ids for own in blocks for ids in spliced(before, (own.ids, *self._stretches(own, False)), after)]
 
     def pieces(self, texts: Sequence[str], windows: bool) -> tuple[list[Integers], list[Integers]]:
         """Sequences of pieces and, for each piece, its word among all the texts' words, or -1.
@@ -129,36 +157,37 @@ class Transformer:
         A text that is too long for the model is cut, or with `windows` read in several sequences
         that overlap by half.
         """
-        text, start, end = spans(texts)
-        firsts = np.searchsorted(text, np.arange(len(texts) + 1)).tolist()
-        before, after = self._frame
-        room = self.limit - len(before) - len(after)
-        ids, words = [], []
-        for row, encoding in enumerate(self.splitter.encode_batch(list(texts), add_special_tokens=False)):
-            first, last = firsts[row], firsts[row + 1]
-            own = np.array(encoding.ids, np.int64)
-            begins, stops = np.array(encoding.offsets, np.int64).reshape(-1, 2).T
-            word = np.searchsorted(end[first:last], begins, "right")
-            word = np.where(word < np.searchsorted(start[first:last], stops), word + first, -1)
-            for place in range(0, max(len(own) - room // 2, 1) if windows and len(own) > room else 1, -(-room // 2)):
-                ids.append(np.concatenate([before, own[place : place + room], after]))
-                words.append(
-                    np.concatenate([np.full_like(before, -1), word[place : place + room], np.full_like(after, -1)])
-                )
-        return ids, words
+        own, (before, after) = self.split(texts), self._frame
+        stretches = self._stretches(own, windows)
+        ids = spliced(before, (own.ids, *stretches), after)
+        return ids, spliced(np.full_like(before, -1), (own.words, *stretches), np.full_like(after, -1))
+
+    def _stretches(self, pieces: Pieces, windows: bool) -> tuple[Integers, Integers]:
+        """Each sequence's start among the pieces, and its length."""
+        room, lengths = self.limit - sum(map(len, self._frame)), np.diff(pieces.bounds)
+        step = -(-room // 2)
+        counts = np.where(windows & (lengths > room), -(-(lengths - room // 2) // step), 1)
+        place, text = step * ranges(np.zeros_like(counts), counts), np.repeat(np.arange(len(counts)), counts)
+        return pieces.bounds[text] + place, np.minimum(lengths[text] - place, room)
+
+    @cached_property
+    def _word_by_word(self) -> bool:
+        return reads_word_by_word(self.splitter)
 
     @cached_property
     def _frame(self) -> tuple[Integers, Integers]:
-        """The special pieces before and after a text."""
-        encoding = self.splitter.encode("a")
-        ids, own = np.array(encoding.ids), np.flatnonzero(np.array(encoding.special_tokens_mask) == 0)
-        return ids[: own[0]], ids[own[-1] + 1 :]
+        return frame(self.splitter)
 
     @torch.inference_mode()
     def _probe(self, model: Any) -> Tensor:
         ids, _ = self.pieces(PROBE, windows=False)
         batch = Batch.of(ids, np.arange(len(ids)), self.tokenizer.pad_token_id)
         return model.base_model(**self.inputs(batch))[0][batch.attention_mask.to(self.device)].float()
+
+
+def to_device(values: Tensor, device: torch.device) -> Tensor:
+    """A copy that doesn't wait for the work that a GPU already has."""
+    return values.contiguous().pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
 
 
 @lru_cache(maxsize=2)

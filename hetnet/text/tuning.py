@@ -1,7 +1,7 @@
 """The one fine-tuning loop: a transformer's top layers and a linear head, in mixed precision."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, Literal
 
@@ -12,10 +12,13 @@ from torch.nn.attention import sdpa_kernel
 
 from hetnet.errors import InputError
 from hetnet.runtime import Budget, progress
-from hetnet.text.batching import ATTENTION, Batch, pack, run_batches
+from hetnet.text.batching import ATTENTION, Batch, pack, prefetch, run_batches
+from hetnet.text.halves import PLAIN, Halves, layer_stack
 from hetnet.text.passages import Integers
+from hetnet.text.pieces import cut
 from hetnet.text.precision import convert, shallow_clone
-from hetnet.text.transformer import Transformer
+from hetnet.text.replay import Replay
+from hetnet.text.transformer import BLOCK, Transformer, to_device
 
 Pooling = Literal["mean", "first"]
 Loss = Callable[[Tensor, Tensor], Tensor]  # from logits, and the sequence that each is of, to a loss for each
@@ -53,24 +56,24 @@ class Tuner:
         self.budget = Budget(PIECES[base.device.type])
         self.random = np.random.default_rng(seed)
         self.centre, self.scale = torch.zeros(base.width, device=base.device), 1.0
+        self.body = shallow_clone(base.placed)
+        stack = layer_stack(self.body)
+        top = self.body if layers is None or stack is None else stack[max(len(stack) - layers, 0) :]
+        top.requires_grad_()
+        self.trained = {name: weight for name, weight in self.body.named_parameters() if weight.requires_grad}
+        if base.chosen == "int8" and layers is not None:
+            from hetnet.text.int8 import quantise_layers
+
+            quantise_layers(self.body, spare=layers)
+        config = self.body.config
+        self._plain = config.model_type in PLAIN and 0 < (layers or 0) < config.num_hidden_layers
         self.restart()
 
     def restart(self) -> None:
         """Go back to the pretrained weights and an empty head."""
-        self.body = shallow_clone(self.base.exact.base_model).to(self.base.device)
-        depth = self.body.config.num_hidden_layers
-        stack = next(
-            (part for part in self.body.modules() if isinstance(part, nn.ModuleList) and len(part) == depth), None
-        )
-        whole = self.layers is None or stack is None
-        top = self.body if whole else stack[max(depth - self.layers, 0) :]  # type: ignore[index]
-        for weight in top.parameters():
-            weight.requires_grad_().data = weight.data.clone()
-        self.trained = {name: weight for name, weight in self.body.named_parameters() if weight.requires_grad}
-        if self.base.chosen == "int8" and self.layers is not None:
-            from hetnet.text.int8 import quantise_layers
-
-            quantise_layers(self.body, spare=self.layers)
+        pretrained = dict(self.base.placed.named_parameters())
+        for name, weight in self.trained.items():
+            weight.data = pretrained[name].data.clone()
         self.head: nn.Module = LinearHead(self.outputs, self.base.width).to(self.base.device)
 
     def standardise(self, ids: Sequence[Integers]) -> None:
@@ -81,7 +84,17 @@ class Tuner:
 
     def features(self, ids: Sequence[Integers]) -> Tensor:
         """What the head reads, as the model is now. Their length is about 1."""
-        return (pooled(self.base, restored(self.base, self.trained), ids, self.pooling) - self.centre) / self.scale
+        return (self.pooled(ids, again=True) - self.centre) / self.scale
+
+    def pooled(self, ids: Sequence[Integers], again: bool = False) -> Tensor:
+        """One vector for each sequence, as the model is now. Say if they will be asked for `again`."""
+        if self._plain and self.base.device.type == "cpu" and (again or "_halves" in vars(self)):
+            return _pooled(self.base, self._halves.reader(self.trained, ids, again), ids, self.pooling)
+        return pooled(self.base, restored(self.base, self.trained), ids, self.pooling)
+
+    @cached_property
+    def _halves(self) -> Halves:
+        return Halves(self.base, self.layers or 0)
 
     @torch.no_grad()
     def logits(self, ids: Sequence[Integers]) -> Tensor:
@@ -123,10 +136,15 @@ class Tuner:
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / warm, (steps - step) / max(steps - warm, 1), 1)
         )
+        replay = None
+        if self._plain and self.base.device.type == "cuda" and self.body.config._attn_implementation == "sdpa":
+            replay = Replay(self._states, body, self.base.tokenizer.pad_token_id, self.base.limit)
+            for weight in body:
+                weight.grad = torch.zeros_like(weight)
         with progress("Fine-tuning", steps, "step") as bar, sdpa_kernel(ATTENTION):
             for rows, loss in islice(plan, steps):
-                thinned = [self._thinned(ids[row], dropout, at) for row in rows]
-                self.budget.run(partial(self._accumulate, thinned, rows, loss, at))
+                thinned = self._thinned([ids[row] for row in rows.tolist()], dropout, at)
+                self.budget.run(partial(self._accumulate, optimiser, replay, thinned, rows, loss, at))
                 for weights in filter(None, (head, body)):
                     nn.utils.clip_grad_norm_(weights, 1.0)
                 optimiser.step()
@@ -136,44 +154,58 @@ class Tuner:
         if not all(weight.isfinite().all() for weight in (*head, *body)):
             raise InputError("The fine-tuning diverged. Lower its learning rates.")
 
-    def _accumulate(self, ids: list[Integers], rows: Integers, loss: Loss, at: int | None, pieces: int) -> None:
+    def _accumulate(
+        self, optimiser: torch.optim.Optimizer, replay: Replay | None,
+        ids: list[Integers], rows: Integers, loss: Loss, at: int | None, pieces: int,
+    ) -> None:  # fmt: skip
         """One step's gradients. The head's weights are computed, and differentiated, once."""
-        self.head.zero_grad()
-        self.body.zero_grad()
+        optimiser.zero_grad(set_to_none=replay is None)
         device, head = self.base.device, self.head()
         weight, bias = (part.detach().requires_grad_() for part in head)
-        count = len(ids) if at is None else max(sum(int((own == at).sum()) for own in ids), 1)
-        for batch in pack(ids, self.base.tokenizer.pad_token_id, pieces):
-            inputs, owner = self.base.inputs(batch), torch.as_tensor(rows[batch.rows], device=device)
-            with torch.autocast(device.type, torch.bfloat16, enabled=self._mixed):
-                states = self.body(**inputs)[0].float()
+        count = len(ids) if at is None else max(int((np.concatenate(ids) == at).sum()), 1)
+
+        def total(batch: Batch, states: Tensor) -> Tensor:
+            owner = torch.from_numpy(rows[batch.rows])
             if at is None:
-                states = _pool(states, inputs["attention_mask"], self.pooling)
+                states = _pool(states, to_device(batch.attention_mask, device), self.pooling)
             else:
-                marked = inputs["input_ids"] == at
-                states, owner = states[marked], owner[marked.nonzero()[:, 0]]
+                row, place = (batch.input_ids == at).nonzero().T
+                states, owner = states[to_device(row, device), to_device(place, device)], owner[row]
             logits = (states - self.centre) / self.scale @ weight.T + bias
-            (loss(logits, owner).sum() / count).backward()
+            return loss(logits, to_device(owner, device)).sum() / count
+
+        for batch in pack(ids, self.base.tokenizer.pad_token_id, pieces):
+            if replay:
+                replay(batch, partial(total, batch))
+            else:
+                total(batch, self._states(**self.base.inputs(batch))).backward()
         torch.autograd.backward(head, [weight.grad, bias.grad])
 
-    @property
+    def _states(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        with torch.autocast(self.base.device.type, torch.bfloat16, enabled=self._mixed, cache_enabled=False):
+            return self.body(input_ids=input_ids, attention_mask=attention_mask)[0].float()
+
+    @cached_property
     def _mixed(self) -> bool:
         """Whether to compute in bfloat16, which needs no scaling of the loss."""
         if self.base.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
             return False
         return self.base.chosen in ("bfloat16", "float16")
 
-    def _thinned(self, ids: Integers, dropout: float, at: int | None) -> Integers:
-        kept = (self.random.random(len(ids)) >= dropout) | (ids == at)
-        kept[[0, -1]] = True
-        return ids[kept]
+    def _thinned(self, ids: list[Integers], dropout: float, at: int | None) -> list[Integers]:
+        pieces, bounds = np.concatenate(ids), np.cumsum([0, *map(len, ids)])
+        kept = self.random.random(len(pieces)) >= dropout
+        if at is not None:
+            kept |= pieces == at
+        kept[bounds[:-1]] = kept[bounds[1:] - 1] = True
+        return cut(pieces[kept], np.add.reduceat(kept, bounds[:-1]))
 
 
 def restored(base: Transformer, trained: Mapping[str, Tensor]) -> Any:
     """The pretrained model with these weights in it, in its fastest precision."""
     if not trained:
         return base.body
-    body = shallow_clone(base.exact.base_model).to(base.device)
+    body = shallow_clone(base.placed)
     body.load_state_dict({name: weight.detach().to(base.device) for name, weight in trained.items()}, False, True)
     convert(body.requires_grad_(False), base.chosen)
     return body
@@ -181,17 +213,24 @@ def restored(base: Transformer, trained: Mapping[str, Tensor]) -> Any:
 
 def pooled(base: Transformer, body: Any, ids: Sequence[Integers], pooling: Pooling) -> Tensor:
     """One vector for each sequence."""
+    return _pooled(base, lambda batch: base.run(body, base.inputs(batch)), ids, pooling)
 
+
+def _pooled(base: Transformer, states: Callable[[Batch], Tensor], ids: Sequence[Integers], pooling: Pooling) -> Tensor:
     @torch.no_grad()
     def forward(batch: Batch) -> Tensor:
-        inputs = base.inputs(batch)
-        return _pool(base.run(body, inputs).float(), inputs["attention_mask"], pooling)
+        return _pool(states(batch).float(), to_device(batch.attention_mask, base.device), pooling)
 
     vectors = torch.zeros(len(ids), base.width, device=base.device)
     with progress("Scoring", len(ids)) as bar:
-        for batch, part in run_batches(forward, base.batches(ids), base.device):
-            vectors[torch.as_tensor(batch.rows)] = part
-            bar.update(len(part))
+        firsts = range(0, len(ids), BLOCK)
+        blocks = (ids[first : first + BLOCK] for first in firsts)
+        for first, batches in zip(firsts, prefetch(base.batches, blocks), strict=True):
+            for batch in batches:
+                batch.rows += first
+            for batch, part in run_batches(forward, batches, base.device):
+                vectors[to_device(torch.from_numpy(batch.rows), base.device)] = part
+                bar.update(len(part))
     return vectors
 
 
