@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import PackedSequence
 from torch_geometric.utils import softmax
 
 from hetnet.graph.sparse import Sparse
+from hetnet.ops.recurrent import gru_states
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -129,14 +129,9 @@ class _Attend(nn.Module):
 
     def forward(self, inputs: Tensor, group: Tensor, size: int) -> Tensor:
         """A vector for each of `size` sequences, from their inputs one after the other; `group` tells whose."""
-        lengths = group.bincount(minlength=size)
-        place = torch.arange(len(group), device=group.device) - (lengths.cumsum(0) - lengths)[group]
-        rank = lengths.argsort(descending=True, stable=True).argsort()
-        order = (place * size + rank[group]).argsort()  # as a packed sequence has them
-        packed = PackedSequence(inputs.index_select(0, order), place.bincount().cpu())
-        states = self.project(self.gru(packed)[0].data)
-        weights = softmax(self.attend(states)[:, 0], group[order], num_nodes=size)
-        return Sparse(group[order], torch.arange(len(order), device=order.device), weights, (size, len(order))) @ states
+        states = self.project(gru_states(self.gru, inputs, group, size))
+        weights = softmax(self.attend(states)[:, 0], group, num_nodes=size)
+        return Sparse(group, torch.arange(len(group), device=group.device), weights, (size, len(group))) @ states
 
 
 class Han(nn.Module):
