@@ -26,6 +26,7 @@ import psutil
 import torch
 from corpora import hardware, metadata_columns, read_corpus
 from torch.profiler import ProfilerActivity, profile
+from tqdm import tqdm
 
 import hetnet
 from hetnet.io.datasets import draw_examples
@@ -113,7 +114,8 @@ class Watch:
 
 def run(name: str, args: argparse.Namespace, cache: str) -> None:
     """Fit one method, step by step."""
-    os.environ["HETNET_CACHE"] = cache
+    os.environ.update(HETNET_CACHE=cache, TEARDOWN_CUPTI="0")  # a profiler that is set up anew upsets CUDA graphs
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which the abrupt exit would leave behind
     logging.getLogger("hetnet").setLevel(logging.ERROR)
     device, method = pick_device(args.device), method_class(name)(device=args.device)
     if args.encoder and "precision" in method.get_params() and name != "auto":

@@ -21,8 +21,9 @@ from hetnet.ops.runs import ranks_in_runs, stretches
 from hetnet.text.masked import MaskedModel
 from hetnet.text.passages import Passages
 from hetnet.text.pieces import Pieces
+from hetnet.text.pooling import pooled, restored
 from hetnet.text.transformer import Transformer
-from hetnet.text.tuning import Tuner, pooled, restored
+from hetnet.text.tuning import Tuner
 
 TEXTS = ["Bread,  soup and xyz.", "", " tennis\tsoup <mask> ", "!?", "a 漢字 b [MASK]", "music wb " * 20]
 

@@ -13,9 +13,10 @@ from hetnet.text.context import ContextEncoder
 from hetnet.text.masked import MaskedModel
 from hetnet.text.nli import Entailment
 from hetnet.text.passages import Passages, spans
+from hetnet.text.pooling import pooled, restored
 from hetnet.text.precision import convert, shallow_clone
 from hetnet.text.transformer import Transformer
-from hetnet.text.tuning import Tuner, pooled, restored
+from hetnet.text.tuning import Tuner
 from hetnet.text.words import tokenise
 
 TEXTS = ["Bread, soup and xyz.", "", "tennis", "!?", "music wb food", "tennis"]

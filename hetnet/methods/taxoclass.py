@@ -21,6 +21,7 @@ class TaxoClass(TunedMethod):
         nli, template, nli_length: the NLI model, its hypothesis, and the words of a document that it reads.
         shortlist: how many children of a class are passed to it.
         zero_shot: train nothing, and take the most relevant child at each level.
+        beam: the most classes that the search keeps at a level.
         core, positive: the most core classes of a document, and whether each must beat its relatives.
         gnn: let a class's parents and children shape its vector.
         self_train, self_train_epochs, self_train_rate, self_train_head_rate, evenness: the sharpening on all documents.
@@ -33,6 +34,7 @@ class TaxoClass(TunedMethod):
     nli_length: int = 50
     shortlist: int = 4
     zero_shot: bool = False
+    beam: int = 36
     core: int = 1
     positive: bool = True
     gnn: bool = True
@@ -51,7 +53,7 @@ class TaxoClass(TunedMethod):
         relevance = {"embedding": ops.Cosine(), "nli": nli, "shortlist": shortlist}[self.relevance]
         search = [
             *([] if self.relevance == "nli" else [ops.Encode(encoder=self.encoder, precision=self.precision)]),
-            ops.Explore(relevance=relevance, greedy=self.zero_shot),
+            ops.Explore(relevance=relevance, greedy=self.zero_shot, beam=self.beam),
         ]
         if self.zero_shot:
             return search

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from hetnet import ops
 from hetnet.methods.base import Method
+from hetnet.text.pooling import Pooling
 from hetnet.text.precision import Precision
 from hetnet.text.transformer import DEFAULT_LANGUAGE_MODEL, ModelName
-from hetnet.text.tuning import Pooling
 
 
 class TunedMethod(Method):

@@ -20,8 +20,9 @@ from hetnet.ops.levels import along_paths
 from hetnet.ops.maths import allowed_leaves, has_text
 from hetnet.ops.pretrained import UsesModel
 from hetnet.text.passages import Integers, Passages
+from hetnet.text.pooling import Pooling, pooled, restored
 from hetnet.text.transformer import Transformer
-from hetnet.text.tuning import Loss, Plan, Pooling, Tuner, pooled, restored
+from hetnet.text.tuning import Loss, Plan, Tuner
 
 logger = logging.getLogger("hetnet")
 

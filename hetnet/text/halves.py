@@ -33,11 +33,11 @@ class Halves:
             if all(key in self.kept for key in keys):
                 states = nn.utils.rnn.pad_sequence([self.kept[key] for key in keys], batch_first=True)
             else:
-                states = self.lower(**inputs)[0]
+                states = self.base.run(self.lower, inputs)
                 if keep and self.room >= states.nbytes:
                     self.room -= states.nbytes
                     self.kept |= {k: own[: len(ids[row])] for k, own, row in zip(keys, states, batch.rows, strict=True)}
-            return upper(inputs_embeds=states, attention_mask=inputs["attention_mask"])[0]
+            return self.base.run(upper, {"inputs_embeds": states, "attention_mask": inputs["attention_mask"]})
 
         return read
 

@@ -1,9 +1,9 @@
 """The one fine-tuning loop: a transformer's top layers and a linear head, in mixed precision."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,15 +12,15 @@ from torch.nn.attention import sdpa_kernel
 
 from hetnet.errors import InputError
 from hetnet.runtime import Budget, progress
-from hetnet.text.batching import ATTENTION, Batch, pack, prefetch, run_batches
+from hetnet.text.batching import ATTENTION, Batch, pack
 from hetnet.text.halves import PLAIN, Halves, layer_stack
 from hetnet.text.passages import Integers
 from hetnet.text.pieces import cut
-from hetnet.text.precision import convert, shallow_clone
+from hetnet.text.pooling import Pooling, pool, pooled, pooled_from, restored
+from hetnet.text.precision import shallow_clone
 from hetnet.text.replay import Replay
-from hetnet.text.transformer import BLOCK, Transformer, to_device
+from hetnet.text.transformer import Transformer, to_device
 
-Pooling = Literal["mean", "first"]
 Loss = Callable[[Tensor, Tensor], Tensor]  # from logits, and the sequence that each is of, to a loss for each
 Plan = Iterable[tuple[Integers, Loss]]  # for each step, its sequences and their loss
 
@@ -89,7 +89,7 @@ class Tuner:
     def pooled(self, ids: Sequence[Integers], again: bool = False) -> Tensor:
         """One vector for each sequence, as the model is now. Say if they will be asked for `again`."""
         if self._plain and self.base.device.type == "cpu" and (again or "_halves" in vars(self)):
-            return _pooled(self.base, self._halves.reader(self.trained, ids, again), ids, self.pooling)
+            return pooled_from(self.base, self._halves.reader(self.trained, ids, again), ids, self.pooling)
         return pooled(self.base, restored(self.base, self.trained), ids, self.pooling)
 
     @cached_property
@@ -167,7 +167,7 @@ class Tuner:
         def total(batch: Batch, states: Tensor) -> Tensor:
             owner = torch.from_numpy(rows[batch.rows])
             if at is None:
-                states = _pool(states, to_device(batch.attention_mask, device), self.pooling)
+                states = pool(states, to_device(batch.attention_mask, device), self.pooling)
             else:
                 row, place = (batch.input_ids == at).nonzero().T
                 states, owner = states[to_device(row, device), to_device(place, device)], owner[row]
@@ -199,42 +199,3 @@ class Tuner:
             kept |= pieces == at
         kept[bounds[:-1]] = kept[bounds[1:] - 1] = True
         return cut(pieces[kept], np.add.reduceat(kept, bounds[:-1]))
-
-
-def restored(base: Transformer, trained: Mapping[str, Tensor]) -> Any:
-    """The pretrained model with these weights in it, in its fastest precision."""
-    if not trained:
-        return base.body
-    body = shallow_clone(base.placed)
-    body.load_state_dict({name: weight.detach().to(base.device) for name, weight in trained.items()}, False, True)
-    convert(body.requires_grad_(False), base.chosen)
-    return body
-
-
-def pooled(base: Transformer, body: Any, ids: Sequence[Integers], pooling: Pooling) -> Tensor:
-    """One vector for each sequence."""
-    return _pooled(base, lambda batch: base.run(body, base.inputs(batch)), ids, pooling)
-
-
-def _pooled(base: Transformer, states: Callable[[Batch], Tensor], ids: Sequence[Integers], pooling: Pooling) -> Tensor:
-    @torch.no_grad()
-    def forward(batch: Batch) -> Tensor:
-        return _pool(states(batch).float(), to_device(batch.attention_mask, base.device), pooling)
-
-    vectors = torch.zeros(len(ids), base.width, device=base.device)
-    with progress("Scoring", len(ids)) as bar:
-        firsts = range(0, len(ids), BLOCK)
-        blocks = (ids[first : first + BLOCK] for first in firsts)
-        for first, batches in zip(firsts, prefetch(base.batches, blocks), strict=True):
-            for batch in batches:
-                batch.rows += first
-            for batch, part in run_batches(forward, batches, base.device):
-                vectors[to_device(torch.from_numpy(batch.rows), base.device)] = part
-                bar.update(len(part))
-    return vectors
-
-
-def _pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
-    if pooling == "first":
-        return states[:, 0]
-    return states.where(mask[:, :, None] > 0, 0).sum(1) / mask.sum(1, keepdim=True).clamp_min(1)
