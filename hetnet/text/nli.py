@@ -104,5 +104,5 @@ class Entailment(Transformer):
         own = self.splitter.encode("a", add_special_tokens=False)
         own.truncate(1)
         pair = self.splitter.post_process(own, own)
-        bounds = (np.flatnonzero(np.array(pair.special_tokens_mask) == 0)[:, None] + [0, 1]).ravel().tolist()
+        bounds = [at + end for at, special in enumerate(pair.special_tokens_mask) if not special for end in (0, 1)]
         return np.split(np.array(pair.ids), bounds), np.split(np.array(pair.type_ids), bounds)

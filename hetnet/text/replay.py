@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -67,10 +68,11 @@ class Replay:
         with torch.cuda.stream(self.stream):  # libraries set themselves up at their first call, which can't be recorded
             torch.autograd.grad((states := run()).sum(), self.weights)
         gradient, forward, backward = torch.zeros_like(states), torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
+        totals: list[Any] = [weight.grad for weight in self.weights]
         del states
         with torch.cuda.graph(forward, self.pool, self.stream, "thread_local"):
             states = run()
         with torch.cuda.graph(backward, self.pool, self.stream, "thread_local"):
             found = torch.autograd.grad(states, self.weights, gradient)
-            torch._foreach_add_([weight.grad for weight in self.weights], found)  # type: ignore[arg-type]
+            torch._foreach_add_(totals, found)
         return Recording(ids, mask, states.detach(), gradient, forward, backward)
