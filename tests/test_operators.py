@@ -30,7 +30,7 @@ def test_each_step_writes_what_it_declares_and_shares_the_rest(graph):
         assert tensors(graph).keys() == before.keys()
         assert all(tensors(graph)[key] is before[key] and torch.equal(before[key], values[key]) for key in before)
         changed = {key for key, value in tensors(result).items() if value is not before.get(key)}
-        idle = isinstance(step, ops.Reject)  # there is no catch-all
+        idle = isinstance(step, ops.Reject | ops.PickCandidates)  # there is no catch-all, and there are few classes
         assert {key if isinstance(key[0], str) else key[0] for key in changed} == set(() if idle else step.writes)
         graph = result
 

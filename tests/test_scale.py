@@ -12,6 +12,7 @@ from hetnet.graph.sparse import Sparse, chosen_products
 from hetnet.ops import candidates, correction
 from hetnet.ops.choices import Candidates
 from hetnet.ops.search import Cells, nearest
+from hetnet.text import words
 
 LEAVES, FAMILIES = 60, 6
 
@@ -20,9 +21,9 @@ def corpus(size, leaves=LEAVES, noise=1.3):
     """Documents around their leaves, with telling words and authors and a useless column."""
     rng, gold = np.random.default_rng(0), np.arange(size) % leaves
     vectors = rng.normal(size=(leaves, 24))[gold] + noise * rng.normal(size=(size, 24))
-    words = np.where(rng.random((size, 6)) < 0.25, gold[:, None], leaves + rng.integers(40, size=(size, 6)))
+    said = np.where(rng.random((size, 6)) < 0.25, gold[:, None], leaves + rng.integers(40, size=(size, 6)))
     frame = pd.DataFrame({"id": [f"d{row}" for row in range(size)], "gold": [f"c{leaf}" for leaf in gold]})
-    frame["text"] = [" ".join(f"w{word}" for word in row) for row in words]
+    frame["text"] = [" ".join(f"w{word}" for word in row) for row in said]
     frame["author"] = [f"a{a}" for a in np.where(rng.random(size) < 0.6, gold, rng.integers(leaves, size=size))]
     frame["source"] = rng.choice(["web", "phone"], size)
     return frame, vectors
@@ -157,3 +158,12 @@ def test_a_large_input_makes_nothing_as_large_as_documents_by_leaves(monkeypatch
         model = TopDown(encoder=None, device=device, rounds=2, multi_label=True, parent_below=0.01).fit(graph)
     assert model.step(ops.PickCandidates).cells_ and largest.size < 3000 * 1000
     assert (model.predict(graph).to_frame().label == frame.gold).mean() > 0.9
+
+
+def test_words_counted_in_parts_are_those_counted_at_once(monkeypatch):
+    texts = ["", *corpus(50)[0].text, "Café, CAFÉ! 東京 e\u0301"]
+    whole = words.count_words(texts)
+    monkeypatch.setattr(words, "PART", 7)
+    parts = words.count_words(texts)
+    assert whole[0].tolist() == parts[0].tolist() and whole[0][-4:].tolist() == ["café", "東", "京", "é"]
+    assert sorted(zip(*whole[1], whole[2], strict=True)) == sorted(zip(*parts[1], parts[2], strict=True))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hetnet.graph.columns import Values
 from hetnet.graph.copies import label_copies
 from hetnet.graph.corpus import Corpus, find_ids, join_text
-from hetnet.graph.hetgraph import LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF, HetGraph
+from hetnet.graph.hetgraph import LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF, HetGraph, index_lists, per_taxonomy
 
 
 def build_graph(corpus: Corpus, *, apart: bool = False) -> HetGraph:
@@ -29,9 +29,11 @@ def build_graph(corpus: Corpus, *, apart: bool = False) -> HetGraph:
     if corpus.vectors is not None:
         docs.x = torch.from_numpy(corpus.vectors)
 
-    graph.add_nodes("label", taxonomy.ids)
-    nesting = [(parent, child) for child, parents in enumerate(taxonomy.parents) for parent in parents]
-    graph.add_edges(PARENT_OF, np.array(nesting).T)
+    if apart:
+        graph.apart = True
+    names, nesting = _classes(graph)
+    graph.add_nodes("label", names)
+    graph.add_edges(PARENT_OF, nesting)
     graph.add_edges(LABELLED, np.array(corpus.examples).T)
 
     for column in schema.metadata:
@@ -44,6 +46,12 @@ def build_graph(corpus: Corpus, *, apart: bool = False) -> HetGraph:
     for message in label_copies(graph) if corpus.examples else ():
         logging.getLogger("hetnet").warning("%s", message)
     return graph
+
+
+@per_taxonomy
+def _classes(graph: HetGraph) -> tuple[NDArray[np.object_], NDArray[np.int64]]:
+    """Their names, and the edges from parents to children."""
+    return np.array(graph.taxonomy.ids, object), index_lists(graph.taxonomy.parents)[::-1].copy()
 
 
 def _add_links(graph: HetGraph, links: Values, apart: bool) -> None:

@@ -18,7 +18,7 @@ from hetnet.graph.schema import Schema
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.notebook import Displayed
-from hetnet.text.words import tokenise
+from hetnet.text.words import count_words
 
 EdgeType = tuple[str, str, str]
 Derived = TypeVar("Derived")
@@ -88,6 +88,7 @@ class HetGraph(HeteroData, Displayed):
         taxonomy: the classes, in the order of the `label` nodes.
         schema: which columns were read, and how.
         table: those columns, as they were given.
+        apart: set if these are new documents for a fitted model, which has no more use for the classes' words.
     """
 
     taxonomy: Taxonomy
@@ -203,10 +204,9 @@ class HetGraph(HeteroData, Displayed):
     def _build_words(self) -> None:
         if "word" in self.node_types or "doc" not in self.node_types or "text" not in self["doc"]:
             return
-        described = [label.words for label in self.taxonomy.labels]
-        tokens = tokenise([*self["doc"].text, *described])
-        pairs, counts = tokens.counts()
-        of_doc = pairs[0] < self.num_docs
-        self.add_nodes("word", tokens.vocabulary)
-        self.add_edges(CONTAINS, pairs[:, of_doc], counts[of_doc])
-        self.add_edges(DESCRIBED_BY, pairs[:, ~of_doc] - [[self.num_docs], [0]], counts[~of_doc])
+        described = [] if getattr(self, "apart", False) else [label.words for label in self.taxonomy.labels]
+        vocabulary, pairs, counts = count_words(np.append(self["doc"].text, np.array(described, object)))
+        end = np.searchsorted(pairs[0], self.num_docs)
+        self.add_nodes("word", vocabulary)
+        self.add_edges(CONTAINS, np.ascontiguousarray(pairs[:, :end]), counts[:end])
+        self.add_edges(DESCRIBED_BY, pairs[:, end:] - [[self.num_docs], [0]], counts[end:])

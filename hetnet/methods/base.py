@@ -122,9 +122,8 @@ class Method(Component, Displayed):
         if keep is None:
             usual = (self.schema_ if graph is None else graph.schema).keep
             keep = [name for name in usual if find_column(table, name) is not None]
-        kept = pd.DataFrame({name: require_column(table, name, "keeping") for name in as_names(keep)})
-        if self.schema_.id == "id":
-            kept = kept.drop(columns="id", errors="ignore")
+        columns = {name: require_column(table, name, "keeping") for name in as_names(keep)}
+        kept = pd.DataFrame({name: cells for name, cells in columns.items() if not name == self.schema_.id == "id"})
         if graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_.cpu()):
             results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
             return Predictions(graph["doc"].name[: len(table)], self.taxonomy_, kept, **results)
@@ -184,7 +183,7 @@ class Method(Component, Displayed):
                     if not new.all():
                         graph = build_graph(corpus.rows(rows[new.cpu().numpy()]), apart=True).to(device)
                     for step in self.steps_:
-                        graph = step(graph)
+                        step.attach(graph)
                     for name, value in _results(graph).items():
                         if name == "path":  # examples with several classes have made it wider
                             value = F.pad(value, (0, results[name].shape[1] - value.shape[1]), value=-1)

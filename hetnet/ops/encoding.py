@@ -21,6 +21,8 @@ logger = logging.getLogger("hetnet")
 
 # A bare word is an odd text to an encoder; the mean of a few sentences is nearer to documents.
 TEMPLATES = ("{}", "This is about {}.", "It is a {}.", "Topic: {}", "This is {}.")
+MANY_CLASSES, FEW_TEMPLATES = 10_000, 2  # beyond so many, a name is put in only the first few
+PATH_LENGTH = 4  # a class and its nearest ancestors
 
 
 class UsesEncoder(Operator):
@@ -91,9 +93,13 @@ class UsesEncoder(Operator):
         paths = [taxonomy.path(own)[::-1] if self.paths and not c.catch_all else [] for own, c in enumerate(labels)]
         # English sentences around names in another language make those alike.
         templates = ("{}",) if self.source_ == self.by_language[1] else self.templates
+        templates = templates[:FEW_TEMPLATES] if len(labels) > MANY_CLASSES else templates
         kinds = [
             [[] if label.catch_all else [form.format(label.phrase) for form in templates] for label in labels],
-            [[", ".join(labels[step].phrase for step in path)] if len(path) > 1 else [] for path in paths],
+            [
+                [", ".join(labels[step].phrase for step in path[:PATH_LENGTH])] if len(path) > 1 else []
+                for path in paths
+            ],
             [[form.format(word) for word in label.keywords for form in templates[:2]] for label in labels],
             [[label.description] if label.description else [] for label in labels],
         ]

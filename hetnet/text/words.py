@@ -3,6 +3,7 @@
 import string
 import unicodedata
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 SEPARATOR = r"[^\pL\pN\pM]+"
-SENTENCE_END = r"[.!?。][^\pL\pN]*$"
 UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}])"  # each of these characters is a word
+PART = 50_000  # texts
+
+Counts = tuple[NDArray[np.object_], NDArray[np.int64], NDArray[np.int64]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,11 @@ def tokenise(texts: Sequence[str] | NDArray[np.object_]) -> Tokens:
     # Some Arrow releases leave accents decomposed under NFKC, which would change a saved vocabulary.
     normal = [unicodedata.normalize("NFKC", piece) for piece in pieces.dictionary.to_pylist()]
     lower = pc.utf8_lower(pa.array(normal, pa.large_string()))
-    split = pc.split_pattern_regex(pc.replace_substring_regex(lower, UNSPACED, r" \1 "), SEPARATOR)
+    # SEPARATOR, for the characters that occur: compiling all of it takes as long as encoding a short text.
+    kinds = {character: unicodedata.category(character)[0] for character in set("".join(normal))}
+    marks, others = ("".join(rf"\x{{{ord(c):x}}}" for c in kinds if kinds[c] in wanted) for wanted in ("M", "PSZC"))
+    unspaced = lower if max(kinds, default="") < "\u2e80" else pc.replace_substring_regex(lower, UNSPACED, r" \1 ")
+    split = pc.split_pattern_regex(unspaced, f"[ {others}]+")
     flat = split.flatten()
     words = pc.if_else(pc.equal(flat, ""), None, flat).dictionary_encode()
     by_piece = pa.LargeListArray.from_arrays(split.offsets, words.indices.fill_null(-1))
@@ -62,9 +69,29 @@ def tokenise(texts: Sequence[str] | NDArray[np.object_]) -> Tokens:
     word = by_token.flatten().to_numpy().astype(np.int64)
     piece = by_token.value_parent_indices().to_numpy()
     text = spaced.value_parent_indices().to_numpy()[piece].astype(np.int64)
-    stop = pc.match_substring_regex(lower, SENTENCE_END).take(pieces.indices).to_numpy(zero_copy_only=False)
+    ends = pc.match_substring_regex(lower, f"[.!?。][ {others}{marks}]*$")
+    stop = ends.take(pieces.indices).to_numpy(zero_copy_only=False)
     vocabulary = words.dictionary.to_numpy(zero_copy_only=False)
     return Tokens(vocabulary, text, word, (stop.cumsum() - stop)[piece]).where(word >= 0)
+
+
+def count_words(texts: Sequence[str] | NDArray[np.object_]) -> Counts:
+    """The vocabulary, and `Tokens.counts`. Many texts are read in parts, on all cores."""
+
+    def count(start: int) -> Counts:
+        tokens = tokenise(texts[start : start + PART])
+        pairs, counts = tokens.counts()
+        pairs[0] += start
+        return tokens.vocabulary, pairs, counts
+
+    if len(texts) <= PART:
+        return count(0)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        vocabularies, pairs, counts = zip(*pool.map(count, range(0, len(texts), PART)), strict=True)
+    word, vocabulary = pd.factorize(np.concatenate(vocabularies))
+    for part, own in zip(pairs, np.split(word, np.cumsum(list(map(len, vocabularies)))), strict=False):
+        part[1] = own[part[1]]
+    return vocabulary, np.concatenate(pairs, 1), np.concatenate(counts)
 
 
 def stop_words(vocabulary: NDArray[np.object_]) -> NDArray[np.bool_]:
