@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hetnet.text.words import SEPARATOR, UNSPACED, Tokens, tokenise
+from hetnet.text.words import UNSPACED, Tokens, tokenise
 
 CHARS_PER_WORD = 64  # no more of a text is looked at, however few words it has
 BLOCK = 4096  # texts whose characters are classed together
@@ -78,9 +78,8 @@ def spans(texts: Sequence[str]) -> tuple[Integers, Integers, Integers]:
     codes = np.frombuffer(" ".join(["", *texts, ""]).encode("utf-32-le"), np.uint32)
     used = np.flatnonzero(np.bincount(codes))
     chars = pc.utf8_lower(pa.array(map(chr, used), pa.string()))
-    apart, alone = (
-        pc.match_substring_regex(chars, form).to_numpy(zero_copy_only=False) for form in (SEPARATOR, UNSPACED)
-    )
+    apart = np.array([unicodedata.category(char)[0] not in "LNM" for char in chars.to_pylist()])
+    alone = pc.match_substring_regex(chars, UNSPACED).to_numpy(zero_copy_only=False)
     table = np.zeros(used[-1] + 1, np.int8)
     table[used] = ~apart * (1 + alone)
     kind = table[codes]
