@@ -15,6 +15,17 @@ def read_corpus(folder: Path, keywords: bool = False) -> tuple[list[dict[str, An
     return docs, [{key: value for key, value in label.items() if keywords or key != "keywords"} for label in classes]
 
 
+def enlarged(docs: list[dict[str, Any]], size: int) -> list[dict[str, Any]]:
+    """That many documents. A copy begins at a later word and ends in its number, so no cache knows it."""
+
+    def copied(doc: dict[str, Any], number: int) -> dict[str, Any]:
+        words = doc["text"].split()
+        text = " ".join([*words[number:], *words[:number], str(number)])
+        return doc | {"id": f"{doc['id']}-{number}", "text": text} if number else doc
+
+    return [copied(docs[row % len(docs)], row // len(docs)) for row in range(size)]
+
+
 def metadata_columns(docs: list[dict[str, Any]]) -> list[str]:
     """Every column but the id, the text, the gold labels and the links."""
     return list(metadata_roles(docs[0]))

@@ -24,7 +24,7 @@ from typing import Any
 
 import psutil
 import torch
-from corpora import hardware, metadata_columns, read_corpus
+from corpora import enlarged, hardware, metadata_columns, read_corpus
 from torch.profiler import ProfilerActivity, profile
 from tqdm import tqdm
 
@@ -37,17 +37,6 @@ PACKAGE = str(Path(hetnet.__file__).parent) + os.sep
 TICK = 0.005  # seconds between two looks at the main thread
 SHOWN, LEAST = 4, 0.05  # lines of code for an operator, and the seconds that one must have taken
 GRACE = 40  # seconds beyond the cap after which a process that hangs is ended
-
-
-def enlarged(docs: list[dict[str, Any]], size: int) -> list[dict[str, Any]]:
-    """That many documents. A copy begins at a later word and ends in its number, so no cache knows it."""
-
-    def copied(doc: dict[str, Any], number: int) -> dict[str, Any]:
-        words = doc["text"].split()
-        text = " ".join([*words[number:], *words[:number], str(number)])
-        return doc | {"id": f"{doc['id']}-{number}", "text": text} if number else doc
-
-    return [copied(docs[row % len(docs)], row // len(docs)) for row in range(size)]
 
 
 def build(folder: Path, size: int | None) -> hetnet.HetGraph:

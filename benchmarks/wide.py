@@ -4,7 +4,8 @@ python benchmarks/wide.py WORDNET auto|exact|explore [--size 100000]
 
 WORDNET is the folder with `data.noun` of Princeton's WordNet 3.0, as in Debian's wordnet-base. A class is a synset,
 named by its first word and placed below its hypernyms. The documents are the leaves' definitions, then their example
-sentences, then inner classes' definitions, which aren't scored. `exact` is Auto with an exact search for candidates, and `explore` is TaxoClass's exploration.
+sentences, then inner classes' definitions, which aren't scored. `exact` is Auto with an exact search for candidates,
+and `explore` is TaxoClass's exploration.
 """
 
 import argparse

@@ -16,7 +16,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, BertTokenizer
 import hetnet
 from hetnet.errors import EncoderError
 from hetnet.kernels import quantised
-from hetnet.text import sentence_model, vector_cache
+from hetnet.text import language, sentence_model, vector_cache
 from hetnet.text.batcher import Batcher
 from hetnet.text.batching import rust_side
 from hetnet.text.bert import read_bert
@@ -104,7 +104,7 @@ def test_word_by_word_tokenising_gives_the_librarys_pieces():
     library = AutoTokenizer.from_pretrained(folder := model_folder(obtain(DEFAULT_ENCODER)))
     batcher, expected = Batcher(read_bert(folder)[1], 0, 24, 500), library(texts, truncation=True, max_length=24)
     assert batcher.space is not None
-    for batch in batcher(texts):
+    for batch in batcher(texts) + batcher(texts[:7]):
         for row, ids, mask in zip(batch.rows, batch.input_ids, batch.attention_mask, strict=True):
             assert ids[mask].tolist() == expected["input_ids"][row]
 
@@ -158,6 +158,15 @@ def test_int8_products_never_saturate():
     layer.weight.data[::2] *= -1
     linear = Int8Linear(layer)
     np.testing.assert_allclose(linear(np.full((5, 64), 255, np.uint8))[0], 255 * linear.affine[0], rtol=1e-5)
+
+
+def test_plain_english_needs_no_identifier(monkeypatch):
+    english = ["The train to the coast is late and full."] * 9
+    dutch = ["Het was de laatste trein, en we weten niet of hij vol is."] * 3
+    assert language.foreign_language(english[:4] + dutch) == "nl"
+    assert language.foreign_language(dutch) == "nl"
+    monkeypatch.setattr(language, "_identifier", None)
+    assert language.foreign_language(english) is None
 
 
 def test_gelu_kernel_is_close_to_exact():

@@ -22,7 +22,7 @@ TIMEOUT = 10  # seconds for a cluster to answer
 def check_ray(address: str) -> None:
     """Raise unless Ray is installed and the address leads somewhere. Ray itself would try for many minutes."""
     if find_spec("ray") is None:
-        raise InputError("Ray isn't installed. Install hetnet with its extra: pip install 'hetnet[ray]'.")
+        raise InputError("Ray isn't installed. In hetnet's folder, run: pip install '.[ray]'")
     if address in ("local", "auto"):
         return
     host, _, port = address.rpartition(":")

@@ -17,7 +17,8 @@ logger = logging.getLogger("hetnet")
 
 THREADS = 4  # at most, for a worker on CPUs
 SHARES = 4  # batches that each worker should get at least, so that all end at about the same time
-RETRIES = 5  # of a batch whose worker died
+CPU_BATCH = 4096  # rows
+PATIENCE = 3600  # seconds without a result, as when one batch kills every worker that tries it
 
 Work = Callable[[Any], Any]
 Prepare = Callable[[str, str], Work]
@@ -41,9 +42,10 @@ class Cluster:
         """
         import ray
         import ray.data
+        from ray.data.exceptions import ExecutionTimeoutError
 
         # References go in lists, which Ray passes on unopened.
-        size = min(BATCH, -(-rows // (SHARES * self.workers)))
+        size = min(BATCH if self.gpus else CPU_BATCH, -(-rows // (SHARES * self.workers)))
         source = ray.data.range(1, override_num_blocks=1)
         _configure(source.context)
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
@@ -63,7 +65,6 @@ class Cluster:
             batch_size=1,
             num_cpus=self.cpus,
             num_gpus=self.gpus,
-            max_task_retries=RETRIES,
         )
         try:
             for block in results.iter_batches(batch_size=None, batch_format="pyarrow"):
@@ -71,7 +72,7 @@ class Cluster:
                     if isinstance(result, HetnetError):
                         raise result
                     yield result
-        except ray.exceptions.RayError as error:
+        except (ray.exceptions.RayError, ExecutionTimeoutError) as error:
             raise HetnetError(
                 f"Ray's workers failed: {first_line(getattr(error, 'cause', None) or error)}. "
                 "Check that every machine has this version of hetnet, and enough memory."
@@ -104,7 +105,7 @@ def connected(address: str | None, device: Device = "auto") -> Iterator[Cluster 
 def _configure(context: Any) -> None:
     context.execution_options.preserve_order = True
     context.target_max_block_size = context.target_min_block_size = 1  # so that every batch is a block of its own
-    context.execution_no_progress_timeout_s = -1  # a batch may take long on a CPU
+    context.execution_no_progress_timeout_s = PATIENCE
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
 

@@ -14,6 +14,7 @@ from hetnet.text.batching import CHARS_PER_TOKEN, Batch, frame, like_lengths
 
 Integers = NDArray[np.int64]
 
+FEW = 8  # texts, among which a search for repeated words doesn't pay
 WORDS_PER_LINE = 256  # distinct words that the tokenizer gets as one text
 
 
@@ -25,7 +26,7 @@ class Batcher:
         self.before, self.after = frame(tokenizer)
         self.specials = len(self.before) + len(self.after)
         self.space: int | None = None
-        if _reads_word_by_word(tokenizer):
+        if reads_word_by_word(tokenizer):
             tokenizer.add_tokens([AddedToken(" ", normalized=False)])
             self.space = tokenizer.token_to_id(" ")
 
@@ -70,6 +71,8 @@ class Batcher:
         """The texts' own pieces in a row, and the bounds between the texts."""
         if self.space is None:
             return self._tokenised(texts)
+        if len(texts) < FEW:  # a tab parts words just the same, and gets no piece
+            return self._tokenised([text.replace(" ", "\t") for text in texts])
         # The tokenizer is slow beside a GPU, and most words are repeats: it reads each distinct one once.
         words = pc.split_pattern(pa.array(texts, pa.large_string()), " ")
         coded = words.values.dictionary_encode()
@@ -85,7 +88,7 @@ class Batcher:
         return np.fromiter(chain.from_iterable(ids), np.int64), np.cumsum([0, *map(len, ids)])
 
 
-def _reads_word_by_word(tokenizer: Tokenizer) -> bool:
+def reads_word_by_word(tokenizer: Tokenizer) -> bool:
     """Whether what stands between two spaces gets the same pieces anywhere, as with BERT's."""
     added = tokenizer.get_added_tokens_decoder()
     return (

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -51,7 +50,7 @@ class Batch:
 
 def _padded(values: Sequences, rows: NDArray[np.int64], mask: torch.Tensor, fill: int) -> torch.Tensor:
     padded = np.full(mask.shape, fill, np.int64)
-    padded[mask.numpy()] = np.fromiter(chain.from_iterable(values[row] for row in rows), np.int64)
+    padded[mask.numpy()] = np.concatenate([values[row] for row in rows.tolist()])
     return torch.from_numpy(padded)
 
 

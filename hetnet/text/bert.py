@@ -123,7 +123,9 @@ class Bert(nn.Module):
 def read_bert(folder: Path) -> tuple[Bert, Tokenizer] | None:
     """The model in float32 and its tokenizer; None unless it is a BERT, then mean or first-token pooling."""
     try:
-        files = {name: json.loads((folder / f"{name}.json").read_bytes()) for name in (*USUAL, "modules")}
+        paths = {name: folder / f"{name}.json" for name in (*USUAL, "modules")}
+        files = {name: json.loads(path.read_bytes()) for name, path in paths.items() if path.exists()}
+        files.setdefault("config_sentence_transformers", {})  # which older models lack
         if not _is_usual(files) or (folder / "adapter_config.json").exists():
             return None
         options = files["1_Pooling/config"]

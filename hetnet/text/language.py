@@ -1,5 +1,6 @@
 """Whether a corpus is in English."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -9,6 +10,11 @@ SAMPLE, OPENING = 200, 300  # texts, and characters of each
 FOREIGN = 0.15  # the share of other languages from which an English encoder loses more than it gains
 CLEAR = 0.03  # of the sample, which the commonest of them must have: guesses at names and codes scatter
 ENGLISH = ("en", "pcm")  # telegraphic English is often taken for Nigerian Pidgin
+# Loading the identifier takes half a second, which is spared if this share of texts each has two of these words.
+PLAINLY = 0.9
+GLUE = re.compile(  # without those that are common in other languages, such as is, of, was and we
+    r"\b(?:after|and|are|as|at|by|for|from|has|have|his|it|its|not|on|that|the|they|this|to|which|with|you)\b"
+)
 
 
 def foreign_language(texts: Sequence[str]) -> str | None:
@@ -19,6 +25,8 @@ def foreign_language(texts: Sequence[str]) -> str | None:
 
 @lru_cache(maxsize=1)
 def _commonest(sample: tuple[str, ...]) -> str | None:
+    if sum(text.isascii() and len(set(GLUE.findall(text.lower()))) >= 2 for text in sample) >= PLAINLY * len(sample):
+        return None
     votes: dict[str, float] = defaultdict(float)
     for text in sample:
         language, probability = _identifier().classify(text)
