@@ -1,11 +1,13 @@
 """Models that a release saved must open in every later one, and predict the same.
 
 Run this file with methods' names to add their fixtures in the present format. It leaves the existing ones alone.
+The name `candidates` is an Auto that scores only some of the leaves.
 """
 
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,9 +36,17 @@ def test_every_method_has_a_fixture():
     assert {Path(case).name for case in CASES} >= {*METHODS, *BASELINES}
 
 
-def test_an_auto_of_format_2_can_be_updated_and_one_of_format_1_says_why_not():
-    model = hetnet.load(FIXTURES / "format-2" / "auto")
+@pytest.mark.parametrize("case", ["format-2/auto", "format-3/auto", "format-3/candidates"])
+def test_a_saved_auto_can_be_explained_updated_and_saved_again(case, tmp_path):
+    model, recorded = hetnet.load(FIXTURES / case), json.loads((FIXTURES / f"{case}.json").read_text())
+    assert str(model.explain(doc=recorded["docs"][-1], vectors=recorded["vectors"][-1:]))
+    assert len(model.suggest(3)) == 3
     assert len(model.update(examples={"d20": model.taxonomy_.ids[-1]}).predictions) == 50
+    model.save(tmp_path)
+    assert hetnet.load(tmp_path).results_["label"].equal(model.results_["label"])
+
+
+def test_an_auto_of_format_1_says_why_it_cannot_be_updated():
     with pytest.raises(hetnet.HetnetError, match="fit it again"):
         hetnet.load(FIXTURES / "format-1" / "auto").update(add="more")
 
@@ -46,7 +56,7 @@ def add_fixture(name, folder):
     frame = (lettered if name in LANGUAGE_METHODS else worded)(0, size=55)
     frame = frame.assign(cites=[[f"d{row % 5}", f"book{row % 3}"] for row in range(55)])
     examples = dict(zip(frame.id[:10], frame.gold[:10], strict=True))
-    own = name in ("auto", "nearest")
+    own = name in ("auto", "candidates", "nearest")
     vectors = np.random.default_rng(0).normal(np.eye(8)[np.arange(55) % 5], 0.5).round(2) if own else None
     fitted, new = (None, None) if vectors is None else (vectors[:50], vectors[48:].tolist())
     graph = hetnet.read(
@@ -56,7 +66,8 @@ def add_fixture(name, folder):
     options = {"tfidf": {}, "metapath2vec": {"dim": 8}, "textgcn": {"dim": 8}}.get(name, options)
     if name in LANGUAGE_METHODS:
         options = small_options(name, ENCODER.name) | {"precision": "float32"}
-    model = method_class(name)(device="cpu", **options).fit(graph)
+    kind = partial(hetnet.Auto, candidates=3) if name == "candidates" else method_class(name)
+    model = kind(device="cpu", **options).fit(graph)
     for step in model.steps_ if name in LANGUAGE_METHODS else ():
         step.relocate(ENCODER.name)  # and not its full path
     model.save(folder / name)

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,8 +16,8 @@ ABANDONED = 3600  # seconds without a write
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield an empty scratch file that takes the place of `path` if the block succeeds."""
+def replacing(path: Path, name: Callable[[], str] | None = None) -> Iterator[Path]:
+    """Yield an empty scratch file that takes the place of `path`, or a `name` beside it, if the block succeeds."""
     target = Path(os.path.realpath(path))  # write through a symbolic link
     scratch = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
@@ -31,7 +31,7 @@ def replacing(path: Path) -> Iterator[Path]:
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
         scratch.chmod(mode)  # some writers make the file anew
-        scratch.replace(target)
+        scratch.replace(target.with_name(name()) if name else target)
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror or error}. Choose another place.") from error
     finally:

@@ -10,7 +10,7 @@ import xxhash
 from hetnet.errors import FormatError, InputError, first_line
 from hetnet.storage.atomic import check_writable, replacing
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "model.json"
 TENSORS = "tensors-*.safetensors"
 

@@ -1,6 +1,8 @@
 """Nested state to safetensors plus JSON, and back. Loading runs no code."""
 
+import hashlib
 import re
+from collections import Counter
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -10,6 +12,7 @@ import safetensors.torch
 import torch
 import xxhash
 
+from hetnet.errors import first_line
 from hetnet.storage.atomic import drop_abandoned, replacing
 from hetnet.storage.manifest import MANIFEST, TENSORS, check_destination, damaged, read_manifest, write_manifest
 
@@ -23,13 +26,15 @@ def save_state(folder: Path, state: dict[str, Any]) -> None:
     check_destination(folder)
     tensors: dict[str, torch.Tensor] = {}
     tree = _split(state, tensors, {})
-    content = safetensors.torch.save(tensors)
-    name = _name_of(content)
     versions = {library: version(library) for library in ("hetnet", "torch", "transformers")}
-    earlier = _tensors_in_use(folder)
+    earlier, name = _tensors_in_use(folder), ""
     try:
-        with replacing(folder / name) as scratch:
-            scratch.write_bytes(content)
+        with replacing(folder / TENSORS.replace("*", "new"), lambda: name) as scratch:
+            try:
+                safetensors.torch.save_file(_unshared(tensors), scratch)
+            except safetensors.SafetensorError as error:  # as for a full disk
+                raise OSError(first_line(error)) from error
+            name = _name_of(scratch)
         write_manifest(folder, {"versions": versions, "tensors": name, "state": tree})
     finally:
         # Other tensor files may be those of a run that is saving to the same folder.
@@ -46,12 +51,12 @@ def load_state(folder: Path, device: torch.device) -> tuple[dict[str, Any], int]
     manifest = read_manifest(folder)
     name = Path(manifest["tensors"]).name
     try:
-        content = (folder / name).read_bytes()
+        if _name_of(folder / name) != name:
+            raise damaged(folder, f"{name} was cut short or changed")
+        mapped = safetensors.torch.load_file(folder / name)
     except OSError as error:
         raise damaged(folder, f"{name}: {error.strerror}") from error
-    if _name_of(content) != name:
-        raise damaged(folder, f"{name} was cut short or changed")
-    tensors = {key: tensor.to(device) for key, tensor in safetensors.torch.load(content).items()}
+    tensors = {key: tensor.to(device, copy=True) for key, tensor in mapped.items()}
     return _join(manifest["state"], tensors), manifest["format"]
 
 
@@ -63,15 +68,25 @@ def _tensors_in_use(folder: Path) -> str:
     return ""
 
 
-def _name_of(content: bytes) -> str:
-    return TENSORS.replace("*", xxhash.xxh3_64_hexdigest(content))
+def _name_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return TENSORS.replace("*", hashlib.file_digest(file, xxhash.xxh3_64).hexdigest())
+
+
+def _unshared(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """On the CPU, and copied only where safetensors would refuse two views of one memory."""
+    users = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
+    return {
+        key: tensor.to("cpu", copy=users[tensor.untyped_storage().data_ptr()] > 1).contiguous()
+        for key, tensor in tensors.items()
+    }
 
 
 def _split(node: Any, tensors: dict[str, torch.Tensor], keys: dict[int, str]) -> Any:
     if isinstance(node, torch.Tensor):
         if id(node) not in keys:  # a tensor that several operators hold is stored once
             keys[id(node)] = str(len(keys))
-            tensors[keys[id(node)]] = node.detach().to("cpu", copy=True).contiguous()
+            tensors[keys[id(node)]] = node.detach()
         return {"$tensor": keys[id(node)]}
     if isinstance(node, dict):
         return {key: _split(value, tensors, keys) for key, value in node.items()}
