@@ -52,7 +52,7 @@ def test_two_workers_of_which_one_is_killed_give_the_local_result(cli, tiny, tmp
                 if len(list(marks.iterdir())) > 1:
                     break
                 time.sleep(0.1)
-            if batch[0] == 200 and not (tmp_path / "killed").exists():
+            if batch[0] >= 200 and not (tmp_path / "killed").exists():
                 (tmp_path / "killed").touch()
                 os.kill(os.getpid(), signal.SIGKILL)
             return result

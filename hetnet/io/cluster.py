@@ -45,6 +45,7 @@ def session(address: str) -> Iterator[None]:
     check_ray(address)
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Ray Data's own workers draw an error line from it
         import ray
 
         if not ray.is_initialized():

@@ -46,7 +46,7 @@ class Cluster:
 
         # References go in lists, which Ray passes on unopened.
         size = min(BATCH if self.gpus else CPU_BATCH, -(-rows // (SHARES * self.workers)))
-        source = ray.data.range(1, override_num_blocks=1)
+        source = ray.data.from_blocks([_block(None)])  # `range` would wait for a core, and the workers hold them all
         _configure(source.context)
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         results = source.map_batches(
