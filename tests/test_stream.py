@@ -41,7 +41,9 @@ def cells(table):
 
 
 FILES = {
-    "title.csv": 'Export\n\nid;text;text;\n1;"a\nb";x;\n\n;;;\n2;"c ""d""";y\n3;é;z;late\n4;e\n5;f\n6;g\n'.encode("utf-16"),
+    "title.csv": 'Export\n\nid;text;text;\n1;"a\nb";x;\n\n;;;\n2;"c ""d""";y\n3;é;z;late\n4;e\n5;f\n6;g\n'.encode(
+        "utf-16"
+    ),
     "late.csv": ("id,text\r\n" + "1,plain\r\n" * 9 + "2,café\r\n").encode("cp1252"),
     "mac.csv": b"id,text\r" + b"1,plain\r" * 9,
     "late.tsv": b'id\ttext\n1\t"quoted"\n' + b"2\tplain\n" * 9 + b'3\t"Hi" she said\n',

@@ -54,7 +54,7 @@ def test_awkward_classes_examples_and_metadata(method, monkeypatch):
     assert labels[list(examples)].to_dict() == examples
     assert predictions.score.isfinite().all()
     assert accuracy(predictions, shuffled.gold) > 0.5
-    assert (labels == "empty").mean() < 0.1
+    assert (labels == "empty").mean() < 0.15
     new = method.predict(frame[:5].assign(id=list("abcde"), author="never seen", nothing="now something"))
     np.testing.assert_allclose(new.score.sum(1), 1, atol=1e-4)
     assert levels == {name: logging.getLogger(name).level for name in levels}

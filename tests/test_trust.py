@@ -104,7 +104,8 @@ def test_several_paths_survive_examples_saving_and_evaluation(repos, new_repos, 
     model = fit(graph, multi_label=True, parent_below=0.3)
     frame = model.predict(graph).to_frame()
     assert frame.labels[0] == ["ml", "nlp", "web", "frontend"]
-    assert (frame.labels[1:].map(len) > 2).any()
+    blends = repos.assign(description=repos.description + " " + repos.description[::-1].to_numpy(), owner="", topics="")
+    assert (model.predict(blends).to_frame().labels.map(len) > 2).sum() > 5
     assert (
         hetnet.evaluate(frame, list(GOLD))["example_f1"]
         == hetnet.evaluate(frame, list(GOLD), labels=CLASSES)["example_f1"]
