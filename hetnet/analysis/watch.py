@@ -78,9 +78,15 @@ def watched(call: Callable[[HetGraph], Any], who: str, faults: list[str]) -> Cal
 
 def watch_step(step: Operator, faults: list[str]) -> None:
     """Have the step note in `faults` what it changes while it learns or attaches."""
-    name, forward = type(step).__name__, step.forward
-    step.__dict__["fit_transform"] = watched(step.fit_transform, f"{name}.learn", faults)
-    step.__dict__["forward"] = watched(lambda graph: forward(copy.copy(graph)), f"{name}.attach", faults)
+    name, attach = type(step).__name__, step.attach
+    on_copy = watched(lambda graph: attach(copy.copy(graph)), f"{name}.attach", faults)
+
+    def twice(graph: HetGraph) -> None:
+        if getattr(step, "fitted_", False):
+            on_copy(graph)
+        attach(graph)
+
+    step.__dict__.update(fit_transform=watched(step.fit_transform, f"{name}.learn", faults), attach=twice)
 
 
 def _differing(before: dict[str, Any], after: dict[str, Any]) -> list[str]:

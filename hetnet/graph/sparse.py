@@ -151,9 +151,11 @@ class Sparse:
 
     def where(self, keep: Tensor) -> "Sparse":
         """Only the entries that `keep` marks."""
-        if len(kept := keep.nonzero()[:, 0]) == len(keep):
-            return self
-        row, col, weight = (part.index_select(0, kept) for part in (self.row, self.col, self.weight))
+        return self if len(kept := keep.nonzero()[:, 0]) == len(keep) else self.entries(kept)
+
+    def entries(self, places: Tensor) -> "Sparse":
+        """Only the entries at these places in `weight`."""
+        row, col, weight = (part.index_select(0, places) for part in (self.row, self.col, self.weight))
         return Sparse(row, col, weight, self.shape)
 
     def with_columns(self, position: Tensor, size: int) -> "Sparse":

@@ -4,7 +4,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-Floats, Indices = NDArray[np.float32], NDArray[np.int64]
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
 
 
 @njit(nogil=True, cache=True)

@@ -10,7 +10,8 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-Floats, Indices = NDArray[np.float32], NDArray[np.int64]
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
 
 ROWS = 8192  # that a thread takes at a time
 SCANNED = 8  # a row up to this many times as long as the chosen columns is read whole; a longer one is searched

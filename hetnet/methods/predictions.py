@@ -93,7 +93,8 @@ class Predictions(Displayed):
                 "Use top(k), or take them for each part of split(rows)."
             )
         table = torch.zeros(len(self), len(self.taxonomy)).scatter_add_(1, self._candidates(), self.score)
-        pairs = [(leaf, up) for leaf in self.taxonomy.leaves for up in self.taxonomy.ancestors[leaf]]
+        scored = self.taxonomy.leaves if self.candidate is None else self._candidates().unique().tolist()
+        pairs = [(leaf, up) for leaf in scored for up in self.taxonomy.ancestors[leaf]]
         leaf, ancestor = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
         for rows in table.split(PAIRS // (len(pairs) + 1) + 1):
             rows.index_add_(1, ancestor, rows[:, leaf]).clamp_(max=1)

@@ -53,6 +53,8 @@ class MatchNames(Operator):
     writes = (("doc", "logit"),)
 
     def learn(self, graph: HetGraph) -> None:
+        self.vectors_: Tensor
+        self.bias_: Tensor
         docs, choices = graph["doc"], choices_of(graph)
         vectors, stand_ins = leaf_vectors(graph, self.ancestors, self.relatives), choices.stand_ins(docs.h)
         shared = self.aim(graph, vectors, stand_ins)._shared(graph, choices)

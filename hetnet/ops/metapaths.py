@@ -132,7 +132,7 @@ def _heaviest(walks: Sparse, hop: Sparse, budget: int) -> Sparse:
     order = order[walks.row[order].argsort(stable=True)]
     lengths = hop.lengths[walks.col[order]]
     before = lengths.cumsum(0) - lengths
-    return walks.where(order[before - before[(walks.lengths.cumsum(0) - walks.lengths)[walks.row]] < budget])
+    return walks.entries(order[before - before[(walks.lengths.cumsum(0) - walks.lengths)[walks.row]] < budget])
 
 
 def _advance(walks: Sparse, hop: Sparse, keys: Tensor, most: int) -> Sparse:

@@ -194,7 +194,7 @@ def agreement(
     weight = support / (support + 0.5)
     weighted, total = weight * own, weight.sum().clamp_min(1e-9)
     sums = choices.totals(weighted)
-    usual = shares if isinstance(choices, Candidates) else (weight * others).sum(0) / total
+    usual = shares if shares is not None and isinstance(choices, Candidates) else (weight * others).sum(0) / total
     covariance, variance = (weighted * others).sum() - sums @ usual, (weighted * own).sum() - sums @ sums / total
     return float((covariance / (variance + 1)).clamp(0, 1))
 

@@ -45,7 +45,7 @@ def class_marks(nodes: Nodes, label: NDArray[np.int64], points: Points) -> Marks
     found = np.unique(label[label >= 0])
     found = found[np.argsort(-counts[found], kind="stable")[:MOST_MARKED]]
     names, size = class_names(nodes.taxonomy), 8 if len(found) <= 100 else 4
-    spans = np.searchsorted(label[by_class], np.c_[found, found + 1])
+    spans = np.c_[label[by_class].searchsorted(found), label[by_class].searchsorted(found + 1)]
     at = np.array([densest(points[by_class[start:end]]) for start, end in spans.tolist()], np.complex64)
     marker = {"size": size, "color": style.INK, "line": {"color": "white", "width": size / 8}}
     return Marks("class", [names[own] for own in found], counts[found], at, marker)
