@@ -151,7 +151,9 @@ def test_removed_edges_stay_removed(graph):
     del data[LINKS]
     back = hetnet.from_pyg(data.subgraph({"doc": torch.arange(5, 100)}))
     model = hetnet.Auto(encoder=None, rounds=1).fit(back)
-    assert torch.equal(hetnet.read(back.table, **COLUMNS, labels=TREE, vectors=back["doc"].x)["doc"].key, model.keys_)
+    assert torch.equal(
+        hetnet.read(back.table, **COLUMNS, labels=TREE, vectors=back["doc"].x)["doc"].key, model.keys_.cpu()
+    )
     assert hetnet.crosstab(model, "author", docs=back).to_numpy().sum() == 5
     model.update(examples={"d50": "music"})
     assert [model.graph_[edge].num_edges for edge in (has, LINKS, LINKS_OUTSIDE)] == [5, 0, 95]

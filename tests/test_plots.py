@@ -124,7 +124,7 @@ def test_a_users_own_method_with_hundreds_of_classes_in_a_dag():
 
     leaves = [{"id": f"c{n}", "parents": [f"p{n % 5}", f"p{n % 3}"]} for n in range(300)]
     texts = [f"word{n % 290} text" for n in range(870)]
-    model = Own().fit(hetnet.read(texts, labels=[{"id": f"p{n}"} for n in range(5)] + leaves))
+    model = Own(device="cpu").fit(hetnet.read(texts, labels=[{"id": f"p{n}"} for n in range(5)] + leaves))
     figure = plot.map(model)
     assert set(by_name(figure)) <= {"class", "p0", "p1", "p2", "p3", "p4"}
     assert len(figure.data[-1].x) == 290 > 45 >= len(figure.layout.annotations)

@@ -1,6 +1,5 @@
 """Edges as a matrix that multiplies dense ones, alike on every device."""
 
-import copy
 from functools import cached_property
 from typing import Any, overload
 
@@ -9,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 SCIPY_FROM = 10_000  # entries from which a product of two of these on the CPU is worth handing to SciPy
+FULL, SHORT = 16, 64  # a row counts as full with an entry in every 16th column, and more than 64
 GPU_BLOCK = 1 << 27  # numbers that a GPU gathers at a time
 
 
@@ -19,12 +19,28 @@ class Sparse:
     repeatable on a GPU too, and a row's result doesn't depend on the other rows.
     """
 
+    _regular = False
+
     def __init__(self, row: Tensor, col: Tensor, weight: Tensor | None, shape: tuple[int, int]) -> None:
         weight = torch.ones(len(row), device=row.device) if weight is None else weight.float()
         if (row[1:] < row[:-1]).any():
             row, order = row.sort(stable=True)
             col, weight = col[order], weight[order]
         self.row, self.col, self.weight, self.shape = row, col, weight, shape
+
+    @classmethod
+    def regular(cls, col: Tensor, weight: Tensor, width: int) -> "Sparse":
+        """From rows of one length, in each of which the columns rise. Nothing is copied, and `row` is made on demand."""
+        matrix = object.__new__(cls)
+        matrix.col, matrix.weight, matrix.shape = col.flatten(), weight.flatten(), (len(col), width)
+        vars(matrix)["_starts"] = torch.arange(len(col) + 1, device=col.device) * col.shape[1]
+        matrix._regular = True
+        return matrix
+
+    @cached_property
+    def row(self) -> Tensor:
+        """Each entry's row."""
+        return torch.repeat_interleave(self.lengths)
 
     @overload
     def __matmul__(self, other: Tensor) -> Tensor: ...
@@ -73,7 +89,7 @@ class Sparse:
         lengths = F.pad(self.lengths, (0, 1))[rows]
         row = torch.repeat_interleave(lengths)
         entry = torch.arange(len(row), device=row.device) + (self._starts[rows] - lengths.cumsum(0) + lengths)[row]
-        return Sparse(row, self.col[entry], self.weight[entry], (len(rows), self.shape[1]))
+        return Sparse(row, self.col[entry].long(), self.weight[entry], (len(rows), self.shape[1]))
 
     def compacted(self) -> tuple["Sparse", Tensor]:
         """The matrix without its empty columns, and which columns are left."""
@@ -121,7 +137,7 @@ class Sparse:
         if self.row.is_cpu:
             from hetnet.kernels.sparse import by_rows, sparse_products
 
-            return by_rows(sparse_products, columns, self._arrays, other._ordered._arrays, other.shape[1])
+            return by_rows(sparse_products, columns, self._arrays, *other._by_length)
         parts, step = [], max(1, GPU_BLOCK // columns.shape[1] * self.shape[0] // max(len(self.row), 1))
         for rows in torch.arange(self.shape[0], device=columns.device).split(step):
             part = self.rows(rows)
@@ -131,8 +147,13 @@ class Sparse:
         return torch.cat(parts)
 
     @cached_property
-    def _ordered(self) -> "Sparse":
-        return copy.copy(self.merged())
+    def _by_length(self) -> tuple[Any, ...]:
+        """The arrays with rising columns; each row's place among the full ones, or -1; and those as a dense table."""
+        ordered = self if self._regular else self.merged()
+        full = (ordered.lengths > max(self.shape[1] // FULL, SHORT)).nonzero()[:, 0]
+        place = full.new_full((self.shape[0],), -1, dtype=torch.int32)
+        place[full] = torch.arange(len(full), dtype=torch.int32)
+        return ordered._arrays, place.numpy(), ordered.rows(full).dense().numpy()
 
     @property
     def _arrays(self) -> tuple[Any, ...]:

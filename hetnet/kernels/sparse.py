@@ -55,13 +55,17 @@ def sparse_products(
     result: Floats,
     left: tuple[Indices, Indices, Floats],
     right: tuple[Indices, Indices, Floats],
-    width: int,
+    place_in_full: NDArray[np.int32],
+    full: Floats,
 ) -> None:
-    """Of `left @ right`, each given as row starts, columns and weights. The columns of `right` rise in each row."""
+    """Of `left @ right`, each given as row starts, columns and weights. The columns of `right` rise in each row.
+
+    Its long rows come again in `full`, at their `place_in_full`.
+    """
     starts, middle, weight = left
     others, column, value = right
     count = columns.shape[1]
-    place_of, sums = np.full(width, count, np.int32), np.zeros(count + 1, np.float32)
+    place_of, sums = np.full(full.shape[1], count, np.int32), np.zeros(count + 1, np.float32)
     for row in range(first, last):
         chosen = columns[row]
         for place in range(count):
@@ -69,22 +73,23 @@ def sparse_products(
         sums[:] = 0
         for entry in range(starts[row], starts[row + 1]):
             begin, end, share = others[middle[entry]], others[middle[entry] + 1], weight[entry]
-            if end - begin <= SCANNED * count and end - begin < width:
+            if place_in_full[middle[entry]] >= 0:
+                whole = full[place_in_full[middle[entry]]]
+                for place in range(count):
+                    sums[place] += share * whole[chosen[place]]
+            elif end - begin <= SCANNED * count:
                 for other in range(begin, end):
                     found = place_of[column[other]]
                     if found < count:
                         sums[found] += share * value[other]
-                continue
-            for place in range(count):
-                wanted = chosen[place]
-                # In a row that is nearly full, a column can only be in a few places.
-                at = max(begin, end - width + wanted)
-                size = min(end, begin + wanted + 1) - at
-                while size > 1:
-                    half = size >> 1
-                    at += half * (column[at + half] <= wanted)
-                    size -= half
-                sums[place] += share * value[at] * (column[at] == wanted)
+            else:
+                for place in range(count):
+                    at, size = begin, end - begin
+                    while size > 1:
+                        half = size >> 1
+                        at += half * (column[at + half] <= chosen[place])
+                        size -= half
+                    sums[place] += share * value[at] * (column[at] == chosen[place])
         for place in range(count):
             result[row, place] = sums[place_of[chosen[place]]]
         for place in range(count):

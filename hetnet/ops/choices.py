@@ -81,7 +81,7 @@ EVERY = Choices(0)  # for values whose columns aren't leaves
 
 
 class Candidates(Choices):
-    """A few leaves for each document, whose places among the leaves are in `leaf`. Values are shaped as that."""
+    """A few leaves for each document, whose rising places among the leaves are `leaf`. Values are shaped as that."""
 
     def __init__(self, count: int, leaf: Tensor) -> None:
         self.count, self.leaf = count, leaf
@@ -107,14 +107,17 @@ class Candidates(Choices):
         return self.through(Sparse(rows, rows, None, (len(rows),) * 2), table)
 
     def table(self, values: Tensor) -> Sparse:
-        row, place = (values.abs() >= LEAST).nonzero().T.contiguous()
-        return Sparse(row, self.leaf[row, place].long(), values[row, place], (len(values), self.count))
+        kept = (values.abs() >= LEAST).flatten().nonzero()[:, 0]
+        return Sparse(
+            kept // values.shape[1], self.leaf.take(kept).long(), values.take(kept), (len(values), self.count)
+        )
 
     def pruned(self, probabilities: Tensor) -> Tensor:
         return F.normalize(probabilities.masked_fill(probabilities < LEAST, 0), p=1, dim=1)
 
     def scores_table(self, scores: Tensor) -> Sparse:
-        return self.table(scores - scores.amin(1, keepdim=True))  # any other leaf counts as the worst candidate
+        # Any other leaf counts as the worst candidate.
+        return Sparse.regular(self.leaf, scores - scores.amin(1, keepdim=True), self.count)
 
     def totals(self, values: Tensor) -> Tensor:
         return self.table(values).T.sums()[:, 0]

@@ -43,14 +43,18 @@ class WordCentroids(Voter):
         words, choices = self.tfidf_(graph), choices_of(graph)
         few = isinstance(choices, Candidates)
         size = min(SAMPLE, max(SAMPLE_SCORES // choices.count, LEAST_SAMPLE)) if few else SAMPLE
-        sample, totals = words.rows(evenly(graph["doc"].key.argsort(), size)), words.T.sums()
+        sample = words.rows(evenly(graph["doc"].key.argsort(), size))
+        ones = words.weight.new_ones(graph.num_docs)
+        # With candidates there may be so many words that their transpose is worth sparing.
+        everyone = Sparse.regular(torch.arange(graph.num_docs, device=graph.device)[None], ones[None], len(ones))
+        totals = (everyone @ words).dense().T if few else words.T.sums()
         above = above_leaves(graph).compacted()[0]
 
         def refit(labels: Tensor) -> Tensor:
             table = choices.table(labels)
             mean = choices.totals(labels) / len(labels)
             if isinstance(table, Sparse):
-                lengths = self._fit_sparse(words.T @ table, totals, mean, sample, _families(graph))
+                lengths = self._fit_sparse((table.T @ words).T, totals, mean, sample, _families(graph))
             else:
                 lengths = self._fit_dense(words.T @ table, totals, mean, sample, above)
             own = (labels - choices.each(mean)).div_(choices.each(lengths))
