@@ -9,7 +9,6 @@ the device's. `profile_methods.py` covers the published methods.
 """
 
 import argparse
-import ctypes
 import gc
 import logging
 import os
@@ -25,13 +24,12 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-import pyarrow as pa
 import torch
 from corpora import hardware
 from sweep_corpus import Corpus, Size
 from sweep_features import GROUPS
 
-from hetnet.runtime import pick_device
+from hetnet.runtime import pick_device, release_memory
 
 Costs = dict[str, tuple[float, float]]  # each feature's seconds and megabytes
 
@@ -51,8 +49,7 @@ def resident(commands: bool) -> int:
 
 def measured(call: Callable[[], Any], device: torch.device, commands: bool, clock: Callable[[], float]) -> Any:
     """The call's result, its seconds, and its megabytes as another thread samples them."""
-    pa.default_memory_pool().release_unused()
-    ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed memory unseen
+    release_memory()  # or the call would reuse freed memory unseen
     cuda, done, seen = device.type == "cuda", threading.Event(), [resident(commands)]
     if cuda:
         torch.cuda.reset_peak_memory_stats(device)

@@ -1,6 +1,8 @@
 """What every layer shares while it runs: the device, its speed and memory, progress bars and notices."""
 
+import ctypes
 import logging
+import platform
 import sys
 import timeit
 from collections.abc import Callable, Iterator, Mapping
@@ -31,6 +33,15 @@ def pick_device(device: Device = "auto") -> torch.device:
     if int(index or 0) >= count:
         raise InputError(f"Device {str(device)!r} isn't available: torch sees {count} CUDA devices. Use auto or cpu.")
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+def release_memory() -> None:
+    """Give freed memory back to the system. Arrow and the C library keep much of it, and large tensors can't reuse it."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Budget:

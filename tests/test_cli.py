@@ -149,3 +149,22 @@ def test_help_and_errors_do_not_wait_for_heavy_imports(words, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "hetnet.cli.main" in imported
     assert unwanted not in imported
+
+
+def test_classify_spares_the_slow_imports_and_leaves_them_usable(tmp_path):
+    (tmp_path / "docs.txt").write_text("The rye loaf is in the oven\nThey scored in the last minute\n")
+    program = """
+import contextlib, sys
+from hetnet.cli.main import main
+with contextlib.suppress(SystemExit):
+    main()
+assert not {"transformers", "sentence_transformers", "torch._dynamo", "torch_geometric.nn"} & sys.modules.keys()
+import torch, torch_geometric
+assert torch_geometric.is_torch_instance(torch_geometric.nn.GCNConv(1, 1), torch.nn.Module)
+assert torch_geometric.nn is sys.modules["torch_geometric.nn"]
+"""
+    hetnet.SentenceEncoder()  # which downloads it
+    words = ["classify", "docs.txt", "--labels", "food,sport", "--out", "out.csv"]
+    run = subprocess.run([sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True, text=True)
+    assert not run.returncode, run.stderr
+    assert list(hetnet.read_table(tmp_path / "out.csv").label) == ["food", "sport"]

@@ -107,7 +107,7 @@ def test_a_shuffled_table_with_metadata_and_a_pickle():
     new = pd.DataFrame({"body": ["", "Onion soup"], "user": ["c", "z"]})
     saved = pickle.dumps(classifier)
     assert classifier.predict(new).tolist() == [2, 1]
-    np.testing.assert_allclose(pickle.loads(saved).predict_proba(new), classifier.predict_proba(new), atol=5e-3)
+    assert np.array_equal(pickle.loads(saved).predict_proba(new), classifier.predict_proba(new))
     assert b"Lentil soup" not in saved
 
 

@@ -16,6 +16,7 @@ from hetnet.cli.cache import cache
 from hetnet.cli.compare import compare
 from hetnet.cli.improve import explain, suggest, update
 from hetnet.cli.label import classify, predict
+from hetnet.cli.startup import defer_slow_imports
 from hetnet.cli.study import evaluate, inspect
 from hetnet.errors import HetnetError
 
@@ -49,6 +50,7 @@ def main() -> None:
     """Run a command. Bad input exits with 2 and a message."""
     # Importing torch and transformers makes millions of objects that stay; collecting them is wasted.
     gc.set_threshold(200_000, 50, 100)
+    defer_slow_imports()
     logger = logging.getLogger("hetnet")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

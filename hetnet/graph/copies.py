@@ -24,11 +24,12 @@ def label_copies(graph: HetGraph) -> list[str]:
 
 def _copies(graph: HetGraph, given: pd.DataFrame, node_type: str) -> bool:
     names, labels, examples = graph[node_type].name, graph.taxonomy.labels, given["doc"].nunique()
+    if len(names) > 2 * len(labels):  # tags may well name a document's class, among much else
+        return False
     pairs = given.merge(
         pd.DataFrame(graph["doc", "has", node_type].edge_index.cpu().numpy().T, columns=["doc", "value"])
     )
-    # Tags may well name a document's class, among much else.
-    if not len(pairs) or len(names) > 2 * len(labels):
+    if not len(pairs):
         return False
     named = [
         fold(names[v]) in (fold(labels[c].id), fold(labels[c].name)) for c, v in pairs[["label", "value"]].to_numpy()

@@ -117,7 +117,7 @@ class Sparse:
 
     def at(self, row: Tensor, col: Tensor) -> Tensor:
         """The weights at these places, which broadcast; 0 where there is no entry."""
-        (keys, weight), wanted = self._searchable, row * self.shape[1] + col
+        (keys, weight), wanted = self._searchable, row.long() * self.shape[1] + col
         found = torch.searchsorted(keys, wanted.contiguous())
         return weight[found] * (keys[found] == wanted)
 

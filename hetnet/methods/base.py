@@ -31,7 +31,7 @@ from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.decode import Decode
-from hetnet.runtime import Budget, Device, pick_device, progress
+from hetnet.runtime import Budget, Device, pick_device, progress, release_memory
 from hetnet.storage.manifest import damaged
 from hetnet.storage.state import load_state, save_state
 
@@ -40,6 +40,7 @@ Step = TypeVar("Step", bound=Operator)
 
 logger = logging.getLogger("hetnet")
 
+LARGE = 100_000  # documents
 RESULTS = ("label", "confidence", "path", "score", "candidate")
 LONG = 100  # seconds from which a fit is announced
 CHUNK = 32_768  # new documents that go through the operators together
@@ -94,6 +95,8 @@ class Method(Component, Displayed):
         self._note_ignored(graph)
         self._note_time(steps, graph)
         for step in steps:
+            if graph.num_docs > LARGE:
+                release_memory()
             try:
                 graph = step.fit_transform(graph)
             except torch.OutOfMemoryError as error:  # batches have already shrunk as far as they can

@@ -67,7 +67,7 @@ class PickCandidates(Operator):
             for part in torch.arange(graph.num_docs, device=graph.device).split(CHUNK):
                 h = F.pad(docs.h[part], (0, 1), value=1)
                 forced = torch.cat([self._own(h, own.rows(part)), catch_alls.expand(len(part), -1)], 1)
-                parts.append(graph.leaves[self._pick(self.match_, h, words.rows(part), forced)])
+                parts.append(graph.leaves[self._pick(self.match_, h, words.rows(part), forced)].int())
                 bar.update(len(part))
         docs.candidate = torch.cat(parts)
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.sparse import Sparse, chosen_products
@@ -78,6 +79,7 @@ class Choices:
 
 
 EVERY = Choices(0)  # for values whose columns aren't leaves
+_PLACES = WeakTensorKeyDictionary()  # so that all steps share one copy for each `doc.candidate`
 
 
 class Candidates(Choices):
@@ -143,7 +145,9 @@ def choices_of(graph: HetGraph) -> Choices:
     leaves = graph.leaves
     if "candidate" not in graph["doc"]:
         return Choices(len(leaves))
-    return Candidates(len(leaves), graph.leaf_places[graph["doc"].candidate])
+    if (candidate := graph["doc"].candidate) not in _PLACES:
+        _PLACES[candidate] = graph.leaf_places[candidate]
+    return Candidates(len(leaves), _PLACES[candidate])
 
 
 def example_choices(graph: HetGraph, choices: Choices) -> tuple[Tensor, Tensor]:

@@ -110,8 +110,8 @@ class SparseCorrection(Correction):
     def _near(self, h: Tensor) -> Sparse:
         search = self.cells_.nearest if self.cells_ else nearest
         cosine, example = search(h, self.vectors_, min(NEAR, len(self.vectors_)))
-        row = torch.arange(len(h), device=h.device).repeat_interleave(cosine.shape[1])
-        return Sparse(row, example.flatten(), cosine.clamp_min(0).flatten() ** 3, (len(h), len(self.vectors_)))
+        example, order = example.int().sort(dim=1)
+        return Sparse.regular(example, cosine.gather(1, order).clamp_min_(0) ** 3, len(self.vectors_))
 
     def _with_sums(self, weights: Any) -> tuple[Any, Tensor]:
         return weights, weights.T @ self.vectors_

@@ -38,7 +38,7 @@ class Decode(Operator):
     def attach(self, graph: HetGraph) -> None:
         docs, taxonomy = graph["doc"], graph.taxonomy
         score, column = docs.score.topk(min(CONSIDERED, docs.score.shape[1]), dim=1)
-        candidate = docs.get("candidate", graph.leaves.expand(graph.num_docs, -1)).gather(1, column)
+        candidate = docs.get("candidate", graph.leaves.expand(graph.num_docs, -1)).gather(1, column).long()
         docs.label = candidate[:, 0].where(score[:, 0] > 0, -1)
         docs.confidence = score[:, 0].clamp_max(MOST_CONFIDENT)
         parents, ancestry = _parents(graph), graph.ancestry()

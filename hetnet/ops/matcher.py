@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch_geometric.nn import GCNConv
-from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import scatter
 
 from hetnet.graph.sparse import Sparse
@@ -20,6 +18,8 @@ class Matcher(nn.Module):
     """A head whose logit is c'Bd. A class's vector c is its name's, plus a GCN's mean over its parents and children."""
 
     def __init__(self, width: int, classes: int, gnn: bool) -> None:
+        from torch_geometric.nn import GCNConv  # slow to import
+
         super().__init__()
         widths = [width, GNN_WIDTH] if gnn else []
         self.layers = nn.ModuleList([GCNConv(inputs, GNN_WIDTH, normalize=False) for inputs in widths])
@@ -66,6 +66,8 @@ class Matcher(nn.Module):
 
     def _stars(self, classes: Tensor) -> tuple[Tensor, ...]:
         """Each class with its own copies of its relatives: every node's class and star, and the weighted edges."""
+        from torch_geometric.nn.conv.gcn_conv import gcn_norm
+
         own, near = torch.arange(len(classes), device=classes.device), self.relatives.rows(classes)
         copy = len(own) + torch.arange(len(near.row), device=own.device)
         edges = torch.stack([torch.cat([near.row, copy]), torch.cat([copy, near.row])])

@@ -116,6 +116,7 @@ class SelfTrain(Operator):
                     score = refit(votes * weight)
                     self.scales_.append(trust * voter.scale(score))
                     logit.addcmul_(score, self.scales_[-1])
+                    del score
                 logit = choices.contrasts(logit)
                 self.own_ = choices.scores_table(logit) if self.smoothing else None
                 if self.own_ is not None:
@@ -195,7 +196,7 @@ def agreement(
     weighted, total = weight * own, weight.sum().clamp_min(1e-9)
     sums = choices.totals(weighted)
     usual = shares if shares is not None and isinstance(choices, Candidates) else (weight * others).sum(0) / total
-    covariance, variance = (weighted * others).sum() - sums @ usual, (weighted * own).sum() - sums @ sums / total
+    covariance, variance = (weighted * others).sum() - sums @ usual, weighted.mul_(own).sum() - sums @ sums / total
     return float((covariance / (variance + 1)).clamp(0, 1))
 
 

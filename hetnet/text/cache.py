@@ -7,7 +7,6 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,13 +24,10 @@ GROWTH = 1 << 16  # bytes that a file may gain between two looks at the whole fo
 
 Item = TypeVar("Item")
 
-OWN_FOLDER: ContextVar[Path | None] = ContextVar("cache folder", default=None)  # for a run that must start cold
-
 
 def cache_folder() -> Path:
     """`HETNET_CACHE`, or the platform's cache folder for this user."""
-    usual = os.environ.get("HETNET_CACHE") or platformdirs.user_cache_dir("hetnet")
-    return OWN_FOLDER.get() or Path(usual).expanduser()
+    return Path(os.environ.get("HETNET_CACHE") or platformdirs.user_cache_dir("hetnet")).expanduser()
 
 
 def cache_limit() -> float:
