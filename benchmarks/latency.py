@@ -34,8 +34,8 @@ def measure(task: tasks.Task, queries: int, scratch: Path) -> dict[str, float]:
         "sentence-transformers": lambda doc: library.encode([doc["text"]]),
     }
     times = defaultdict(list)
-    for doc in task.docs[-queries:].to_dict("records"):
-        for name, side in sides.items():
+    for turn, doc in enumerate(task.docs[-queries:].to_dict("records")):
+        for name, side in list(sides.items())[:: -1 if turn % 2 else 1]:  # the first to meet a length pays for it
             os.environ["HETNET_CACHE"] = str(scratch / name)
             start = time.perf_counter()
             side(doc)

@@ -1,6 +1,6 @@
 """The time and peak memory of `hetnet predict` on files of growing length. For timing only.
 
-python benchmarks/stream.py CORPORA/twitter_airline [--rows 100000 1000000] [--kinds parquet csv] [--fresh] [--ray local]
+python benchmarks/stream.py CORPORA/twitter_airline [--rows 100000 1000000] [--fresh] [--ray local]
 
 Auto is fitted on the corpus, whose documents then come again and again under new ids, so their vectors are cached.
 With `--fresh` every text is new and has to be encoded. With Ray, the memory is that of the command alone.
@@ -48,9 +48,7 @@ def run(args: argparse.Namespace, scratch: Path) -> None:
             hetnet.write(table, source := scratch / f"docs.{kind}")
             ray = ["--ray", args.ray] if args.ray else []
             seconds, peak = measured("predict", scratch / "model", source, "--out", scratch / f"out.{kind}", *ray)
-            print(
-                f"{kind:8}{rows:>11,} rows {seconds:7.1f} s {rows / seconds:7,.0f} a second {peak:5.2f} GB", flush=True
-            )
+            print(f"{kind:8}{rows:>11,} rows {seconds:7.1f} s {rows / seconds:7,.0f}/s {peak:5.2f} GB", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import math
 import platform
 import sys
 import timeit
@@ -15,6 +16,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from hetnet.errors import InputError
+
+LARGE = 100_000  # documents
 
 Device = str | torch.device
 Result = TypeVar("Result")
@@ -35,10 +38,12 @@ def pick_device(device: Device = "auto") -> torch.device:
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
 
 
-def release_memory() -> None:
-    """Give freed memory back to the system. Arrow and the C library keep much of it, and large tensors can't reuse it."""
+def release_memory(documents: float = math.inf) -> None:
+    """Give back the freed memory that Arrow and the C library keep, since large tensors can't reuse it."""
     import pyarrow as pa
 
+    if documents < LARGE:
+        return
     pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -126,8 +126,9 @@ def from_records(records: Any, what: str, text: str = "text") -> pd.DataFrame:
 
 def find_column(table: pd.DataFrame, name: str) -> pd.Series | None:
     """The column of that name in any letter case, or the nested field at a path like `user.name`."""
-    matches = [i for i, column in enumerate(table.columns) if str(column) == name]
-    matches = matches or [i for i, column in enumerate(table.columns) if fold(column) == fold(name)]
+    columns = table.columns.tolist()
+    matches = [i for i, column in enumerate(columns) if str(column) == name]
+    matches = matches or [i for i, column in enumerate(columns) if fold(column) == fold(name)]
     if len(matches) > 1:
         raise InputError(f"{len(matches)} columns are called {name!r}. Rename all but one.")
     if matches:

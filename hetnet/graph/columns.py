@@ -9,6 +9,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
@@ -42,11 +44,14 @@ class Values:
 
     def renamed(self, names: NDArray[np.object_]) -> "Values":
         """Give each value a new name: equal names merge, and "" drops the value."""
-        codes, distinct = pd.factorize(pd.Series(names, dtype="string[pyarrow]").mask(names == ""), sort=True)
-        code, size = codes[self.code], max(len(distinct), 1)
+        coded = pa.array(names, pa.large_string(), mask=names == "").dictionary_encode()
+        order = pc.sort_indices(coded.dictionary).to_numpy()
+        rank, distinct = np.full(len(order) + 1, -1), coded.dictionary.to_numpy(zero_copy_only=False)[order]
+        rank[order] = np.arange(len(order))
+        code, size = rank[coded.indices.fill_null(-1).to_numpy()][self.code], max(len(distinct), 1)
         pairs = np.sort((self.row * size + code)[code >= 0])
         pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-        return Values(pairs // size, pairs % size, np.asarray(distinct, dtype=object))
+        return Values(pairs // size, pairs % size, distinct)
 
 
 @dataclass(frozen=True)

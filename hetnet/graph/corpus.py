@@ -11,7 +11,7 @@ import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from hetnet.errors import InputError, listing
-from hetnet.graph.cells import as_texts, check_digits, find_column, get_column
+from hetnet.graph.cells import as_texts, check_digits, fields_of, find_column, get_column
 from hetnet.graph.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.limits import DOCUMENT
@@ -49,8 +49,9 @@ def make_corpus(table: pd.DataFrame, schema: Schema, taxonomy: Taxonomy, vectors
         raise InputError("There are no documents: the table has no rows.")
     if is_bare(table, schema):
         table = table.set_axis([schema.text[0]], axis=1)
-    check_absent(table, schema, absent := [name for name in schema.columns if find_column(table, name) is None])
-    selected = select_columns(table, schema)
+    found = {name: find_column(table, name) for name in schema.columns}
+    check_absent(table, schema, absent := [name for name, column in found.items() if column is None])
+    selected = _selected(table, schema, found)
     if schema.id is None or schema.id in absent:
         ids = as_texts(np.arange(len(table)))
     else:
@@ -75,12 +76,15 @@ def check_absent(table: pd.DataFrame, schema: Schema, absent: list[str]) -> None
 
 def select_columns(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     """The schema's columns under the schema's names; one that the table lacks is empty."""
-    empty = pd.Series(None, index=range(len(table)), dtype=object)
-    found = {name: find_column(table, name) for name in schema.columns}
-    for name in found.keys() - set(schema.keep):
-        if found[name] is not None:
+    return _selected(table, schema, {name: find_column(table, name) for name in schema.columns})
+
+
+def _selected(table: pd.DataFrame, schema: Schema, found: dict[str, pd.Series | None]) -> pd.DataFrame:
+    for name, column in found.items():
+        if column is not None and name not in schema.keep and fields_of(column):
             get_column(table, name, "reading")  # which refuses objects
-    return pd.DataFrame({name: empty if c is None else c for name, c in found.items()}, index=empty.index)
+    rows = pd.RangeIndex(len(table))
+    return pd.DataFrame({name: pd.Series(None, rows, object) if c is None else c for name, c in found.items()}, rows)
 
 
 def join_text(table: pd.DataFrame, schema: Schema, start: int = 0) -> NDArray[np.object_]:

@@ -42,6 +42,8 @@ CORE = ("doc", "core", "label")
 MENTIONS = ("doc", "mentions", "mined_phrase")
 REACHES = ("doc", "reaches", "doc")
 DRAWS = ("label", "draws", "sphere")
+
+FEW = 64  # names that are looked up sooner one by one
 # These two stand for the edges of every metadata column with that role.
 HAS_GLOBAL, HAS_LOCAL = ("doc", "has", "global"), ("doc", "has", "local")
 
@@ -69,6 +71,13 @@ def per_taxonomy(derive: Callable[[Any], Derived]) -> Callable[[Any], Derived]:
         return known[device]
 
     return cached
+
+
+def positions(known: pd.Index, names: NDArray[np.object_]) -> NDArray[np.int64]:
+    """Where each name stands among the known ones, or -1."""
+    if len(names) > FEW:
+        return known.get_indexer(pd.Index(names, dtype=object))
+    return np.array([known.get_loc(name) if name in known else -1 for name in names], np.int64)
 
 
 def index_lists(lists: list[list[int]]) -> NDArray[np.int64]:
@@ -157,7 +166,7 @@ class HetGraph(HeteroData, Displayed):
             matrix = Sparse(row, col, None, shape)
         if columns is None:
             return matrix
-        position = torch.as_tensor(columns.get_indexer(self.names(target)), device=self.device)
+        position = torch.as_tensor(positions(columns, self[target].name), device=self.device)
         return matrix.with_columns(position, len(columns))
 
     @per_taxonomy

@@ -30,7 +30,7 @@ class Sparse:
 
     @classmethod
     def regular(cls, col: Tensor, weight: Tensor, width: int) -> "Sparse":
-        """From rows of one length, in each of which the columns rise. Nothing is copied, and `row` is made on demand."""
+        """From rows of one length, in each of which the columns rise. Nothing is copied; `row` is made on demand."""
         matrix = object.__new__(cls)
         matrix.col, matrix.weight, matrix.shape = col.flatten(), weight.flatten(), (len(col), width)
         vars(matrix)["_starts"] = torch.arange(len(col) + 1, device=col.device) * col.shape[1]

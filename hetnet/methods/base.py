@@ -40,7 +40,6 @@ Step = TypeVar("Step", bound=Operator)
 
 logger = logging.getLogger("hetnet")
 
-LARGE = 100_000  # documents
 RESULTS = ("label", "confidence", "path", "score", "candidate")
 LONG = 100  # seconds from which a fit is announced
 CHUNK = 32_768  # new documents that go through the operators together
@@ -95,8 +94,7 @@ class Method(Component, Displayed):
         self._note_ignored(graph)
         self._note_time(steps, graph)
         for step in steps:
-            if graph.num_docs > LARGE:
-                release_memory()
+            release_memory(graph.num_docs)
             try:
                 graph = step.fit_transform(graph)
             except torch.OutOfMemoryError as error:  # batches have already shrunk as far as they can
@@ -179,7 +177,7 @@ class Method(Component, Displayed):
         parts = []
         with progress("Predicting", size) as bar:
             for rows in np.array_split(np.arange(size), -(-size // chunk)):
-                graph = build_graph(corpus.rows(rows), apart=True).to(device)
+                graph = build_graph(corpus.rows(rows) if len(rows) < size else corpus, apart=True).to(device)
                 fitted_row = self.fitted_rows(graph, int(rows[0]))
                 results = {name: value[fitted_row] for name, value in self.results_.items()}
                 if (new := fitted_row < 0).any():

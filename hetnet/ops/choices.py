@@ -1,5 +1,7 @@
 """The leaves that each document is scored against: all of them, or its candidates."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -12,6 +14,7 @@ from hetnet.ops.maths import allowed_leaves, contrasts, evenly, spread
 Table = Tensor | Sparse  # with a column for every leaf
 
 LEAST = 0.02  # a smaller value is left out of a sparse table
+PART = 131_072  # documents whose values are added up at a time
 SAMPLE = 32_768  # documents that tell the vectors' mean and covariance
 
 
@@ -122,7 +125,8 @@ class Candidates(Choices):
         return Sparse.regular(self.leaf, scores - scores.amin(1, keepdim=True), self.count)
 
     def totals(self, values: Tensor) -> Tensor:
-        return self.table(values).T.sums()[:, 0]
+        parts = zip(self.leaf.split(PART), values.split(PART), strict=True)
+        return reduce(Tensor.add_, (Candidates(self.count, leaf).table(own).T.sums() for leaf, own in parts))[:, 0]
 
     def contrasts(self, scores: Tensor) -> Tensor:
         return scores

@@ -4,7 +4,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.hetgraph import HetGraph, positions
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import mean_of_present, present
 
@@ -40,7 +40,7 @@ class Centre(Operator):
         h = _unit(x - self.mean_).mul_(has_text[:, None])
         for column, mean in self.column_means_.items():
             has, vectors = graph.matrix(("doc", "has", column)), graph[column].x
-            known = torch.as_tensor(self.column_values_[column].get_indexer(graph.names(column)) >= 0, device=x.device)
+            known = torch.as_tensor(positions(self.column_values_[column], graph[column].name) >= 0, device=x.device)
             has = has.where(present(vectors)[has.col] & (has_text[has.row] | known[has.col]))
             h.addcdiv_(has @ (vectors - mean), (has.sums() + 1).sqrt(), value=self.tags)
         graph["doc"].h = _unit(h) if self.column_means_ else h

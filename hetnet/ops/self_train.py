@@ -15,7 +15,7 @@ from hetnet.ops.maths import allowed_leaves, present, restricted, spread
 from hetnet.ops.relations import Relation, blend, relations
 from hetnet.ops.voters import Discriminant, Voter
 from hetnet.ops.word_voter import WordCentroids
-from hetnet.runtime import progress
+from hetnet.runtime import progress, release_memory
 
 Gathered = tuple[Tensor, Tensor]  # the others' mean, and how much stands behind it
 
@@ -133,6 +133,7 @@ class SelfTrain(Operator):
                         self.usefulness_[" ".join(relation.edge)] = useful
                     return mean, support
 
+                release_memory(size)
                 logit = self._vote(logit, gather, choices)
                 if self.correction_:
                     logit += self.correction_.refit(logit - (1 - EXAMPLE_PRIOR) * choices.each(prior))
