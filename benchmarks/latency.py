@@ -25,6 +25,7 @@ from hetnet.text.hub import DEFAULT_ENCODER
 def measure(task: tasks.Task, queries: int, scratch: Path) -> dict[str, float]:
     """Milliseconds for each side. They take turns, so that a drifting machine slows all."""
     fitted = tasks.Task(task.docs[:-queries], task.classes, task.columns)
+    os.environ["HETNET_CACHE"] = str(scratch / "label")  # which then holds the tags that were fitted
     hetnet.Auto().fit(fitted.graph()).save(scratch / "model")
     model, encoder = hetnet.load(scratch / "model"), hetnet.SentenceEncoder()
     library = SentenceTransformer(DEFAULT_ENCODER)

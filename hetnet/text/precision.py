@@ -22,8 +22,8 @@ PROBE = (
 )
 
 
-def candidates(precision: str, device: torch.device) -> list[str]:
-    """The precisions to try, fastest first."""
+def candidates(precision: str, device: torch.device, trains: bool = False) -> list[str]:
+    """The precisions to try, fastest first. A model that `trains` prefers bfloat16, since int8 has no gradients."""
     if precision not in get_args(Precision):
         raise InputError(f"Unknown precision {precision!r}. {suggest(precision, get_args(Precision))}")
     has_int8 = device.type == "cpu" and torch.cpu._is_avx2_supported()
@@ -34,7 +34,7 @@ def candidates(precision: str, device: torch.device) -> list[str]:
     if device.type == "cuda":
         return ["float16", "bfloat16", "float32"]
     if torch.cpu._is_avx512_bf16_supported():
-        return ["bfloat16", "float32"]
+        return ["int8"] * (not trains and not torch.cpu._is_amx_tile_supported()) + ["bfloat16", "float32"]
     return ["int8", "float32"] if has_int8 else ["float32"]
 
 

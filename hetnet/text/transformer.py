@@ -52,7 +52,7 @@ class Transformer:
         self, name: ModelName, *, device: Device = "auto", precision: str = "auto", revision: str | None = None
     ) -> None:
         self.device, self.precision = pick_device(device), precision
-        self.arithmetic = candidates(precision, self.device)
+        self.arithmetic = candidates(precision, self.device, trains=True)
         self.budget = Budget(TOKEN_BUDGET[self.device.type])
         self.source = obtain(str(name), revision, self.kind)
         self._forms = _Forms.open.setdefault((self.source, self.kind, self.device, precision), _Forms())
