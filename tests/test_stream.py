@@ -3,6 +3,7 @@
 import gzip
 import json
 import logging
+from datetime import date, datetime
 from pathlib import Path
 
 import numpy as np
@@ -85,11 +86,40 @@ def test_a_late_fault_is_named_by_its_line(tmp_path, small, name, content, messa
 
 
 def test_shards_are_one_table_in_the_order_of_their_numbers(tmp_path):
-    for name, value in {"y=1/p-10": 0.5, "y=1/p-9": 2**60 + 1, "y=2/p-0": "x", "_hidden": 0, "other/p": 0}.items():
+    for name, value in {"y=1/p-10": 0.5, "y=1/p-9": 2**60 + 1, "y=2/p-0": "x", "_hidden": 0, "_temporary/p": 0}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         pd.DataFrame({"n": [value]}).to_parquet(tmp_path / f"{name}.parquet")
-    for source in (tmp_path, tmp_path / "y=*" / "*.parquet"):
+    for source in (tmp_path, *(tmp_path / pattern for pattern in ("y=*/*.parquet", "*", "**/**/*.parquet"))):
         assert hetnet.read_table(source).to_dict("list") == {"n": [2**60 + 1, 0.5, "x"], "y": ["1", "1", "2"]}
+
+
+def test_no_shard_is_skipped_or_misread(tmp_path):
+    (tmp_path / "later").mkdir()
+    pd.DataFrame({"text": ["a"]}).to_parquet(tmp_path / "first.parquet")
+    pd.DataFrame({"Text": ["b"]}).to_parquet(tmp_path / "later" / "second.parquet")
+    assert hetnet.read_table(tmp_path).to_dict("list") == {"text": ["a", "b"]}
+    pd.DataFrame({"text": ["c"]}).to_parquet(tmp_path / "000000_0")
+    with pytest.raises(hetnet.InputError, match="000000_0 holds Parquet"):
+        hetnet.read_table(tmp_path)
+    (tmp_path / "part-1.csv").write_text("id,text\n1,a\n")
+    (tmp_path / "part-2.csv").write_text("2,b\n3,c\n")
+    with pytest.raises(hetnet.InputError, match=r"part-2.csv has none of the columns"):
+        hetnet.read_table(tmp_path / "part-*.csv")
+
+
+def test_an_update_of_a_sample_without_ids_replaces_no_document():
+    texts = [f"{word} number {number}" for number in range(20) for word in ("bread", "tennis")]
+    graph = hetnet.read(texts, labels=["bread", "tennis"], sample=10)
+    sampled = list(graph["doc"].name)
+    ids = hetnet.Auto().fit(graph).update([f"rye {number}" for number in range(30)]).predictions.ids
+    assert (list(ids[:10]), len(set(ids))) == (sampled, 40)
+    assert sorted(map(int, hetnet.Auto().fit(graph).update(texts).predictions.ids)) == list(range(40))
+
+
+def test_dates_and_times_in_one_column_lose_nothing(tmp_path):
+    times = pd.Series([date(2020, 1, 1), datetime(2020, 1, 1, 5)], dtype=object)
+    hetnet.write(pd.DataFrame({"when": times}), tmp_path / "out.parquet")
+    assert "05:00" in str(hetnet.read_table(tmp_path / "out.parquet").when[1])
 
 
 @pytest.mark.parametrize(
@@ -155,6 +185,8 @@ def test_the_output_may_not_be_or_become_a_shard(tmp_path, model):
         for out in ("0.parquet", "new.parquet"):
             with pytest.raises(hetnet.InputError, match=r"also an input|one of the shards"):
                 hetnet.predict_file(model, docs, tmp_path / out)
+    with pytest.raises(hetnet.InputError, match="one of the shards"):
+        hetnet.predict_file(model, tmp_path, tmp_path / "year=2026" / "new.parquet")
 
 
 def test_a_kept_column_may_change_its_type(tmp_path):

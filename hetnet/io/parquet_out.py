@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,10 @@ def write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
 
 
 def _to_arrow(column: pd.Series) -> Any:
+    if column.dtype == object and pd.api.types.infer_dtype(column) in ("date", "datetime"):
+        times = column.dropna()  # Arrow would cut them all down to the first one's kind
+        if len({(isinstance(time, datetime), getattr(time, "tzinfo", None) is None) for time in times}) > 1:
+            return _as_strings(values(column))
     try:
         array = pa.array(column, TYPES.get(str(column.name)), from_pandas=True)
     except MISFIT:  # a kept column of mixed types

@@ -4,9 +4,12 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
+from hetnet.errors import InputError
 from hetnet.io.files import kind_of
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -14,25 +17,25 @@ NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 def is_pattern(path: Path) -> bool:
     """Whether the path has wildcards, and isn't a file's own name."""
-    return bool(re.search(r"[*?[]", str(path))) and not os.path.lexists(path)
+    return _is_wild(str(path)) and not os.path.lexists(path)
 
 
 def shards_in(folder: Path) -> Iterator[Path]:
-    """The Parquet files in a folder and in its partitions, such as `year=2026`. `_SUCCESS` and the like are none."""
-    for path in folder.glob("[!._]*"):
-        if os.path.isdir(path):
-            yield from shards_in(path) if "=" in path.name else ()
-        elif kind_of(path) == ".parquet":
-            yield path
+    """The Parquet files in a folder and below it. Names that begin with `.` or `_` are the writer's own."""
+    return (path for path in _files_below(folder) if kind_of(path) == ".parquet")
 
 
 def files_of(source: Path) -> list[Path]:
     """The files that a path stands for, by name, with `part-9` before `part-10`."""
-    if is_pattern(source):
-        files = [Path(name) for name in glob.glob(str(source), recursive=True) if os.path.isfile(name)]
-    else:
-        files = list(shards_in(source)) if os.path.isdir(source) else []
-    return sorted(files, key=_natural) or [source]
+    found = (path for root in _roots(source) for path in (shards_in(root) if os.path.isdir(root) else [root]))
+    return sorted({os.path.realpath(path): path for path in sorted(found)}.values(), key=_natural) or [source]
+
+
+def check_none_skipped(source: Path) -> None:
+    """Raise if a folder has a shard that its name doesn't tell."""
+    for path in (path for root in _roots(source) if os.path.isdir(root) for path in _files_below(root)):
+        if kind_of(path) != ".parquet" and _is_parquet(path):
+            raise InputError(f"{path} holds Parquet, but its name doesn't end in .parquet. Rename it, or move it.")
 
 
 def would_include(source: Path, path: Path) -> bool:
@@ -41,15 +44,46 @@ def would_include(source: Path, path: Path) -> bool:
     if is_pattern(source):
         pattern = os.path.realpath(source)
         deep = "**" in source.parts and path.is_relative_to(pattern.partition("**")[0]) and path.match(source.name)
-        return deep or path.match(pattern)
-    inside = os.path.isdir(source) and source.resolve() == path.parent and any(shards_in(source))
-    return inside and kind_of(path) == ".parquet" and path.name[0] not in "._"
+        if deep or path.match(pattern):
+            return True
+    above = (root for root in map(Path.resolve, _roots(source)) if path.is_relative_to(root) and any(shards_in(root)))
+    return kind_of(path) == ".parquet" and any(not any(map(_is_hidden, path.relative_to(r).parts)) for r in above)
 
 
 def partition_of(path: Path, source: Path) -> list[tuple[str, str | None]]:
     """The columns that the folders between the source and its shard stand for, with their values."""
     pairs = (folder.name.partition("=") for folder in path.parents[::-1] if not source.is_relative_to(folder))
     return [(unquote(name), None if value == NO_VALUE else unquote(value)) for name, mark, value in pairs if mark]
+
+
+def _roots(source: Path) -> list[Path]:
+    """The path itself, or the files and folders that it matches."""
+    if not is_pattern(source):
+        return [source]
+    fixed = len(list(takewhile(lambda part: not _is_wild(part), source.parts)))
+    found = map(Path, glob.glob(str(source), recursive=True))
+    return [path for path in found if not any(map(_is_hidden, path.parts[fixed:])) or _is_hidden(source.name)]
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    for path in folder.glob("[!._]*"):
+        yield from _files_below(path) if os.path.isdir(path) else [path]
+
+
+def _is_wild(name: str) -> bool:
+    return bool(re.search(r"[*?[]", name))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "_"))
+
+
+def _is_parquet(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(4) == b"PAR1"
+    return False
 
 
 def _natural(path: Path) -> tuple[list[str | int], Path]:

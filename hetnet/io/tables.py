@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from hetnet.errors import InputError, check_count
-from hetnet.graph.cells import from_records
+from hetnet.errors import InputError, check_count, listing
+from hetnet.graph.cells import fold, from_records
 from hetnet.io.binary import read_parquet, read_workbook
 from hetnet.io.delimited import read_delimited
 from hetnet.io.files import PathLike, as_path, check_readable, kind_of, text_blocks
 from hetnet.io.records import read_records
-from hetnet.io.shards import files_of, partition_of
+from hetnet.io.shards import check_none_skipped, files_of, partition_of
 
 Table: TypeAlias = PathLike | pd.DataFrame | Sequence[str] | Sequence[Mapping[str, Any]]
 
@@ -56,8 +56,11 @@ def read_batches(
         yield from slices(read_table(source), rows)
         return
     held, size, given = [], 0, False
-    for path in files_of(as_path(source)):
+    check_none_skipped(as_path(source))
+    files, spellings = files_of(as_path(source)), dict[str, str]()
+    for path in files:
         for table in _read_file(path, expected or USUAL_COLUMNS, rows, only):
+            table = _aligned(table, spellings, path) if len(files) > 1 else table
             partition = {name: value for name, value in partition_of(path, as_path(source)) if name not in table}
             held.append(table.assign(**partition) if partition else table)
             if 2 * (size := size + len(table)) > rows:  # small shards go together
@@ -93,6 +96,18 @@ def rereadable(source: Table, expected: Collection[str] = ()) -> Table:
         if all(file.is_file() and kind_of(file) != ".xlsx" for file in files_of(path)):
             return path
     return read_table(source, expected)
+
+
+def _aligned(table: pd.DataFrame, spellings: dict[str, str], path: Path) -> pd.DataFrame:
+    """One file's part of a table, with its columns spelt as they first were."""
+    folded = [fold(name) for name in table.columns]
+    if len(table) and folded and spellings and spellings.keys().isdisjoint(folded):
+        raise InputError(
+            f"{path} has none of the columns of the files before it: {listing(list(spellings.values()))}. "
+            "Each file needs its own header."
+        )
+    pairs = zip(folded, table.columns, strict=True)
+    return table.set_axis([spellings.setdefault(k, n) if folded.count(k) == 1 else n for k, n in pairs], axis=1)
 
 
 def _keys(table: pd.DataFrame) -> list[str]:

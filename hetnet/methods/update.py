@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.build import build_graph
-from hetnet.graph.cells import as_text
+from hetnet.graph.cells import as_text, as_texts
 from hetnet.graph.corpus import Corpus, join_text, opening_keys
 from hetnet.graph.examples import add_examples
 from hetnet.graph.hetgraph import CONTAINS, LABELLED, HetGraph
@@ -132,11 +132,10 @@ def _joined(
         raise InputError(f"The new documents need ids in the column {schema.id!r}, as the fitted ones have.")
     if vectors is not None and new.vectors is not None and new.vectors.shape[1] != vectors.shape[1]:
         raise InputError(f"The vectors have {new.vectors.shape[1]} dimensions; the fitted ones had {vectors.shape[1]}.")
-    unknown = _unknown(model, new, kept)
+    unknown, new_ids = _unknown(model, new, ids[:kept])
     if known := len(new.ids) - len(unknown):
         logger.info("The model already has %s of these documents.", f"{known:,}")
     new = new.rows(unknown)
-    new_ids = new.ids if schema.id else (kept + np.arange(len(unknown))).astype(str).astype(object)
     place, fresh = memory.ids_.get_indexer(pd.Index(new_ids)), size + np.arange(len(unknown))
     earlier[place[place >= 0]] = fresh[place >= 0]
     order = np.concatenate([earlier[:kept], fresh[place < 0], earlier[kept:]])
@@ -146,15 +145,20 @@ def _joined(
     return corpus, np.where(order < size, order, -1)
 
 
-def _unknown(model: Method, new: Corpus, kept: int) -> NDArray[np.int64]:
-    """The rows that the model lacks. Without ids a twin is a new document, unless the rows repeat a whole file."""
+def _unknown(model: Method, new: Corpus, ids: NDArray[np.object_]) -> tuple[NDArray[np.int64], NDArray[np.object_]]:
+    """The rows that the model lacks, and their ids. Without ids a twin is new, unless the rows repeat a whole file."""
     graph = build_graph(new, apart=True)
     if model.schema_.id:
-        return np.flatnonzero(model.fitted_rows(graph).cpu().numpy() < 0)
-    fitted, keys = model.keys_[:kept].cpu(), graph["doc"].key
-    if torch.equal(keys[:kept], fitted):  # the file has grown
-        return np.arange(kept, len(keys))
-    return np.arange(0 if torch.equal(keys, fitted[-len(keys) :]) else len(keys))
+        rows = np.flatnonzero(model.fitted_rows(graph).cpu().numpy() < 0)
+        return rows, new.ids[rows]
+    fitted, keys = model.keys_[: len(ids)].cpu(), graph["doc"].key
+    # A sample's numbers have gaps.
+    numbers = ids.astype(np.int64) if all(map(str.isdecimal, ids)) else np.arange(len(ids))
+    if len(keys) > numbers.max() and torch.equal(keys[numbers], fitted):  # the file that they were read from
+        rows = np.setdiff1d(np.arange(len(keys)), numbers)
+        return rows, as_texts(rows)
+    rows = np.arange(0 if torch.equal(keys, fitted[-len(keys) :]) else len(keys))
+    return rows, as_texts(numbers.max() + 1 + rows)
 
 
 def _remembered(model: Method, memory: Remember) -> pd.DataFrame:
