@@ -167,3 +167,15 @@ def test_words_counted_in_parts_are_those_counted_at_once(monkeypatch):
     parts = words.count_words(texts)
     assert whole[0].tolist() == parts[0].tolist() and whole[0][-4:].tolist() == ["café", "東", "京", "é"]
     assert sorted(zip(*whole[1], whole[2], strict=True)) == sorted(zip(*parts[1], parts[2], strict=True))
+
+
+def test_classes_with_few_documents_survive_a_coarse_column_and_examples_of_some():
+    kinds = ["boat", "chair", "wallet", "mirror", "lamp", "guitar", "kettle", "jacket", "bicycle", "clock"]
+    sorts = ["steel", "green", "cotton", "cheap", "electric", "antique", "folding", "wooden", "tiny", "red"]
+    rng = np.random.default_rng(0)
+    kind, sort = (pd.Series(rng.choice(names, 400)) for names in (kinds, sorts))
+    frame = pd.DataFrame({"label": kind + " > " + sort + " " + kind, "shop": kind + rng.choice(["0", "1"], 400)})
+    frame["text"] = rng.choice(["Selling my ", "Wanted: ", "For sale, a nice "], 400) + sort + " " + kind
+    labels = {kind: [f"{sort} {kind}" for sort in sorts] for kind in kinds}
+    graph = hetnet.read(frame, labels=labels, metadata="shop", examples=frame.label[:12])
+    assert (hetnet.Auto().fit(graph).predict(graph).to_frame().label == frame.label).mean() > 0.85

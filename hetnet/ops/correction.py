@@ -29,16 +29,19 @@ def reliance(examples: int) -> float:
 class Correction(Component):
     """Kernel logistic regression on the examples, on top of the scores that they already have.
 
-    An example that is already right changes nothing; a wrong one moves the documents near it.
+    An example that is already right changes little; a wrong one moves the documents near it.
 
     Args:
         linear, cubic: the weights of the cosine and of its cube in the kernel. The cube keeps a change local.
         softness: from the scores to the logits that the examples are judged by.
+        covered: the share of the leaves that have examples. An example that is right but unsure pulls only so much,
+            or its class would gain on all those that have none.
     """
 
     linear: float = 2.0
     cubic: float = 4.0
     softness: float = 0.32
+    covered: float = 1.0
 
     def start(self, h: Tensor, rows: Tensor, allowed: Tensor, choices: Choices) -> "Correction":
         """Take in the examples, and the choices that each allows."""
@@ -57,7 +60,7 @@ class Correction(Component):
         given, among = self.softness * scores[self._rows], self._kernel[self._rows]
         for _ in range(STEPS):
             change = among @ self.weights_
-            self.weights_ = self._inverse @ (change + self._error(given + change) / CURVATURE)
+            self.weights_ = self._inverse @ (change + self._error(given, change) / CURVATURE)
         return self._kernel @ self.weights_ / self.softness
 
     def finish(self) -> None:
@@ -68,8 +71,9 @@ class Correction(Component):
         """What to add to new documents' scores."""
         return self._likeness(h) @ self.weights_ / self.softness
 
-    def _error(self, logits: Tensor) -> Tensor:
-        return restricted(logits, self._allowed) - logits.softmax(1)
+    def _error(self, given: Tensor, change: Tensor) -> Tensor:
+        right, logits = self._allowed.gather(1, given.argmax(1, keepdim=True)), given + change
+        return (restricted(logits, self._allowed) - logits.softmax(1)) * torch.where(right, self.covered, 1.0)
 
     def _likeness(self, h: Tensor) -> Tensor:
         cosine = h @ self.vectors_.T
@@ -95,7 +99,7 @@ class SparseCorrection(Correction):
         among = partial(self._apply, self.vectors_, self._cubes.rows(self._rows), theirs)
         for _ in range(SPARSE_STEPS):
             # At the optimum the weights are the errors. Examples that pull on one leaf together take smaller steps.
-            error = self._error(given + among(self._with_sums(theirs.table(self._weights))))
+            error = self._error(given, among(self._with_sums(theirs.table(self._weights))))
             crowd = among(self._with_sums(theirs.table((error.abs() + self._weights.abs()).sqrt().clamp_max(1))))
             self._weights += (error - self._weights) / (1 + CURVATURE * crowd.clamp_min(self.linear + self.cubic))
         self.weights_, self.sums_ = self._with_sums(theirs.table(self._weights))

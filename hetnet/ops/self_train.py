@@ -24,6 +24,7 @@ FIRST_SMOOTHING = 0.25
 SMOOTHED = 0.8  # about the spread of the first scores after that, where candidates don't tell it
 GAIN = 0.22  # scores grow with this power of the number of classes' logarithm
 FEW = 3.7  # documents a class at which the voters count half
+SCARCE = 6  # and at which `skew` and the metadata's votes do: with fewer, a class's size is mostly chance
 EARLY = 0.43  # how much the voters count in the first round, if in the last it is 1
 NULL = 0.27  # of a name's mean score among the other classes' documents, which is taken off
 UNEVEN, SWITCH = 0.07, 1.7  # the divergence from equal sizes at which `skew` counts half, and how sharply
@@ -97,9 +98,10 @@ class SelfTrain(Operator):
         refits = [voter.start(graph) for voter in self.voters_]
         self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
         linear = Correction.linear * float(graph["doc"].get("typical", 1))
-        correction = (Correction if every else SparseCorrection)(linear=linear)
+        covered = float((allowed_leaves(graph)[1].T.lengths > 0)[~self.closed_].float().mean())
+        correction = (Correction if every else SparseCorrection)(linear=linear, covered=covered)
         self.correction_ = correction.start(h, rows, allowed, choices) if len(rows) else None
-        self.gain_ = math.log10(classes) ** GAIN
+        self.gain_, plenty = math.log10(classes) ** GAIN, 1 / (1 + (SCARCE * classes / size) ** 3)
         self.changed_: list[float] = []
         self.usefulness_: dict[str, float] = {}
         logit = blend(first, *self.similar_.among_fitted(choices.scores_table(first), choices), FIRST_SMOOTHING)
@@ -122,7 +124,7 @@ class SelfTrain(Operator):
                 if self.own_ is not None:
                     logit = blend(logit, *self.similar_.among_fitted(self.own_, choices), self.smoothing)
                 null = -self.gain_ * self.anchor * NULL * _among_others(first, votes, informed, choices)
-                prior = self._prior()
+                prior = self._prior(plenty)
                 self.offset_ = null + prior
                 belief = probabilities(self.gain_ * logit + choices.each(null)) if self.relations_ else votes
 
@@ -130,7 +132,7 @@ class SelfTrain(Operator):
                     mean, support = relation.among_fitted(self.votes_, choices)
                     if relation is not self.similar_:
                         useful = agreement(belief, mean, support * informed[:, None], choices, self.shares_)
-                        self.usefulness_[" ".join(relation.edge)] = useful
+                        self.usefulness_[" ".join(relation.edge)] = plenty * useful
                     return mean, support
 
                 release_memory(size)
@@ -166,10 +168,10 @@ class SelfTrain(Operator):
         closed = torch.tensor(bare, device=graph.device) & (allowed_leaves(graph)[1].T.lengths == 0)
         return closed & ~closed.all()
 
-    def _prior(self) -> Tensor:
+    def _prior(self, plenty: float) -> Tensor:
         shares = self.shares_[~self.closed_] / self.shares_[~self.closed_].sum()
         divergence = 2 * (shares * (shares * len(shares)).log()).sum() / max(math.log10(len(shares)), 0.6)
-        uneven = 1 / (1 + (UNEVEN / divergence.clamp_min(1e-6)) ** SWITCH)
+        uneven = plenty / (1 + (UNEVEN / divergence.clamp_min(1e-6)) ** SWITCH)
         return (self.priors + self.skew * uneven) * (self.shares_ + min(FLOOR, MOST_FLOOR / len(shares))).log()
 
     def _vote(self, text: Tensor, gather: Callable[[Relation], Gathered], choices: Choices) -> Tensor:
