@@ -24,7 +24,8 @@ FIRST_SMOOTHING = 0.25
 SMOOTHED = 0.8  # about the spread of the first scores after that, where candidates don't tell it
 GAIN = 0.22  # scores grow with this power of the number of classes' logarithm
 FEW = 3.7  # documents a class at which the voters count half
-SCARCE = 6  # and at which `skew` and the metadata's votes do: with fewer, a class's size is mostly chance
+# With very few, sizes and votes are mostly chance. Below so many a class these fade quickly:
+SCARCE, SCARCER, SCARCEST = 6, 4, 1.5  # `skew` and the metadata's votes; the voters; `priors`
 EARLY = 0.43  # how much the voters count in the first round, if in the last it is 1
 NULL = 0.27  # of a name's mean score among the other classes' documents, which is taken off
 UNEVEN, SWITCH = 0.07, 1.7  # the divergence from equal sizes at which `skew` counts half, and how sharply
@@ -101,7 +102,8 @@ class SelfTrain(Operator):
         covered = float((allowed_leaves(graph)[1].T.lengths > 0)[~self.closed_].float().mean())
         correction = (Correction if every else SparseCorrection)(linear=linear, covered=covered)
         self.correction_ = correction.start(h, rows, allowed, choices) if len(rows) else None
-        self.gain_, plenty = math.log10(classes) ** GAIN, 1 / (1 + (SCARCE * classes / size) ** 3)
+        self.gain_ = math.log10(classes) ** GAIN
+        plenty, enough, some = (1 / (1 + (few * classes / size) ** 3) for few in (SCARCE, SCARCER, SCARCEST))
         self.changed_: list[float] = []
         self.usefulness_: dict[str, float] = {}
         logit = blend(first, *self.similar_.among_fitted(choices.scores_table(first), choices), FIRST_SMOOTHING)
@@ -112,7 +114,7 @@ class SelfTrain(Operator):
                 self.votes_, sizes = choices.table(votes), choices.totals(votes)
                 self.shares_ = (sizes + 1) / (sizes.sum() + classes)
                 # With a few documents a class, the voters would only learn those by heart.
-                trust = growth * size / (size + FEW * classes)
+                trust = enough * growth * size / (size + FEW * classes)
                 logit, self.scales_ = self.anchor * first, []
                 for voter, refit in zip(self.voters_, refits, strict=True):
                     score = refit(votes * weight)
@@ -124,7 +126,7 @@ class SelfTrain(Operator):
                 if self.own_ is not None:
                     logit = blend(logit, *self.similar_.among_fitted(self.own_, choices), self.smoothing)
                 null = -self.gain_ * self.anchor * NULL * _among_others(first, votes, informed, choices)
-                prior = self._prior(plenty)
+                prior = some * self._prior(plenty)
                 self.offset_ = null + prior
                 belief = probabilities(self.gain_ * logit + choices.each(null)) if self.relations_ else votes
 
