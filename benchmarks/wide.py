@@ -1,11 +1,10 @@
 """Many documents against a DAG of as many classes: WordNet's definitions against its synsets.
 
-python benchmarks/wide.py WORDNET auto|exact|explore [--size 100000]
+python benchmarks/wide.py WORDNET auto|explore [--size 100000]
 
 WORDNET is the folder with `data.noun` of Princeton's WordNet 3.0, as in Debian's wordnet-base. A class is a synset,
 named by its first word and placed below its hypernyms. The documents are the leaves' definitions, then their example
-sentences, then inner classes' definitions, which aren't scored. `exact` is Auto with an exact search for candidates,
-and `explore` is TaxoClass's exploration.
+sentences, then inner classes' definitions, which aren't scored. `explore` is TaxoClass up to its search.
 """
 
 import argparse
@@ -20,7 +19,7 @@ from corpora import hardware
 from scale import Stages
 
 import hetnet
-from hetnet import ops
+from hetnet.graph.hetgraph import CANDIDATE
 
 
 def read_wordnet(folder: Path, size: int) -> tuple[list[dict[str, Any]], pd.DataFrame]:
@@ -42,14 +41,29 @@ def read_wordnet(folder: Path, size: int) -> tuple[list[dict[str, Any]], pd.Data
     return classes, table[:size].reset_index(drop=True)
 
 
-class Exact(hetnet.Auto):
-    """Auto with an exact search for candidates."""
+def auto(graph: hetnet.HetGraph, stages: Stages, gold: np.ndarray) -> dict[str, Any]:
+    """For each document, how Auto did."""
+    predictions = stages.fit(hetnet.Auto(), graph).predict(graph)
+    predictions.to_frame()
+    stages.done("predict")
+    listed = (predictions.candidate.numpy() == gold[:, None]).any(1)
+    right = predictions.label.numpy() == gold
+    return {"right": right, "among the candidates": listed, "confidence": predictions.confidence.numpy()}
 
-    def steps(self) -> list[ops.Operator]:
-        return [ops.PickCandidates(exact=10**9) if type(s) is ops.PickCandidates else s for s in super().steps()]
+
+def explore(graph: hetnet.HetGraph, stages: Stages, gold: np.ndarray) -> dict[str, Any]:
+    """For each document, whether the search kept its class."""
+    for step in hetnet.TaxoClass().steps():
+        graph = step.fit_transform(graph)
+        stages.done(type(getattr(step, "step", step)).__name__)
+        if CANDIDATE in graph.edge_types:
+            break
+    doc, label = graph[CANDIDATE].edge_index.cpu().numpy()
+    print(f"{len(doc) / len(gold):.0f} classes kept for a document")
+    return {"among them": np.bincount(doc[label == gold[doc]], minlength=len(gold)) > 0}
 
 
-MODELS = {"auto": hetnet.Auto, "exact": Exact, "explore": lambda: hetnet.TaxoClass(zero_shot=True)}
+MODELS = {"auto": auto, "explore": explore}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -63,9 +77,5 @@ if __name__ == "__main__":
     graph = hetnet.read(docs, labels=labels)
     print(f"{len(docs):,} documents, {graph.taxonomy}. {hardware()}")
     stages.done("read")
-    predictions = stages.fit(MODELS[args.model](), graph).predict(graph)
-    frame = predictions.to_frame()
-    stages.done("predict")
-    listed = np.array(graph.taxonomy.ids)[predictions.candidate.numpy()] == docs.gold.to_numpy(str)[:, None]
-    scores = {"right": frame.label == docs.gold, "among the candidates": listed.any(1), "confidence": frame.confidence}
+    scores = MODELS[args.model](graph, stages, pd.Index(graph.taxonomy.ids).get_indexer(docs.gold))
     print(pd.DataFrame(scores)[~docs.inner].mean().map("{:.1%}".format).to_string())

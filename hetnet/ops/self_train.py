@@ -120,7 +120,7 @@ class SelfTrain(Operator):
                     score = refit(votes * weight)
                     self.scales_.append(trust * voter.scale(score))
                     logit.addcmul_(score, self.scales_[-1])
-                    del score
+                    del score  # each of these is large
                 logit = choices.contrasts(logit)
                 self.own_ = choices.scores_table(logit) if self.smoothing else None
                 if self.own_ is not None:
@@ -129,6 +129,7 @@ class SelfTrain(Operator):
                 prior = some * self._prior(plenty)
                 self.offset_ = null + prior
                 belief = probabilities(self.gain_ * logit + choices.each(null)) if self.relations_ else votes
+                del votes
 
                 def gather(relation: Relation, belief: Tensor = belief) -> Gathered:
                     mean, support = relation.among_fitted(self.votes_, choices)
@@ -141,6 +142,7 @@ class SelfTrain(Operator):
                 logit = self._vote(logit, gather, choices)
                 if self.correction_:
                     logit += self.correction_.refit(logit - (1 - EXAMPLE_PRIOR) * choices.each(prior))
+                del gather, belief
                 self.changed_.append(float((logit.argmax(1) != before).float().mean()))
                 bar.update()
         if self.correction_:
@@ -182,6 +184,7 @@ class SelfTrain(Operator):
         for relation in self.relations_:
             odds = log_odds(*gather(relation), shares, self.metadata_doubt)
             logit.add_(odds, alpha=self.metadata * self.usefulness_[" ".join(relation.edge)])
+            del odds
         return logit
 
 
@@ -201,7 +204,8 @@ def agreement(
     weighted, total = weight * own, weight.sum().clamp_min(1e-9)
     sums = choices.totals(weighted)
     usual = shares if shares is not None and isinstance(choices, Candidates) else (weight * others).sum(0) / total
-    covariance, variance = (weighted * others).sum() - sums @ usual, weighted.mul_(own).sum() - sums @ sums / total
+    covariance = torch.einsum("dl,dl->d", weighted, others).sum() - sums @ usual
+    variance = weighted.mul_(own).sum() - sums @ sums / total
     return float((covariance / (variance + 1)).clamp(0, 1))
 
 
