@@ -103,7 +103,7 @@ class Watch:
 
 def run(name: str, args: argparse.Namespace, cache: str) -> None:
     """Fit one method, step by step."""
-    os.environ.update(HETNET_CACHE=cache, TEARDOWN_CUPTI="0")  # a profiler that is set up anew upsets CUDA graphs
+    os.environ["HETNET_CACHE"] = cache
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which the abrupt exit would leave behind
     logging.getLogger("hetnet").setLevel(logging.ERROR)
     device, method = pick_device(args.device), method_class(name)(device=args.device)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from conftest import needs_cuda
 from planted import TREE, accuracy, lettered
 from tiny import random_model, save, small_options
 from tokenizers import AddedToken
@@ -155,19 +154,3 @@ def test_texts_that_are_scored_again_skip_the_frozen_layers(kind, tmp_path):
         weight.data *= 1.1
     assert not torch.allclose(tuner.features(ids), before, atol=0.01)
     torch.testing.assert_close(tuner.pooled(ids), pooled(base, restored(base, tuner.trained), ids, "mean"))
-
-
-@needs_cuda
-@pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta"])
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.01), ("bfloat16", 0.2)])
-def test_replayed_steps_train_as_plain_ones(kind, precision, tolerance, tmp_path):
-    base = Transformer(save(random_model(kind, initializer_range=0.2), tmp_path), device="cuda", precision=precision)
-    ids, changes = base.sequences(TEXTS), []
-    for replayed in (True, False):
-        tuner = Tuner(base, 1, "mean", 2, seed=0)
-        tuner._plain, tuner.budget.size = replayed, 50  # a step has several parts, some of one shape
-        before = tuner.features(ids)
-        plan = ((rows, lambda logits, own: (logits[:, 0] - own) ** 2) for rows in tuner.shuffled(np.arange(6), 4))
-        tuner.train(ids, plan, steps=8, rate=1e-3, head_rate=0.1)
-        changes.append(tuner.features(ids) - before)
-    assert (changes[0] - changes[1]).norm() < tolerance * changes[1].norm()

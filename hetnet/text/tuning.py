@@ -12,13 +12,12 @@ from torch.nn.attention import sdpa_kernel
 
 from hetnet.errors import InputError
 from hetnet.runtime import Budget, progress
-from hetnet.text.batching import ATTENTION, Batch, pack
+from hetnet.text.batching import ATTENTION, pack
 from hetnet.text.halves import PLAIN, Halves, layer_stack
 from hetnet.text.passages import Integers
 from hetnet.text.pieces import cut
 from hetnet.text.pooling import Pooling, pool, pooled, pooled_from, restored
 from hetnet.text.precision import shallow_clone
-from hetnet.text.replay import Replay
 from hetnet.text.transformer import Transformer, to_device
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # from logits, and the sequence that each is of, to a loss for each
@@ -136,15 +135,10 @@ class Tuner:
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / warm, (steps - step) / max(steps - warm, 1), 1)
         )
-        replay = None
-        if self._plain and self.base.device.type == "cuda" and self.body.config._attn_implementation == "sdpa":
-            replay = Replay(self._states, body, self.base.tokenizer.pad_token_id, self.base.limit)
-            for weight in body:
-                weight.grad = torch.zeros_like(weight)
         with progress("Fine-tuning", steps, "step") as bar, sdpa_kernel(ATTENTION):
             for rows, loss in islice(plan, steps):
                 thinned = self._thinned([ids[row] for row in rows.tolist()], dropout, at)
-                self.budget.run(partial(self._accumulate, optimiser, replay, thinned, rows, loss, at))
+                self.budget.run(partial(self._accumulate, optimiser, thinned, rows, loss, at))
                 for weights in filter(None, (head, body)):
                     nn.utils.clip_grad_norm_(weights, 1.0)
                 optimiser.step()
@@ -155,35 +149,26 @@ class Tuner:
             raise InputError("The fine-tuning diverged. Lower its learning rates.")
 
     def _accumulate(
-        self, optimiser: torch.optim.Optimizer, replay: Replay | None,
+        self, optimiser: torch.optim.Optimizer,
         ids: list[Integers], rows: Integers, loss: Loss, at: int | None, pieces: int,
     ) -> None:  # fmt: skip
         """One step's gradients. The head's weights are computed, and differentiated, once."""
-        optimiser.zero_grad(set_to_none=replay is None)
+        optimiser.zero_grad()
         device, head = self.base.device, self.head()
         weight, bias = (part.detach().requires_grad_() for part in head)
         count = len(ids) if at is None else max(int((np.concatenate(ids) == at).sum()), 1)
-
-        def total(batch: Batch, states: Tensor) -> Tensor:
-            owner = torch.from_numpy(rows[batch.rows])
+        for batch in pack(ids, self.base.tokenizer.pad_token_id, pieces):
+            inputs, owner = self.base.inputs(batch), torch.from_numpy(rows[batch.rows])
+            with torch.autocast(device.type, torch.bfloat16, enabled=self._mixed):
+                states = self.body(**inputs)[0].float()
             if at is None:
-                states = pool(states, to_device(batch.attention_mask, device), self.pooling)
+                states = pool(states, inputs["attention_mask"], self.pooling)
             else:
                 row, place = (batch.input_ids == at).nonzero().T
                 states, owner = states[to_device(row, device), to_device(place, device)], owner[row]
             logits = (states - self.centre) / self.scale @ weight.T + bias
-            return loss(logits, to_device(owner, device)).sum() / count
-
-        for batch in pack(ids, self.base.tokenizer.pad_token_id, pieces):
-            if replay:
-                replay(batch, partial(total, batch))
-            else:
-                total(batch, self._states(**self.base.inputs(batch))).backward()
+            (loss(logits, to_device(owner, device)).sum() / count).backward()
         torch.autograd.backward(head, [weight.grad, bias.grad])
-
-    def _states(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        with torch.autocast(self.base.device.type, torch.bfloat16, enabled=self._mixed, cache_enabled=False):
-            return self.body(input_ids=input_ids, attention_mask=attention_mask)[0].float()
 
     @cached_property
     def _mixed(self) -> bool:
