@@ -34,8 +34,8 @@ class Correction(Component):
     Args:
         linear, cubic: the weights of the cosine and of its cube in the kernel. The cube keeps a change local.
         softness: from the scores to the logits that the examples are judged by.
-        covered: the share of the leaves that have examples. An example that is right but unsure pulls only so much,
-            or its class would gain on all those that have none.
+        covered: how much an example pulls that is right but unsure. Where few leaves have examples, a full pull
+            would let those gain on all the others.
     """
 
     linear: float = 2.0

@@ -99,11 +99,12 @@ class SelfTrain(Operator):
         refits = [voter.start(graph) for voter in self.voters_]
         self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
         linear = Correction.linear * float(graph["doc"].get("typical", 1))
+        plenty, enough, some = (_faded(size / classes, few) for few in (SCARCE, SCARCER, SCARCEST))
         covered = float((allowed_leaves(graph)[1].T.lengths > 0)[~self.closed_].float().mean())
+        covered **= 1 - _faded(size / classes, 2 * SCARCE)  # enough documents keep the other classes up
         correction = (Correction if every else SparseCorrection)(linear=linear, covered=covered)
         self.correction_ = correction.start(h, rows, allowed, choices) if len(rows) else None
         self.gain_ = math.log10(classes) ** GAIN
-        plenty, enough, some = (1 / (1 + (few * classes / size) ** 3) for few in (SCARCE, SCARCER, SCARCEST))
         self.changed_: list[float] = []
         self.usefulness_: dict[str, float] = {}
         logit = blend(first, *self.similar_.among_fitted(choices.scores_table(first), choices), FIRST_SMOOTHING)
@@ -207,6 +208,11 @@ def agreement(
     covariance = torch.einsum("dl,dl->d", weighted, others).sum() - sums @ usual
     variance = weighted.mul_(own).sum() - sums @ sums / total
     return float((covariance / (variance + 1)).clamp(0, 1))
+
+
+def _faded(documents: float, half: float) -> float:
+    """From 0 to 1 as a class's documents pass `half`."""
+    return 1 / (1 + (half / documents) ** 3)
 
 
 def _among_others(first: Tensor, votes: Tensor, informed: Tensor, choices: Choices) -> Tensor:
