@@ -12,7 +12,7 @@ from tiny import LANGUAGE_METHODS
 import hetnet
 from hetnet.methods import METHODS, method_class
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+FIXTURES = Path(__file__).parent / "fixtures" / "format-3"
 TAGS = {"div", "p", "strong", "table", "thead", "tbody", "tr", "th", "td"}
 
 
@@ -54,7 +54,7 @@ def test_a_graph_is_shown_without_building_its_words():
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_unfitted_and_loaded(name):
     assert "not fitted Options: seed=3 Steps:" in shown(method_class(name)(seed=3))
-    model = hetnet.load(FIXTURES / name, encoder=FIXTURES / "encoder" if name in LANGUAGE_METHODS else None)
+    model = hetnet.load(FIXTURES / name, encoder=FIXTURES.parent / "encoder" if name in LANGUAGE_METHODS else None)
     assert "loaded, fitted on 50 documents" in shown(model)
 
 

@@ -85,7 +85,7 @@ def test_answers_follow_an_update_and_keep_no_model_alive(corpus):
 
 @pytest.mark.parametrize("name", [name for name in METHODS if name != "auto"])
 def test_every_saved_method_asks_for_documents_and_then_answers(name):
-    model = hetnet.load(FIXTURES / "format-1" / name, encoder=ENCODER if name in LANGUAGE_METHODS else None)
+    model = hetnet.load(FIXTURES / "format-3" / name, encoder=ENCODER if name in LANGUAGE_METHODS else None)
     docs = (lettered if name in LANGUAGE_METHODS else worded)(0, size=50).assign(cites=None)
     with pytest.raises(hetnet.InputError, match="docs="):
         hetnet.nearest(model, to="music")
@@ -95,7 +95,7 @@ def test_every_saved_method_asks_for_documents_and_then_answers(name):
 
 
 def test_crosstab_by_level():
-    model = hetnet.load(FIXTURES / "format-1" / "himecat")
+    model = hetnet.load(FIXTURES / "format-3" / "himecat")
     table = hetnet.crosstab(model, "author", level=1, docs=worded(0, size=50).assign(cites=None))
     assert list(table.columns) == list(dict.fromkeys(path.split(" > ")[0] for path in TREE))
     assert table.to_numpy().sum() == 50

@@ -17,7 +17,7 @@ import hetnet
 from hetnet.analysis.report.classes import full_names, short_names
 from hetnet.analysis.report.documents import longest_text
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+FIXTURES = Path(__file__).parent / "fixtures" / "format-3"
 MARKUP = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'><!--\"{{7*7}}"
 COLUMN, CLASS = "<u>who</u>", "<img src=y onerror=window.ran=1>"
 CLASSIFY = ("classify", "docs.csv", "--text", "description", "--id", "id", "--labels", "learning,web")

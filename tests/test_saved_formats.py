@@ -20,7 +20,7 @@ from hetnet.methods import BASELINES, METHODS, method_class
 from hetnet.storage.manifest import FORMAT
 
 FIXTURES = Path(__file__).resolve().parent / "fixtures"
-ENCODER = FIXTURES / "format-1" / "encoder"
+ENCODER = FIXTURES / "encoder"
 CASES = sorted(str(path.relative_to(FIXTURES).with_suffix("")) for path in FIXTURES.glob("format-*/*.json"))
 
 
@@ -36,7 +36,7 @@ def test_every_method_has_a_fixture():
     assert {Path(case).name for case in CASES} >= {*METHODS, *BASELINES}
 
 
-@pytest.mark.parametrize("case", ["format-2/auto", "format-3/auto", "format-3/candidates"])
+@pytest.mark.parametrize("case", ["format-3/auto", "format-3/candidates"])
 def test_a_saved_auto_can_be_explained_updated_and_saved_again(case, tmp_path):
     model, recorded = hetnet.load(FIXTURES / case), json.loads((FIXTURES / f"{case}.json").read_text())
     assert str(model.explain(doc=recorded["docs"][-1], vectors=recorded["vectors"][-1:]))
@@ -44,11 +44,6 @@ def test_a_saved_auto_can_be_explained_updated_and_saved_again(case, tmp_path):
     assert len(model.update(examples={"d20": model.taxonomy_.ids[-1]}).predictions) == 50
     model.save(tmp_path)
     assert hetnet.load(tmp_path).results_["label"].equal(model.results_["label"])
-
-
-def test_an_auto_of_format_1_says_why_it_cannot_be_updated():
-    with pytest.raises(hetnet.HetnetError, match="fit it again"):
-        hetnet.load(FIXTURES / "format-1" / "auto").update(add="more")
 
 
 def add_fixture(name, folder):
@@ -70,6 +65,8 @@ def add_fixture(name, folder):
     model = kind(device="cpu", **options).fit(graph)
     for step in model.steps_ if name in LANGUAGE_METHODS else ():
         step.relocate(ENCODER.name)  # and not its full path
+        if isinstance(step, hetnet.ops.Prepare):
+            step.step = step.step.clone()
     model.save(folder / name)
     docs = frame[48:].drop(columns="gold").to_dict("records")
     probabilities = model.predict(docs, vectors=new).probabilities().astype(float).round(5).to_numpy().tolist()

@@ -25,7 +25,6 @@ from hetnet.graph.corpus import Corpus, make_corpus
 from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.graph.schema import Names, as_names
 from hetnet.methods import METHODS, method_class
-from hetnet.methods.migrate import migrated
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order
@@ -137,10 +136,7 @@ class Method(Component, Displayed):
         for step in self.steps_:
             if isinstance(step, kind):
                 return step
-        raise OperatorError(
-            f"This needs the step {kind.__name__}, which the model was fitted without. "
-            "If an earlier release saved it, fit it again."
-        )
+        raise OperatorError(f"This needs the step {kind.__name__}, which the model was fitted without.")
 
     def corpus_of(self, docs: Documents, vectors: ArrayLike | None = None) -> Corpus:
         """Documents read as the fitted ones were. With `vectors=False`, the user's own aren't asked for."""
@@ -244,7 +240,7 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
         method_class(name)  # importing a method registers it and its operators
     path, where = Path(os.path.expanduser(folder)), pick_device(device)
     try:
-        model = unpack(migrated(*load_state(path, where), where))
+        model = unpack(load_state(path, where))
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError, SafetensorError) as error:
         raise damaged(path, first_line(error)) from error
     if not isinstance(model, Method):

@@ -39,18 +39,20 @@ def check_model(folder: Path) -> None:
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    """The content that `write_manifest` was given, and its `format`."""
+    """The content that `write_manifest` was given."""
     check_model(folder)
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
         if (version := content.pop("format")) > FORMAT:
             raise FormatError(f"{folder} has format {version}, but this hetnet reads up to {FORMAT}. Upgrade hetnet.")
+        if version < FORMAT:
+            raise FormatError(f"{folder} has format {version}, which no release of hetnet wrote. Fit the model again.")
         del content["kind"]
         if content.pop("checksum") != _checksum(content):
             raise damaged(folder, f"{MANIFEST} was changed")
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise damaged(folder, f"{MANIFEST}: {first_line(error)}") from error
-    return content | {"format": version}
+    return content
 
 
 def damaged(folder: Path, reason: str) -> FormatError:

@@ -46,8 +46,8 @@ def save_state(folder: Path, state: dict[str, Any]) -> None:
     drop_abandoned(folder, f".{TENSORS}.*.part")
 
 
-def load_state(folder: Path, device: torch.device) -> tuple[dict[str, Any], int]:
-    """What `save_state` was given, with its tensors on `device`, and the format that it is in."""
+def load_state(folder: Path, device: torch.device) -> dict[str, Any]:
+    """What `save_state` was given, with its tensors on `device`."""
     manifest = read_manifest(folder)
     name = Path(manifest["tensors"]).name
     try:
@@ -57,7 +57,7 @@ def load_state(folder: Path, device: torch.device) -> tuple[dict[str, Any], int]
     except OSError as error:
         raise damaged(folder, f"{name}: {error.strerror}") from error
     tensors = {key: tensor.to(device, copy=True) for key, tensor in mapped.items()}
-    return _join(manifest["state"], tensors), manifest["format"]
+    return _join(manifest["state"], tensors)
 
 
 def _tensors_in_use(folder: Path) -> str:
