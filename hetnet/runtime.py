@@ -3,7 +3,9 @@
 import ctypes
 import logging
 import math
+import os
 import platform
+import subprocess
 import sys
 import timeit
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +17,9 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from hetnet.errors import InputError
+from hetnet.errors import InputError, first_line
+
+logger = logging.getLogger("hetnet")
 
 LARGE = 100_000  # documents
 
@@ -24,9 +28,9 @@ Result = TypeVar("Result")
 
 
 def pick_device(device: Device = "auto") -> torch.device:
-    """Resolve `auto` to CUDA where there is one, and check that any other choice exists."""
+    """Resolve `auto` to CUDA where it works, and check that any other choice exists."""
     if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = "cuda" if torch.cuda.is_available() and not _cuda_error() else "cpu"
     kind, _, index = str(device).partition(":")
     if kind not in ("cpu", "cuda") or (index and not index.isdecimal()):
         raise InputError(f"Unknown device {str(device)!r}. Use auto, cpu, cuda or cuda:N.")
@@ -34,8 +38,50 @@ def pick_device(device: Device = "auto") -> torch.device:
         return torch.device("cpu")
     count = torch.cuda.device_count()
     if int(index or 0) >= count:
-        raise InputError(f"Device {str(device)!r} isn't available: torch sees {count} CUDA devices. Use auto or cpu.")
+        reason = (not count and _unusable_gpu()) or f"torch sees {count} CUDA devices. Use auto or cpu."
+        raise InputError(f"Device {str(device)!r} isn't available: {reason}")
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+def announce(device: torch.device, asked: Device) -> None:
+    """Say which device a run uses, and warn if `auto` had to pass over a GPU."""
+    if device.type == "cuda":
+        logger.info("Running on %s (%s).", torch.cuda.get_device_name(device), device)
+        return
+    threads = torch.get_num_threads()
+    logger.info("Running on the CPU, with %d thread%s.", threads, "s" * (threads > 1))
+    if asked == "auto" and (reason := _unusable_gpu()):
+        logger.warning("The GPU is not used: %s", reason)
+
+
+@cache
+def _cuda_error() -> str | None:
+    """What goes wrong when torch runs a kernel. It may see a GPU that is too old or too new for its build."""
+    try:
+        torch.ones(1, device="cuda").item()
+    except (AssertionError, RuntimeError) as error:
+        return first_line(error)
+    return None
+
+
+@cache
+def _unusable_gpu() -> str | None:
+    """Why torch can't use this machine's NVIDIA GPU, and the remedy. None if there is no such GPU, or it is hidden."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip()
+    if not (visible[:1].isdecimal() or visible.startswith(("GPU-", "MIG-"))):
+        return None
+    try:
+        command = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+        name, driver = subprocess.check_output(command, text=True, timeout=5).splitlines()[0].split(", ")
+    except (OSError, subprocess.SubprocessError, IndexError, ValueError):
+        return None
+    found, where = f"this machine has {name} with driver {driver}", "from https://pytorch.org/get-started"
+    if torch.version.cuda is None:
+        return f"{found}, but torch {torch.__version__} is built without CUDA. Install a CUDA build {where}."
+    return (error := _cuda_error()) and (
+        f"{found}, but torch for CUDA {torch.version.cuda} fails on it ({error}). "
+        f"Update the driver, or install a build of torch that suits it {where}."
+    )
 
 
 def release_memory(documents: float = math.inf) -> None:
@@ -64,7 +110,7 @@ class Budget:
                 if self.size <= 1:
                     raise
             self.size //= 2  # out here, the failed attempt's tensors are free
-            logging.getLogger("hetnet").debug("The GPU's memory ran out; going on with batches of %d.", self.size)
+            logger.debug("The GPU's memory ran out; going on with batches of %d.", self.size)
 
     def in_parts(self, forward: Callable[[Mapping[str, Tensor]], Tensor], inputs: Mapping[str, Tensor]) -> Tensor:
         """`forward` of the inputs, which are shaped [rows, length, ...], as many positions at a time as fit."""
@@ -101,10 +147,10 @@ def progress(description: str, total: int, unit: str = "doc") -> "tqdm[Any]":
 @contextmanager
 def quietly(name: str = "hetnet") -> Iterator[None]:
     """Hide a logger's notices and warnings."""
-    logger = logging.getLogger(name)
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    hidden = logging.getLogger(name)
+    level = hidden.level
+    hidden.setLevel(logging.ERROR)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        hidden.setLevel(level)
