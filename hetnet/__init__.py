@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hetnet.graph.taxonomy import Label as Label
     from hetnet.graph.taxonomy import Taxonomy as Taxonomy
     from hetnet.io import datasets as datasets
+    from hetnet.io.examples import read_examples as read_examples
     from hetnet.io.labels import read_labels as read_labels
     from hetnet.io.networks import from_networkx as from_networkx
     from hetnet.io.networks import to_networkx as to_networkx
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from hetnet.methods.weshclass import WeSHClass as WeSHClass
     from hetnet.methods.westclass import WeSTClass as WeSTClass
     from hetnet.methods.xclass import XClass as XClass
+    from hetnet.storage.locking import lock as lock
     from hetnet.text.cache import clear_cache as clear_cache
     from hetnet.text.encoder import SentenceEncoder as SentenceEncoder
 
@@ -87,11 +89,13 @@ _HOMES = {
     "from_pyg": "io.pyg",
     "inspect": "analysis.survey",
     "load": "methods.base",
+    "lock": "storage.locking",
     "nearest": "analysis.queries",
     "predict_file": "io.stream",
     "profile": "analysis.queries",
     "read": "io.read",
     "read_batches": "io.tables",
+    "read_examples": "io.examples",
     "read_labels": "io.labels",
     "read_table": "io.tables",
     "report": "analysis.report",

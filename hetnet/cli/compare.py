@@ -6,7 +6,18 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hetnet.cli.shared import AllowPickle, Device, Examples, Labels, Quiet, column, start
+from hetnet.cli.shared import (
+    AllowPickle,
+    Device,
+    Encoding,
+    Examples,
+    Labels,
+    Quiet,
+    Separators,
+    column,
+    separators_of,
+    start,
+)
 from hetnet.cli.study import AsJson
 from hetnet.errors import InputError
 from hetnet.methods import BASELINES, METHODS, check_method_name, method_class
@@ -32,6 +43,8 @@ def compare(
     metadata: Annotated[list[str] | None, column("A column of metadata. Repeatable.")] = None,
     links: Annotated[str | None, column("The column of links.")] = None,
     id: Annotated[str | None, column("The column of ids.")] = None,
+    separator: Separators = None,
+    encoding: Encoding = None,
     shots: Annotated[int | None, Option(metavar="N", help="Draw N examples a class from a corpus's gold.")] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Use a sample of a corpus's documents.")] = None,
     names_only: Annotated[bool, Option("--names-only", help="Leave out a corpus's keywords.")] = False,
@@ -48,29 +61,34 @@ def compare(
     from hetnet.analysis import comparison
     from hetnet.cli import printing
     from hetnet.io import datasets
+    from hetnet.io.examples import read_examples
     from hetnet.io.files import as_path, kind_of
     from hetnet.io.folders import is_folder, read_folder
     from hetnet.io.folders.source import Source
-    from hetnet.io.read import read, read_labelled
+    from hetnet.io.read import read
     from hetnet.io.write import write
 
-    start(out, [docs, gold, labels, examples], quiet)
+    start(out, [docs, gold, labels, *(examples or ())], quiet)
     if out and kind_of(out) == ".txt":
         raise InputError(f"The comparison is a table. End {out} in .csv, .json or .parquet.")
     listed = [name.strip() for names in method or comparison.DEFAULT_METHODS for name in names.split(",")]
     names = list(dict.fromkeys(map(check_method_name, listed)))
-    own: dict[str, Any] = {"labels": labels, "examples": examples, "text": text, "links": links, "id": id}
+    own: dict[str, Any] = {"labels": labels, "examples": examples or None, "text": text, "links": links, "id": id}
     if gold is None:
         if as_path(docs).is_file():
             raise InputError(f"Scoring {docs} needs gold labels. Give a table of 'id' and 'label' (--gold).")
-        _refuse(own, "goes with --gold. Without that, a corpus brings its own columns and classes")
+        _refuse(
+            own | {"separator": separator or None, "encoding": encoding},
+            "goes with --gold. Without that, a corpus brings its own columns and classes",
+        )
         graph, truth = datasets.load(
             docs, examples=shots, limit=limit, keywords=not names_only, metadata=metadata, allow_pickle=allow_pickle
         )
     else:
         _refuse({"shots": shots, "limit": limit, "names-only": names_only or None}, "can't be used with --gold")
-        scoring = read_folder(gold, allow_pickle) if is_folder(gold) else read_labelled(gold)
-        graph = read(docs, metadata=metadata or (), allow_pickle=allow_pickle, **own)
+        opening: dict[str, Any] = {"allow_pickle": allow_pickle, "encoding": encoding}
+        scoring = read_folder(gold, **opening) if is_folder(gold) else read_examples(gold, encoding=encoding)
+        graph = read(docs, metadata=metadata or (), separators=separators_of(separator), **opening, **own)
         truth = scoring.gold(graph.taxonomy) if isinstance(scoring, Source) else scoring
     models = {name: method_class(name)(device=device or "auto") for name in names}
     metrics = metric or comparison.DEFAULT_METRICS

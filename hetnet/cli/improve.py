@@ -1,5 +1,6 @@
 """The commands that question and improve a saved Auto model."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +9,7 @@ from typer import Argument, Option
 from hetnet.cli.shared import (
     AllowPickle,
     Device,
+    Encoding,
     Examples,
     Model,
     Moved,
@@ -19,10 +21,12 @@ from hetnet.cli.shared import (
     finish_report,
     noting,
     open_model,
+    pairs,
     start,
     start_report,
 )
 from hetnet.errors import InputError
+from hetnet.storage.locking import lock
 from hetnet.storage.manifest import MANIFEST, check_model
 
 if TYPE_CHECKING:
@@ -39,6 +43,7 @@ def explain(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     encoder: Moved = None,
     device: Device = None,
+    encoding: Encoding = None,
     allow_pickle: AllowPickle = False,
 ) -> None:
     """Show the evidence for a document or a class, or what is likely wrong."""
@@ -46,7 +51,7 @@ def explain(
 
     if docs is not None and id is None:
         raise InputError(f"Say which document of {docs} to explain (--id), or leave the file out.")
-    fitted, table = _open_auto("explain", model, docs, device, encoder, allow_pickle)
+    fitted, table = _open_auto("explain", model, docs, device, encoder, allow_pickle, encoding)
     if id is None and text is None and label is None:
         printing.overview(fitted, as_json)
     else:
@@ -59,6 +64,7 @@ def suggest(
     out: Out,
     count: Annotated[int, Option("--count", "-n", metavar="N", help="How many documents.")] = 100,
     device: Device = None,
+    encoding: Encoding = None,
     allow_pickle: AllowPickle = False,
 ) -> None:
     """Write the documents most worth labelling, as an examples file to fill in."""
@@ -68,7 +74,7 @@ def suggest(
     start(out, [docs, model / MANIFEST], quiet=False)
     if out.exists():
         raise InputError(f"{out} exists, and may hold your answers. Name a new file, or delete it.")
-    fitted, table = _open_auto("suggest", model, docs, device, None, allow_pickle)
+    fitted, table = _open_auto("suggest", model, docs, device, None, allow_pickle, encoding)
     write(sheet := fitted.suggest(count, docs=table), out)
     printing.suggested(len(sheet), out, model)
 
@@ -80,21 +86,22 @@ def update(
     add: Annotated[
         list[str] | None, Option(metavar="CLASS", help="A new class, or 'Parent > Class'. Repeatable.")
     ] = None,
-    rename: Annotated[list[str] | None, Option(metavar="OLD=NEW", help="A class's new name. Repeatable.")] = None,
+    rename: Annotated[list[str] | None, Option(metavar="OLD=NEW", help="A new name, or a merge. Repeatable.")] = None,
     labels: Annotated[str | None, Option(metavar="FILE|a,b,c", help="All the classes anew.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Where to write all the documents' labels.")] = None,
     changes: Annotated[Path | None, Option(metavar="FILE", help="Where to write the labels that changed.")] = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Save the model here, and leave MODEL as it is.")] = None,
     encoder: Moved = None,
     device: Device = None,
+    encoding: Encoding = None,
     allow_pickle: AllowPickle = False,
     report: Report = None,
     quiet: Quiet = False,
 ) -> None:
     """Give a saved model new documents, corrections or classes."""
     from hetnet.cli import printing
+    from hetnet.io.examples import read_examples
     from hetnet.io.labels import read_labels
-    from hetnet.io.read import read_labelled
     from hetnet.io.write import write
 
     if not (docs or examples or add or rename or labels):
@@ -104,25 +111,25 @@ def update(
     if report and not docs:
         raise InputError("A saved model holds no text to report on. Give the documents too, or leave out --report.")
     check_model(model)
-    start_report(report, [docs, examples, labels, out, changes], [model, save])
+    inputs = [docs, labels, *(examples or ())]
+    start_report(report, [*inputs, out, changes], [model, save])
     for path in (out, changes):
-        start(path, [docs, examples, labels, model / MANIFEST], quiet)
+        start(path, [*inputs, model / MANIFEST], quiet)
         check_save(save or model, path)
-    if unclear := [pair for pair in rename or () if pair.count("=") != 1]:
-        raise InputError(f"Write --rename as OLD=NEW, not {unclear[0]!r}.")
     news: dict[str, Any] = {
-        "examples": examples and read_labelled(examples),
-        "labels": None if labels is None else read_labels(labels),
-        "rename": dict(pair.split("=") for pair in rename or ()),
+        "examples": read_examples(examples, encoding=encoding) if examples else None,
+        "labels": None if labels is None else read_labels(labels, encoding=encoding),
+        "rename": pairs(rename, "--rename", "OLD=NEW"),
     }
-    with noting() as notices:
-        fitted, table = _open_auto("update", model, docs, device, encoder, allow_pickle)
+    in_place = save is None or save.resolve() == model.resolve()
+    with lock(model) if in_place else nullcontext(), noting() as notices:
+        fitted, table = _open_auto("update", model, docs, device, encoder, allow_pickle, encoding)
         result = fitted.update(table, add=add or (), **news)
-    if changes:
-        write(result.changed, changes)
-    if out:
-        finish(result.predictions, out, quiet, fitted)
-    fitted.save(save or model)  # last, so that a failed run can be repeated and still tell what changed
+        if changes:
+            write(result.changed, changes)
+        if out:
+            finish(result.predictions, out, quiet, fitted)
+        fitted.save(save or model)  # last, so that a failed run can be repeated and still tell what changed
     if not quiet:
         printing.update(result, save or model)
     if docs:
@@ -130,9 +137,15 @@ def update(
 
 
 def _open_auto(
-    command: str, model: Path, docs: Path | None, device: str | None, encoder: str | None, allow_pickle: bool
+    command: str,
+    model: Path,
+    docs: Path | None,
+    device: str | None,
+    encoder: str | None,
+    allow_pickle: bool,
+    encoding: str | None,
 ) -> tuple["Auto", Any]:
-    fitted, table = open_model(model, docs, device, encoder, allow_pickle)
+    fitted, table = open_model(model, docs, device, encoder, allow_pickle, encoding)
     from hetnet.methods.auto import Auto
 
     if not isinstance(fitted, Auto):

@@ -12,6 +12,7 @@ from hetnet.cli.shared import (
     AllowPickle,
     Device,
     Docs,
+    Encoding,
     Examples,
     Keep,
     Labels,
@@ -21,6 +22,7 @@ from hetnet.cli.shared import (
     Quiet,
     Ray,
     Report,
+    Separators,
     check_beside_encoder,
     check_save,
     column,
@@ -28,6 +30,7 @@ from hetnet.cli.shared import (
     finish_report,
     noting,
     open_model,
+    separators_of,
     start,
     start_report,
 )
@@ -49,6 +52,8 @@ def classify(
     links: Annotated[str | None, column("The ids of the documents that each cites or answers.")] = None,
     id: Annotated[str | None, column("The documents' ids; by default rows are numbered from 0.")] = None,
     keep: Keep = None,
+    separator: Separators = None,
+    encoding: Encoding = None,
     examples: Examples = None,
     allow_none: Annotated[bool, Option("--allow-none", help="Add the class 'none', for what fits no other.")] = False,
     multi_label: Annotated[bool, Option("--multi-label", help="List several paths where they apply.")] = False,
@@ -74,18 +79,24 @@ def classify(
     from hetnet.io.read import read
     from hetnet.io.recipes import parse_settings, read_recipe
 
-    start(out, [docs, labels, examples, recipe], quiet)
-    start_report(report, [docs, labels, examples, recipe, out], [save])
+    inputs = [docs, labels, recipe, *(examples or ())]
+    start(out, inputs, quiet)
+    start_report(report, [*inputs, out], [save])
     if save:
         check_save(save, out)
     method = check_method_name(method)
-    options = (read_recipe(recipe, method) if recipe else {}) | parse_settings(settings or [])
+    chosen = parse_settings(settings or [])
+    options = (read_recipe(recipe, method) if recipe else {}) | chosen
     start(out, [value for value in options.values() if isinstance(value, str)], quiet)  # such as word vectors
     if effort is not None and method != "auto":
         logger.warning("Only Auto has an effort, so --effort is ignored.")
         effort = None
     named = {"encoder": encoder, "seed": seed, "device": device, "effort": effort, "parent_below": parent_below}
-    options |= {k: v for k, v in (named | {"multi_label": multi_label or None}).items() if v is not None}
+    for name, value in (named | {"multi_label": multi_label or None}).items():
+        if value is not None:
+            if chosen.get(name, value) != value:
+                raise InputError(f"--{name.replace('_', '-')} and --set {name}={chosen[name]} disagree. Keep one.")
+            options[name] = value
     check_beside_encoder(str(options.get("encoder", "")), out)
     if both := set(global_ or []) & set(local or []):
         raise InputError(f"The column {both.pop()!r} is given as --global and as --local. Choose one.")
@@ -95,9 +106,10 @@ def classify(
     if ray is not None:
         check_ray(ray)
     with noting() as notices, ExitStack() as stack:
-        given = {"labels": labels, "examples": examples, "allow_none": allow_none, **columns}
-        source, given = (docs, given) if sample is None else _read_twice(docs, given, allow_pickle)
-        graph = read(source, allow_pickle=allow_pickle, sample=sample, seed=options.get("seed", 0), **given)
+        given = {"labels": labels, "examples": examples or None, "separators": separators_of(separator), **columns}
+        source, given = (docs, given) if sample is None else _read_twice(docs, given, allow_pickle, encoding)
+        given |= {"allow_none": allow_none, "allow_pickle": allow_pickle, "encoding": encoding}
+        graph = read(source, sample=sample, seed=options.get("seed", 0), **given)
         from hetnet.cli import printing
         from hetnet.io.scan import scan
         from hetnet.io.shipping import encoding_on
@@ -105,7 +117,7 @@ def classify(
         from hetnet.io.workers import connected
 
         model = method_class(method)().set_params(**options)
-        everything = None if sample is None else scan(source, graph.schema)
+        everything = None if sample is None else scan(source, graph.schema, encoding=encoding)
         cluster = stack.enter_context(connected(ray, model.device))
         with encoding_on(cluster):
             model.fit(graph)
@@ -122,16 +134,18 @@ def classify(
     finish_report(report, model, None, predictions, docs.name, notices)
 
 
-def _read_twice(docs: Path, given: dict[str, Any], allow_pickle: bool) -> tuple[Any, dict[str, Any]]:
+def _read_twice(
+    docs: Path, given: dict[str, Any], allow_pickle: bool, encoding: str | None
+) -> tuple[Any, dict[str, Any]]:
     """The documents in a form that can be read again, and the arguments for `read`."""
     from hetnet.io.folders import is_folder, read_folder
     from hetnet.io.read import named_columns
     from hetnet.io.tables import rereadable
 
     if not is_folder(docs):
-        return rereadable(docs, named_columns(given)), given
-    source, own = read_folder(docs, allow_pickle), {"allow_none": given.pop("allow_none")}
-    return source.table, source.arguments(**given) | own
+        return rereadable(docs, named_columns(given), encoding=encoding), given
+    source = read_folder(docs, allow_pickle, encoding=encoding)
+    return source.table, source.arguments(**given)
 
 
 def predict(
@@ -139,6 +153,7 @@ def predict(
     docs: Docs,
     out: Out,
     keep: Keep = None,
+    encoding: Encoding = None,
     encoder: Moved = None,
     device: Device = None,
     ray: Ray = None,
@@ -163,11 +178,12 @@ def predict(
         check_ray(ray)
     with noting() as notices:
         # With Ray, only the workers need the device.
-        fitted, table = open_model(model, docs, "cpu" if ray else device, encoder, allow_pickle, whole)
+        fitted, table = open_model(model, docs, "cpu" if ray else device, encoder, allow_pickle, encoding, whole)
         if not whole:
             from hetnet.io.stream import predict_file
 
-            tally = predict_file(fitted.set_params(device=device or "auto"), docs, out, keep=keep, ray=ray)
+            fitted.set_params(device=device or "auto")
+            tally = predict_file(fitted, docs, out, keep=keep, ray=ray, encoding=encoding)
             return None if quiet else printing.summary(tally, out)
         predictions = fitted.predict(table, keep=keep)
     if is_folder(docs):  # its gold labels and its out.txt go by its own ids, even if the model has none

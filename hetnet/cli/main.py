@@ -6,10 +6,12 @@ import os
 import re
 import signal
 import sys
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
 from typer import Option
+from typer.core import TyperCommand
 
 from hetnet import __version__
 from hetnet.cli.cache import cache
@@ -18,9 +20,26 @@ from hetnet.cli.improve import explain, suggest, update
 from hetnet.cli.label import classify, predict
 from hetnet.cli.startup import defer_slow_imports
 from hetnet.cli.study import evaluate, inspect
-from hetnet.errors import HetnetError
+from hetnet.errors import HetnetError, InputError
+from hetnet.storage.paths import as_path
 
 HOME = re.compile(r"^(--[\w-]+=|)~(?=[/\\])")  # which a shell leaves in --out=~/file, and in quotes
+
+
+class Command(TyperCommand):
+    """Refuses what Click would let pass: an option's second value, which replaces its first, and remote paths."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise InputError(f"{option.opts[0]} is given {count} times, but takes one value. Keep one.")
+        rest = super().parse_args(ctx, args)
+        for option in self.params:
+            if option.type.name == "path" and (value := ctx.params.get(str(option.name))):
+                for path in value if option.multiple else [value]:
+                    as_path(path)
+        return rest
+
 
 app = typer.Typer(
     add_completion=False,
@@ -30,7 +49,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (classify, predict, explain, suggest, update, evaluate, compare, inspect, cache):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -42,7 +42,7 @@ def summary(predictions: "Predictions | Tally", out: Path, model: Any = None) ->
     largest = max(sizes["documents"].max(), 1)
     ambiguous = sizes["name"].duplicated(keep=False)
     rows = [
-        (id if ambiguous[id] else name, f"{count:,}", f"{count / total:.1%}", f"{sure:.2f}" if count else "",
+        (id if ambiguous[id] else name, f"{count:,}", f"{count / max(total, 1):.1%}", f"{sure:.2f}" if count else "",
          block * round(BAR * count / largest))
         for id, name, count, sure in shown.itertuples()
     ]  # fmt: skip

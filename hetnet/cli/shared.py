@@ -28,11 +28,36 @@ Keep = Annotated[list[str] | None, column("A column to copy to the output. Repea
 Device = Annotated[str | None, Option(metavar="D", help="auto (the default), cpu, cuda or cuda:N.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that --save wrote.")]
 Moved = Annotated[str | None, Option("--encoder", metavar="FOLDER", help="Where the model's encoder is now.")]
-Examples = Annotated[Path | None, Option(metavar="FILE", help="A table of 'label' and 'id' or text.")]
+Examples = Annotated[list[Path] | None, Option(metavar="FILE", help="A table of 'label' and 'id' or text. Repeatable.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The encoding of files that aren't UTF-8, such as cp1252.")
+]
+Separators = Annotated[
+    list[str] | None,
+    Option("--separator", metavar="COL=SEP", help="What separates a column's values, or COL=none. Repeatable."),
+]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a report. It holds the documents' text.")]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Open a folder's pickle, which can run any code.")]
 Ray = Annotated[str | None, Option(metavar="local|ADDRESS", help="Encode and predict with Ray's workers.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
+
+
+def pairs(given: list[str] | None, option: str, form: str) -> dict[str, str]:
+    """The `KEY=VALUE` arguments of a repeatable option. No key may have two values."""
+    found: dict[str, str] = {}
+    for pair in given or ():
+        key, _, value = pair.partition("=")
+        if not (key and value):
+            raise InputError(f"Write {option} as {form}, not {pair!r}.")
+        if found.setdefault(key, value) != value:
+            raise InputError(f"{option} gives {key!r} both {found[key]!r} and {value!r}. Keep one.")
+    return found
+
+
+def separators_of(given: list[str] | None) -> dict[str, str | None]:
+    """The arguments of --separator, as `read` takes them."""
+    named = {"none": None, "space": " ", "tab": "\t", "newline": "\n"}
+    return {name: named.get(mark.lower(), mark) for name, mark in pairs(given, "--separator", "COL=SEP").items()}
 
 
 def start(out: Path | None, inputs: list[Path | str | None], quiet: bool) -> None:
@@ -96,7 +121,13 @@ def finish_report(path: Path | None, model: Any, docs: Any, predictions: Any, na
 
 
 def open_model(
-    model: Path, docs: Path | None, device: str | None, encoder: str | None, allow_pickle: bool, whole: bool = True
+    model: Path,
+    docs: Path | None,
+    device: str | None,
+    encoder: str | None,
+    allow_pickle: bool,
+    encoding: str | None,
+    whole: bool = True,
 ) -> tuple[Any, Any]:
     """A saved model, and the documents' table if there are any; unless they are wanted `whole`, files stay a path.
 
@@ -108,7 +139,7 @@ def open_model(
     from hetnet.io.tables import read_table
 
     check_model(model)
-    source = read_folder(docs, allow_pickle) if docs and is_folder(docs) else None
+    source = read_folder(docs, allow_pickle, encoding=encoding) if docs and is_folder(docs) else None
     if docs and not source:
         check_readable(files_of(docs)[0])
     from hetnet.methods.base import load
@@ -116,7 +147,7 @@ def open_model(
     fitted = load(model, device=device or "auto", encoder=encoder)
     if source:
         return fitted, source.table_for(fitted.schema_)
-    return fitted, read_table(docs, fitted.schema_.columns) if docs and whole else docs
+    return fitted, read_table(docs, fitted.schema_.columns, encoding=encoding) if docs and whole else docs
 
 
 def finish(predictions: Any, out: Path, quiet: bool, model: Any = None) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hetnet.cli.shared import AllowPickle, Docs, Labels
+from hetnet.cli.shared import AllowPickle, Docs, Encoding, Labels
 from hetnet.errors import InputError
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON, with scores between 0 and 1.")]
@@ -18,7 +18,8 @@ def evaluate(
         Path, Argument(metavar="GOLD", help="A table of 'id' and 'label' or 'labels', or a corpus folder.")
     ],
     labels: Labels = None,
-    examples: Annotated[Path | None, Option(metavar="FILE", help="Leave these documents out.")] = None,
+    examples: Annotated[list[Path] | None, Option(metavar="FILE", help="Leave these out too. Repeatable.")] = None,
+    encoding: Encoding = None,
     allow_pickle: AllowPickle = False,
     as_json: AsJson = False,
 ) -> None:
@@ -30,10 +31,10 @@ def evaluate(
     from hetnet.io.folders.answers import read_answers
     from hetnet.io.labels import read_labels
 
-    given: dict[str, Any] = {"predictions": predictions, "gold": gold, "labels": labels, "examples": examples}
+    given: dict[str, Any] = {"predictions": predictions, "gold": gold, "labels": labels, "examples": examples or None}
     if is_folder(gold):
-        source = read_folder(gold, allow_pickle)
-        taxonomy = read_labels(labels) if labels else source.taxonomy
+        source = read_folder(gold, allow_pickle, encoding=encoding)
+        taxonomy = read_labels(labels, encoding=encoding) if labels else source.taxonomy
         given = {"predictions": predictions, "gold": source.gold(taxonomy), "labels": taxonomy}
         given["examples"] = examples or source.examples or None
         if not len(given["gold"]):
@@ -43,18 +44,18 @@ def evaluate(
             given["gold"] = given["gold"].filter(items=answers["id"])
     elif kind_of(predictions) == ".txt":
         raise InputError(f"{predictions} has no ids, so it can only be scored against its corpus folder. Name that.")
-    result = evaluation.evaluate(**given)
+    result = evaluation.evaluate(**given, encoding=encoding)
     (printing.evaluation_json if as_json else printing.evaluation)(result)
 
 
-def inspect(docs: Docs, allow_pickle: AllowPickle = False) -> None:
+def inspect(docs: Docs, encoding: Encoding = None, allow_pickle: AllowPickle = False) -> None:
     """Show a file's columns, its graph and a command to try."""
     from hetnet.analysis import survey
     from hetnet.cli import printing
     from hetnet.io.folders import is_folder, read_folder
 
     if is_folder(docs):
-        printing.folder(read_folder(docs, allow_pickle), docs, allow_pickle)
+        printing.folder(read_folder(docs, allow_pickle, encoding=encoding), docs, allow_pickle)
         return
     logging.getLogger("hetnet").setLevel(logging.WARNING)
-    printing.survey(survey.inspect(docs), docs)
+    printing.survey(survey.inspect(docs, encoding=encoding), docs)

@@ -110,6 +110,11 @@ class HetGraph(HeteroData, Displayed):
         return self["doc"].key.device
 
     @property
+    def frame_index(self) -> pd.Index | None:
+        """The index of the DataFrame or Series that the documents came from, unless it only counts the rows."""
+        return getattr(self, "given_index", None)
+
+    @property
     def num_docs(self) -> int:
         """The number of document nodes."""
         return self["doc"].num_nodes
@@ -189,10 +194,13 @@ class HetGraph(HeteroData, Displayed):
         """As in PyG; the table follows the documents."""
         graph = super().subgraph(subset_dict)
         if "doc" in subset_dict:
-            graph.table = self.table.iloc[subset_dict["doc"].cpu().numpy()].reset_index(drop=True)
-        for node_type, rows in subset_dict.items():  # NumPy takes a tensor of one index for a scalar
+            rows = np.arange(self.num_docs)[subset_dict["doc"].cpu().numpy()]
+            graph.table = self.table.iloc[rows].reset_index(drop=True)
+            if (index := self.frame_index) is not None:
+                graph.given_index = index[rows[rows < len(index)]]
+        for node_type, kept in subset_dict.items():  # NumPy takes a tensor of one index for a scalar
             arrays = {name: value for name, value in self[node_type].items() if isinstance(value, np.ndarray)}
-            graph[node_type].update({name: value[rows.cpu().numpy()] for name, value in arrays.items()})
+            graph[node_type].update({name: value[kept.cpu().numpy()] for name, value in arrays.items()})
         return graph
 
     def _to_canonical(self, *args: Any) -> Any:

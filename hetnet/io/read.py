@@ -1,6 +1,7 @@
 """Documents, classes and examples to one graph."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -9,12 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetnet.errors import InputError, SupervisionError, listing
-from hetnet.graph.cells import as_list, as_texts, fold
+from hetnet.graph.cells import as_texts, fold, get_column
 from hetnet.graph.corpus import Corpus, make_corpus
-from hetnet.graph.examples import add_examples, label_cells
-from hetnet.graph.hugging_face import is_dataset
+from hetnet.graph.examples import add_examples
+from hetnet.graph.pandas_index import by_row_number, check_aligned, check_keyed_by_id, own_index
 from hetnet.graph.schema import Metadata, Names, as_names, infer_schema
 from hetnet.graph.taxonomy import NONE, Taxonomy
+from hetnet.io.examples import classes_of, read_examples
 from hetnet.io.folders import is_folder, read_folder
 from hetnet.io.labels import Labels, read_labels
 from hetnet.io.sample import read_sample
@@ -23,7 +25,7 @@ from hetnet.io.tables import Table, read_table
 if TYPE_CHECKING:
     from hetnet.graph.hetgraph import HetGraph
 
-Labelled: TypeAlias = Table | Mapping[Any, Any] | pd.Series
+Labelled: TypeAlias = Table | Mapping[Any, Any] | pd.Series | Sequence[Table]
 
 
 def read(
@@ -36,6 +38,8 @@ def read(
     id: str | None = None,
     links: str | None = None,
     keep: Names = (),
+    separators: Mapping[str, str | None] | None = None,
+    encoding: str | None = None,
     vectors: ArrayLike | None = None,
     allow_none: bool = False,
     allow_pickle: bool = False,
@@ -51,10 +55,12 @@ def read(
         metadata: columns such as user or tags. A dictionary gives each its role:
             `{"owner": "global", "topics": "local", "year": None}`.
         labels: the classes, as `read_labels` takes them; by default, those of the examples.
-        examples: `{id: label}`, or a table with `label` and either `id` or the text columns.
+        examples: `{id: label}`, or a table with `label` and either `id` or the text columns; or a list of files.
         id: the column of ids; without one, rows are numbered from 0.
         links: a column with the ids of the documents that each cites or answers.
         keep: columns to copy to the output.
+        separators: for a column of metadata or links, what separates a cell's values; None keeps them whole.
+        encoding: that of the files which aren't UTF-8, such as `cp1252`.
         vectors: your own document vectors, shaped [documents, dim].
         allow_none: add the catch-all class `none`, for documents that fit no other.
         allow_pickle: open a folder's pickle, which can run any code.
@@ -68,17 +74,21 @@ def read(
     """
     given: dict[str, Any] = {
         "text": text, "metadata": metadata, "labels": labels, "examples": examples,
-        "id": id, "links": links, "keep": keep,
+        "id": id, "links": links, "keep": keep, "separators": separators,
     }  # fmt: skip
     if is_folder(docs):
-        source = read_folder(str(docs), allow_pickle)
+        source = read_folder(str(docs), allow_pickle, encoding=encoding)
         docs, given = source.table, source.arguments(**given)
-    corpus = read_corpus(docs, vectors=vectors, allow_none=allow_none, sample=sample, seed=seed, **given)
+    given |= {"vectors": vectors, "allow_none": allow_none, "sample": sample, "seed": seed, "encoding": encoding}
+    corpus = read_corpus(docs, **given)
+    logging.getLogger("hetnet").info("%s", corpus.taxonomy.outline())
     from hetnet.graph.build import build_graph  # torch loads only once the input is known to be good
 
     graph = build_graph(corpus)
     if corpus.numbers is not None:
         graph["doc"].row = graph["doc"].key.new_tensor(np.pad(corpus.numbers, (0, corpus.extra), constant_values=-1))
+    if (index := own_index(docs)) is not None:
+        graph.given_index = index if corpus.numbers is None else index[corpus.numbers]
     return graph
 
 
@@ -91,19 +101,23 @@ def read_corpus(
     allow_none: bool = False,
     sample: int | None = None,
     seed: int = 0,
+    encoding: str | None = None,
     **columns: Any,
 ) -> Corpus:
     """Read and check everything that `read` is given."""
-    taxonomy = None if labels is None else read_labels(labels)
-    expected, numbers = named_columns(columns), None
-    if examples is not None and columns.get("id") is None and isinstance(docs, pd.DataFrame):
-        examples = _by_position(examples, docs)
-    given = None if examples is None else read_labelled(examples)
+    taxonomy = None if labels is None else read_labels(labels, encoding=encoding)
+    expected, numbers, id = named_columns(columns), None, columns.get("id")
+    check_aligned(vectors, docs)
+    if id is None:
+        examples = by_row_number(examples, own_index(docs))
+    elif isinstance(docs, pd.DataFrame) and isinstance(examples, pd.Series):
+        check_keyed_by_id(examples, str(id), as_texts(get_column(docs, str(id), "the ids")), docs.index)
+    given = None if examples is None else read_examples(examples, encoding=encoding)
     if sample is None:
-        table = read_table(docs, expected)
+        table = read_table(docs, expected, encoding=encoding)
     elif vectors is None:
         table, numbers = read_sample(
-            docs, expected, sample, seed, given, id=columns.get("id"), text=columns.get("text")
+            docs, expected, sample, seed, given, id=id, text=columns.get("text"), encoding=encoding
         )
     else:
         raise InputError("`sample` doesn't go with your own vectors. Pass a part of the table and of the vectors.")
@@ -112,7 +126,7 @@ def read_corpus(
         raise InputError(f"There are no documents in {where}. Give at least one row.")
     schema = infer_schema(table, vectors=vectors is not None, **columns)
     if taxonomy is None:
-        taxonomy = Taxonomy(c for c in _classes_of(given).labels if not (allow_none and fold(c.id) == NONE.id))
+        taxonomy = Taxonomy(c for c in classes_of(given).labels if not (allow_none and fold(c.id) == NONE.id))
     taxonomy = taxonomy.with_catch_all() if allow_none else taxonomy
     if len(taxonomy.leaves) < 2:
         found = f"only {listing([taxonomy.ids[taxonomy.leaves[0]]])}" if len(taxonomy) else "none"
@@ -129,35 +143,3 @@ def read_corpus(
 def named_columns(given: Mapping[str, Any]) -> list[str]:
     """The columns that the arguments of `read` name."""
     return [name for role in ("text", "metadata", "id", "links", "keep") for name in as_names(given.get(role))]
-
-
-def _by_position(examples: Labelled, table: pd.DataFrame) -> Labelled:
-    """Rows are numbered by position, which in a shuffled or filtered DataFrame isn't their index."""
-    if not isinstance(examples, Mapping | pd.Series) or table.index.equals(pd.RangeIndex(len(table))):
-        return examples
-    known = pd.Index(list(examples.keys())).isin(table.index)
-    if isinstance(examples, pd.Series) and known.all() and table.index.is_unique:
-        return examples.set_axis(table.index.get_indexer(examples.index))
-    if known.any():
-        raise SupervisionError(
-            "The examples' keys could be the DataFrame's index or its row numbers, which differ. "
-            "Pass the examples as a Series over a unique index, or name an id column."
-        )
-    return examples
-
-
-def read_labelled(source: Labelled) -> pd.DataFrame:
-    """Examples or gold labels as a table; a dictionary, Series or JSON object maps ids to labels."""
-    if is_dataset(source) or not isinstance(source, Mapping | pd.Series):
-        table = read_table(source, ("id", "label", "labels"))
-        is_object = str(source).lower().endswith(".json") and len(table) == 1
-        if not is_object or {"label", "labels"} & {str(name).lower() for name in table.columns}:
-            return table
-        source = table.iloc[0]
-    return pd.DataFrame(list(source.items()), columns=["id", "label"], dtype=object)
-
-
-def _classes_of(examples: pd.DataFrame | None) -> Taxonomy:
-    if examples is None:
-        raise SupervisionError("There are no classes. Give their names (--labels) or examples (--examples).")
-    return read_labels([name for cell in label_cells(examples, "examples") for name in as_list(cell)])

@@ -144,7 +144,7 @@ class Auto(Method):
             docs: new documents. One with a fitted id takes that document's place.
             examples: `{id: label}` or a table, as for `read`. They overrule earlier ones for the same document.
             add: new classes, each a name, `Parent > Name` or a `Label`.
-            rename: `{class: new name}`.
+            rename: `{class: new name}`. A class that is renamed to another is merged into it.
             labels: all the classes anew, from `read_labels`.
             vectors: of `docs`, if the model was fitted on your own.
         """

@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -23,6 +22,7 @@ from hetnet.graph.build import build_graph
 from hetnet.graph.cells import find_column, from_records, require_column
 from hetnet.graph.corpus import Corpus, make_corpus
 from hetnet.graph.hetgraph import LABELLED, HetGraph
+from hetnet.graph.pandas_index import check_aligned, own_index
 from hetnet.graph.schema import Names, as_names
 from hetnet.methods import METHODS, method_class
 from hetnet.methods.predictions import Predictions
@@ -30,8 +30,10 @@ from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.decode import Decode
-from hetnet.runtime import Budget, Device, pick_device, progress, release_memory
+from hetnet.runtime import Budget, Device, announce, pick_device, progress, release_memory
+from hetnet.storage.locking import Origins
 from hetnet.storage.manifest import damaged
+from hetnet.storage.paths import as_path
 from hetnet.storage.state import load_state, save_state
 
 Documents: TypeAlias = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
@@ -55,6 +57,7 @@ class Method(Component, Displayed):
     Attributes:
         graph_: the fitted graph with every step's results. It holds text, so it isn't saved.
         steps_: the fitted operators.
+        indexed_: whether the documents came with a pandas index other than their row numbers.
     """
 
     seed: int = 0
@@ -81,8 +84,11 @@ class Method(Component, Displayed):
                 f"`fit` takes a graph, not {type(graph).__name__}. Build one with hetnet.read or from_pyg."
             )
         self.check_params()
-        graph = copy.copy(graph).to(pick_device(self.device))
-        return self.refit([*self.steps(), Decode(**self.options("multi_label", "parent_below"))], graph)
+        announce(device := pick_device(self.device), self.device)
+        graph = copy.copy(graph).to(device)
+        self.refit([*self.steps(), Decode(**self.options("multi_label", "parent_below"))], graph)
+        self.indexed_, self._origins = graph.frame_index is not None, Origins()
+        return self
 
     def refit(self, steps: list[Operator], graph: HetGraph) -> Self:
         """Fit these steps on the graph's device, and make them the model once all have succeeded."""
@@ -104,6 +110,7 @@ class Method(Component, Displayed):
         self.graph_, self.steps_ = graph, steps
         self.schema_, self.taxonomy_ = graph.schema, graph.taxonomy
         self.keys_, self.results_ = graph["doc"].key, _results(graph)
+        self._origins = getattr(self, "_origins", Origins()).changed()
         return self
 
     def predict(self, docs: Documents, *, vectors: ArrayLike | None = None, keep: Names | None = None) -> Predictions:
@@ -124,11 +131,14 @@ class Method(Component, Displayed):
             keep = [name for name in usual if find_column(table, name) is not None]
         columns = {name: require_column(table, name, "keeping") for name in as_names(keep)}
         kept = pd.DataFrame({name: cells for name, cells in columns.items() if not name == self.schema_.id == "id"})
-        if graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_.cpu()):
+        index = own_index(docs) if graph is None else graph.frame_index
+        if not len(table) or (graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_.cpu())):
+            ids = np.zeros(0, object) if graph is None else graph["doc"].name[: len(table)]
             results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
-            return Predictions(graph["doc"].name[: len(table)], self.taxonomy_, kept, **results)
+            return Predictions(ids, self.taxonomy_, kept, index=index, **results)
+        check_aligned(vectors, docs)
         corpus = self.corpus_of(table if graph is None else graph, vectors)
-        return Predictions(corpus.ids, self.taxonomy_, kept, **self._label(corpus))
+        return Predictions(corpus.ids, self.taxonomy_, kept, index=index, **self._label(corpus))
 
     def step(self, kind: type[Step]) -> Step:
         """The first fitted operator of that kind."""
@@ -161,9 +171,14 @@ class Method(Component, Displayed):
         return order[position].where(known[position] == keys, -1)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write safetensors plus JSON to a new or empty folder, or over an earlier model."""
+        """Write safetensors plus JSON to a new or empty folder, or over an earlier model.
+
+        An updated model is refused by the folder that it came from if another run has saved there since.
+        `hetnet.lock` makes such runs take turns.
+        """
         self._check_fitted()
-        save_state(Path(os.path.expanduser(folder)), pack(self))
+        path = as_path(folder)
+        self._origins.record(path, save_state(path, pack(self), replaces=self._origins.to_replace(path)))
 
     def _label(self, corpus: Corpus) -> dict[str, Tensor]:
         return Budget(CHUNK).run(partial(self._label_in_chunks, corpus))
@@ -238,15 +253,19 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
     """Open a saved model, on any device. `encoder` is where the model that prediction runs is now."""
     for name in METHODS:
         method_class(name)  # importing a method registers it and its operators
-    path, where = Path(os.path.expanduser(folder)), pick_device(device)
+    path, where = as_path(folder), pick_device(device)
     try:
-        model = unpack(load_state(path, where))
+        state, manifest = load_state(path, where)
+        model = unpack(state)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError, SafetensorError) as error:
         raise damaged(path, first_line(error)) from error
     if not isinstance(model, Method):
         raise FormatError(f"{folder} doesn't hold a method. Name the folder that a model was saved to.")
     for step in model.steps_ if encoder is not None else ():
         step.relocate(str(encoder))
+    vars(model).setdefault("indexed_", False)  # Format 3 doesn't record it.
+    model._origins = Origins().record(path, manifest["checksum"])
+    announce(where, device)
     return model.set_params(device=device)
 
 

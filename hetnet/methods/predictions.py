@@ -1,7 +1,7 @@
 """A model's answers for some documents, as tables."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -20,12 +20,17 @@ from hetnet.graph.taxonomy import Taxonomy
 from hetnet.notebook import Displayed
 
 DIGITS = 4
+SOURCES = np.array(["model", "example"], object)
 PAIRS = 1 << 24  # of a document and a class, that are added up at a time
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Predictions(Displayed):
-    """One row for each document, in input order. The tensors are those that `Decode` describes."""
+    """One row for each document, in input order. The tensors are those that `Decode` describes.
+
+    Attributes:
+        index: that of the DataFrame or Series which the documents came from, unless it only counts the rows.
+    """
 
     ids: NDArray[np.object_]
     taxonomy: Taxonomy
@@ -35,6 +40,12 @@ class Predictions(Displayed):
     path: Tensor
     score: Tensor
     candidate: Tensor | None = None
+    index: pd.Index | None = None
+
+    @property
+    def example(self) -> Tensor:
+        """Which documents were given as examples. No label of the model's own is certain."""
+        return self.confidence == 1
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -43,8 +54,9 @@ class Predictions(Displayed):
         return f"Predictions({len(self):,} documents, {len(self.taxonomy.leaves):,} classes)"
 
     def to_frame(self, top: int = 5, *, arrow: bool = False) -> pd.DataFrame:
-        """Columns `id`, `label`, `name`, `labels`, `confidence` and `top`, then the kept ones.
+        """Columns `id`, `label`, `name`, `labels`, `confidence`, `top` and `source`, then the kept ones.
 
+        The table has the index of the documents' DataFrame or Series, so its columns can be assigned to that.
         With `arrow`, `labels` and `top` are Arrow columns, which for many rows are far quicker and smaller.
         """
         ids, names, arrow_ids = _spellings(self.taxonomy)
@@ -63,10 +75,12 @@ class Predictions(Displayed):
             "labels": _lists(steps, (path >= 0).sum(1)),
             "confidence": self.confidence.double().numpy().round(DIGITS),
             "top": _lists(pairs, (best >= 0).sum(1)),
+            "source": SOURCES[self.example.long().numpy()],
         }
         for name in self.kept.columns:
             columns[f"input_{name}" if name.lower() in OUTPUT_COLUMNS else name] = self.kept[name]
-        return pd.DataFrame(columns)
+        frame = pd.DataFrame(columns)
+        return frame if self.index is None else frame.set_axis(self.index)
 
     def top(self, k: int = 5) -> pd.DataFrame:
         """Each document's `k` likeliest leaves, one a row: `id`, `rank`, `label`, `name`, `score`."""
@@ -107,7 +121,7 @@ class Predictions(Displayed):
     def split(self, rows: int) -> Iterator["Predictions"]:
         """Parts of up to that many documents, which share their memory with the whole."""
         check_count(rows, "rows")
-        own = {f.name: value for f in fields(self) if isinstance(value := getattr(self, f.name), Tensor | np.ndarray)}
+        own = {name: value for name, value in vars(self).items() if isinstance(value, Tensor | np.ndarray | pd.Index)}
         for start in range(0, len(self) or 1, rows):
             part: dict[str, Any] = {name: value[start : start + rows] for name, value in own.items()}
             yield replace(self, kept=self.kept.iloc[start : start + rows].reset_index(drop=True), **part)

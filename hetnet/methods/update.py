@@ -14,12 +14,15 @@ from numpy.typing import ArrayLike, NDArray
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.build import build_graph
 from hetnet.graph.cells import as_text, as_texts
-from hetnet.graph.corpus import Corpus, join_text, opening_keys
+from hetnet.graph.corpus import Corpus, find_ids, join_text, opening_keys
 from hetnet.graph.examples import add_examples
-from hetnet.graph.hetgraph import CONTAINS, LABELLED, HetGraph
+from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, LABELLED, HetGraph
 from hetnet.graph.hugging_face import from_dataset, is_dataset
+from hetnet.graph.pandas_index import by_row_number, check_aligned, check_keyed_by_id, own_index
+from hetnet.graph.sparse import Sparse
 from hetnet.graph.taxonomy import NONE, Label, Taxonomy
 from hetnet.methods.base import Documents, Method
+from hetnet.methods.numbering import check_example_numbers, check_not_repeated, number_rows
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
 from hetnet.ops import Decode, Encode, Operator, Remember
@@ -54,7 +57,10 @@ def revised(
         raise InputError("`update` takes the classes as a Taxonomy. Pass hetnet.read_labels(...).")
     if not isinstance(rename, Mapping):
         raise InputError(f"`rename` takes {{class: new name}}, not {rename!r}.")
-    renamed = old.renamed({old.index(key, "The class to rename"): as_text(name) for key, name in rename.items()})
+    names = {old.index(key, "The class to rename"): as_text(name) for key, name in rename.items()}
+    if len(names) < len(rename):
+        raise InputError(f"Two of {listing(list(rename))} are the same class. Rename it once.")
+    renamed, merged = old.renamed(names)
     kept = renamed if labels is None else labels
     if NONE in old.labels and NONE.id not in kept.ids:  # no labels file lists what `allow_none` added
         kept = kept.with_catch_all()
@@ -67,7 +73,7 @@ def revised(
     position = {id: place for place, id in enumerate(new.ids)}
     paths = {new.path_name(place): place for place in range(len(new))}
     moved = [position.get(id, paths.get(renamed.path_name(place), -1)) for place, id in enumerate(renamed.ids)]
-    return new, np.array(moved)
+    return new, np.array(moved)[merged]
 
 
 def update(
@@ -79,22 +85,31 @@ def update(
     moved: NDArray[np.int64],
 ) -> Update:
     """As `Auto.update`, with the classes that `revised` gives."""
-    memory = model.step(Remember)
-    corpus, earlier = _joined(model, memory, None if docs is None else model.corpus_of(docs, vectors), taxonomy)
-    kept = len(memory.ids_) - memory.extra_
-    before, old = model.results_["label"][:kept].cpu().numpy(), model.taxonomy_
-    openings = np.where(
-        earlier < 0, opening_keys(join_text(corpus.table, corpus.schema)), memory.openings_.cpu().numpy()[earlier]
-    )
     if isinstance(docs, HetGraph) and docs[LABELLED].num_edges:
         raise InputError("`update` takes no examples from a graph. Pass its table, and them as `examples`.")
-    corpus = _with_examples(replace(corpus, openings=openings), memory, examples, old, moved)
+    memory, old = model.step(Remember), model.taxonomy_
+    check_aligned(vectors, docs)
+    new = None if docs is None else model.corpus_of(docs, vectors)
+    examples = _examples_table(model, examples, new, own_index(docs))
+    if new is not None:
+        new = _unknown(model, memory, new, examples, own_index(docs)) if len(new.ids) else None
+    corpus, earlier = _joined(model, memory, new, taxonomy)
+    kept = len(memory.ids_) - memory.extra_
+    before = model.results_["label"][:kept].cpu().numpy()
+    fitted_openings = memory.openings_.cpu().numpy()
+    openings = np.where(earlier < 0, opening_keys(join_text(corpus.table, corpus.schema)), fitted_openings[earlier])
+    # A document whose text is another now, or whose vector stands for its text, is no longer the example that it was.
+    rewritten = (earlier[:kept] < 0) & ((openings[:kept] != fitted_openings[:kept]) | (openings[:kept] == 0))
+    corpus = _with_examples(replace(corpus, openings=openings), memory, examples, old, moved, rewritten)
     earlier = np.pad(earlier, (0, len(corpus.ids) - len(earlier)), constant_values=-1)
     graph = _graph(model, memory, corpus, earlier)
+    if hasattr(model, "graph_") and len(corpus.ids) - corpus.extra == kept:
+        graph.given_index = model.graph_.frame_index
+    if taxonomy.labels != old.labels:
+        logger.info("%s", taxonomy.outline())
     schema = model.schema_
     model.refit(_steps(model), graph).schema_ = schema  # with the columns that predictions keep
     del model.graph_["doc"].earlier
-
     predictions = model.predict(model.graph_)
     after = predictions.label[:kept].numpy()
     rows = np.flatnonzero((np.append(moved, -1)[before] != after) | ((before >= 0) & (after < 0)))
@@ -128,37 +143,63 @@ def _joined(
     vectors = np.zeros((size, model.step(Encode).width_ or 0), np.float32) if schema.vectors else None
     if new is None:
         return Corpus(table, schema, taxonomy, ids, vectors, extra=memory.extra_), earlier
-    if schema.id and new.table[schema.id].isna().all():
-        raise InputError(f"The new documents need ids in the column {schema.id!r}, as the fitted ones have.")
     if vectors is not None and new.vectors is not None and new.vectors.shape[1] != vectors.shape[1]:
         raise InputError(f"The vectors have {new.vectors.shape[1]} dimensions; the fitted ones had {vectors.shape[1]}.")
-    unknown, new_ids = _unknown(model, new, ids[:kept])
-    if known := len(new.ids) - len(unknown):
-        logger.info("The model already has %s of these documents.", f"{known:,}")
-    new = new.rows(unknown)
-    place, fresh = memory.ids_.get_indexer(pd.Index(new_ids)), size + np.arange(len(unknown))
+    place, fresh = memory.ids_.get_indexer(pd.Index(new.ids)), size + np.arange(len(new.ids))
     earlier[place[place >= 0]] = fresh[place >= 0]
     order = np.concatenate([earlier[:kept], fresh[place < 0], earlier[kept:]])
     table = pd.concat([table, new.table.astype(object)], ignore_index=True).iloc[order].reset_index(drop=True)
     vectors = None if vectors is None or new.vectors is None else np.concatenate([vectors, new.vectors])[order]
-    corpus = Corpus(table, schema, taxonomy, np.concatenate([ids, new_ids])[order], vectors, extra=memory.extra_)
+    corpus = Corpus(table, schema, taxonomy, np.concatenate([ids, new.ids])[order], vectors, extra=memory.extra_)
     return corpus, np.where(order < size, order, -1)
 
 
-def _unknown(model: Method, new: Corpus, ids: NDArray[np.object_]) -> tuple[NDArray[np.int64], NDArray[np.object_]]:
-    """The rows that the model lacks, and their ids. Without ids a twin is new, unless the rows repeat a whole file."""
-    graph = build_graph(new, apart=True)
-    if model.schema_.id:
-        rows = np.flatnonzero(model.fitted_rows(graph).cpu().numpy() < 0)
-        return rows, new.ids[rows]
-    fitted, keys = model.keys_[: len(ids)].cpu(), graph["doc"].key
-    # A sample's numbers have gaps.
-    numbers = ids.astype(np.int64) if all(map(str.isdecimal, ids)) else np.arange(len(ids))
-    if len(keys) > numbers.max() and torch.equal(keys[numbers], fitted):  # the file that they were read from
-        rows = np.setdiff1d(np.arange(len(keys)), numbers)
-        return rows, as_texts(rows)
-    rows = np.arange(0 if torch.equal(keys, fitted[-len(keys) :]) else len(keys))
-    return rows, as_texts(numbers.max() + 1 + rows)
+def _unknown(
+    model: Method, memory: Remember, new: Corpus, examples: pd.DataFrame | None, index: pd.Index | None
+) -> Corpus:
+    """The documents that the model lacks or that have changed, under the ids that they have in the model."""
+    graph, kept = build_graph(new, apart=True), len(memory.ids_) - memory.extra_
+    if name := model.schema_.id:
+        if new.table[name].isna().all():
+            raise InputError(f"The new documents need ids in the column {name!r}, as the fitted ones have.")
+        unknown = model.fitted_rows(graph).cpu().numpy() < 0
+    else:
+        ids, fitted, keys = memory.ids_.to_numpy()[:kept], model.keys_[:kept].cpu().numpy(), graph["doc"].key.numpy()
+        numbers = number_rows(ids, fitted, keys)
+        new = replace(new, ids=as_texts(numbers))
+        unknown = find_ids(ids, new.ids) < 0
+        if unknown.all():  # They are compared by text, since metadata may differ from one export to the next.
+            texts = memory.openings_[:kept].cpu().numpy(), opening_keys(graph["doc"].text)
+            check_not_repeated(*(texts if model.schema_.text else (fitted, keys)))
+        if examples is not None and (numbers[0] > 0 or index is not None):
+            check_example_numbers(examples, new.schema, len(numbers) if numbers[0] else 0, index)
+    if known := len(unknown) - unknown.sum():
+        logger.info("The model already has %s of these documents.", f"{known:,}")
+    return new.rows(np.flatnonzero(unknown))
+
+
+def _examples_table(model: Method, examples: Any, new: Corpus | None, index: pd.Index | None) -> pd.DataFrame | None:
+    """The new examples as a table, if there are any. Keys that are a pandas index aren't taken for ids."""
+    if isinstance(examples, Mapping | pd.Series):
+        fitted_index = model.graph_.frame_index if hasattr(model, "graph_") else None
+        if name := model.schema_.id:
+            if hasattr(model, "graph_"):
+                check_keyed_by_id(examples, name, model.predict(model.graph_).ids, fitted_index)
+            if new is not None:
+                check_keyed_by_id(examples, name, new.ids, index)
+        elif fitted_index is not None:
+            examples = by_row_number(examples, fitted_index)
+        elif model.indexed_ and not all(isinstance(key, str) for key in dict(examples)):
+            raise SupervisionError(
+                "The examples' keys could be the pandas index of the fitted documents or their row numbers, which "
+                "differ. Use the ids in the output, which are strings, or give a table of 'text' and 'label'."
+            )
+        examples = pd.DataFrame(list(examples.items()), columns=["id", "label"], dtype=object)
+    elif is_dataset(examples):
+        examples = from_dataset(examples)
+    if not isinstance(examples, pd.DataFrame | None):
+        raise InputError("`update` takes the examples as {id: label} or a table. For a file, use hetnet.read_examples.")
+    return examples if examples is not None and len(examples) else None
 
 
 def _remembered(model: Method, memory: Remember) -> pd.DataFrame:
@@ -173,25 +214,30 @@ def _remembered(model: Method, memory: Remember) -> pd.DataFrame:
     return pd.DataFrame(cells, pd.RangeIndex(len(memory.ids_)), dtype=object)
 
 
-def _with_examples(corpus: Corpus, memory: Remember, examples: Any, old: Taxonomy, moved: NDArray[np.int64]) -> Corpus:
-    """With the new examples, and the earlier ones that they don't overrule."""
+def _with_examples(
+    corpus: Corpus,
+    memory: Remember,
+    examples: pd.DataFrame | None,
+    old: Taxonomy,
+    moved: NDArray[np.int64],
+    rewritten: NDArray[np.bool_],
+) -> Corpus:
+    """With the new examples, and the earlier ones that they don't overrule and whose text is still the same."""
     added, extra = len(corpus.ids) - len(memory.ids_), corpus.extra
-    if is_dataset(examples):
-        examples = from_dataset(examples)
-    elif isinstance(examples, Mapping | pd.Series):
-        examples = pd.DataFrame(list(examples.items()), columns=["id", "label"], dtype=object)
-    if isinstance(examples, pd.DataFrame) and not len(examples):
-        examples = None
-    if isinstance(examples, pd.DataFrame):
+    if examples is not None:
         size, corpus = len(corpus.ids), add_examples(corpus, examples, pd.DataFrame())
         extra += len(corpus.ids) - size
-    elif examples is not None:
-        raise InputError("`update` takes the examples as {id: label} or a table. For a file, use hetnet.read_table.")
     corrected = {row for row, _ in corpus.examples}
     pairs = [
         (row + added * (row >= len(memory.ids_) - memory.extra_), label) for row, label in memory.examples_.T.tolist()
     ]
-    pairs = [(row, label) for row, label in pairs if row not in corrected]
+    outdated = {row for row, _ in pairs if row < len(rewritten) and rewritten[row]} - corrected
+    if outdated:
+        logger.warning(
+            "These documents have a new text, so they are examples no more: %s. Give their labels again if they hold.",
+            listing(corpus.ids[sorted(outdated)]),
+        )
+    pairs = [(row, label) for row, label in pairs if row not in corrected and row not in outdated]
     if lost := sorted({old.ids[label] for _, label in pairs if moved[label] < 0}):
         raise SupervisionError(
             f"The model has examples of {listing(lost)}, which the new classes lack. "
@@ -211,10 +257,15 @@ def _graph(model: Method, memory: Remember, corpus: Corpus, earlier: NDArray[np.
     docs.text = np.where(earlier < 0, docs.text, "")
     fresh, (counts, words) = graph.matrix(CONTAINS), memory.edges("word")
     docs.text = join_text(corpus.table, corpus.schema)
-    vocabulary = graph.names("word").append(words).unique()
-    counts = counts.rows(docs.earlier)
-    column = torch.as_tensor(vocabulary.get_indexer(words), device=graph.device)[counts.col]
+    vocabulary = graph.names("word").append(words).unique().sort_values()
+    counts, columns = counts.rows(docs.earlier), []
+    for edges, names in ((fresh, graph.names("word")), (counts, words)):
+        columns.append(torch.as_tensor(vocabulary.get_indexer(names), device=graph.device)[edges.col])
+    described = graph.matrix(DESCRIBED_BY, vocabulary)
     graph.add_nodes("word", vocabulary.to_numpy())
-    edges = torch.stack([torch.cat([fresh.row, counts.row]), torch.cat([fresh.col, column])])
-    graph.add_edges(CONTAINS, edges, torch.cat([fresh.weight, counts.weight]))
+    graph.add_edges(DESCRIBED_BY, torch.stack([described.row, described.col]), described.weight)
+    # Models of format 3 hold each document's words in the order of their first use, which must not be kept.
+    row, weight = torch.cat([fresh.row, counts.row]), torch.cat([fresh.weight, counts.weight])
+    merged = Sparse(row, torch.cat(columns), weight, (graph.num_docs, len(vocabulary))).merged()
+    graph.add_edges(CONTAINS, torch.stack([merged.row, merged.col]), merged.weight)
     return graph

@@ -22,7 +22,7 @@ def replacing(path: Path, name: Callable[[], str] | None = None) -> Iterator[Pat
     scratch = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        drop_abandoned(target.parent, f".{glob.escape(target.name[:50])}.{'[0-9a-f]' * 8}.part")
+        _drop_abandoned(target.parent, f".{glob.escape(target.name[:50])}.{'[0-9a-f]' * 8}.part")
         scratch.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, scratch)
@@ -39,11 +39,11 @@ def replacing(path: Path, name: Callable[[], str] | None = None) -> Iterator[Pat
             scratch.unlink()
 
 
-def drop_abandoned(folder: Path, pattern: str, keep: str = "") -> None:
+def _drop_abandoned(folder: Path, pattern: str) -> None:
     """Delete what a killed run left behind. Recent files stay, as another run may be writing them."""
     for path in folder.glob(pattern):
         with suppress(OSError):
-            if path.name != keep and time.time() - path.stat().st_mtime > ABANDONED:
+            if time.time() - path.stat().st_mtime > ABANDONED:
                 path.unlink()
 
 

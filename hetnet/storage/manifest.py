@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ import xxhash
 from hetnet.errors import FormatError, InputError, first_line
 from hetnet.storage.atomic import check_writable, replacing
 
-FORMAT = 3
+FORMAT, OLDEST = 4, 3  # the format that is written, and the first that a release wrote
 MANIFEST = "model.json"
 TENSORS = "tensors-*.safetensors"
 
@@ -39,20 +41,28 @@ def check_model(folder: Path) -> None:
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    """The content that `write_manifest` was given."""
+    """The content that `write_manifest` was given, with its `format` and `checksum`."""
     check_model(folder)
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
         if (version := content.pop("format")) > FORMAT:
             raise FormatError(f"{folder} has format {version}, but this hetnet reads up to {FORMAT}. Upgrade hetnet.")
-        if version < FORMAT:
+        if version < OLDEST:
             raise FormatError(f"{folder} has format {version}, which no release of hetnet wrote. Fit the model again.")
         del content["kind"]
-        if content.pop("checksum") != _checksum(content):
+        if (checksum := content.pop("checksum")) != _checksum(content):
             raise damaged(folder, f"{MANIFEST} was changed")
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise damaged(folder, f"{MANIFEST}: {first_line(error)}") from error
-    return content
+    return content | {"format": version, "checksum": checksum}
+
+
+def peek(folder: Path, field: str) -> str:
+    """The `checksum` or `tensors` of the folder's manifest, without reading all of it. Blank if there is none."""
+    with suppress(OSError), (folder / MANIFEST).open("rb") as file:
+        if found := re.search(rf'"{field}": "([\w.-]+)"', file.read(4096).decode(errors="replace")):
+            return found[1]
+    return ""
 
 
 def damaged(folder: Path, reason: str) -> FormatError:

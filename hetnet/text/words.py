@@ -21,7 +21,10 @@ Counts = tuple[NDArray[np.object_], NDArray[np.int64], NDArray[np.int64]]
 
 @dataclass(frozen=True)
 class Tokens:
-    """Token `i` is the word `vocabulary[word[i]]` of text `text[i]`, in reading order."""
+    """Token `i` is the word `vocabulary[word[i]]` of text `text[i]`, in reading order.
+
+    The vocabulary is sorted. In order of first use it would spell out the texts, and models save it.
+    """
 
     vocabulary: NDArray[np.object_]
     text: NDArray[np.int64]
@@ -64,14 +67,14 @@ def tokenise(texts: Sequence[str] | NDArray[np.object_]) -> Tokens:
     split = pc.split_pattern_regex(unspaced, f"[ {others}]+")
     flat = split.flatten()
     words = pc.if_else(pc.equal(flat, ""), None, flat).dictionary_encode()
-    by_piece = pa.LargeListArray.from_arrays(split.offsets, words.indices.fill_null(-1))
+    vocabulary, rank = _sorted(words.dictionary)
+    by_piece = pa.LargeListArray.from_arrays(split.offsets, rank[words.indices.fill_null(-1).to_numpy()])
     by_token = by_piece.take(pieces.indices)
-    word = by_token.flatten().to_numpy().astype(np.int64)
+    word = by_token.flatten().to_numpy()
     piece = by_token.value_parent_indices().to_numpy()
     text = spaced.value_parent_indices().to_numpy()[piece].astype(np.int64)
     ends = pc.match_substring_regex(lower, f"[.!?。][ {others}{marks}]*$")
     stop = ends.take(pieces.indices).to_numpy(zero_copy_only=False)
-    vocabulary = words.dictionary.to_numpy(zero_copy_only=False)
     return Tokens(vocabulary, text, word, (stop.cumsum() - stop)[piece]).where(word >= 0)
 
 
@@ -88,10 +91,18 @@ def count_words(texts: Sequence[str] | NDArray[np.object_]) -> Counts:
         return count(0)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         vocabularies, pairs, counts = zip(*pool.map(count, range(0, len(texts), PART)), strict=True)
-    word, vocabulary = pd.factorize(np.concatenate(vocabularies))
-    for part, own in zip(pairs, np.split(word, np.cumsum(list(map(len, vocabularies)))), strict=False):
+    word, distinct = pd.factorize(np.concatenate(vocabularies))
+    vocabulary, rank = _sorted(pa.array(distinct, pa.large_string()))
+    for part, own in zip(pairs, np.split(rank[word], np.cumsum(list(map(len, vocabularies)))), strict=False):
         part[1] = own[part[1]]
     return vocabulary, np.concatenate(pairs, 1), np.concatenate(counts)
+
+
+def _sorted(words: pa.Array) -> tuple[NDArray[np.object_], NDArray[np.int64]]:
+    """The words in the order of their code points, and each one's new index. The index -1 stays -1."""
+    order, rank = pc.sort_indices(words).to_numpy(), np.full(len(words) + 1, -1)
+    rank[order] = np.arange(len(order))
+    return words.to_numpy(zero_copy_only=False)[order], rank
 
 
 def stop_words(vocabulary: NDArray[np.object_]) -> NDArray[np.bool_]:
