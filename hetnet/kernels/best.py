@@ -1,14 +1,15 @@
 """The highest scores so far, kept up on the CPU in one pass. Sorting each block would cost more than computing it."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from hetnet.kernels.jit import compiled
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def keep_best(best: Floats, found: Indices, rows: Indices, scores: Floats, names: Indices, barred: Indices) -> None:
     """Merge `scores`, whose columns are `names`, into those `rows` of the falling `best` and its names, `found`."""
     last = best.shape[1] - 1

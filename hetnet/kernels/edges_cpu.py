@@ -4,19 +4,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from hetnet.kernels.jit import inlined, kernel
 from hetnet.kernels.sampling import GROUP, MARGIN, NEGATIVES, SHARED, Table
 
 Floats = NDArray[np.float32]
 
 f32, u64 = np.float32, np.uint64
-kernel = njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
-# Were these linked instead, a fresh and a cached build could round differently.
-inlined = njit(fastmath=True, error_model="numpy", inline="always")
 
 AHEAD = 3  # edges whose rows are on their way from memory
 SLOTS = SHARED + NEGATIVES - 1  # the first negatives stand at the end again, so that none wraps round

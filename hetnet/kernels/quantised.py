@@ -6,16 +6,14 @@ turned back into values with `affine`: the sum of each output's weights, then it
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from hetnet.kernels.jit import inlined, kernel
 
 Floats = NDArray[np.float32]
 Codes = NDArray[np.uint8]
 
 f32 = np.float32
-kernel = njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
-# Were these linked instead, a fresh and a cached build could round differently.
-inlined = njit(fastmath=True, error_model="numpy", inline="always")
 
 
 @inlined

@@ -1,13 +1,14 @@
 """Ranks within runs of neighbouring entries, without sorting them all."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from hetnet.kernels.jit import compiled
 
 SHORT = 512  # up to this length, comparing all pairs with vector instructions beats sorting
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def rank_runs(group: NDArray[np.int64], score: NDArray[np.float32]) -> NDArray[np.int64]:
     """Each entry's place in its run of one group, from 0 for the highest score. Ties keep their order."""
     ranks, start = np.empty(len(group), np.int64), 0

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
+
+from hetnet.kernels.jit import compiled
 
 Table = NDArray[np.int32]
 
@@ -27,7 +28,7 @@ class Pool:
     noise: Tensor  # for every row, in proportion to its probability as a negative
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def alias_table(weight: NDArray[np.float64], first: NDArray[np.int64], second: NDArray[np.int64]) -> Table:
     """Walker's table, with the pairs written into it so that a draw reads one cache line.
 

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
+
+from hetnet.kernels.jit import kernel
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
 ROWS = 8192  # that a thread takes at a time
 SCANNED = 8  # a row up to this many times as long as the chosen columns is read whole; a longer one is searched
-
-kernel = njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
 
 
 def by_rows(fill: Callable[..., None], columns: Tensor, *arrays: Any) -> Tensor:
