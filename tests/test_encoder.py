@@ -21,7 +21,7 @@ from hetnet.text.batcher import Batcher
 from hetnet.text.batching import rust_side
 from hetnet.text.bert import read_bert
 from hetnet.text.cache import Cache, content_key
-from hetnet.text.hub import DEFAULT_ENCODER, model_folder, obtain
+from hetnet.text.hub import DEFAULT_ENCODER, obtain
 from hetnet.text.int8 import Int8Linear
 
 TEXTS = ["a rye loaf", "late goal in the final", "x", "word " * 400, "tea"]
@@ -101,7 +101,7 @@ def test_word_by_word_tokenising_gives_the_librarys_pieces():
     bits = [*"  \t\n\0\xa0\u200b\u0301\u3000.,'#éİΣß中文😀", "[SEP]", "[MASK", "##ing", "Unbelievably", "x" * 60]
     draw = random.Random(0)
     texts = ["".join(draw.choices(bits, k=draw.randrange(40))) for _ in range(1000)]
-    library = AutoTokenizer.from_pretrained(folder := model_folder(obtain(DEFAULT_ENCODER)))
+    library = AutoTokenizer.from_pretrained(folder := obtain(DEFAULT_ENCODER).folder)
     batcher, expected = Batcher(read_bert(folder)[1], 0, 24, 500), library(texts, truncation=True, max_length=24)
     assert batcher.space is not None
     for batch in batcher(texts) + batcher(texts[:7]):

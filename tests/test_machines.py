@@ -2,12 +2,23 @@
 
 import logging
 import os
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
+import numba
 import pytest
 import torch
+from huggingface_hub import constants
 
+import hetnet
 from hetnet import runtime
-from hetnet.errors import InputError
+from hetnet.errors import EncoderError, InputError
+from hetnet.kernels import jit
+from hetnet.kernels.edges import train_edges
+from hetnet.kernels.sampling import Pool
+from hetnet.text.masked import MaskedModel
 
 CPU = torch.device("cpu")
 
@@ -40,3 +51,74 @@ def test_a_gpu_that_the_user_turned_down_is_not_mentioned(idle_gpu, monkeypatch,
     monkeypatch.setitem(os.environ, "CUDA_VISIBLE_DEVICES", visible)
     runtime.announce(CPU, asked)
     assert "GPU" not in caplog.text
+
+
+@pytest.mark.parametrize("opens", [hetnet.SentenceEncoder, MaskedModel])
+@pytest.mark.parametrize(("status", "advice"), [(401, "Log in"), (403, "Ask for access"), (429, "wait")])
+def test_the_hubs_refusal_is_explained(tmp_path, monkeypatch, request, opens, status, advice):
+    class Refusing(BaseHTTPRequestHandler):
+        def refuse(self):
+            self.send_response(status)
+            self.end_headers()
+
+        do_GET = do_HEAD = refuse  # noqa: N815
+
+    server = HTTPServer(("127.0.0.1", 0), Refusing)
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    request.addfinalizer(server.server_close)
+    request.addfinalizer(server.shutdown)
+    address = f"http://127.0.0.1:{server.server_port}"
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
+    for name, value in {"ENDPOINT": address, "HUGGINGFACE_CO_URL_TEMPLATE": template, "HF_HUB_OFFLINE": False}.items():
+        monkeypatch.setattr(constants, name, value)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("time.sleep", lambda _: None)  # the hub's client waits between its tries
+    with pytest.raises(EncoderError, match=f"answered {status}.*{advice}"):
+        opens("some/model")
+
+
+@pytest.mark.parametrize("writable", ["cache", "temporary", "nothing"])
+def test_a_kernel_compiles_where_numbas_own_folders_are_read_only(tmp_path, monkeypatch, writable):
+    (blocked := tmp_path / "file").touch()  # not even root can make a folder in it
+    monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "UserProvidedCacheLocator")
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setenv("HETNET_CACHE", str(tmp_path if writable == "cache" else blocked))
+    monkeypatch.setattr("hetnet.folders._temporary_folder", lambda: blocked if writable == "nothing" else tmp_path)
+    assert jit.compiled(lambda number: number + 1)(1) == 2
+    assert bool(list(tmp_path.rglob("*.nbi"))) == (writable != "nothing")
+
+
+def test_a_model_is_found_in_hetnets_cache_where_the_hubs_is_read_only(tmp_path, cold_cache, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "file" / "hub"))
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    (snapshot := cold_cache / "models" / "models--some--model" / "snapshots" / ("c0" * 20)).mkdir(parents=True)
+    (snapshot / "config.json").touch()
+    assert MaskedModel("some/model", revision=snapshot.name).source.folder == snapshot
+
+
+class OnCuda(torch.Tensor):
+    is_cuda = True
+
+
+class WithoutCompiler:
+    width = staticmethod(lambda dim: 32)
+
+    def __init__(self, table, *_):
+        self.table = table
+
+    def sweep(self, *_):
+        self.table.zero_()
+        raise RuntimeError("Failed to find C compiler")
+
+
+@pytest.mark.parametrize("kernel", [None, SimpleNamespace(Trainer=WithoutCompiler)], ids=["Triton", "compiler"])
+def test_without_triton_or_a_compiler_the_cpus_kernel_is_used(monkeypatch, caplog, tmp_path, kernel):
+    monkeypatch.setenv("TRITON_HOME", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "hetnet.kernels.edges_cuda", kernel)
+    monkeypatch.delattr("hetnet.kernels.edges_cuda", raising=False)
+    start, rows, even = torch.eye(8), torch.arange(8), torch.full((8,), 1 / 8, dtype=torch.float64)
+    options = {"pools": [Pool(rows, rows.roll(1), even, even)], "samples": 5000, "rate": 0.1, "spherical": False}
+    table = train_edges(start.as_subclass(OnCuda), **options, seed=0)
+    assert torch.equal(table, train_edges(start, **options, seed=0))
+    assert caplog.text.count("Using the CPU's instead") == 1

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.text.encoder import SentenceEncoder
-from hetnet.text.hub import DEFAULT_ENCODER
+from hetnet.text.hub import DEFAULT_ENCODER, fingerprint_of
 from hetnet.text.language import foreign_language
 
 logger = logging.getLogger("hetnet")
@@ -52,20 +52,26 @@ class UsesEncoder(Operator):
         if "earlier" in graph["doc"]:
             return
         self.source_: str | None = None  # a folder's full path, so that a saved model finds it from anywhere
+        self.name_: str | None = None  # the same, but it stays when the encoder is moved
         self.revision_: str | None = None
+        self.fingerprint_: str | None = None
         if self.encoder is not None and any(graph["doc"].text):
             self._language = foreign_language(graph["doc"].text) if self.encoder == "auto" else None
             self.source_ = self.by_language[bool(self._language)] if self.encoder == "auto" else str(self.encoder)
             source = self.open(graph).source
-            self.source_, self.revision_ = source.name, source.revision
+            self.source_ = self.name_ = source.name
+            self.revision_, self.fingerprint_ = source.revision, fingerprint_of(source)
+
+    def load_state_dict(self, state: dict[str, Any]) -> Self:
+        """A saved model may have only a source and a revision."""
+        return super().load_state_dict({"name_": state.get("source_"), "fingerprint_": None} | state)
 
     def open(self, graph: HetGraph) -> SentenceEncoder:
         """Finding a folder's revision reads all its files, so the encoder is kept."""
         encoder: SentenceEncoder | None = getattr(self, "_encoder", None)
         if encoder is None or encoder.device != graph.device:
-            encoder = SentenceEncoder(
-                str(self.source_), device=graph.device, precision=self.precision, revision=self.revision_
-            )
+            version: dict[str, Any] = {"revision": self.revision_, "fingerprint": self.fingerprint_}
+            encoder = SentenceEncoder(str(self.source_), device=graph.device, precision=self.precision, **version)
             self._encoder = encoder
         return encoder
 
@@ -78,7 +84,7 @@ class UsesEncoder(Operator):
             vectors = encode(docs.text)
         else:
             texts = np.where(earlier.cpu().numpy() < 0, docs.text, "").tolist()
-            if self.source_ == DEFAULT_ENCODER and (language := foreign_language(texts)):
+            if self.name_ == DEFAULT_ENCODER and (language := foreign_language(texts)):
                 logger.warning("New text is in %r, but the model reads English. Fit it again on everything.", language)
             fresh = encode(texts)
             vectors = fresh.where(earlier[:, None] < 0, self.vectors_[earlier].float())
@@ -92,7 +98,7 @@ class UsesEncoder(Operator):
         taxonomy, labels = graph.taxonomy, graph.taxonomy.labels
         paths = [taxonomy.path(own)[::-1] if self.paths and not c.catch_all else [] for own, c in enumerate(labels)]
         # English sentences around names in another language make those alike.
-        templates = ("{}",) if self.source_ == self.by_language[1] else self.templates
+        templates = ("{}",) if self.name_ == self.by_language[1] else self.templates
         templates = templates[:FEW_TEMPLATES] if len(labels) > MANY_CLASSES else templates
         kinds = [
             [[] if label.catch_all else [form.format(label.phrase) for form in templates] for label in labels],

@@ -1,7 +1,7 @@
 """What the operators that run a pretrained transformer share."""
 
 from math import inf
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from hetnet.errors import InputError, listing
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.component import Component
 from hetnet.ops.sequences import read_passages
+from hetnet.text.hub import fingerprint_of
 from hetnet.text.passages import Passages
 from hetnet.text.precision import Precision
 from hetnet.text.transformer import DEFAULT_LANGUAGE_MODEL, ModelName, Transformer
@@ -42,11 +43,11 @@ class UsesModel(Component, Generic[Model]):
     def model(self, graph: HetGraph) -> Model:
         """The model that was checked or, after loading, the very revision that was fitted."""
         if not hasattr(self, "_model") or self._model.device != graph.device:
-            self._model = self.opens(
-                self.source_, device=graph.device, precision=self.precision, revision=self.revision_
-            )
+            version: dict[str, Any] = {"revision": self.revision_, "fingerprint": getattr(self, "fingerprint_", None)}
+            self._model = self.opens(self.source_, device=graph.device, precision=self.precision, **version)
         self.source_: str = self._model.source.name
         self.revision_: str = self._model.source.revision
+        self.fingerprint_ = fingerprint_of(self._model.source, self._model.kind)
         return self._model  # type: ignore[return-value]
 
     def relocate(self, encoder: str) -> None:

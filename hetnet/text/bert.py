@@ -44,6 +44,7 @@ USUAL: dict[str, dict[str, Any]] = {
     },
     "1_Pooling/config": {"include_prompt": True},
 }
+FEWEST_SUBWORDS = 10  # besides special tokens; a tokenizer that was made without its files has one at most
 POOLINGS = {"mean": "mean", "pooling_mode_mean_tokens": "mean", "cls": "cls", "pooling_mode_cls_token": "cls"}
 
 
@@ -169,6 +170,6 @@ def _tokenizer(folder: Path, options: Mapping[str, Any]) -> Tokenizer:
     named += [*(options.get("additional_special_tokens") or ()), *(options.get("extra_special_tokens") or ())]
     if not known >= {token["content"] if isinstance(token, dict) else token for token in named}:
         raise ValueError("pieces that tokenizer.json lacks")
-    if len(tokenizer.encode("").ids) != 2:
-        raise ValueError("no pieces around a text")
+    if len(tokenizer.encode("").ids) != 2 or tokenizer.get_vocab_size() - len(known) < FEWEST_SUBWORDS:
+        raise ValueError("no pieces around a text, or no vocabulary")
     return tokenizer

@@ -10,10 +10,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-import platformdirs
 import xxhash
 
 from hetnet.errors import InputError
+from hetnet.folders import cache_folder
 
 logger = logging.getLogger("hetnet")
 
@@ -23,11 +23,6 @@ DEFAULT_GIGABYTES = 10
 GROWTH = 1 << 16  # bytes that a file may gain between two looks at the whole folder
 
 Item = TypeVar("Item")
-
-
-def cache_folder() -> Path:
-    """`HETNET_CACHE`, or the platform's cache folder for this user."""
-    return Path(os.environ.get("HETNET_CACHE") or platformdirs.user_cache_dir("hetnet")).expanduser()
 
 
 def cache_limit() -> float:

@@ -42,6 +42,7 @@ class SentenceEncoder:
         precision: `auto` takes the fastest arithmetic that reproduces the model's float32
             vectors; `float32`, `bfloat16`, `float16` and `int8` force one.
         revision: the version that must be used, as an earlier `source.revision` gave it.
+        fingerprint: that version's fingerprint, by which a copy of it is accepted as well.
 
     Example:
         >>> SentenceEncoder().encode(["A rye loaf", "Offside!"]).vectors.shape
@@ -55,10 +56,11 @@ class SentenceEncoder:
         device: Device = "auto",
         precision: str = "auto",
         revision: str | None = None,
+        fingerprint: str | None = None,
     ) -> None:
         self.device, self.precision = pick_device(device), precision
         self._arithmetic = candidates(precision, self.device)
-        self.source = obtain(str(name), revision)
+        self.source = obtain(str(name), revision, "sentence", fingerprint)
 
     def encode(
         self, texts: Sequence[str], role: Literal["document", "query"] = "document", *, windows: int = 1

@@ -14,7 +14,7 @@ from hetnet.runtime import Budget
 from hetnet.text.batcher import Batcher
 from hetnet.text.batching import CHARS_PER_TOKEN, TOKEN_BUDGET, Batch, prefetch, queue_batches, run_batches, rust_side
 from hetnet.text.bert import Bert, read_bert
-from hetnet.text.hub import Source, load_sentence_model, model_folder
+from hetnet.text.hub import Source, load_sentence_model
 from hetnet.text.precision import PROBE, candidates, fastest
 
 CHUNK = {"cpu": 4096, "cuda": 16_384}  # texts that are tokenised together
@@ -122,7 +122,7 @@ def load(source: Source, device: torch.device, precision: str) -> SentenceModel:
 
 
 def _read(source: Source, budget: int) -> tuple[Any, Batcher | None]:
-    if (folder := model_folder(source)) and (plain := read_bert(folder)):
+    if plain := read_bert(source.folder):
         return plain[0], Batcher(plain[1], 0, plain[0].max_seq_length, budget)  # any piece pads, being masked
     model = load_sentence_model(source.name, source.revision)
     if not (_takes_plain_tokens(model[0]) and model.max_seq_length):

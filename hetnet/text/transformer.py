@@ -43,18 +43,24 @@ class Transformer:
 
     Args:
         name: a model on huggingface.co, or a folder.
-        device, precision, revision: as in `SentenceEncoder`.
+        device, precision, revision, fingerprint: as in `SentenceEncoder`.
     """
 
     kind: ClassVar[Kind] = "bare"
 
     def __init__(
-        self, name: ModelName, *, device: Device = "auto", precision: str = "auto", revision: str | None = None
+        self,
+        name: ModelName,
+        *,
+        device: Device = "auto",
+        precision: str = "auto",
+        revision: str | None = None,
+        fingerprint: str | None = None,
     ) -> None:
         self.device, self.precision = pick_device(device), precision
         self.arithmetic = candidates(precision, self.device, trains=True)
         self.budget = Budget(TOKEN_BUDGET[self.device.type])
-        self.source = obtain(str(name), revision, self.kind)
+        self.source = obtain(str(name), revision, self.kind, fingerprint)
         self._forms = _Forms.open.setdefault((self.source, self.kind, self.device, precision), _Forms())
 
     @cached_property
