@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from planted import CLASSES, planted, worded
 from sklearn.base import clone, is_classifier
-from sklearn.ensemble import VotingClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
@@ -95,6 +96,32 @@ def test_scikit_learns_codes_never_permute_the_classes():
             VotingClassifier([("h", Classifier(labels=labels))]).fit(TEXTS, y)
     assert VotingClassifier([("h", Classifier(labels=sorted(NAMES), shots=0))]).fit(TEXTS, y).score(TEXTS, y) == 1
     assert Classifier(labels=numbered, shots=0).fit(TEXTS, np.array(NUMBERS)).predict(TEXTS).tolist() == NUMBERS
+
+
+@pytest.mark.parametrize("shots", [0, 1])
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda own, x, y: VotingClassifier([("h", own)], voting="soft").fit(x, y).predict(x),
+        lambda own, x, y: StackingClassifier([("h", own)], cv=2).fit(x, y).predict(x),
+        lambda own, x, y: CalibratedClassifierCV(own, cv=2, ensemble=False).fit(x, y).predict(x),
+        lambda own, x, y: np.unique(y)[cross_val_predict(own, x, y, cv=2, method="predict_proba").argmax(1)],
+    ],
+)
+def test_numbered_classes_are_not_taken_for_the_codes_of_names(run, shots):
+    x, y = TEXTS * 2, np.array(NAMES)[NUMBERS * 2]
+    with pytest.raises(hetnet.InputError, match="mean 'sport', 'food', 'music', but.*'food', 'music', 'sport'"):
+        run(Classifier(hetnet.NearestName(), labels=dict(enumerate(NAMES)), shots=shots), x, y)
+    ordered = Classifier(hetnet.NearestName(), labels=dict(enumerate(sorted(NAMES))), shots=0)
+    assert run(ordered, x, y).tolist() == y.tolist()
+
+
+def test_numbers_keep_their_classes_in_an_ensemble():
+    voting = VotingClassifier([("h", Classifier(hetnet.NearestName(), labels=dict(enumerate(NAMES)), shots=0))])
+    assert voting.fit(TEXTS, NUMBERS).score(TEXTS, NUMBERS) == 1
+    without_food = [row for row, number in enumerate(NUMBERS) if number != 1]
+    with pytest.raises(hetnet.InputError, match="read like 'sport', 'music'"):
+        voting.fit([TEXTS[row] for row in without_food], [NUMBERS[row] for row in without_food])
 
 
 def test_no_shots_ignores_the_labels_in_y():

@@ -77,6 +77,45 @@ def test_examples_can_be_left_out():
     assert hetnet.evaluate(PREDICTED, GOLD, labels=CLASSES, examples={1: "a", 2: ""}).documents == 3
 
 
+def test_examples_are_left_out_by_their_source(caplog):
+    marked = PREDICTED.assign(source=["example", "model", "model", "model"], confidence=1)
+    with caplog.at_level("INFO", "hetnet"):
+        result = hetnet.evaluate(marked, GOLD, labels=CLASSES)
+    assert (result.documents, result.examples, result["accuracy"]) == (3, 1, 0)
+    assert "Left out 1 documents" in caplog.text
+    more = [{2: "b"}, pd.DataFrame({"id": [3, 4], "label": "a", "answer": ["accept", "reject"]})]
+    assert hetnet.evaluate(marked, GOLD, labels=CLASSES, examples=more).documents == 1
+    assert hetnet.evaluate(marked.assign(source="web"), GOLD, labels=CLASSES).documents == 4
+
+
+def test_gold_as_tools_write_it():
+    expected = hetnet.evaluate(PREDICTED, {1: "a", 2: "b"}, labels=CLASSES)
+    marks = [{"id": 1, "label": [1, 0, 0]}, {"id": 2, "label": [0, 1, 0]}]
+    judged = pd.DataFrame({"id": [1, 2, 3], "label": list("abc"), "answer": ["accept", "accept", "reject"]})
+    assert hetnet.evaluate(PREDICTED, marks, labels=CLASSES) == hetnet.evaluate(PREDICTED, judged, labels=CLASSES)
+    assert hetnet.evaluate(PREDICTED, marks, labels=CLASSES) == expected
+    with pytest.raises(hetnet.InputError, match="doccano"):
+        hetnet.evaluate(PREDICTED, [{"id": 1, "text": "x", "label": ["a"], "Comments": []}])
+
+
+def test_a_gold_series_follows_the_documents_index():
+    frame = pd.DataFrame({"id": ["0", "1", "2"], "label": list("cab")}, index=[2, 0, 1])
+    gold = pd.Series(list("abc"))
+    for same in (gold, gold[frame.index], gold[:2], list("cab"), frame.set_index("id").label):
+        assert hetnet.evaluate(frame, same)["accuracy"] == 1
+    with_ids = frame.assign(id=[1, 2, 3]).reset_index(drop=True)
+    assert hetnet.evaluate(with_ids, with_ids.label).documents == 3
+    assert hetnet.evaluate(with_ids, with_ids.label)["accuracy"] == 1
+    for predicted, unclear in (
+        (frame, gold.to_dict()),
+        (frame.set_axis([0, 2, 4]), gold),
+        (frame.set_axis([0, 0, 1]), gold),
+        (frame.assign(id=[1, 2, 0]), gold),
+    ):
+        with pytest.raises(hetnet.InputError, match="pandas index"):
+            hetnet.evaluate(predicted, unclear)
+
+
 @pytest.mark.parametrize(
     ("gold", "message"),
     [

@@ -157,3 +157,129 @@ def test_a_field_that_would_be_lost_is_refused(tmp_path, name, content):
 def test_no_class_is_lost_or_made_up(tmp_path, name, content, names):
     (tmp_path / name).write_text(content)
     assert [label.name for label in hetnet.read_labels(tmp_path / name).labels] == names
+
+
+PETS = ["Pets", "Pets > Dogs", "Pets > Cats", "Kitchen", "Kitchen > Pans"]
+CODES = ["1", "2", "3", "4", "5"]
+IAB = (
+    "Relational ID System\t\t\tTiered Categories\t\tExtension\nUnique ID\tParent\tName\tTier 1\tTier 2\t\n"
+    "1\t\tPets\tPets\t\t\nX7\t1\tDogs\tPets\tDogs\tSCD\n3\t1\tCats\tPets\tCats\t\n4\t4\tKitchen\tKitchen\t\t\n"
+    "5\t4\tPans\tKitchen\tPans\t\n"
+)
+CHOICES = (
+    '<View><Text name="t" value="$text"/><Taxonomy name="c" toName="t"><Choice value="Pets"><Choice value="Dogs"/>'
+    '<Choice value="Cats"/></Choice><Choice value="Kitchen"><Choice value="Pans"/></Choice></Taxonomy></View>'
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "ids"),
+    [
+        ("a.txt", "# Version: 1\n" + "".join(f"{n} - {path}\n" for n, path in enumerate(PETS, 1)), CODES),
+        ("a.txt", "# Version: 1\n" + "\n".join(PETS), PETS),
+        ("a.txt", "2 - Pets > Dogs\n3 - Pets > Cats\n5 - Kitchen > Pans", ["Pets", "2", "3", "Kitchen", "5"]),
+        ("a.csv", "id,category\n" + "".join(f"{n},{path}\n" for n, path in enumerate(PETS, 1)), CODES),
+        ("a.csv", "1,Pets,\n2,Pets,Dogs\n3,Pets,Cats\n4,Kitchen,\n5,Kitchen,Pans\n", CODES),
+        ("a.csv", "Pets,\nPets,Dogs\nPets,Cats\nKitchen,\nKitchen,Pans\n", PETS),
+        ("a.csv", "Level 1,Level 2\nPets,Dogs\n,Cats\nKitchen,Pans\n", PETS),
+        ("a.tsv", IAB, ["1", "X7", "3", "4", "5"]),
+        ("a.xml", CHOICES, PETS),
+    ],
+)
+def test_published_taxonomies(tmp_path, name, content, ids):
+    taxonomy = from_file(tmp_path, name, content)
+    assert (taxonomy.ids, [taxonomy.path_name(place) for place in range(5)]) == (ids, PETS)
+    assert [label.name for label in taxonomy.labels] == ["Pets", "Dogs", "Cats", "Kitchen", "Pans"]
+
+
+def test_label_lists_of_other_tools():
+    doccano = [{"id": 7 + n, "text": name, "suffixKey": name, "backgroundColor": "#fff"} for n, name in enumerate("ab")]
+    assert hetnet.read_labels(doccano).ids == ["a", "b"]
+    config = {"model_type": "bert", "id2label": {"0": "a", "10": "c", "2": "b"}, "label2id": {"a": 0, "b": 2, "c": 10}}
+    assert [(c.id, c.name) for c in hetnet.read_labels(config).labels] == [("0", "a"), ("2", "b"), ("10", "c")]
+    assert hetnet.read_labels({"names": ["a", "b"], "_type": "ClassLabel"}).ids == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "told"),
+    [
+        ("a.csv", "name,definition,synonyms\na,x,y\nb,x,y\n", "no effect: 'definition', 'synonyms'"),
+        ("a.json", '[{"name": "a", "rules": ["x"]}, {"name": "b"}]', "no effect: 'rules'"),
+        ("a.json", '[{"name": "a", "title": "An a"}, {"name": "b"}]', "no effect: 'title'"),
+        ("a.json", '{"labels": ["a", "b"], "default": "b"}', "no effect: 'default'"),
+        ("a.json", '{"labels": [{"name": "a"}, {"name": "b"}], "rules": ["x"]}', "no effect: 'rules'"),
+        ("a.yaml", "a:\n  keywords: [x]\n  rules: never y\nb:\n", "'a' has 'rules' beside its fields"),
+        ("a.txt", "a\nb\nA\n", "more than once, and count once: 'A'"),
+    ],
+)
+def test_what_has_no_effect_is_named(tmp_path, caplog, name, content, told):
+    assert {"a", "b"} <= set(from_file(tmp_path, name, content).ids)
+    assert told in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([{"name": "a", "keyword": "x", "keywords": "y"}], "both 'keyword' and 'keywords'"),
+        ({"a": {"keyword": "x", "keywords": "y"}}, "both 'keyword' and 'keywords'"),
+        ({"labels": ["a", "b"], "rules": ["x"]}, "one class beside 'rules'"),
+        ("Age > 18,Age > 65", "write 'Age >18'. For paths, list 'Age'"),
+    ],
+)
+def test_ambiguous_classes_are_refused(labels, message):
+    with pytest.raises(hetnet.InputError, match=message):
+        hetnet.read_labels(labels)
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        ("Age > 65,Age < 18", ["Age > 65", "Age < 18"]),
+        ("Age > 65 years,young", ["Age > 65 years", "young"]),
+        ("Pay > 50,000,Pay <= 50,000", ["Pay > 50,000", "Pay <= 50,000"]),
+        (["Pay > median", "Pay < median"], ["Pay > median", "Pay < median"]),
+        (["Ill > Age > 65", "Ill > Age < 18"], ["Ill", "Age > 65", "Age < 18"]),
+        ("Years,Years > 2020,Years > 2021", ["Years", "2020", "2021"]),
+        ("Music > 80s,Music > 90s,TV > 4K,TV > OLED", ["Music", "80s", "90s", "TV", "4K", "OLED"]),
+    ],
+)
+def test_a_comparison_is_no_path(labels, names):
+    assert [label.name for label in hetnet.read_labels(labels).labels] == names
+
+
+def test_a_comparison_can_be_added():
+    assert hetnet.read_labels("a,b").extended(["Age > 65"]).labels[2] == hetnet.Label("Age > 65", "Age > 65")
+
+
+def test_the_outline_shows_the_top_of_the_tree():
+    assert hetnet.read_labels({"sport": ["goal", "match"], "food": {"keywords": "soup"}}).outline().split("\n") == [
+        "Classes: 4 (leaves: 3, levels: 2, with keywords: 1, with a description: 0, catch-alls: 0)",
+        "  'sport' has the subclasses 'goal', 'match'",
+        "  'food'",
+    ]
+    assert len(hetnet.read_labels([f"r{n % 50} > c{n}" for n in range(2000)]).outline()) < 1000
+
+
+@pytest.mark.parametrize(
+    ("names", "ids", "places"),
+    [
+        ({"a": "b"}, ["b > x", "b", "b > y", "b > z"], [1, 0, 2, 1, 2, 3]),
+        ({"a": "b", "b": "a"}, ["b", "b > x", "b > y", "a", "a > y", "a > z"], [0, 1, 2, 3, 4, 5]),
+        ({"x": "Y"}, ["a", "a > y", "b", "b > y", "b > z"], [0, 1, 1, 2, 3, 4]),
+        ({"x": "b > z"}, ["a", "a > y", "b", "b > y", "b > z"], [0, 4, 1, 2, 3, 4]),
+        ({"x": "z"}, ["a", "a > z", "a > y", "b", "b > y", "b > z"], [0, 1, 2, 3, 4, 5]),
+        ({"x": "a > w"}, ["a", "a > w", "a > y", "b", "b > y", "b > z"], [0, 1, 2, 3, 4, 5]),
+        ({"x": "a"}, ["a", "a > y", "b", "b > y", "b > z"], [0, 0, 1, 2, 3, 4]),
+        ({"a": "a > x"}, ["x", "x > y", "b", "b > y", "b > z"], [0, 0, 1, 2, 3, 4]),
+        ({"a": "c", "b": "c"}, ["c", "c > x", "c > y", "c > z"], [0, 1, 2, 0, 2, 3]),
+    ],
+)
+def test_renaming_to_an_existing_class_merges(names, ids, places):
+    old = hetnet.read_labels("a > x,a > y,b > y,b > z")
+    new, moved = old.renamed({old.index(key): name for key, name in names.items()})
+    assert (new.ids, moved) == (ids, places)
+
+
+def test_a_merge_joins_the_keywords():
+    old = hetnet.read_labels([{"id": "1", "name": "a", "keywords": "p;q"}, {"id": "2", "name": "b", "keywords": "q;r"}])
+    assert old.renamed({0: "b"})[0].labels == old.renamed({0: "2"})[0].labels == [hetnet.Label("2", "b", (), (*"qrp",))]

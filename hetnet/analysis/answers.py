@@ -15,9 +15,10 @@ from hetnet.analysis.gold import distinct_cells
 from hetnet.analysis.rows import Indices, Rows, numbered
 from hetnet.analysis.scores import likeliest
 from hetnet.errors import InputError, listing
-from hetnet.graph.cells import LISTS, as_list, as_text, find_column, fold, get_column
+from hetnet.graph.annotations import label_cells
+from hetnet.graph.cells import LISTS, as_list, as_text, as_texts, find_column, fold, get_column
 from hetnet.graph.corpus import as_ids
-from hetnet.graph.examples import label_cells
+from hetnet.graph.pandas_index import own_index
 from hetnet.graph.taxonomy import Label, Taxonomy
 
 if TYPE_CHECKING:
@@ -50,20 +51,28 @@ class Named:
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """For each document: its id, its `label` cell, its `labels` and `top`, and its confidence or NaN."""
+    """For each document: its id, its `label` cell, its `labels` and `top`, and its confidence or NaN.
+
+    Attributes:
+        example: which documents were examples, if the predictions say so.
+        index: the documents' pandas index, unless it only counts the rows.
+    """
 
     ids: NDArray[np.object_]
     said: Named
     paths: Named
     top: Named
     confidence: NDArray[np.float64]
+    example: NDArray[np.bool_] | None
+    index: pd.Index | None
 
 
 def of_predictions(predictions: "Predictions") -> Answers:
     """Straight from the tensors."""
     padded = predictions.label.numpy()[:, None], predictions.path.numpy(), likeliest(predictions, RANKED)[0]
     said, paths, top = (Named(Rows.of_padded(matrix), predictions.taxonomy.ids) for matrix in padded)
-    return Answers(predictions.ids, said, paths, top, predictions.confidence.double().numpy().round(DIGITS))
+    confidence = predictions.confidence.double().numpy().round(DIGITS)
+    return Answers(predictions.ids, said, paths, top, confidence, predictions.example.numpy(), predictions.index)
 
 
 def of_table(table: pd.DataFrame) -> Answers:
@@ -78,7 +87,9 @@ def of_table(table: pd.DataFrame) -> Answers:
     code, cells = distinct_cells(paths)
     distinct = _named(as_list(cell, "") for cell in cells)
     sure = np.asarray(pd.to_numeric(confidence, errors="coerce"), float)
-    return Answers(ids, said, Named(distinct.rows.take(code), distinct.names), _named(map(_ranked, top)), sure)
+    example = None if (source := find_column(table, "source")) is None else as_texts(source) == "example"
+    on_paths, ranked = Named(distinct.rows.take(code), distinct.names), _named(map(_ranked, top))
+    return Answers(ids, said, on_paths, ranked, sure, example, own_index(table))
 
 
 def _named(lists: Iterable[list[str]]) -> Named:

@@ -6,13 +6,14 @@ from itertools import product
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from hetnet import __version__
 from hetnet.analysis.evaluation import evaluate
 from hetnet.errors import HetnetError, InputError, suggest
 from hetnet.graph.schema import Names, as_names
-from hetnet.io.read import Labelled
+from hetnet.io.examples import Labelled
 from hetnet.methods import BASELINES
 
 if TYPE_CHECKING:
@@ -62,10 +63,11 @@ def compare(
     for model, seed in product(models.values(), seeds):
         model.clone().set_params(seed=seed).check_params()
         pick_device(model.device)
-    docs, examples = graph["doc"], dict.fromkeys(trials.example_ids(graph), "given") or None
     # Scoring a constant answer finds what is wrong with the gold labels before any method has run.
-    constant = pd.DataFrame({"id": docs.name[~docs.extra.cpu().numpy()], "label": graph.taxonomy.ids[0]})
-    checked = evaluate(constant.assign(confidence=0.5), gold, labels=graph.taxonomy, examples=examples)
+    ids = graph["doc"].name[~graph["doc"].extra.cpu().numpy()]
+    constant = pd.DataFrame({"id": ids, "label": graph.taxonomy.ids[0], "confidence": 0.5}, graph.frame_index)
+    constant["source"] = np.where(constant["id"].isin(trials.example_ids(graph)), "example", "model")
+    checked = evaluate(constant, gold, labels=graph.taxonomy)
     if unknown := [name for name in metrics if name not in checked]:
         raise InputError(f"There is no metric {unknown[0]!r}. {suggest(unknown[0], checked)}")
 
@@ -80,7 +82,7 @@ def compare(
         try:
             for fitted, predictions, seconds in trials.trials(model, graph, seeds, cold):
                 with quietly():
-                    scores = evaluate(predictions, gold, examples=examples)
+                    scores = evaluate(predictions, gold)
                 own.append({"method": title, "seed": fitted.seed, "seconds": seconds, **scores})
                 described[title] = trials.describe_method(fitted)
         except HetnetError as error:

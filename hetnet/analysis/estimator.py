@@ -1,6 +1,7 @@
 """Any method as a scikit-learn classifier."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -13,17 +14,19 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from hetnet.analysis.scores import leaf_scores
-from hetnet.errors import InputError
+from hetnet.errors import InputError, SupervisionError
 from hetnet.graph.cells import LISTS, from_records
-from hetnet.graph.hetgraph import LABELLED
+from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.graph.schema import Metadata, Names, as_names
 from hetnet.io.labels import Labels
 from hetnet.io.read import read
 from hetnet.io.targets import check_not_encoded, is_labelled, read_targets
 from hetnet.methods.auto import Auto
 from hetnet.methods.base import Method
+from hetnet.methods.baselines import NearestName, TfIdfRetrieval
 from hetnet.methods.predictions import Predictions
 from hetnet.ops.component import pack, unpack
+from hetnet.runtime import quietly
 
 TIED = 32  # best leaves, of which the first in `classes_` wins a tie
 WIDEST = 256  # sparse features, such as TF-IDF, are reduced to this many dimensions
@@ -86,13 +89,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self.labels is None and not any(map(is_labelled, given)):
             raise InputError("There are no classes. Give their names (labels=), or label some documents in `y`.")
         targets = read_targets(given, self.labels)
-        if self.labels is not None:
-            check_not_encoded(y, targets.taxonomy)
         reducer = None
         if scipy.sparse.issparse(vectors) and min(vectors.shape) > 1:
             reducer = TruncatedSVD(min(WIDEST, *vectors.shape), random_state=method.seed).fit(vectors)
         columns = {name: getattr(self, name) for name in ("text", "metadata", "id", "links")}
         graph = read(table, labels=targets.taxonomy, vectors=_dense(vectors, reducer), **columns)
+        if self.labels is not None:
+            check_not_encoded(y, targets.taxonomy, lambda: _by_name(method, graph))
         graph.add_edges(LABELLED, self._examples(np.array(targets.classes, dtype=np.int64), method.seed))
         self.model_, self.reducer_ = method.fit(graph), reducer
         leaves, values = targets.taxonomy.leaves, targets.values
@@ -189,6 +192,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
             rows = np.random.default_rng(seed).permutation(rows)
             rows = np.sort(rows[pd.Series(rows).groupby(classes[rows]).cumcount().to_numpy() < self.shots])
         return np.stack([rows, classes[rows]])
+
+
+def _by_name(method: Method, graph: HetGraph) -> NDArray[np.int64]:
+    """Each document's class by the names alone, or -1. The method's own encoder is used, and no other is loaded."""
+    encoder, device = getattr(method, "encoder", None), method.device
+    baseline = NearestName(encoder=encoder, device=device) if encoder else TfIdfRetrieval(device=device)
+    if graph.schema.text and not graph.schema.vectors:
+        with quietly(), suppress(SupervisionError):
+            return baseline.fit(graph).predict(graph).label.numpy()
+    return np.full(graph.num_docs, -1)
 
 
 def _totals(predictions: Predictions) -> NDArray[Any]:

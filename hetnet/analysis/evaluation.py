@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from hetnet.analysis import metrics
 from hetnet.analysis.answers import Answers, infer_taxonomy, of_predictions, of_table
-from hetnet.analysis.gold import Gold, check_unique, labelled, read_gold
+from hetnet.analysis.gold import Gold, by_id, check_unique, labelled, read_gold
 from hetnet.analysis.rows import Indices, Rows, lineages
 from hetnet.errors import InputError, listing
-from hetnet.graph.cells import as_text, find_column
+from hetnet.graph.cells import as_text, find_column, without_blank_rows
 from hetnet.graph.corpus import find_ids
 from hetnet.graph.taxonomy import NONE, Taxonomy
+from hetnet.io.examples import Labelled, read_examples
 from hetnet.io.labels import Labels, read_labels
-from hetnet.io.read import Labelled
 from hetnet.io.tables import Table, read_table
 from hetnet.notebook import Displayed
 
@@ -38,6 +38,7 @@ class Evaluation(Mapping[str, float], Displayed):
         confusion: the `documents` of each pair of `gold` and `predicted` class that occurs.
         reliability: the `accuracy` in each tenth of `confidence`. Predictions without confidences leave it
             empty, and have no score `ece`.
+        examples: how many documents with a gold label were left out because they were examples.
     """
 
     scores: dict[str, float]
@@ -45,6 +46,7 @@ class Evaluation(Mapping[str, float], Displayed):
     documents: int
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     reliability: pd.DataFrame = field(default_factory=pd.DataFrame)
+    examples: int = 0
 
     def __getitem__(self, name: str) -> float:
         return self.scores[name]
@@ -65,35 +67,44 @@ def evaluate(
     gold: Labelled | Sequence[Any],
     *,
     labels: Labels | None = None,
-    examples: Labelled | None = None,
+    examples: Labelled | Sequence[Labelled] | None = None,
+    encoding: str | None = None,
 ) -> Evaluation:
-    """Score the documents that have both a prediction and a gold label.
+    """Score the documents that have both a prediction and a gold label, and that weren't examples.
 
     Args:
         predictions: what `predict` returned, or its table or file.
         gold: `{id: label}`, a table with `id` and `label` or `labels`, or a list, array or tensor in the documents'
-            order. There, numbers that are no classes count the leaves from 0, and -1 is no label.
+            order. There, numbers that are no classes count the leaves from 0, and -1 is no label. A Series is
+            matched to the documents' pandas index, or else to their ids.
         labels: the classes, for a table of predictions; without them, nesting is read from its paths.
-        examples: documents to leave out, because the model was told their labels.
+        examples: more documents to leave out, as `read_examples` takes them. Those whose `source` is `example` in
+            the predictions always are.
+        encoding: that of the files which aren't UTF-8.
     """
     given: Any = predictions
-    taxonomy = getattr(given, "taxonomy", None) if labels is None else read_labels(labels)
-    table = None if hasattr(type(given), "probabilities") else read_table(given, ("id", "label"))
+    taxonomy = getattr(given, "taxonomy", None) if labels is None else read_labels(labels, encoding=encoding)
+    table = None
+    if not hasattr(type(given), "probabilities"):
+        table = without_blank_rows(read_table(given, ("id", "label"), encoding=encoding))
     answers = of_predictions(given) if table is None else of_table(table)
     check_unique(answers.ids, "the predictions")
-    truth = read_gold(gold, answers.ids, taxonomy)
+    predicted = map(as_text, (*answers.said.used(), *answers.top.used()))
+    if taxonomy is not None and NONE.id not in taxonomy and NONE.id in predicted:
+        taxonomy = taxonomy.extended([NONE])  # no labels file lists what `allow_none` added
+    truth = read_gold(gold, answers.ids, answers.index, taxonomy, encoding)
+    told = answers.ids[:0] if answers.example is None else answers.ids[answers.example]
     if examples is not None:
-        truth = truth.where(~pd.Index(truth.ids, dtype=object).isin(labelled(examples, "examples").ids))
+        listed = read_examples(by_id(examples, answers.ids, answers.index), encoding=encoding)
+        told = np.append(told, labelled(listed, taxonomy, "examples", need_ids=answers.example is None).ids)
+    is_example = find_ids(pd.unique(told), truth.ids) >= 0
+    if left_out := int(is_example.sum()):
+        logger.info("Left out %s documents that were examples.", f"{left_out:,}")
+        truth = truth.where(~is_example)
     rows = _match(answers, truth)
-    if table is None and (told := int((answers.confidence[rows[rows >= 0]] == 1).sum())):
-        logger.warning(
-            "%d of the scored documents were the model's examples. Pass `examples=` to leave them out.", told
-        )
     if taxonomy is None:
         taxonomy = infer_taxonomy(answers, None if table is None else find_column(table, "name"), truth.cells)
-    elif NONE.id not in taxonomy and NONE.id in map(as_text, (*answers.said.used(), *answers.top.used())):
-        taxonomy = taxonomy.extended([NONE])  # no labels file lists what `allow_none` added
-    return _score(answers, rows[rows >= 0], truth.where(rows >= 0), taxonomy)
+    return replace(_score(answers, rows[rows >= 0], truth.where(rows >= 0), taxonomy), examples=left_out)
 
 
 def _match(answers: Answers, truth: Gold) -> Indices:

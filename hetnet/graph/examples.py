@@ -1,36 +1,27 @@
 """The user's labelled examples, joined to the documents they mean."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hetnet.errors import InputError, SupervisionError, listing
-from hetnet.graph.cells import as_texts, column_names, find_column, fold
-from hetnet.graph.corpus import Corpus, as_ids, find_ids, join_text, opening_keys, select_columns
+from hetnet.errors import SupervisionError, listing
+from hetnet.graph.annotations import answered, origins, standardise
+from hetnet.graph.cells import as_text, as_texts, find_column, fold
+from hetnet.graph.corpus import OPENING, Corpus, as_ids, find_ids, join_text, opening_keys, select_columns
 from hetnet.graph.schema import Schema
+from hetnet.graph.taxonomy import Taxonomy
 
 ID_COLUMN = re.compile(r"(^|[ _])(id|key|index|no|nr|number)$")
 
 
-def label_cells(table: pd.DataFrame, what: str) -> pd.Series:
-    """The `label` or `labels` column of an examples or gold table."""
-    for name in ("label", "labels"):
-        if (column := find_column(table, name)) is not None:
-            return column
-    raise InputError(
-        f"The {what} need a column 'label' or 'labels'; they have {listing(column_names(table)) or 'no columns'}."
-    )
-
-
 def id_cells(table: pd.DataFrame, name: str | None = None) -> NDArray[np.object_] | None:
-    """The ids in the column `id`, or else in the one named like the documents' id column."""
-    for candidate in filter(None, (name, "id")):
-        if (column := find_column(table, candidate)) is not None:
-            return as_ids(column)
-    return None
+    """Each row's id, from the column that is named like the documents' id column or else from `id`."""
+    found = [as_ids(cells) for own in filter(None, (name, "id")) if (cells := find_column(table, own)) is not None]
+    return np.where(found[0] != "", found[0], found[-1]) if found else None
 
 
 def id_like(table: pd.DataFrame) -> list[tuple[str, pd.Series]]:
@@ -41,8 +32,8 @@ def id_like(table: pd.DataFrame) -> list[tuple[str, pd.Series]]:
 def own_texts(examples: pd.DataFrame, schema: Schema) -> tuple[pd.DataFrame, NDArray[np.object_]]:
     """The examples in the documents' columns, and their texts, which may also stand in a column `text`."""
     own, plain = select_columns(examples, schema), find_column(examples, "text")
-    if plain is not None and schema.text and not any(join_text(own, schema)):
-        own[schema.text[0]] = plain
+    if plain is not None and schema.text:
+        own[schema.text[0]] = own[schema.text[0]].astype(object).where(join_text(own, schema) != "", plain)
     return own, join_text(own, schema)
 
 
@@ -51,40 +42,68 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
 
     A row without a label is skipped, so a sheet that is only partly filled in can be used.
     """
-    cells = label_cells(examples, "examples")
-    classes = [corpus.taxonomy.indices(cell, f"The label of example {row + 1}") for row, cell in enumerate(cells)]
+    examples, schema = standardise(examples), corpus.schema
+    cells = answered(examples, corpus.taxonomy, "examples", schema.columns)
+    places = origins(examples)
+    classes = [corpus.taxonomy.indices(cell, f"The label in {at}") for cell, at in zip(cells, places, strict=True)]
     labelled = np.array([bool(found) for found in classes], dtype=bool)
     if not labelled.any():
         raise SupervisionError("None of the examples has a label. Fill some in, or leave the examples out.")
-    own, texts = own_texts(examples, corpus.schema)
-    ids = id_cells(examples, corpus.schema.id)
-    if ids is None and not any(texts):
-        wanted = listing(corpus.schema.text or ["text"])
-        raise SupervisionError(f"The examples need a column 'id', or their own text in {wanted}.")
+    own, texts = own_texts(examples, schema)
+    ids = id_cells(examples, schema.id)
     ids = np.full(len(examples), "", object) if ids is None else ids
+    if (bare := labelled & (ids == "") & (texts == "")).any():
+        raise SupervisionError(
+            f"The examples need a column 'id', or their own text in {listing(schema.text or ['text'])}, "
+            f"but {places[bare.argmax()]} has neither."
+        )
     if any(ids[labelled]):
         _check_numbering(corpus, source, ids[labelled])
-    rows = _find_rows(corpus, np.where(labelled, ids, ""), np.where(labelled, texts, ""))
-    new = labelled & (rows < 0)
-    if lost := [id or f"(row {row + 1})" for row, id in enumerate(ids) if new[row] and not texts[row]]:
-        numbered = "" if corpus.schema.id else " Without an id column (--id), rows are numbered from 0."
+    found = _find_rows(corpus, own, np.where(labelled, ids, ""), np.where(labelled, texts, ""), places)
+    new = labelled & np.array([not rows for rows in found], dtype=bool)
+    if (lost := new & (texts == "")).any():
+        numbered = "" if schema.id else " Without an id column (--id), rows are numbered from 0."
         raise SupervisionError(
-            f"The examples name ids that no document has: {listing(lost, 5)}. Correct or remove them.{numbered}"
+            f"The examples name ids that no document has: {listing(list(ids[lost]), 5)}. "
+            f"Correct or remove them, beginning with {places[lost.argmax()]}.{numbered}"
         )
     if new.any() and corpus.vectors is not None:
         raise SupervisionError("With your own vectors, examples must be documents of the table. Give their ids.")
-    rows[new] = len(corpus.ids) + np.arange(new.sum())
-    pairs = sorted({(int(row), label) for row, found in zip(rows, classes, strict=True) for label in found})
+    about: dict[int | str, list[int]] = defaultdict(list)  # the examples of each document, and of each new text
+    for example in np.flatnonzero(labelled).tolist():
+        for key in found[example] or [texts[example]]:
+            about[key].append(example)
+    agreed = {key: _agreed(corpus.taxonomy, some, classes, places) for key, some in about.items()}
+    added = np.flatnonzero(new)
+    pairs = [(key, label) for key, labels in agreed.items() if isinstance(key, int) for label in labels]
+    pairs += [(len(corpus.ids) + n, label) for n, example in enumerate(added) for label in agreed[texts[example]]]
     if not new.any():
-        return replace(corpus, examples=pairs)
+        return replace(corpus, examples=sorted(pairs))
     return replace(
         corpus,
         table=pd.concat([corpus.table.astype(object), own[new].astype(object)], ignore_index=True),
         # No id begins with a space, so these can't clash with the documents' own.
-        ids=np.array([*corpus.ids, *(f" example {row + 1}" for row in np.flatnonzero(new))], dtype=object),
-        examples=pairs,
-        extra=int(new.sum()),
+        ids=np.array([*corpus.ids, *(f" example {row + 1}" for row in added)], dtype=object),
+        examples=sorted(pairs),
+        extra=len(added),
     )
+
+
+def _agreed(taxonomy: Taxonomy, examples: list[int], classes: list[list[int]], places: list[str]) -> list[int]:
+    """The classes of a document that several examples may mean. One of them must say all that the others do."""
+    if len(examples) == 1:
+        return classes[examples[0]]
+    implied = {one: {up for c in classes[one] for up in (c, *taxonomy.ancestors[c])} for one in examples}
+    fullest = max(examples, key=lambda one: len(implied[one]))
+    for other in examples:
+        if not implied[other] <= implied[fullest]:
+            first, second = ("; ".join(taxonomy.ids[c] for c in classes[one]) for one in (fullest, other))
+            raise SupervisionError(
+                f"Two examples contradict each other: {places[fullest]} labels a document {first!r}, and "
+                f"{places[other]} labels it {second!r}. Remove one or, if it has both labels, write "
+                f"'{first}; {second}' in one row."
+            )
+    return classes[fullest]
 
 
 def _check_numbering(corpus: Corpus, source: pd.DataFrame, given: NDArray[np.object_]) -> None:
@@ -99,28 +118,63 @@ def _check_numbering(corpus: Corpus, source: pd.DataFrame, given: NDArray[np.obj
             )
 
 
-def _find_rows(corpus: Corpus, ids: NDArray[np.object_], texts: NDArray[np.object_]) -> NDArray[np.intp]:
-    """Each example's document, by id or else by its text; -1 if there is none."""
+def _find_rows(
+    corpus: Corpus, own: pd.DataFrame, ids: NDArray[np.object_], texts: NDArray[np.object_], places: list[str]
+) -> list[list[int]]:
+    """Each example's document by its id, or else all the copies of the document that has its text, if any."""
     rows = find_ids(corpus.ids, ids)
     if corpus.extra:  # earlier examples that brought their own text, by the names that warnings give them
         rows = np.where(rows < 0, pd.Index(corpus.ids).get_indexer(pd.Index(" " + ids)), rows)
+    found = [[row] if row >= 0 else [] for row in rows.tolist()]
     if not any(texts):
-        return rows
-    known = join_text(corpus.table, corpus.schema)
+        return found
+    known, keys = join_text(corpus.table, corpus.schema), opening_keys(texts)
     openings = opening_keys(known) if corpus.openings is None else corpus.openings
-    row_of = {key: row for keys in (openings.tolist(), known) for row, key in reversed(list(enumerate(keys)))}
-    for example, (row, text, opening) in enumerate(zip(rows, texts, opening_keys(texts).tolist(), strict=True)):
-        if text and row < 0:
-            alike = row_of.get(opening, -1)
-            rows[example] = row_of.get(text, alike if known[alike].startswith(text) or not known[alike] else -1)
-        elif text and not known[row] and opening != openings[row] and opening in row_of:
+    alike = defaultdict(list)
+    for row in np.flatnonzero(np.isin(openings, keys[texts != ""])).tolist():
+        alike[openings[row]].append(row)
+    for example in np.flatnonzero(texts != ""):
+        row, text, place = rows[example], texts[example], places[example]
+        # A saved model knows only the openings, and a sheet from `suggest` shows no more than those.
+        same = [r for r in alike[keys[example]] if not known[r] or _packed(known[r]).startswith(_packed(text))]
+        if row < 0:
+            same = [r for r in same if known[r] == text] or same
+            found[example] = _copies(corpus, same, own.iloc[example], known, len(text) < OPENING - 1, place)
+        elif row not in same and (same or (not known[row] and openings[row]) or not _is_part(text, known[row])):
+            reads = repr(known[row][:40]) if known[row] else "otherwise"
+            problem = f"reads {text[:40]!r}, but that document reads {reads}"
+            if same:
+                problem += f", and it has the text of the document {corpus.ids[same[0]].strip()!r}"
             raise SupervisionError(
-                f"The example {ids[example]!r} has the text of the document {corpus.ids[row_of[opening]].strip()!r}. "
-                "Correct its id, or drop the examples' id column."
+                f"The example {ids[example]!r} ({place}) {problem}. Drop the examples' id column if those aren't the "
+                "documents' ids, as when an annotation tool has numbered its rows. If they are, drop the text."
             )
-        elif text and known[row] and not all(fold(line) in fold(known[row]) for line in text.splitlines()):
-            raise SupervisionError(
-                f"The example {ids[example]!r} reads {text[:40]!r}, but that document reads {known[row][:40]!r}. "
-                "Drop the examples' id column if they are other documents, or their text if they are not."
-            )
+    return found
+
+
+def _copies(
+    corpus: Corpus, rows: list[int], example: pd.Series, known: NDArray[np.object_], whole: bool, place: str
+) -> list[int]:
+    """Of the rows with an example's text, those with its metadata. They must be copies of one document."""
+    if len(rows) < 2:
+        return rows
+    names = [column.name for column in corpus.schema.metadata]
+    wanted = [as_text(example[name]) for name in names]
+    cells = {row: tuple(as_text(corpus.table[name].iat[row]) for name in names) for row in rows}
+    rows = [row for row in rows if all(a in ("", b) for a, b in zip(wanted, cells[row], strict=True))] or rows
+    # A long text of which only the opening is known may go on in any way.
+    if len({(cells[row], "" if whole else known[row] or row) for row in rows}) > 1:
+        raise SupervisionError(
+            f"The example in {place} could be any of {listing([corpus.ids[row].strip() for row in rows], 5)}, "
+            "which have its text or begin with it. Give the example the id of the one that it means."
+        )
     return rows
+
+
+def _is_part(text: str, document: str) -> bool:
+    """Whether a text could be some of a document's columns. A document without text contradicts none."""
+    return not document or all(fold(line) in fold(document) for line in text.splitlines())
+
+
+def _packed(text: str) -> str:
+    return "".join(text.split())

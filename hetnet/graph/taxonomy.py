@@ -1,7 +1,7 @@
 """The classes and how they nest. A flat list is a taxonomy of depth one."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +14,8 @@ from hetnet.limits import DEPTH, check_depth
 from hetnet.notebook import Displayed
 
 PATH_JOINT = " > "
+QUANTITY = re.compile(r"[-+$€£]?\d[\d.,]*+([%kK]?$|\s)")  # the 65 of "Age > 65", which makes that a comparison
+OUTLINED = 6  # top classes, and children of each, that an outline names
 
 
 @dataclass(frozen=True)
@@ -112,24 +114,74 @@ class Taxonomy(Displayed):
         """The names along `path`."""
         return joint.join(self.labels[step].name for step in self.path(position))
 
-    def renamed(self, names: Mapping[int, str]) -> "Taxonomy":
-        """With other names for the classes at these positions. An id that is the name or the path follows it."""
+    def outline(self) -> str:
+        """The size and the top of the tree in a few lines, by which users see whether it was read as they meant."""
+        roots = [label for label in self.labels if not label.parents]
+        counts = {"leaves": len(self.leaves), "levels": self.depth} if self.depth > 1 else {}
+        counts["with keywords"] = sum(bool(label.keywords) for label in self.labels)
+        counts["with a description"] = sum(bool(label.description) for label in self.labels)
+        counts["catch-alls"] = sum(label.catch_all for label in self.labels)
+        lines = [f"Classes: {len(self):,} ({', '.join(f'{name}: {count:,}' for name, count in counts.items())})"]
+        if self.depth < 2:
+            return "\n  ".join([*lines, listing([label.name for label in roots], 2 * OUTLINED)])
+        for root in roots[:OUTLINED]:
+            below = [label.name for label in self.labels if root.id in label.parents]
+            lines.append(listing([root.name]) + f" has the subclasses {listing(below, OUTLINED)}" * bool(below))
+        more = len(roots) - OUTLINED
+        return "\n  ".join(lines + [f"and {more:,} more at the top"] * (more > 0))
+
+    def renamed(self, names: Mapping[int, str]) -> tuple["Taxonomy", list[int]]:
+        """With other names for the classes at these positions, and the position of each old class in the result.
+
+        A class merges into the one whose id or path it is given, or into its sibling of that name. Its keywords and
+        children go with it. All names change at once, so two can be swapped. An id that is the name or the path
+        follows the new name.
+        """
         if "" in names.values():
             raise InputError("A class can't be renamed to nothing. Give its new name.")
-        labels = [replace(label, name=names.get(own, label.name)) for own, label in enumerate(self.labels)]
-        siblings = Counter((fold(label.name), label.parents) for label in labels)
+        labels, into = list(self.labels), list(range(len(self)))
         for own, name in names.items():
-            if siblings[fold(name), labels[own].parents] > 1:
-                raise InputError(f"The name {name!r} would be there twice. To merge classes, give all of them anew.")
-        ids = list(self.ids)
-        for own, label in enumerate(self.labels):
-            for steps in (self.path(own), [own]):
-                if label.id == PATH_JOINT.join(self.labels[step].name for step in steps):
-                    ids[own] = PATH_JOINT.join(labels[step].name for step in steps)
-        return Taxonomy(
-            replace(label, id=id, parents=tuple(ids[parent] for parent in parents))
-            for label, id, parents in zip(labels, ids, self.parents, strict=True)
+            above, _, last = name.rpartition(PATH_JOINT)
+            labels[own] = replace(labels[own], name=last if {*self._matches(above)} & {*self.parents[own]} else name)
+            found = [other for other in self._matches(name) if other not in names]
+            named = [other for other in found if above or fold(self.ids[other]) == fold(name)]
+            siblings = [o for o in self._folded[1].get(_fold_path(name), ()) if self.parents[o] == self.parents[own]]
+            into[own] = next((other for other in (*siblings, *named) if other not in names), own)
+
+        def parents(own: int) -> tuple[int, ...]:  # a class into which its parent merges takes that one's place
+            found = ([into[up]] if into[up] != own else parents(up) for up in self.parents[own])
+            return tuple(dict.fromkeys(parent for some in found for parent in some))
+
+        def is_changed(own: int) -> bool:
+            return own in names or list(parents(own)) != self.parents[own]
+
+        while True:  # merged classes may have children of one name, which merge in turn
+            first: dict[tuple[str, frozenset[int]], int] = {}
+            merged = list(into)
+            for own in sorted(set(into), key=lambda own: (is_changed(own), own)):
+                twin = first.setdefault((fold(labels[own].name), frozenset(parents(own))), own)
+                merged[own] = twin if is_changed(own) else own
+            if (merged := [merged[target] for target in into]) == into:
+                break
+            into = merged
+        kept = {
+            own: replace(labels[own], parents=tuple(self.ids[up] for up in parents(own))) for own in sorted({*into})
+        }
+        for label, target in zip(labels, into, strict=True):
+            keywords = tuple(dict.fromkeys(kept[target].keywords + label.keywords))
+            description = kept[target].description or label.description
+            kept[target] = replace(kept[target], keywords=keywords, description=description)
+        new = Taxonomy(kept.values())
+        ids = [
+            label.name if label.id == self.labels[own].name else
+            new.path_name(place) if label.id == self.path_name(own) else label.id
+            for place, (own, label) in enumerate(kept.items())
+        ]  # fmt: skip
+        final = (
+            replace(label, id=id, parents=tuple(ids[parent] for parent in above))
+            for label, id, above in zip(new.labels, ids, new.parents, strict=True)
         )
+        return Taxonomy(final), [new._position[self.ids[target]] for target in into]
 
     def extended(self, classes: Iterable["str | Label"]) -> "Taxonomy":
         """With more classes, each a `Label`, a name, or `Parent > Name`."""
@@ -141,6 +193,8 @@ class Taxonomy(Displayed):
                 above, _, name = as_text(new).rpartition(PATH_JOINT)
                 if not name or taxonomy._matches(as_text(new)):
                     raise InputError(f"Can't add the class {new!r}: it {'exists' if name else 'has no name'}.")
+                if QUANTITY.match(name) and above not in taxonomy:
+                    above, name = "", as_text(new)
                 parents = (taxonomy.ids[taxonomy.index(above, f"The parent of {name!r}")],) if above else ()
                 new = Label(PATH_JOINT.join([*parents, name.strip()]), name.strip(), parents)
             labels.append(new)

@@ -1,11 +1,12 @@
 """Labels as scikit-learn and PyG hold them: a `y` of numbers or names, in which -1, None and NaN mean none."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hetnet.errors import SupervisionError, listing
 from hetnet.graph.cells import LISTS, as_text, fold
@@ -60,12 +61,19 @@ def in_class_ids(y: Iterable[Any], taxonomy: Taxonomy | None) -> list[Any]:
     return [[found[value] for value in row if value in found] for row in rows]
 
 
-def check_not_encoded(y: Any, taxonomy: Taxonomy) -> None:
+def check_not_encoded(y: Any, taxonomy: Taxonomy, by_name: Callable[[], NDArray[np.int64]]) -> None:
     """Raise if `y` may be scikit-learn's codes for names, and those could mean other classes than the user's numbers.
 
     Its tools pass on an array of integers from 0, which count the names that occur in their sorted order.
+
+    Args:
+        y, taxonomy: as in `read_targets`.
+        by_name: gives the class that each document is closest to by the classes' names alone, or -1.
     """
-    if not isinstance(y, np.ndarray) or y.dtype.kind != "i" or y.min() < 0 or _are_numbered(taxonomy):
+    if not isinstance(y, np.ndarray) or y.dtype.kind != "i" or y.min() < 0:
+        return
+    if _are_numbered(taxonomy):
+        _check_numbers_fit(y.ravel(), taxonomy, by_name)
         return
     leaves = [taxonomy.labels[leaf] for leaf in taxonomy.leaves]
     ids, names = [leaf.id for leaf in leaves], [leaf.name for leaf in leaves]
@@ -85,6 +93,29 @@ def check_not_encoded(y: Any, taxonomy: Taxonomy) -> None:
             else f"list just the classes that it has, in sorted order: labels=[{ordered}]."
         )
     )
+
+
+def _check_numbers_fit(y: NDArray[np.int64], taxonomy: Taxonomy, by_name: Callable[[], NDArray[np.int64]]) -> None:
+    """Numbered classes leave only the documents to tell the user's numbers from codes, which look the same."""
+    count, names = len(np.unique(y)), [label.name for label in taxonomy.labels]
+    if y.max() >= count:  # codes have no gaps
+        return
+    own = [taxonomy.index(code) for code in range(count)]
+    if own == sorted(taxonomy.leaves, key=names.__getitem__):
+        return
+    closest = by_name()
+    sizes = np.bincount(closest[closest >= 0], minlength=len(taxonomy))
+    present = sorted(taxonomy.leaves, key=lambda leaf: (-sizes[leaf], leaf not in own))[:count]
+    for order in (names, [id.zfill(20) for id in taxonomy.ids]):  # `y` held names, or numbers with gaps
+        coded = sorted(present, key=order.__getitem__)
+        as_own, as_coded = (np.array(classes)[y] == closest for classes in (own, coded))
+        if as_coded.sum() - as_own.sum() > np.sqrt((as_coded != as_own).sum()):  # by more than a standard deviation
+            raise SupervisionError(
+                f"By `labels`, the numbers in `y` mean {listing([names[c] for c in own], 3)}, but their documents read "
+                f"like {listing([names[c] for c in coded], 3)}. VotingClassifier, StackingClassifier and "
+                "cross_val_predict number the values of `y` in sorted order, so list just those classes, in that "
+                "order, as `labels`. If the numbers are your own and right, pass `y` as a list."
+            )
 
 
 def _are_numbered(taxonomy: Taxonomy) -> bool:
