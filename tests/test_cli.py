@@ -23,7 +23,7 @@ def test_classify_and_evaluate_say_what_python_says(cli, out):
     graph = hetnet.read(DOCS, labels=CLASSES, **COLUMNS)
     predictions = hetnet.Auto().fit(graph).predict(graph)
     table = hetnet.read_table(out)
-    assert list(table.columns) == ["id", "label", "name", "labels", "confidence", "top", "language"]
+    assert list(table.columns) == ["id", "label", "name", "labels", "confidence", "top", "source", "language"]
     assert list(table.label) == list(predictions.to_frame().label)
     expected = dict(hetnet.evaluate(predictions, EXAMPLE / "gold.csv"))
     scores = json.loads(cli("evaluate", out, EXAMPLE / "gold.csv", "--labels", CLASSES, "--json").out)
@@ -123,7 +123,8 @@ def test_bad_input_exits_2_and_changes_nothing(cli, tmp_path, words, message):
     }
     for name, content in files.items():
         Path(name).write_text(content)
-    run = cli("classify", "--labels", "sport,food", "--out", "out.csv", *words.split())
+    usual = [f"{option}={value}" for option, value in (("--labels", "sport,food"), ("--out", "out.csv"))]
+    run = cli("classify", *words.split(), *(word for word in usual if word.split("=")[0] not in words.split()))
     assert run.status == 2
     assert message in run.err
     assert len(run.err.splitlines()) == 1
@@ -168,3 +169,55 @@ assert torch_geometric.nn is sys.modules["torch_geometric.nn"]
     run = subprocess.run([sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True, text=True)
     assert not run.returncode, run.stderr
     assert list(hetnet.read_table(tmp_path / "out.csv").label) == ["food", "sport"]
+
+
+@pytest.fixture
+def pets(tmp_path):
+    (tmp_path / "docs.csv").write_text("id,text\na,A purring kitten\nb,A barking puppy\nc,Cats nap\nd,Dogs dig\n")
+    for name, row in (("one", "a,cat"), ("two", "b,dog"), ("three", "c,cat"), ("gold", "a,cat\nb,dog\nc,dog\nd,dog")):
+        (tmp_path / f"{name}.csv").write_text(f"id,label\n{row}\n")
+    return ["classify", "docs.csv", "--id", "id", "--labels", "cat,dog", "--out", "out.csv"]
+
+
+def test_every_file_of_examples_counts_and_the_output_says_which_rows_they_are(cli, pets, tmp_path):
+    def sources():
+        return list(hetnet.read_table(tmp_path / "out.csv").source)
+
+    run = cli(*pets, "--examples", "one.csv", "--examples", "two.csv", "--save", "model")
+    assert sources() == ["example", "example", "model", "model"]
+    assert "cat" in run.err and "Running on" in run.err
+    scores = json.loads(cli("evaluate", "out.csv", "gold.csv", "--json").out)
+    assert (scores["documents"], scores["accuracy"]) == (2, 0.5)
+    cli(*pets, "--save", "model")
+    assert cli("update", "model", "--examples", "one.csv", "--examples", "three.csv", "--out", "out.csv").status == 0
+    assert sources() == ["example", "model", "example", "model"]
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--labels", "bird,fish"], "--labels is given 2 times"),
+        (["--out=other.csv"], "--out is given 2 times"),
+        (["--seed", "1", "--set", "seed=2"], "disagree"),
+        (["--set", "rounds=1", "--set", "rounds=2"], "Keep one"),
+        (["--metadata", "text", "--separator", "text=;", "--separator", "text=none"], "Keep one"),
+        (["--save", "s3://bucket/model"], "address"),
+        (["--report", "gs://bucket/report.html"], "address"),
+    ],
+)
+def test_no_option_is_dropped_or_misread(cli, pets, tmp_path, more, message):
+    before, run = set(tmp_path.iterdir()), cli(*pets, *more)
+    assert (run.status, set(tmp_path.iterdir())) == (2, before)
+    assert message in run.err
+
+
+def test_the_encoding_and_a_separator_can_be_stated(cli, tmp_path):
+    (tmp_path / "docs.csv").write_bytes("text,by\nPóźny gol,Ann and Bo\nChleb żytni,Bo\n".encode("cp1250"))
+    words = ["docs.csv", "--keep", "text", "--out", "out.csv"]
+    assert "--encoding" in cli("classify", *words, "--labels", "sport,food").err
+    words += ["--encoding", "cp1250"]
+    cli("classify", *words, "--labels", "sport,food", "--metadata", "by", "--separator", "by= and ", "--save", "m")
+    assert list(hetnet.load(tmp_path / "m").step(hetnet.ops.Remember).edges("by")[1]) == ["Ann", "Bo"]
+    (tmp_path / "out.csv").unlink()
+    assert cli("predict", "m", *words).status == 0
+    assert hetnet.read_table(tmp_path / "out.csv").text[0] == "Późny gol"

@@ -7,7 +7,10 @@ import re
 import signal
 import sys
 from collections import Counter
-from typing import Annotated, Any
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, TextIO
 
 import typer
 from typer import Option
@@ -21,24 +24,45 @@ from hetnet.cli.label import classify, predict
 from hetnet.cli.startup import defer_slow_imports
 from hetnet.cli.study import evaluate, inspect
 from hetnet.errors import HetnetError, InputError
-from hetnet.storage.paths import as_path
+from hetnet.storage.paths import check_local
 
 HOME = re.compile(r"^(--[\w-]+=|)~(?=[/\\])")  # which a shell leaves in --out=~/file, and in quotes
 
 
 class Command(TyperCommand):
-    """Refuses what Click would let pass: an option's second value, which replaces its first, and remote paths."""
+    """Refuses a second value for an option that takes one. Click would drop the first without a word."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for option, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
             if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
                 raise InputError(f"{option.opts[0]} is given {count} times, but takes one value. Keep one.")
-        rest = super().parse_args(ctx, args)
-        for option in self.params:
-            if option.type.name == "path" and (value := ctx.params.get(str(option.name))):
-                for path in value if option.multiple else [value]:
-                    as_path(path)
-        return rest
+        return super().parse_args(ctx, args)
+
+
+class Notices(logging.StreamHandler[TextIO]):
+    """Prints each message once, though a command may load, fit or compare several times."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self.shown:
+            self.shown.add(message)
+            super().emit(record)
+
+
+def with_local_paths(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, which first checks that none of its paths is an address such as s3://bucket."""
+
+    @wraps(command)
+    def checked(**options: Any) -> None:
+        for value in options.values():
+            if isinstance(value, Path):
+                check_local(value)
+        command(**options)
+
+    return checked
 
 
 app = typer.Typer(
@@ -49,7 +73,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (classify, predict, explain, suggest, update, evaluate, compare, inspect, cache):
-    app.command(cls=Command)(command)
+    app.command(cls=Command)(with_local_paths(command))
 
 
 def _print_version(wanted: bool) -> None:
@@ -71,7 +95,7 @@ def main() -> None:
     gc.set_threshold(200_000, 50, 100)
     defer_slow_imports()
     logger = logging.getLogger("hetnet")
-    logger.addHandler(logging.StreamHandler())
+    logger.addHandler(Notices())
     logger.setLevel(logging.INFO)
     logger.propagate = False
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the cache is written

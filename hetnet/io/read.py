@@ -1,6 +1,5 @@
 """Documents, classes and examples to one graph."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -81,7 +80,6 @@ def read(
         docs, given = source.table, source.arguments(**given)
     given |= {"vectors": vectors, "allow_none": allow_none, "sample": sample, "seed": seed, "encoding": encoding}
     corpus = read_corpus(docs, **given)
-    logging.getLogger("hetnet").info("%s", corpus.taxonomy.outline())
     from hetnet.graph.build import build_graph  # torch loads only once the input is known to be good
 
     graph = build_graph(corpus)

@@ -84,8 +84,7 @@ class Method(Component, Displayed):
                 f"`fit` takes a graph, not {type(graph).__name__}. Build one with hetnet.read or from_pyg."
             )
         self.check_params()
-        announce(device := pick_device(self.device), self.device)
-        graph = copy.copy(graph).to(device)
+        graph = copy.copy(graph).to(pick_device(self.device))
         self.refit([*self.steps(), Decode(**self.options("multi_label", "parent_below"))], graph)
         self.indexed_, self._origins = graph.frame_index is not None, Origins()
         return self
@@ -96,6 +95,8 @@ class Method(Component, Displayed):
         for step in steps:
             step.check_params()
             step.check(graph)
+        logger.info("%s", graph.taxonomy.outline())
+        announce(graph.device, self.device)
         self._note_ignored(graph)
         self._note_time(steps, graph)
         for step in steps:

@@ -105,8 +105,6 @@ def update(
     graph = _graph(model, memory, corpus, earlier)
     if hasattr(model, "graph_") and len(corpus.ids) - corpus.extra == kept:
         graph.given_index = model.graph_.frame_index
-    if taxonomy.labels != old.labels:
-        logger.info("%s", taxonomy.outline())
     schema = model.schema_
     model.refit(_steps(model), graph).schema_ = schema  # with the columns that predictions keep
     del model.graph_["doc"].earlier

@@ -33,6 +33,8 @@ class LinkWords(Operator):
         length: how many of a document's words are read.
         min_count: how often a word must occur; less in a tiny corpus, and once for a class's own words.
         window: how many places apart two words may be; 0 writes no such edges.
+        contexts: a word gets those edges only if its neighbours are too many for fewer distinct contexts. Vectors that
+            were learned from one or two contexts would give away the order of the words in them.
         subsample: skip-gram's threshold, above which a frequent word's edges are turned down; 0 for none.
         balance: weigh `doc contains word` by TF-IDF, to a sum of 1 for each document, and
             `word near word` to the same total. Other edges' weights then mean the same in any corpus.
@@ -41,6 +43,7 @@ class LinkWords(Operator):
     length: int = 200
     min_count: int = 5
     window: int = 5
+    contexts: int = 3
     subsample: float = 1e-3
     balance: bool = False
 
@@ -73,6 +76,9 @@ class LinkWords(Operator):
         graph.add_edges(DESCRIBED_BY, *named.within(self.words_).counts())
         if self.window:
             index, weight = _count_near(text, word, len(kept), self.window)
+            varied = index[0].bincount(minlength=len(kept)) > 2 * self.window * (self.contexts - 1)
+            among_varied = varied[index].all(0)
+            index, weight = index[:, among_varied], weight[among_varied]
             if self.subsample:
                 ratio = self.subsample * graph["word"].count.sum() / graph["word"].count
                 weight = weight * (ratio.sqrt() + ratio).clamp_max(1)[index].prod(0)
