@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 import hetnet
 from hetnet import Classifier
 from hetnet.graph.hetgraph import LABELLED
+from hetnet.methods.baselines import NearestName
 
 TEXTS = ["A late goal", "A rye loaf", "A guitar solo", "Lentil soup", "A tennis match", "A piano concert"]
 NAMES = ["sport", "food", "music"]
@@ -110,14 +111,14 @@ def test_scikit_learns_codes_never_permute_the_classes():
 )
 def test_numbered_classes_are_not_taken_for_the_codes_of_names(run, shots):
     x, y = TEXTS * 2, np.array(NAMES)[NUMBERS * 2]
-    with pytest.raises(hetnet.InputError, match="mean 'sport', 'food', 'music', but.*'food', 'music', 'sport'"):
-        run(Classifier(hetnet.NearestName(), labels=dict(enumerate(NAMES)), shots=shots), x, y)
-    ordered = Classifier(hetnet.NearestName(), labels=dict(enumerate(sorted(NAMES))), shots=0)
+    with pytest.raises(hetnet.InputError, match=r"mean 'sport', 'food', 'music', but.*'food', 'music', 'sport'"):
+        run(Classifier(NearestName(), labels=dict(enumerate(NAMES)), shots=shots), x, y)
+    ordered = Classifier(NearestName(), labels=dict(enumerate(sorted(NAMES))), shots=0)
     assert run(ordered, x, y).tolist() == y.tolist()
 
 
 def test_numbers_keep_their_classes_in_an_ensemble():
-    voting = VotingClassifier([("h", Classifier(hetnet.NearestName(), labels=dict(enumerate(NAMES)), shots=0))])
+    voting = VotingClassifier([("h", Classifier(NearestName(), labels=dict(enumerate(NAMES)), shots=0))])
     assert voting.fit(TEXTS, NUMBERS).score(TEXTS, NUMBERS) == 1
     without_food = [row for row, number in enumerate(NUMBERS) if number != 1]
     with pytest.raises(hetnet.InputError, match="read like 'sport', 'music'"):

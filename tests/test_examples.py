@@ -148,6 +148,7 @@ def test_a_parent_or_a_repeat_is_no_contradiction():
 @pytest.mark.parametrize(
     ("examples", "message"),
     [
+        ([{"text": GOAL, "label": "food", "answer": a} for a in ("accept", "reject")], "row 1.*accepts.*row 2"),
         ([{"id": "3", "label": [1, 0]}], "2 marks for 3 classes"),
         ([{"text": GOAL, "label": [[0, 6, "sport"]]}], "spans"),
         ([{"text": GOAL, "topic": "sport", "user": "ann", **FLAT}], "Label Studio.*'topic', 'user'"),

@@ -1,6 +1,7 @@
 import contextlib
 import json
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -182,6 +183,8 @@ CHOICES = (
         ("a.csv", "1,Pets,\n2,Pets,Dogs\n3,Pets,Cats\n4,Kitchen,\n5,Kitchen,Pans\n", CODES),
         ("a.csv", "Pets,\nPets,Dogs\nPets,Cats\nKitchen,\nKitchen,Pans\n", PETS),
         ("a.csv", "Level 1,Level 2\nPets,Dogs\n,Cats\nKitchen,Pans\n", PETS),
+        ("a.csv", "Level 1,Level 2\nPets,Dogs\n,\nPETS,Cats\nKitchen,Pans\n", PETS),
+        ("a.csv", "id,name,parent\n1,Pets,\n2,Dogs,1.0\n\n3,Cats,1.0\n4,Kitchen,\n5,Pans,4.0\n", CODES),
         ("a.tsv", IAB, ["1", "X7", "3", "4", "5"]),
         ("a.xml", CHOICES, PETS),
     ],
@@ -245,6 +248,14 @@ def test_ambiguous_classes_are_refused(labels, message):
 )
 def test_a_comparison_is_no_path(labels, names):
     assert [label.name for label in hetnet.read_labels(labels).labels] == names
+
+
+def test_other_sheets_are_named(tmp_path, caplog):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"name": ["a", "b"]}).to_excel(book, sheet_name="classes", index=False)
+        pd.DataFrame({"word": ["x"]}).to_excel(book, sheet_name="keywords", index=False)
+    assert hetnet.read_labels(tmp_path / "a.xlsx").ids == ["a", "b"]
+    assert "sheets 'classes', 'keywords'" in caplog.text
 
 
 def test_a_comparison_can_be_added():

@@ -110,7 +110,7 @@ def evaluate(
 def _match(answers: Answers, truth: Gold) -> Indices:
     """The row of each gold label's prediction, or -1."""
     if not len(truth.ids):
-        raise InputError("There is no gold label to score by. Fill in some that aren't examples.")
+        raise InputError("There is no gold label to score by. Fill in some for documents that weren't examples.")
     check_unique(truth.ids, "the gold labels")
     rows = find_ids(answers.ids, truth.ids)
     if (rows < 0).all():

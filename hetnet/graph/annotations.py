@@ -44,9 +44,10 @@ def label_cells(table: pd.DataFrame, what: str) -> pd.Series:
 
 def standardise(table: pd.DataFrame, file: str = "") -> pd.DataFrame:
     """Any tool's export as a table with `label`, in which each row knows its origin. Nothing here needs the classes."""
+    table = table.reset_index(drop=True)
     if FORM in table.columns:
         return table
-    table = table.reset_index(drop=True).assign(**{ROW: np.arange(1, len(table) + 1)})
+    table = table.assign(**{ROW: np.arange(1, len(table) + 1)})
     names = {fold(name): name for name in table.columns}
     if {"data", "annotations"} <= {*table.columns} and holds(table["data"], Mapping):
         table = pd.DataFrame([row for task in table.to_dict("records") for row in _annotations(task)], dtype=object)

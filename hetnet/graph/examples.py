@@ -57,6 +57,7 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
             f"The examples need a column 'id', or their own text in {listing(schema.text or ['text'])}, "
             f"but {places[bare.argmax()]} has neither."
         )
+    _check_verdicts(examples, list(zip(ids, texts, as_texts(examples["label"]), strict=True)), labelled, places)
     if any(ids[labelled]):
         _check_numbering(corpus, source, ids[labelled])
     found = _find_rows(corpus, own, np.where(labelled, ids, ""), np.where(labelled, texts, ""), places)
@@ -87,6 +88,21 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
         examples=sorted(pairs),
         extra=len(added),
     )
+
+
+def _check_verdicts(
+    examples: pd.DataFrame, claims: list[tuple[str, str, str]], labelled: NDArray[np.bool_], places: list[str]
+) -> None:
+    """Raise if one row accepts the id, text and label that another rejects, as two users of Prodigy may."""
+    if (answers := find_column(examples, "answer")) is None:
+        return
+    accepted = {claims[row]: row for row in np.flatnonzero(labelled)}
+    for row in np.flatnonzero((as_texts(answers) == "reject") & ~labelled):
+        if claims[row] in accepted:
+            raise SupervisionError(
+                f"Two examples contradict each other: {places[accepted[claims[row]]]} accepts the label "
+                f"{claims[row][2]!r} for a document, and {places[row]} rejects it. Remove one."
+            )
 
 
 def _agreed(taxonomy: Taxonomy, examples: list[int], classes: list[list[int]], places: list[str]) -> list[int]:

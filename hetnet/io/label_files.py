@@ -1,5 +1,6 @@
 """A labels file's content as lists, dictionaries and strings, whatever its format."""
 
+import logging
 import os
 import re
 from functools import cache
@@ -19,13 +20,17 @@ from hetnet.io.files import kind_of, parse_json, read_text
 from hetnet.io.tables import KINDS, join, read_table
 from hetnet.limits import RATIO
 
+logger = logging.getLogger("hetnet")
+
 REPEATED = 1_000_000  # characters that the aliases of any YAML file may stand for
 EXPECTED = ("id", "name", "label", "class", "category", "unique id", "level 1", "tier 1")
 HEADER = re.compile(
     r"id|(name|title|label|topic|theme|subject|intent|tag)s?|class(es)?|categor(y|ies)|(label|class|category)[ _]name"
 )
 UNNAMED = re.compile(r"column \d+")  # what `read_table` calls a column without a header
-NUMBERED_PATH = re.compile(r"(\S*(?:\d|://)\S*)\s+[-:]\s+(.+)")  # as Google and Shopify write their taxonomies
+NUMBERED_PATH = re.compile(
+    r"(\S*(?:\d|://)\S*)\s+[-:\u2013\u2014]\s+(.+)"
+)  # as Google and Shopify write their taxonomies
 
 
 def means_file(text: str) -> bool:
@@ -41,7 +46,12 @@ def read_label_file(path: Path, encoding: str | None) -> Any:
     if kind in (".xls", ".ods"):
         raise InputError(f"Can't read {path}, since {kind} files aren't supported. Save it as .xlsx or .csv.")
     if kind in (".csv", ".tsv", ".xlsx", ".parquet"):
-        return _sheet(read_table(path, EXPECTED, encoding=encoding))
+        table = read_table(path, EXPECTED, encoding=encoding)
+        if path.suffix.lower() == ".xlsx" and path.is_file():
+            with pd.ExcelFile(path) as workbook:
+                if len(sheets := workbook.sheet_names) > 1:
+                    logger.warning("%s has the sheets %s, and only one is read as the classes.", path, listing(sheets))
+        return _sheet(table)
     text = read_text(path, encoding)
     if kind in (".json", ".jsonl", ".ndjson"):
         return parse_json(text, path, lines=kind != ".json", pairs=_unique_keys)

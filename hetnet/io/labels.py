@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from hetnet.errors import InputError, listing, suggest
-from hetnet.graph.cells import LISTS, as_list, as_text, fold
+from hetnet.graph.cells import LISTS, as_list, as_text, fold, without_blank_rows
 from hetnet.graph.taxonomy import PATH_JOINT, QUANTITY, Label, Taxonomy
 from hetnet.io.files import PathLike, as_path
 from hetnet.io.label_files import means_file, read_choices, read_label_file
@@ -72,7 +72,7 @@ def read_labels(source: Labels, *, encoding: str | None = None) -> Taxonomy:
     unread: list[str] = []
     if isinstance(source, pd.DataFrame):
         _check_distinct(source.columns)
-        source = source.to_dict("records")
+        source = without_blank_rows(source).to_dict("records")
     elif isinstance(source, Mapping):
         source = _unwrap(source, unread)
     try:
@@ -122,16 +122,18 @@ def _link_paths(source: Any) -> Any:
     levels = sorted((int(found[1]), str(key)) for key, name in fields.items() if (found := LEVEL.fullmatch(name)))
     if not levels and ("id" not in fields.values() or {"parents", "children", SHOWN} & {*fields.values()}):
         return source
-    rows, above = [], list[str]()
+    rows, above, spellings = [], list[str](), dict[tuple[str, ...], str]()
     for record in source:
         row = _fields(record)
-        path = [as_text(row.pop(fields[key], None)) for _, key in levels] or STEP.split(_name(row))
-        blank = next((level for level, step in enumerate(path) if step), 0)  # a sheet may leave repeated steps out
-        steps = [step for step in above[:blank] + path[blank:] if step]
+        cells = [as_text(row.pop(fields[key], None)) for _, key in levels] or STEP.split(_name(row))
+        blank = next((level for level, step in enumerate(cells) if step), 0)  # a sheet may leave repeated steps out
+        steps = [step for step in above[:blank] + cells[blank:] if step]
+        check_depth(len(steps), "The classes are")
         above = steps or above
         if levels and _name(row) not in ("", *steps[-1:]):  # the levels are only those above the class
             steps = [*steps, _name(row)]
-        rows.append((row, tuple(steps)))
+        folded = tuple(map(fold, steps))  # a step is spelt as it first was, whatever its letter case here
+        rows.append((row, tuple(spellings.setdefault(folded[:end], step) for end, step in enumerate(steps, 1))))
     if "parents" in fields.values():  # IAB's taxonomies have both, and some make a top class its own parent
         for row, path in rows:
             is_own = as_text(row.get("parents")) == as_text(row.get("id"))
@@ -143,7 +145,6 @@ def _link_paths(source: Any) -> Any:
         return source
     linked = []
     for row, path in rows:
-        check_depth(len(path), "The classes are")
         for end in range(1, len(path)):
             if path[:end] not in ids:
                 ids[path[:end]] = PATH_JOINT.join(path[:end])
@@ -293,8 +294,9 @@ def _join_comparisons(labels: list[Label], implied: set[str]) -> list[Label]:
 
 
 def _split_parents(parents: tuple[str, ...], known: set[str]) -> tuple[str, ...]:
-    """A comma separates parents, unless it is part of a class's name."""
-    return tuple(p for text in parents for p in ([text] if fold(text) in known else as_list(text, ",")))
+    """A comma separates parents, unless it is part of a class's name. pandas writes 7 as 7.0 beside blanks."""
+    found = (parent for text in parents for parent in ([text] if fold(text) in known else as_list(text, ",")))
+    return tuple(parent if fold(parent) in known else parent.removesuffix(".0") for parent in found)
 
 
 def _is_true(cell: Any) -> bool:
