@@ -13,13 +13,12 @@ from torch.nn import functional as F
 
 from hetnet.runtime import Device, pick_device, progress
 from hetnet.text import sentence_model
+from hetnet.text.cache import Cache, Part, distinct_keys
 from hetnet.text.hub import DEFAULT_ENCODER, obtain
 from hetnet.text.precision import candidates, check_finite
-from hetnet.text.vector_cache import Part, VectorCache, distinct_keys
 
 Texts = NDArray[np.object_]
 
-ENTRY_FORMAT = 1  # float16 numbers: the vector, then 1 if the text was cut
 LATER = 0.5  # the weight of a later window beside the opening, which tends to name the subject
 GATHER = 16_384  # rows
 
@@ -85,8 +84,8 @@ class SentenceEncoder:
         filled = stripped.astype(bool)
         # With nothing but blanks, one text still has to tell the vectors' size.
         stripped = stripped[filled] if filled.any() else np.array(["."], object)
-        keys, first, places = distinct_keys(stripped.tolist())
-        cache = VectorCache({"format": ENTRY_FORMAT, "model": self.source.revision, "in": self._arithmetic, **settings})
+        keys, first, places = distinct_keys(map(str.encode, stripped.tolist()))
+        cache = Cache({"model": self.source.revision, "in": self._arithmetic, **settings})
         table, computed = cache.table(keys, lambda wanted: compute(stripped[first[wanted]]))
         index = np.full(len(texts), -1)
         index[filled] = places
@@ -107,6 +106,7 @@ class SentenceEncoder:
                 bar.update(len(windows))
 
     def _compute(self, texts: Texts, role: str) -> Iterator[Part]:
+        """For each text, its vector and then 1 if it was cut."""
         model = sentence_model.load(self.source, self.device, self.precision)
         with progress("Encoding", len(texts)) as bar:
             for rows, vectors, cut in model.stream(texts.tolist(), role):
