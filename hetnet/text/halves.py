@@ -26,7 +26,7 @@ class Halves:
     def reader(self, trained: Mapping[str, Tensor], ids: Sequence[Integers], keep: bool) -> Callable[[Batch], Tensor]:
         """From a batch of these sequences to its last states, under these weights of the top layers."""
         upper = self._half(trained, slice(self.frozen))
-        upper.embeddings = _Given()
+        upper.embeddings = PassThrough()
 
         def read(batch: Batch) -> Tensor:
             inputs, keys = self.base.inputs(batch), [ids[row].tobytes() for row in batch.rows]
@@ -50,11 +50,15 @@ class Halves:
         return body
 
 
-class _Given(nn.Module):
-    """Embeddings that hand on the states they are given."""
+class PassThrough(nn.Module):
+    """Stands in for a model's embeddings or its whole body, and hands on `inputs_embeds` in the given form."""
 
-    def forward(self, input_ids: Any = None, inputs_embeds: Any = None, *_: Any, **__: Any) -> Any:
-        return inputs_embeds
+    def __init__(self, form: Callable[[Tensor], Any] = lambda states: states) -> None:
+        super().__init__()
+        self.form = form
+
+    def forward(self, *positional: Any, inputs_embeds: Tensor | None = None, **_: Any) -> Any:
+        return self.form(positional[1] if inputs_embeds is None else inputs_embeds)
 
 
 def layer_stack(body: Any) -> Any:

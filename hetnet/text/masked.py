@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from hetnet.runtime import Budget, progress
 from hetnet.text.batching import run_batches
 from hetnet.text.context import CHUNK_WORDS, ContextEncoder
+from hetnet.text.halves import PassThrough
 from hetnet.text.passages import Passages
 from hetnet.text.precision import shallow_clone
 from hetnet.text.words import stop_words, tokenise
@@ -74,8 +75,12 @@ class MaskedModel(ContextEncoder):
     @cached_property
     def _head(self) -> Any:
         """The whole model with its body taken out, which works whatever an architecture calls its head."""
-        model = shallow_clone(self.exact)
-        setattr(model, model.base_model_prefix, _Given(getattr(model.base_model, "embeddings", None)))
+        from transformers.modeling_outputs import BaseModelOutputWithPoolingAndCrossAttentions
+
+        model, body = shallow_clone(self.exact), PassThrough(BaseModelOutputWithPoolingAndCrossAttentions)
+        if hasattr(model.base_model, "embeddings"):  # which some heads read
+            body.embeddings = model.base_model.embeddings
+        setattr(model, model.base_model_prefix, body)
         model.to(self.device, next(self.body.parameters()).dtype)
         output = model.get_output_embeddings()
         if self.chosen == "int8" and isinstance(output, nn.Linear):
@@ -84,16 +89,3 @@ class MaskedModel(ContextEncoder):
             path = next(name for name, part in model.named_modules() if part is output)
             model.set_submodule(path, Int8Dense(output))
         return model
-
-
-class _Given(nn.Module):
-    """A body whose states are its inputs. Some heads read its word embeddings."""
-
-    def __init__(self, embeddings: nn.Module | None) -> None:
-        super().__init__()
-        self.embeddings = embeddings
-
-    def forward(self, *_: Any, inputs_embeds: Any, **__: Any) -> Any:
-        from transformers.modeling_outputs import BaseModelOutputWithPoolingAndCrossAttentions
-
-        return BaseModelOutputWithPoolingAndCrossAttentions(last_hidden_state=inputs_embeds)

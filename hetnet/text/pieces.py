@@ -7,10 +7,12 @@ from itertools import chain, pairwise
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
-from hetnet.text.batcher import WORDS_PER_LINE
 from hetnet.text.passages import Integers, spans
+
+WORDS_PER_LINE = 256  # distinct words that the tokenizer gets as one text
+NONE: Integers = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -22,18 +24,42 @@ class Pieces:
     bounds: Integers
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, texts: Sequence[str], word_by_word: bool) -> "Pieces":
-        """Without special pieces. A tokenizer that reads `word_by_word` gets each distinct word once."""
+    def of(cls, tokenizer: Tokenizer, texts: Sequence[str], word_by_word: bool, words: bool = True) -> "Pieces":
+        """Without special pieces. The tokenizer is slow, so one that reads `word_by_word` gets each distinct word once.
+
+        It is faster still without `words`, but to read word by word it must then have a piece for the space.
+        """
+        read = _read if words else _read_ids
         if not word_by_word:
-            return _read(tokenizer, list(texts), 1)[0]
+            return read(tokenizer, list(texts), 1)[0]
         split = pc.split_pattern(pa.array(texts, pa.large_string()), " ")
         coded = split.values.dictionary_encode()
-        (own, firsts), unit = _read(tokenizer, coded.dictionary.to_pylist(), WORDS_PER_LINE), coded.indices.to_numpy()
-        lengths, counts = np.diff(own.bounds)[unit], np.diff(firsts)[unit]
-        place = ranges(own.bounds[unit], lengths)
-        words = own.words[place]
-        words = np.where(words < 0, -1, words + np.repeat(counts.cumsum() - counts - firsts[unit], lengths))
-        return cls(own.ids[place], words, np.append(0, lengths.cumsum())[split.offsets.to_numpy()])
+        own, firsts = read(tokenizer, coded.dictionary.to_pylist(), WORDS_PER_LINE)
+
+        def repeated(values: Integers) -> pa.LargeListArray:
+            return pa.LargeListArray.from_arrays(own.bounds, values).take(coded.indices)
+
+        ids, numbers = repeated(own.ids), NONE
+        bounds = ids.offsets.to_numpy()
+        if words:
+            unit, numbers = coded.indices.to_numpy(), repeated(own.words).values.to_numpy()
+            counts = np.diff(firsts)[unit]
+            shift = np.repeat(counts.cumsum() - counts - firsts[unit], np.diff(bounds))
+            numbers = np.where(numbers < 0, -1, numbers + shift)
+        return cls(ids.values.to_numpy(), numbers, bounds[split.offsets.to_numpy()])
+
+
+def reads_word_by_word(tokenizer: Tokenizer) -> bool:
+    """Whether what stands between two spaces gets the same pieces anywhere, as with BERT's."""
+    added = tokenizer.get_added_tokens_decoder()
+    return (
+        isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
+        and isinstance(tokenizer.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
+        and not any(token.normalized or token.rstrip or " " in token.content for token in added.values())
+        and tokenizer.token_to_id(" ") is None
+        # With a gap in the numbering, a new piece could get a number that is taken.
+        and tokenizer.id_to_token(tokenizer.get_vocab_size()) is None
+    )
 
 
 def ranges(starts: Integers, lengths: Integers) -> Integers:
@@ -70,3 +96,16 @@ def _read(tokenizer: Tokenizer, texts: list[str], together: int) -> tuple[Pieces
     word = np.searchsorted(end, begins, "right")
     word = np.where(word < np.searchsorted(start, stops), word, -1)
     return Pieces(ids, word, np.searchsorted(stops, origins)), np.searchsorted(start, origins)
+
+
+def _read_ids(tokenizer: Tokenizer, texts: list[str], together: int) -> tuple[Pieces, Integers]:
+    """As `_read`, without the words. Where texts share a line, the space's own piece marks the end of each."""
+    lines = (
+        texts if together == 1 else [" ".join(texts[at : at + together]) + " " for at in range(0, len(texts), together)]
+    )
+    each = [encoding.ids for encoding in tokenizer.encode_batch_fast(lines, add_special_tokens=False)]
+    ids = np.fromiter(chain.from_iterable(each), np.int64)
+    if together == 1:
+        return Pieces(ids, NONE, np.cumsum([0, *map(len, each)])), NONE
+    space = ids == tokenizer.token_to_id(" ")
+    return Pieces(ids[~space], NONE, np.append(0, np.flatnonzero(space) - np.arange(len(texts)))), NONE

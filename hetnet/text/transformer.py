@@ -12,12 +12,11 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from hetnet.runtime import Budget, Device, cpu_seconds, pick_device
-from hetnet.text.batcher import reads_word_by_word
 from hetnet.text.batching import TOKEN_BUDGET, Batch, Sequences, frame, pack, rust_side
 from hetnet.text.cache import Cache
 from hetnet.text.hub import Kind, Source, load_transformer, obtain
 from hetnet.text.passages import Integers
-from hetnet.text.pieces import Pieces, ranges, spliced
+from hetnet.text.pieces import Pieces, ranges, reads_word_by_word, spliced
 from hetnet.text.precision import PROBE, candidates, fastest, shallow_clone
 
 ModelName = str | os.PathLike[str]
