@@ -16,16 +16,16 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, BertTokenizer
 import hetnet
 from hetnet.errors import EncoderError
 from hetnet.kernels import quantised
-from hetnet.text import language, sentence_model, vector_cache
+from hetnet.text import language, sentence_model
 from hetnet.text.batcher import Batcher
 from hetnet.text.batching import rust_side
 from hetnet.text.bert import read_bert
-from hetnet.text.cache import Cache, content_key
 from hetnet.text.hub import DEFAULT_ENCODER, obtain
 from hetnet.text.int8 import Int8Linear
+from hetnet.text.precision import cpu_features
 
 TEXTS = ["a rye loaf", "late goal in the final", "x", "word " * 400, "tea"]
-needs_int8 = pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs AVX2")
+needs_int8 = pytest.mark.skipif(not cpu_features().get("avx2"), reason="needs AVX2")
 
 
 def tiny_tokenizer():
@@ -103,7 +103,7 @@ def test_word_by_word_tokenising_gives_the_librarys_pieces():
     texts = ["".join(draw.choices(bits, k=draw.randrange(40))) for _ in range(1000)]
     library = AutoTokenizer.from_pretrained(folder := obtain(DEFAULT_ENCODER).folder)
     batcher, expected = Batcher(read_bert(folder)[1], 0, 24, 500), library(texts, truncation=True, max_length=24)
-    assert batcher.space is not None
+    assert batcher.word_by_word
     for batch in batcher(texts) + batcher(texts[:7]):
         for row, ids, mask in zip(batch.rows, batch.input_ids, batch.attention_mask, strict=True):
             assert ids[mask].tolist() == expected["input_ids"][row]
@@ -112,7 +112,7 @@ def test_word_by_word_tokenising_gives_the_librarys_pieces():
 def test_many_chunks_and_writes_keep_every_row_in_place(tmp_path, cold_cache, device, monkeypatch):
     monkeypatch.setitem(sentence_model.CHUNK, device, 70)
     monkeypatch.setitem(sentence_model.TOKEN_BUDGET, device, 200)
-    monkeypatch.setattr(vector_cache, "ROWS_AT_ONCE", 64)
+    monkeypatch.setattr("hetnet.text.cache.ROWS_AT_ONCE", 64)
     monkeypatch.setattr("hetnet.text.encoder.GATHER", 50)
     model, draw = tiny_model(tmp_path, dense=False), random.Random(0)
     texts = ["".join(draw.choices("abcdef ", k=draw.randrange(1, 40))) + "g" for _ in range(400)]
@@ -188,6 +188,26 @@ def test_a_precision_that_distorts_the_model_is_not_used(tmp_path, cold_cache, m
     np.testing.assert_allclose(vectors, model.encode(TEXTS, normalize_embeddings=True), atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("broken", "precision", "notice"),
+    [
+        ("precision.convert", "bfloat16", "Using float32"),
+        pytest.param("int8.Int8Stack.forward", "int8", "Using float32", marks=needs_int8),
+        pytest.param("int8.Int8Linear.__init__", "auto", "Using float32", marks=needs_int8),
+        ("bert.Bert.forward", "float32", "Using sentence-transformers"),
+        ("batcher.Batcher.__call__", "float32", "Using that of sentence-transformers"),
+    ],
+)
+def test_a_fast_path_that_raises_gives_way(tmp_path, cold_cache, monkeypatch, caplog, broken, precision, notice):
+    model = tiny_model(tmp_path, dense=False)
+    monkeypatch.setattr("hetnet.text.precision.cpu_features", lambda: {"avx2": True})
+    monkeypatch.setattr(f"hetnet.text.{broken}", lambda: None)  # as if a library had changed a signature
+    encoding = hetnet.SentenceEncoder(tmp_path / "model", device="cpu", precision=precision).encode(TEXTS)
+    np.testing.assert_allclose(encoding.vectors, model.encode(TEXTS), atol=1e-3)
+    assert encoding.cut.tolist() == [False, False, False, True, False]
+    assert notice in caplog.text
+
+
 def test_batches_are_sorted_within_budget_and_cut_like_the_tokenizer():
     tokenizer = tiny_tokenizer()
     texts = ["a " * count for count in (3, 14, 15, 1, 900, 7)] + ["a" + " " * 500 + "b c"]
@@ -258,15 +278,6 @@ def test_a_damaged_block_is_computed_again(tmp_path, cold_cache):
     again = encoder.encode(TEXTS)
     assert torch.equal(again.vectors, expected)
     assert (again.computed, encoder.encode(TEXTS).computed) == (5, 0)
-
-
-def test_vectors_that_were_cached_one_by_one_are_found(tmp_path, cold_cache):
-    tiny_model(tmp_path, dense=False)
-    encoder = hetnet.SentenceEncoder(tmp_path / "model", precision="float32")
-    cache = Cache({"format": 1, "model": encoder.source.revision, "in": ["float32"], "role": "document"})
-    cache.put({content_key("tea"): np.arange(17, dtype=np.float16).tobytes()})
-    encoding = encoder.encode(TEXTS)
-    assert (encoding.computed, encoding.vectors[-1].tolist()) == (4, list(range(16)))
 
 
 def test_a_saved_model_follows_its_encoder(tmp_path, monkeypatch):

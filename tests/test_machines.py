@@ -13,7 +13,8 @@ import torch
 from huggingface_hub import constants
 
 import hetnet
-from hetnet import runtime
+from hetnet import runtime, versions
+from hetnet.cli import startup
 from hetnet.errors import EncoderError, InputError
 from hetnet.kernels import jit
 from hetnet.kernels.edges import train_edges
@@ -122,3 +123,10 @@ def test_without_triton_or_a_compiler_the_cpus_kernel_is_used(monkeypatch, caplo
     table = train_edges(start.as_subclass(OnCuda), **options, seed=0)
     assert torch.equal(table, train_edges(start, **options, seed=0))
     assert caplog.text.count("Using the CPU's instead") == 1
+
+
+@pytest.mark.parametrize(("last", "deferred"), [((99, 0), True), ((1, 0), False)])
+def test_imports_are_deferred_only_in_tested_releases(monkeypatch, last, deferred):
+    for package in ("torch", "torch-geometric"):
+        monkeypatch.setitem(versions.TESTED, package, ((0, 0), last))
+    assert (startup._Finder.find_spec("torch_geometric") is not None) == deferred

@@ -14,7 +14,7 @@ from hetnet.text.masked import MaskedModel
 from hetnet.text.nli import Entailment
 from hetnet.text.passages import Passages, spans
 from hetnet.text.pooling import pooled, restored
-from hetnet.text.precision import convert, shallow_clone
+from hetnet.text.precision import convert, cpu_features, shallow_clone
 from hetnet.text.transformer import Transformer
 from hetnet.text.tuning import Tuner
 from hetnet.text.words import tokenise
@@ -22,7 +22,7 @@ from hetnet.text.words import tokenise
 TEXTS = ["Bread, soup and xyz.", "", "tennis", "!?", "music wb food", "tennis"]
 KINDS = ["bert", "distilbert", "roberta", "deberta-v2", "mpnet"]
 NLI = {"head": "AutoModelForSequenceClassification", "id2label": {0: "CONTRADICTION", 1: "ENTAILMENT", 2: "NEUTRAL"}}
-needs_int8 = pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs AVX2")
+needs_int8 = pytest.mark.skipif(not cpu_features().get("avx2"), reason="needs AVX2")
 
 
 def vectors_of(encoder, texts, length=200):
@@ -149,18 +149,37 @@ def test_fine_tuning_learns_and_leaves_the_pretrained_model_alone(kind, layers, 
     assert all(torch.equal(weight, before[name]) for name, weight in base.exact.state_dict().items())
 
 
+def store(cache, key, size):
+    """How many entries had to be computed."""
+    entries, computed = cache.fill({key: None}, lambda _: [(0, bytes(size))])
+    assert entries == {key: bytes(size)}
+    return computed
+
+
+def test_entries_of_any_length_come_back_under_their_keys(cold_cache):
+    items = {str(number).encode(): bytes([number]) * (number % 7) + b"\0" * (number % 2) for number in range(200)}
+    some, asked = dict(list(items.items())[::3]), []
+
+    def compute(missing):
+        asked.append(missing)
+        return reversed(list(enumerate(missing)))
+
+    results = [Cache({}).fill(part, compute) for part in (some, items, items, {})]
+    assert results == [(some, 67), (items, 133), (items, 0), ({}, 0)]
+    assert asked[0] == list(some.values())
+
+
 def test_a_full_cache_drops_the_files_used_longest_ago(cold_cache, monkeypatch):
     monkeypatch.setenv("HETNET_CACHE_GB", "0.0025")
     first, second, third = (Cache({"number": number}) for number in range(3))
     for cache in (first, second):
-        cache.put({b"key": bytes(1_000_000)})
+        store(cache, b"key", 1_000_000)
     (cold_cache / "mine.sqlite").write_bytes(bytes(3_000_000))
-    first.get([b"key"])
-    third.put({b"key": bytes(1_000_000)})
+    assert store(first, b"key", 1_000_000) == 0
+    store(third, b"key", 1_000_000)
     assert [cache.path.exists() for cache in (first, second, third)] == [True, False, True]
     assert (cold_cache / "mine.sqlite").exists()
-    entries, computed = third.fill({b"large": None}, lambda _: [(0, bytes(2_000_000))])
-    assert (len(entries[b"large"]), computed, third.get([b"large"])) == (2_000_000, 1, {})
+    assert [store(third, b"large", 2_000_000) for _ in range(2)] == [1, 1]
     monkeypatch.setenv("HETNET_CACHE_GB", "lots")
     with pytest.raises(InputError, match="HETNET_CACHE_GB"):
-        third.put({b"other": b""})
+        store(third, b"other", 0)

@@ -1,7 +1,8 @@
 """Spare a command the seconds that PyTorch Geometric takes to import parts that few commands use.
 
 The package imports all of its parts, and with them torch's compiler and transformers. While it does, stand-ins take
-their place, and each becomes the real one when it is used. A program that imports hetnet gets none of this.
+their place, and each becomes the real one when it is used. A program that imports hetnet gets none of this,
+nor does a release of either library that this wasn't tested with.
 """
 
 import sys
@@ -9,6 +10,8 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
+
+from hetnet.versions import is_tested
 
 PACKAGE, PARTS = "torch_geometric", ("datasets", "explain", "nn", "profile")
 
@@ -43,7 +46,11 @@ class _Loader(SourceFileLoader):
 class _Finder:
     @staticmethod
     def find_spec(name: str, *_: Any) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name) if name == PACKAGE else None
+        spec = (
+            PathFinder.find_spec(name)
+            if name == PACKAGE and is_tested("torch") and is_tested("torch-geometric")
+            else None
+        )
         if spec and spec.origin:
             spec.loader = _Loader(name, spec.origin)
         return spec

@@ -1,13 +1,15 @@
 """Which arithmetic a model runs in: the fastest that the hardware offers and the model bears."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, Literal, TypeVar, get_args
 
 import torch
 from torch import nn
 
 from hetnet.errors import EncoderError, InputError, suggest
+from hetnet.versions import fast_path
 
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 Model = TypeVar("Model", bound=nn.Module)
@@ -22,35 +24,49 @@ PROBE = (
 )
 
 
+def cpu_features() -> Mapping[str, Any]:
+    """The processor's instruction sets. An older torch tells only whether it uses AVX2 or better."""
+    if hasattr(torch.cpu, "get_capabilities"):
+        return torch.cpu.get_capabilities()
+    return {"avx2": torch.backends.cpu.get_cpu_capability().startswith("AVX")}
+
+
 def candidates(precision: str, device: torch.device, trains: bool = False) -> list[str]:
     """The precisions to try, fastest first. A model that `trains` prefers bfloat16, since int8 has no gradients."""
     if precision not in get_args(Precision):
         raise InputError(f"Unknown precision {precision!r}. {suggest(precision, get_args(Precision))}")
-    has_int8 = device.type == "cpu" and torch.cpu._is_avx2_supported()
+    has_int8 = device.type == "cpu" and cpu_features().get("avx2")
     if precision == "int8" and not has_int8:
         raise InputError("Precision 'int8' needs an x86 CPU with AVX2 as the device. Use 'auto'.")
     if precision != "auto":
         return [precision]
     if device.type == "cuda":
         return ["float16", "bfloat16", "float32"]
-    if torch.cpu._is_avx512_bf16_supported():
-        return ["int8"] * (not trains and not torch.cpu._is_amx_tile_supported()) + ["bfloat16", "float32"]
+    if cpu_features().get("avx512_bf16"):
+        return ["int8"] * (not trains and not cpu_features().get("amx_tile")) + ["bfloat16", "float32"]
     return ["int8", "float32"] if has_int8 else ["float32"]
 
 
 def fastest(
     model: Model, choices: list[str], probe: Callable[[Model], torch.Tensor], name: str, tolerance: float = 0.1
 ) -> tuple[Model, str]:
-    """A float32 model in the first of the precisions that reproduces what `probe` computes, and that precision."""
-    *faster, last = choices
-    exact = probe(model) if faster else torch.empty(0)
-    for choice in faster:
-        trial = shallow_clone(model)
-        if convert(trial, choice) and faithful(probe(trial), exact, tolerance):
-            return trial, choice
-    if not convert(model, last):
-        raise EncoderError(f"{name!r} has no {last} form: only BERT-family models do. Use 'auto'.")
-    return model, last
+    """A float32 model in the first of the precisions that reproduces what `probe` computes, and that precision.
+
+    A single choice is the user's, and only has to run. If none of the choices runs, the model stays in float32.
+    """
+    exact, forced = cache(lambda: probe(model)), len(choices) == 1
+    for choice, following in zip(choices, [*choices[1:], "float32"], strict=True):
+        if choice == "float32":
+            break
+        with fast_path(f"Running {name} in {choice}", following):
+            trial = shallow_clone(model)
+            if convert(trial, choice):
+                outputs = probe(trial)
+                if forced or faithful(outputs, exact(), tolerance):
+                    return trial, choice
+            elif forced:
+                raise EncoderError(f"{name!r} has no {choice} form: only BERT-family models do. Use 'auto'.")
+    return model, "float32"
 
 
 def shallow_clone(model: Model) -> Model:

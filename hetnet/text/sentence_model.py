@@ -16,6 +16,7 @@ from hetnet.text.batching import CHARS_PER_TOKEN, TOKEN_BUDGET, Batch, prefetch,
 from hetnet.text.bert import Bert, read_bert
 from hetnet.text.hub import Source, load_sentence_model
 from hetnet.text.precision import PROBE, candidates, fastest
+from hetnet.versions import fast_path
 
 CHUNK = {"cpu": 4096, "cuda": 16_384}  # texts that are tokenised together
 AHEAD = {"cpu": 1, "cuda": 4}  # chunks that are tokenised while the model runs
@@ -115,19 +116,25 @@ class SentenceModel:
 @lru_cache(maxsize=2)
 def load(source: Source, device: torch.device, precision: str) -> SentenceModel:
     """The model in the first candidate precision that reproduces its float32 vectors."""
-    model, batcher = _read(source, TOKEN_BUDGET[device.type])
-    choices = candidates(precision, device)
-    model, _ = fastest(model.to(device), choices, lambda m: SentenceModel(m, batcher, device).probe(), source.name)
-    return SentenceModel(model, batcher, device)
+    budget, choices = TOKEN_BUDGET[device.type], candidates(precision, device)
 
+    def prepared(model: Any, batcher: Batcher | None) -> SentenceModel:
+        model, chosen = fastest(
+            model.to(device), choices, lambda m: SentenceModel(m, batcher, device).probe(), source.name
+        )
+        ready = SentenceModel(model, batcher, device)
+        if chosen == "float32":  # which may not have run yet
+            ready.probe()
+        return ready
 
-def _read(source: Source, budget: int) -> tuple[Any, Batcher | None]:
-    if plain := read_bert(source.folder):
-        return plain[0], Batcher(plain[1], 0, plain[0].max_seq_length, budget)  # any piece pads, being masked
+    with fast_path("hetnet's own BERT", "sentence-transformers"):
+        if plain := read_bert(source.folder):
+            return prepared(plain[0], Batcher(plain[1], 0, plain[0].max_seq_length, budget))  # padding is masked
     model = load_sentence_model(source.name, source.revision)
-    if not (_takes_plain_tokens(model[0]) and model.max_seq_length):
-        return model, None
-    return model, Batcher(rust_side(model.tokenizer), model.tokenizer.pad_token_id, model.max_seq_length, budget)
+    with fast_path("hetnet's own batching", "that of sentence-transformers"):
+        if _takes_plain_tokens(model[0]) and (limit := model.max_seq_length):
+            return prepared(model, Batcher(rust_side(model.tokenizer), model.tokenizer.pad_token_id, limit, budget))
+    return prepared(model, None)
 
 
 def _takes_plain_tokens(module: Any) -> bool:

@@ -19,6 +19,7 @@ from hetnet.text.pieces import cut
 from hetnet.text.pooling import Pooling, pool, pooled, pooled_from, restored
 from hetnet.text.precision import shallow_clone
 from hetnet.text.transformer import Transformer, to_device
+from hetnet.versions import is_tested
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # from logits, and the sequence that each is of, to a loss for each
 Plan = Iterable[tuple[Integers, Loss]]  # for each step, its sequences and their loss
@@ -65,7 +66,8 @@ class Tuner:
 
             quantise_layers(self.body, spare=layers)
         config = self.body.config
-        self._plain = config.model_type in PLAIN and 0 < (layers or 0) < config.num_hidden_layers
+        divisible = config.model_type in PLAIN and is_tested("transformers")
+        self._plain = divisible and 0 < (layers or 0) < config.num_hidden_layers
         self.restart()
 
     def restart(self) -> None:
