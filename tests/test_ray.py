@@ -15,7 +15,8 @@ import pytest
 from planted import TREE, lettered
 
 import hetnet
-from hetnet.io import stream
+from hetnet.errors import InputError
+from hetnet.io import cluster, stream
 
 pytest.importorskip("ray")
 
@@ -110,3 +111,16 @@ def test_a_wrong_address_is_refused_at_once(cli):
         for address, message in {f"127.0.0.1:{deaf.getsockname()[1]}": "No Ray cluster", "lokal": "HOST:PORT"}.items():
             run = cli("classify", "docs.txt", "--labels", "a,b", "--ray", address, "--out", "out.csv")
             assert (run.status, message in run.err) == (2, True)
+
+
+@pytest.mark.parametrize("gone", [None, "node.Node.start_api_server", "ray_constants.ENABLE_RAY_CLUSTER"])
+def test_a_ray_that_cannot_be_kept_off_the_network_is_not_started(monkeypatch, gone):
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
+    if gone:
+        monkeypatch.delattr(f"ray._private.{gone}")
+    else:
+        monkeypatch.setitem(cluster.TESTED, "ray", ((1, 0), (1, 9)))
+    environment = dict(os.environ)
+    with pytest.raises(InputError, match="off the network"), cluster.session("local"):
+        pass
+    assert dict(os.environ) == environment

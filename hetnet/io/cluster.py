@@ -2,18 +2,19 @@
 
 import logging
 import os
+import pkgutil
 import secrets
 import signal
 import socket
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
-from unittest.mock import patch
 
 from hetnet.errors import InputError, first_line
+from hetnet.versions import TESTED, is_tested
 
 LOOPBACK = "127.0.0.1"
 TIMEOUT = 10  # seconds for a cluster to answer
@@ -44,7 +45,8 @@ def session(address: str) -> Iterator[None]:
     """Be connected to Ray. A connection that the program already has serves for `auto`, and stays open."""
     check_ray(address)
     with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        stack.callback(_restore_environment, dict(os.environ))
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Ray Data's own workers draw an error line from it
         import ray
 
@@ -70,16 +72,37 @@ def _own(stack: ExitStack) -> dict[str, Any]:
     short = os.environ.get("RAY_TMPDIR") or ("/tmp" if os.name == "posix" else None)
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray", dir=short, ignore_cleanup_errors=True))
     os.environ.update(TMPDIR=folder, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
-    stack.enter_context(patch("tempfile.tempdir", tempfile.tempdir))  # only Ray's processes are to use that folder
+    stack.callback(setattr, tempfile, "tempdir", tempfile.tempdir)  # only Ray's processes are to use that folder
     # Even without a dashboard or statistics, this server would ask the cloud providers' metadata addresses.
-    stack.enter_context(patch("ray._private.node.Node.start_api_server"))
+    _override(stack, "ray._private.node:Node", "start_api_server", lambda *_, **__: None)
     return {"include_dashboard": False, "_temp_dir": folder}
 
 
 def _stay_on_loopback(stack: ExitStack) -> None:
     """Ray would trade 127.0.0.1 for the machine's outward address, and listen on all interfaces."""
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+    _override(stack, "ray._private.ray_constants", "ENABLE_RAY_CLUSTER", False)
+
+
+def _override(stack: ExitStack, path: str, name: str, value: object) -> None:
+    """Replace one of Ray's internals while the stack is open. Ray must not start if that can't be relied on."""
+    first, last = (".".join(map(str, version)) for version in TESTED["ray"])
+    with suppress(ImportError, AttributeError):
+        if is_tested("ray"):
+            owner = pkgutil.resolve_name(path)
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+            return
+    raise InputError(
+        "hetnet can't keep this release of Ray off the network, so it doesn't start it. "
+        f"Run without Ray, or: pip install 'ray[data]>={first},<={last}.99'"
+    )
+
+
+def _restore_environment(earlier: dict[str, str]) -> None:
+    for name in os.environ.keys() - earlier.keys():
+        del os.environ[name]
+    os.environ.update(earlier)
 
 
 @contextmanager

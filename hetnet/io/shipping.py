@@ -3,11 +3,10 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -15,6 +14,7 @@ import torch
 from hetnet.io.workers import Cluster, Prepare, Work
 from hetnet.methods.base import Method, load
 from hetnet.ops.component import Component
+from hetnet.ops.encoding import encoder_factory
 from hetnet.runtime import progress
 from hetnet.text.encoder import Encoding, SentenceEncoder
 
@@ -27,11 +27,12 @@ class Folder:
     def __init__(self, path: str) -> None:
         files = (file.relative_to(path) for file in Path(path).rglob("*") if file.is_file())
         visible = (name for name in files if not any(part.startswith(".") for part in name.parts[:-1]))  # not .git
+        self.name = Path(path).name  # which tells what prefix some encoders need
         self.files = {name.as_posix(): Path(path, name).read_bytes() for name in visible}
 
     def unpack(self, within: str) -> str:
         """Write them to a new folder, and return its path."""
-        folder = tempfile.mkdtemp(dir=within)
+        folder = os.path.join(tempfile.mkdtemp(dir=within), self.name)
         for name, content in self.files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(content)
@@ -61,8 +62,11 @@ def with_model(model: Method, work: Callable[[Method, Any], Any]) -> Prepare:
 @contextmanager
 def encoding_on(cluster: Cluster | None) -> Iterator[None]:
     """Within this, operators have the cluster's workers run their sentence encoder, if there is a cluster."""
-    with patch("hetnet.ops.encoding.SentenceEncoder", partial(_SpreadEncoder, cluster)) if cluster else nullcontext():
+    token = encoder_factory.set(partial(_SpreadEncoder, cluster) if cluster else SentenceEncoder)
+    try:
         yield
+    finally:
+        encoder_factory.reset(token)
 
 
 class _SpreadEncoder(SentenceEncoder):

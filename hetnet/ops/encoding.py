@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,6 +24,9 @@ logger = logging.getLogger("hetnet")
 TEMPLATES = ("{}", "This is about {}.", "It is a {}.", "Topic: {}", "This is {}.")
 MANY_CLASSES, FEW_TEMPLATES = 10_000, 2  # beyond so many, a name is put in only the first few
 PATH_LENGTH = 4  # a class and its nearest ancestors
+
+# What operators open their encoder with, given `SentenceEncoder`'s arguments. A cluster sets one that uses its workers.
+encoder_factory: ContextVar[Callable[..., SentenceEncoder]] = ContextVar("encoder_factory", default=SentenceEncoder)
 
 
 class UsesEncoder(Operator):
@@ -70,8 +74,8 @@ class UsesEncoder(Operator):
         """Finding a folder's revision reads all its files, so the encoder is kept."""
         encoder: SentenceEncoder | None = getattr(self, "_encoder", None)
         if encoder is None or encoder.device != graph.device:
-            version: dict[str, Any] = {"revision": self.revision_, "fingerprint": self.fingerprint_}
-            encoder = SentenceEncoder(str(self.source_), device=graph.device, precision=self.precision, **version)
+            version = {"revision": self.revision_, "fingerprint": self.fingerprint_}
+            encoder = encoder_factory.get()(str(self.source_), device=graph.device, precision=self.precision, **version)
             self._encoder = encoder
         return encoder
 
