@@ -8,10 +8,24 @@ from typing import Any
 import pandas as pd
 
 from hetnet.errors import InputError, listing
-from hetnet.graph.cells import check_digits, column_names, fold, get_column, require_column
+from hetnet.graph.cells import (
+    SHEET,
+    as_texts,
+    check_digits,
+    column_names,
+    fold,
+    get_column,
+    header_hint,
+    require_column,
+)
 from hetnet.graph.columns import ID_NAME, Column, Role, infer_column
 
-OUTPUT_COLUMNS = ("id", "label", "name", "labels", "confidence", "top")
+OUTPUT_COLUMNS = ("id", "label", "name", "labels", "confidence", "top", "source")
+# What the only column of a sheet must be called for its first row to pass as a header without being named.
+HEADER = re.compile(
+    r"\w*_\w*|\w*text|(title|name|description|body|content|abstract|summary|doc|document|sentence|review|comment"
+    r"|message|tweet|post|headline|question|answer|response|feedback|note|query|utterance)s?"
+)
 # The graph's own node types and attributes.
 RESERVED = {
     "doc",
@@ -57,7 +71,8 @@ class Schema:
         """The inverse of `dataclasses.asdict`."""
 
         def column(fields: dict[str, Any]) -> Column:
-            return Column(**{**fields, "bins": tuple(fields["bins"])})
+            fields = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
+            return Column(**fields)
 
         links = saved["links"] and column(saved["links"])
         metadata = tuple(map(column, saved["metadata"]))
@@ -80,8 +95,12 @@ def infer_schema(
     links: str | None = None,
     keep: Names = (),
     vectors: bool = False,
+    separators: Mapping[str, str | None] | None = None,
 ) -> Schema:
-    """Check that the columns exist, and decide how each is read."""
+    """Check that the columns exist, and decide how each is read.
+
+    `separators` gives a column of metadata or links the text between its values, or None to keep its cells whole.
+    """
     id, links = (None if name is None else str(name) for name in (id, links))
     text = as_names(text) or default_text(table, optional=vectors)
     for name in text:
@@ -95,6 +114,7 @@ def infer_schema(
         if isinstance(metadata, Mapping)
         else dict.fromkeys(as_names(metadata))
     )
+    stated = _stated(separators or {}, [*roles, *as_names(links)])
     columns: list[Column] = []
     for name, role in roles.items():
         if role not in (None, "global", "local"):
@@ -103,14 +123,15 @@ def infer_schema(
         cells = get_column(table, name, "metadata")
         if ID_NAME.search(name):
             check_digits(cells)
-        columns.append(infer_column(name, node_type, cells, role))
+        columns.append(infer_column(name, node_type, cells, role, stated.get(fold(name))))
     linked = None
     if links is not None:
         check_digits(get_column(table, links, "the links"))
         if id is None:
             raise InputError(f"The links in {links!r} point at ids. Name the id column too (--id).")
-        ids_have_commas = get_column(table, id, "the ids").astype("str").str.contains(",").any()
-        linked = Column(links, "outside", "local", ";|" if ids_have_commas else ";|,")
+        ids = "".join(as_texts(get_column(table, id, "the ids")))
+        unused = "".join(mark for mark in ";|," if mark not in ids)
+        linked = Column(links, "outside", "local", stated.get(fold(links), unused))
     return Schema(text, id, tuple(columns), linked, as_names(keep), vectors)
 
 
@@ -121,11 +142,34 @@ def default_text(table: pd.DataFrame, optional: bool = False) -> tuple[str, ...]
         return ("text",)
     if optional:
         return ()
-    if len(names) == 1 and len(names[0].split()) > 3:
-        raise InputError(f"The first row, {names[0][:40]!r}, looks like a document. Add a header line 'text'.")
-    if len(names) == 1:
-        return (names[0],)
-    raise InputError(f"Which column holds the text? Name one or more of {listing(names, 15)} (--text).")
+    if len(names) != 1:
+        raise InputError(
+            f"Which column holds the text? Name one or more of {listing(names, 15)} (--text).{header_hint(table)}"
+        )
+    if table.attrs.get(SHEET) and not HEADER.fullmatch(fold(names[0])):
+        raise InputError(
+            f"The first row, {names[0][:40]!r}, may be a document or a header. If it is a document, add a first line "
+            "'text' above it. If it is the header, name it with --text."
+        )
+    return (names[0],)
+
+
+def _stated(separators: Mapping[str, str | None], names: list[str]) -> dict[str, tuple[str, ...]]:
+    """The user's separators as `Column` holds them, by the column's folded name."""
+    if not isinstance(separators, Mapping):
+        raise InputError(f"The separators are {separators!r}. Give one for each column, as in {{'tags': ','}}.")
+    for name, mark in separators.items():
+        if fold(name) not in map(fold, names):
+            raise InputError(
+                f"The column {name!r} has a separator, but isn't metadata or links. "
+                f"Add --metadata {name}, or leave out its --separator."
+            )
+        if mark is not None and not (isinstance(mark, str) and mark):
+            raise InputError(
+                f"The separator of {name!r} is {mark!r}. Give the text between its values, as in "
+                f"--separator '{name}=,', or --separator {name}=none (None in Python) to keep them whole."
+            )
+    return {fold(name): () if mark is None else (mark,) for name, mark in separators.items()}
 
 
 def _node_type(name: str, taken: set[str]) -> str:
