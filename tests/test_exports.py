@@ -58,6 +58,7 @@ def page(tweets):
     return {"data": tweets, "includes": {"users": [{"id": "12"}]}, "errors": [{"title": "x"}], "meta": {}}
 
 
+ERRORS = {"errors": [{"value": "20", "title": "Not Found Error"}]}
 GITHUB = {"doc": ["ann/rye", "null/goal"], "owner_login": ["ann", "null"], "topics": ["baking", "food"]}
 TWITTER = {"doc": [tweet["id"] for tweet in TWEETS], "outside": []}
 AMAZON = {"doc": ["0", "1"], "asin": ["0000013714", "B000123"]}
@@ -68,6 +69,8 @@ CASES = [
     ("repos.json", json.dumps([[repo] for repo in REPOS]), GITHUB),
     ("tweets.jsonl", lines([page(TWEETS)]), TWITTER | {"entities_hashtags_tag": ["rye"]}),
     ("tweets.jsonl", lines([page(TWEETS[:1]), page(TWEETS[1:]), {"meta": {"result_count": 0}}]), TWITTER),
+    ("tweets.jsonl", lines([ERRORS, page(TWEETS[:1]), ERRORS | {"meta": {}}, page(TWEETS[1:])]), TWITTER),
+    ("tweets.jsonl", lines([TWEETS[0], ERRORS, TWEETS[1]]), TWITTER),
     ("tweets.jsonl", lines(TWEETS), TWITTER),
     ("statuses.json", json.dumps({"statuses": STATUSES, "search_metadata": {}}), TWITTER),
     ("statuses.json", lines(STATUSES), {"user_screen_name": ["NA", "bo"]}),
@@ -103,6 +106,13 @@ def test_exports_load_with_column_options_alone(tmp_path, name, content, nodes):
     assert graph.num_docs == 2
     assert all(graph["doc"].text)
     assert not graph.schema.links or graph["doc", "links", "doc"].edge_index.tolist() == [[1], [0]]
+
+
+@pytest.mark.parametrize("name", ["tweets.json", "tweets.jsonl"])
+def test_a_page_of_errors_is_passed_over_with_a_notice(tmp_path, caplog, name):
+    (tmp_path / name).write_text(lines([ERRORS]))
+    assert len(hetnet.read_table(tmp_path / name)) == 0
+    assert "with errors and no records" in caplog.text
 
 
 def test_a_record_with_a_list_called_items_is_no_page(tmp_path):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import hetnet
+from hetnet.io.folders import read_folder
 from hetnet.graph.hetgraph import LABELLED
 
 TEXTS = ["bake the rye loaf, hot", "a late goal won", "oven and flour for bread", "the striker scored a goal"]
@@ -244,6 +245,25 @@ def test_an_incomplete_folder_is_told_what_it_lacks(tmp_path):
     (tmp_path / "train.txt").write_text(LINES)
     with pytest.raises(hetnet.InputError, match=r"label_names\.txt for the LOTClass"):
         hetnet.read(tmp_path)
+
+
+def test_the_encoding_applies_to_all_files_of_a_folder_that_are_not_utf_8(tmp_path):
+    files = {"dataset.txt": "Późny gol\nChleb żytni\n", "labels.txt": "piłka\nżywność\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_bytes(text.encode("cp1250"))
+    (tmp_path / "classes.txt").write_text(files["labels.txt"], encoding="utf-8")
+    source = read_folder(tmp_path, encoding="cp1250")
+    assert (list(source.table.text), list(source.gold())) == (["Późny gol", "Chleb żytni"], ["0", "1"])
+    with pytest.raises(hetnet.InputError, match="--encoding"):
+        read_folder(tmp_path)
+
+
+def test_a_blank_row_of_dataset_csv_keeps_its_number(tmp_path):
+    files = {"dataset.csv": "1,goal\n\n2,loaf\n\n", "classes.txt": "sport\nfood\n", "doc_id.txt": "1:2\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    source = read_folder(tmp_path)
+    assert (list(source.table.text), source.examples) == (["goal", "", "loaf"], {"2": ["1"]})
 
 
 def test_inspect_sums_up_a_folder(tmp_path, cli):

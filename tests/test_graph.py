@@ -1,3 +1,7 @@
+import json
+import re
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +10,7 @@ from torch_geometric.data import HeteroData
 
 import hetnet
 from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF
+from hetnet.graph.schema import Schema, infer_schema
 from hetnet.graph.sparse import Sparse
 from hetnet.text.words import tokenise
 
@@ -91,9 +96,51 @@ def test_list_spellings_agree(spell):
     }
 
 
-@pytest.mark.parametrize("cells", [["Smith, J.", "Doe, A."], ["Paris, France", "Lyon, France"], ["1,200", "13,000"]])
-def test_commas_inside_a_value_do_not_split_it(cells):
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Smith, J.", "Doe, A."],
+        ["smith, j.", "jones, j.", "smith, a."],
+        ["Paris, France", "Lyon, France", "Paris"],
+        ["New York, New York", "Austin, Texas"],
+        ["1,200", "200,000"],
+        ["2,5", "5,2"],
+        ["auth0|123", "auth0|456", "ann"],
+    ],
+)
+def test_commas_and_bars_inside_a_value_do_not_split_it(cells, caplog):
+    caplog.set_level("INFO", "hetnet")
     assert set(column_graph(cells)["value"].name) == set(cells)
+    assert re.search(r"To split it: --separator (value=,|'value=\|')", caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "values"),
+    [
+        (",", ["libc6 (>= 2.3), zlib | libz", "perl"], ["libc6 (>= 2.3)", "perl", "zlib | libz"]),
+        (" and ", ["Doe, J. and Sand, A."], ["Doe, J.", "Sand, A."]),
+        ("::", ["a:b::c;d"], ["a:b", "c;d"]),
+        (".", ["a.b", '["c.d"]'], ["a", "b", "c.d"]),
+        (None, ["a;b", "b|a", "[a, b]", ["c", "d"]], ["[a, b]", "a;b", "b|a", "c", "d"]),
+    ],
+)
+def test_a_stated_separator_is_the_only_one_and_is_saved(separator, cells, values):
+    table = pd.DataFrame({"text": "x", "id": range(len(cells)), "value": cells, "cites": cells})
+    stated = {"Value": separator, "cites": separator}
+    schema = infer_schema(table, id="id", metadata="value", links="cites", separators=stated)
+    assert Schema.from_dict(json.loads(json.dumps(asdict(schema)))) == schema
+    assert [list(column.values(table.value).names) for column in (*schema.metadata, schema.links)] == [values] * 2
+
+
+@pytest.mark.parametrize(("stated", "message"), [({"text": ","}, "isn't metadata or links"), ({"tags": ""}, "=none")])
+def test_a_separator_that_cannot_apply_is_refused(stated, message):
+    with pytest.raises(hetnet.InputError, match=message):
+        infer_schema(DOCS, metadata="tags", separators=stated)
+
+
+def test_links_are_not_split_at_a_mark_that_ids_hold():
+    docs = pd.DataFrame({"id": ["a|1", "a|2"], "text": "x", "cites": ["a|2", "a|1, b|3"]})
+    assert pairs(hetnet.read(docs, id="id", links="cites", labels="a,b"), LINKS) == {("a|1", "a|2"), ("a|2", "a|1")}
 
 
 def test_one_value_in_several_types_is_one_node():
@@ -185,7 +232,7 @@ def test_examples_follow_a_shuffled_frame():
     frame = pd.DataFrame({"text": ["goal", "loaf", "soup"], "y": ["sport", "bread", "soup"]}).iloc[[2, 0, 1]]
     graph = hetnet.read(frame, examples=frame.y)
     assert pairs(graph, LABELLED) == {("0", "soup"), ("1", "sport"), ("2", "bread")}
-    with pytest.raises(hetnet.InputError, match="index or its row numbers"):
+    with pytest.raises(hetnet.InputError, match="index or their row numbers"):
         hetnet.read(frame, examples=frame.y.to_dict())
     with pytest.raises(hetnet.InputError, match="--id key"):
         hetnet.read(DOCS.assign(key=[1, 2, 3]), examples={1: "a", 2: "b"})

@@ -28,6 +28,13 @@ def far_cell(path):
     ("name", "write"),
     [
         ("docs.txt.gz", lambda path: path.write_bytes(gzip.compress(b"a" * 10**7))),
+        # These unpack to fewer bytes than the limit, but their many small values would take more memory.
+        ("rows.csv.gz", lambda path: path.write_bytes(gzip.compress(b"text\n" + b"ab\n" * 50_000))),
+        ("rows.txt.gz", lambda path: path.write_bytes(gzip.compress(b"ab\n" * 50_000))),
+        ("rows.jsonl.gz", lambda path: path.write_bytes(gzip.compress(b'{"text": "ab"}\n' * 20_000))),
+        ("lists.json.gz", lambda path: path.write_bytes(gzip.compress(b'{"text": [' + b"[]," * 50_000 + b"1]}"))),
+        ("line.csv.gz", lambda path: path.write_bytes(gzip.compress(b"text\n" + b"ab," * 50_000))),
+        ("few.parquet", lambda path: pd.DataFrame({"text": ["ab"] * 50_000}).to_parquet(path)),
         ("docs.parquet", lambda path: pd.DataFrame({"text": [LONG] * 500}).to_parquet(path)),
         ("rows.parquet", lambda path: pd.DataFrame({"text": np.zeros(10**6, bool)}).to_parquet(path)),
         ("docs.xlsx", lambda path: pd.DataFrame({"text": [LONG] * 500}).to_excel(path)),
@@ -39,6 +46,38 @@ def test_a_file_that_unpacks_beyond_reason_is_refused(tmp_path, monkeypatch, nam
     write(tmp_path / name)
     with pytest.raises(hetnet.InputError, match="unpacks to over"):
         hetnet.read_table(tmp_path / name)
+
+
+def test_a_packed_file_is_refused_before_any_of_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr("hetnet.limits.UNPACKED", 10**8)
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"a goal\n" * 10**6) * 20)
+    with pytest.raises(hetnet.InputError, match="unpacks to over"):
+        next(hetnet.read_batches(tmp_path / "a.txt.gz"))
+
+
+def test_a_file_too_large_for_the_memory_is_still_read_in_batches(tmp_path, monkeypatch):
+    for name, value in {"UNPACKED": 0, "BATCH_BYTES": 10**5, "total_memory": lambda: 10**6}.items():
+        monkeypatch.setattr(f"hetnet.limits.{name}", value)
+    monkeypatch.setattr("hetnet.io.files.BLOCK", 1000)
+    (tmp_path / "a.csv").write_text("text\n" + f"{LONG}\n" * 100)
+    with pytest.raises(hetnet.InputError, match=r"over half of .*--sample"):
+        hetnet.read_table(tmp_path / "a.csv")
+    assert sum(map(len, hetnet.read_batches(tmp_path / "a.csv"))) == 100
+
+
+def test_a_line_may_be_longer_than_a_document_only_in_json(tmp_path, monkeypatch):
+    monkeypatch.setattr("hetnet.limits.DOCUMENT", 1000)
+    monkeypatch.setattr("hetnet.io.files.BLOCK", 100)
+    for name in ("a.txt", "a.csv", "a.json"):
+        (tmp_path / name).write_text(json.dumps([LONG]))
+        with pytest.raises(hetnet.InputError, match="a line of over 1,000"):
+            hetnet.read_table(tmp_path / name)
+    monkeypatch.setattr("hetnet.io.binary.DOCUMENT", 1000)
+    pd.DataFrame({"text": ["a", LONG]}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(hetnet.InputError, match="a text of over 1,000"):
+        hetnet.read_table(tmp_path / "a.parquet")
+    (tmp_path / "a.json").write_text(json.dumps(["a goal"] * 1000))
+    assert len(hetnet.read_table(tmp_path / "a.json")) == 1000
 
 
 def test_real_text_may_unpack_to_any_size(tmp_path, monkeypatch, repos):

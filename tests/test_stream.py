@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 from planted import TREE, lettered
@@ -46,6 +48,7 @@ FILES = {
         "utf-16"
     ),
     "late.csv": ("id,text\r\n" + "1,plain\r\n" * 9 + "2,café\r\n").encode("cp1252"),
+    "joined.csv": b"id,text\r\r\n1,a\r\r\n\r\r\n2,b\r\r\n" * 3 + b"Total,6\r\r\n",
     "mac.csv": b"id,text\r" + b"1,plain\r" * 9,
     "late.tsv": b'id\ttext\n1\t"quoted"\n' + b"2\tplain\n" * 9 + b'3\t"Hi" she said\n',
     "blank.txt": b"one\n\n\n" + b"two \n" * 9 + b"\n" * 90 + b"three\n \n" + b"\n" * 90,
@@ -60,11 +63,11 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_the_size_of_batches_changes_no_value(tmp_path, monkeypatch, name):
     (path := tmp_path / name).write_bytes(FILES[name])
-    whole = cells(hetnet.read_table(path))
+    whole = cells(hetnet.read_table(path, encoding="cp1252"))
     monkeypatch.setattr("hetnet.io.tables.BATCH", 2)
     monkeypatch.setattr("hetnet.io.files.BLOCK", 8)
-    assert len(list(hetnet.read_batches(path))) > 1
-    assert cells(hetnet.read_table(path)) == whole
+    assert len(list(hetnet.read_batches(path, encoding="cp1252"))) > 1
+    assert cells(hetnet.read_table(path, encoding="cp1252")) == whole
 
 
 @pytest.mark.parametrize(
@@ -102,9 +105,48 @@ def test_no_shard_is_skipped_or_misread(tmp_path):
     with pytest.raises(hetnet.InputError, match="000000_0 holds Parquet"):
         hetnet.read_table(tmp_path)
     (tmp_path / "part-1.csv").write_text("id,text\n1,a\n")
-    (tmp_path / "part-2.csv").write_text("2,b\n3,c\n")
-    with pytest.raises(hetnet.InputError, match=r"part-2.csv has none of the columns"):
-        hetnet.read_table(tmp_path / "part-*.csv")
+    for headless in ("2,b\n3,c\n", "2,b\n"):
+        (tmp_path / "part-2.csv").write_text(headless)
+        with pytest.raises(hetnet.InputError, match=r"part-2.csv has none of the columns"):
+            hetnet.read_table(tmp_path / "part-*.csv")
+
+
+def test_a_stream_passes_over_the_same_rows_and_says_so_once(tmp_path, small, model, caplog):
+    part = "id,text,author\n" + "".join(f"%s{n},café,x\n\n" for n in range(8))
+    (path := tmp_path / "d.csv").write_bytes((part.replace("%s", "a") + part.replace("%s", "b")).encode("cp1252"))
+    hetnet.predict_file(model, path, tmp_path / "o.csv", keep="text", encoding="cp1252")
+    assert caplog.text.count("repeat its header") == 1
+    hetnet.write(model.predict(hetnet.read_table(path, encoding="cp1252"), keep="text"), tmp_path / "whole.csv")
+    for name in ("o.csv", "whole.csv"):
+        table = hetnet.read_table(tmp_path / name)
+        assert (list(table.id), set(table.text)) == ([f"{c}{n}" for c in "ab" for n in range(8)], {"café"})
+    path.write_text("text\na\n\nb\n\n")
+    hetnet.predict_file(model, path, tmp_path / "o.csv", keep="text")
+    assert hetnet.read_table(tmp_path / "o.csv")[["id", "text"]].to_numpy().tolist() == [["0", "a"], ["1", ""], ["2", "b"]]
+
+
+@pytest.mark.parametrize("docs", ["d.csv", "d.tsv", "d.json", "d.jsonl", "d.parquet", "d.xlsx", "zero.csv", "zero.txt"])
+def test_no_documents_give_an_output_without_rows(tmp_path, model, docs):
+    if (docs := tmp_path / docs).stem == "zero":
+        docs.touch()
+    elif docs.suffix == ".xlsx":
+        DOCS[:0].to_excel(docs, index=False)
+    else:
+        hetnet.write(DOCS[:0], docs)
+    for out in ("o.csv", "o.tsv.gz", "o.json", "o.jsonl", "o.txt", "o.parquet"):
+        assert len(hetnet.predict_file(model, docs, tmp_path / out, keep="text")) == 0
+        assert len(hetnet.read_table(tmp_path / out)) == 0
+    hetnet.predict_file(model, DOCS, tmp_path / "full.parquet", keep="text")
+    empty, full = (pq.read_schema(tmp_path / name) for name in ("o.parquet", "full.parquet"))
+    assert list(hetnet.read_table(tmp_path / "o.csv")) == empty.names == full.names
+    assert empty.types[:-1] == full.types[:-1]
+    assert pa.types.is_string(empty.types[-1]) or pa.types.is_large_string(empty.types[-1])
+
+
+def test_one_document_without_a_header_is_not_an_empty_file(tmp_path, model):
+    (tmp_path / "d.csv").write_text("Great match\n")
+    with pytest.raises(hetnet.InputError, match="no header"):
+        hetnet.predict_file(model, tmp_path / "d.csv", tmp_path / "o.csv")
 
 
 def test_an_update_of_a_sample_without_ids_replaces_no_document():

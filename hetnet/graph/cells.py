@@ -5,7 +5,7 @@ import datetime as dt
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain, repeat
 from operator import itemgetter
@@ -23,6 +23,8 @@ LISTS = (list, tuple, set, frozenset, np.ndarray)
 RECORDS = (dict, Mapping)  # the first is much quicker to test for
 UNJOINED = re.compile(r"""(?<=[^\s,\[(]['"])\s+(?=['"])""")
 SEMICOLON = re.compile("(?<!&amp)(?<!&lt)(?<!&gt);")  # not that of an HTML entity
+BINARY, BINARY_ID = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]"), 64  # bytes in the longest usual hash
+SHEET = "hetnet_sheet"  # set in the `attrs` of a table whose header is just the first row of a sheet
 
 
 def fold(name: object) -> str:
@@ -44,7 +46,8 @@ def as_text(value: Any, depth: int = 0) -> str:
     if isinstance(value, dict):
         return str(value) if as_text([*value, *value.values()], depth) else ""
     if isinstance(value, bytes):
-        return as_text(value.decode(errors="replace"))
+        text = value.decode(errors="replace")
+        return value.hex() if len(value) <= BINARY_ID and BINARY.search(text) else as_text(text)
     if pd.isna(value):
         return ""
     if isinstance(value, bool | np.bool_):
@@ -87,7 +90,7 @@ def check_digits(ids: pd.Series) -> None:
         raise InputError(f"The id {rounded!r} was stored as a float and has lost digits. Store ids as text.")
 
 
-def as_list(cell: Any, separators: str = ";|") -> list[str]:
+def as_list(cell: Any, separators: Sequence[str] = ";|") -> list[str]:
     """The values in a list, a JSON or Python list as text, or text split at the first separator in it."""
     if isinstance(cell, str):
         cell = _parse_list(cell.strip(), separators)
@@ -95,7 +98,7 @@ def as_list(cell: Any, separators: str = ";|") -> list[str]:
     return list(dict.fromkeys(filter(None, values)))
 
 
-def _parse_list(text: str, separators: str) -> list[Any]:
+def _parse_list(text: str, separators: Sequence[str]) -> list[Any]:
     if text[:1] + text[-1:] in ("[]", "()", "{}"):
         # NumPy prints an array without commas, and Python would join its strings. Ids like 0704.0010 aren't floats.
         parsers: Any = (partial(json.loads, parse_float=str), text), (ast.literal_eval, UNJOINED.sub(",", text))
@@ -121,7 +124,33 @@ def from_records(records: Any, what: str, text: str = "text") -> pd.DataFrame:
     if isinstance(records, str | Mapping) or not isinstance(records, Iterable):
         raise InputError(f"{what} must be a list of texts or of objects, not {type(records).__name__}.")
     rows = [row if isinstance(row, RECORDS) else {text: row} for row in records]
-    return pd.DataFrame(rows, dtype=object)
+    return merge_spellings(pd.DataFrame(rows, dtype=object))
+
+
+def merge_spellings(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns whose names differ only in letter case become one. If some row fills both, both stay.
+
+    Either way, a row that has only one of the spellings has its value under the other too.
+    """
+    first: dict[str, Any] = {}
+    for name in table.columns.drop_duplicates(keep=False):
+        if (kept := first.setdefault(fold(name), name)) != name:
+            one, other = table[kept].astype(object), table[name].astype(object)
+            table[kept], table[name] = one.where(one.notna(), other), other.where(other.notna(), one)
+            if not (one.notna() & other.notna()).any():
+                del table[name]
+    return table
+
+
+def without_blank_rows(table: pd.DataFrame, id: str | None = None) -> pd.DataFrame:
+    """The table without its wholly empty rows. With `id`, only if it has that column: numbered rows all count."""
+    columns = [cells for _, cells in table.items()] if id is None else [find_column(table, id)]
+    if not columns or columns[0] is None:
+        return table
+    blank = np.flatnonzero(as_texts(columns[0]) == "")
+    for _, cells in table.items() if len(blank) else ():
+        blank = blank[as_texts(cells.iloc[blank]) == ""]
+    return table.iloc[np.delete(np.arange(len(table)), blank)] if len(blank) else table
 
 
 def find_column(table: pd.DataFrame, name: str) -> pd.Series | None:
@@ -148,8 +177,13 @@ def require_column(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
     column = find_column(table, name)
     if column is None:
         hint = "Name one column at a time." if "," in name else suggest(name, column_names(table))
-        raise InputError(f"There is no column {name!r} for {purpose}. {hint}")
+        raise InputError(f"There is no column {name!r} for {purpose}. {hint}{header_hint(table)}")
     return column
+
+
+def header_hint(table: pd.DataFrame) -> str:
+    """The end of an error about columns, for a file whose first row may be no header."""
+    return " If the file has no header, add a first line that names its columns." if table.attrs.get(SHEET) else ""
 
 
 def get_column(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:

@@ -2,7 +2,9 @@
 
 import logging
 import re
+import shlex
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Literal
@@ -23,6 +25,7 @@ Role = Literal["global", "local"]
 MAX_CATEGORIES = 50  # numbers and dates with more distinct values than this are binned
 BINS = 16
 NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+COMMA_NUMBER = re.compile(r"[-+]?\d+((,\d{3})+(\.\d+)?|,\d+)")  # 1,250,000 or 2,5
 LIST = re.compile(r"""[\[{].*['",]|\('""")  # not [deleted]
 CODE = re.compile(r"[#@]\w+|[a-z]+([.-][A-Za-z]+)+")
 TWITTER_DATE = "%a %b %d %H:%M:%S %z %Y"  # which pandas doesn't guess
@@ -61,7 +64,8 @@ class Column:
     name: str
     node_type: str
     role: Role = "global"
-    separators: str = ";|"
+    # A cell is split at the first of these that it holds. The empty tuple keeps even the text of a list whole.
+    separators: str | tuple[str, ...] = ";|"
     bins: tuple[float, ...] = ()  # the cuts between bins; for dates, in seconds since 1970
     date_format: str | None = None
 
@@ -80,30 +84,40 @@ class Column:
         return np.array([f"below {cuts[0]}", *between, f"from {cuts[-1]}"], dtype=object)
 
 
-def infer_column(name: str, node_type: str, cells: pd.Series, role: Role | None = None) -> Column:
-    """Decide how to read a column. Without a role it is global unless a row has several values."""
-    values = split(cells, ";|")
-    with_commas = [value for value in values.names if "," in value]
-    separators = ";|"
-    if values.several and not with_commas:
-        separators += ","
-    elif with_commas and not _holds_lists(cells) and _commas_separate(values):
-        separators += ","
-        values = split(cells, separators)
-        logger.info("The column %r is split at commas, as in %r.", name, with_commas[0][:60])
-    elif with_commas and not _holds_lists(cells):
-        logger.info("The column %r keeps %r as one value; separate several with ';'.", name, with_commas[0][:60])
-    elif not _holds_lists(cells) and _spaces_separate(values):
-        separators += " "
-        values = split(cells, separators)
-        logger.info("The column %r is split at spaces.", name)
+def infer_column(
+    name: str, node_type: str, cells: pd.Series, role: Role | None = None, stated: tuple[str, ...] | None = None
+) -> Column:
+    """Decide how to read a column, unless its separators are stated. It is global unless a row has several values."""
+    separators, values = _infer_separators(name, cells) if stated is None else (stated, split(cells, stated))
     column = Column(name, node_type, role or ("local" if values.several else "global"), separators)
     if len(values.names) <= MAX_CATEGORIES or values.several or role == "global":
         return column
     return _binned(column, values)
 
 
-def split(cells: pd.Series, separators: str) -> Values:
+def _infer_separators(name: str, cells: pd.Series) -> tuple[str, Values]:
+    """`;` always separates values. `|` and `,` do if the pieces behave like a list's, and spaces between codes."""
+    separators, values = ";", split(cells, ";")
+    if _holds_lists(cells):
+        return ";" + "".join(mark for mark in "|," if not any(mark in value for value in values.names)), values
+    used = ";" if values.several else ""
+    for mark in "|, ":
+        example = next((value for value in values.names if mark in value), None)
+        if example is None:
+            separators += mark if values.several and mark != " " else ""  # new documents may write lists that way
+        elif _are_codes(values) if mark == " " else _are_lists(values, mark):
+            separators, used = separators + mark, used + mark
+            values = split(cells, separators)
+        elif mark != " " and not used:
+            option = shlex.quote(f"{name}={mark}")
+            logger.info("The column %r keeps %r as one value. To split it: --separator %s", name, example[:60], option)
+    if used:
+        marks, option = " and ".join(map(repr, used)), shlex.quote(f"{name}=none")
+        logger.info("The column %r is split at %s. To keep its values whole: --separator %s", name, marks, option)
+    return separators, values
+
+
+def split(cells: pd.Series, separators: Sequence[str]) -> Values:
     """All (row, value) pairs. Python only parses the distinct cells that could hold several values."""
     cells = cells.astype(object) if isinstance(cells.dtype, pd.ArrowDtype) else cells
     in_list, lists = np.zeros(len(cells), bool), []
@@ -111,8 +125,9 @@ def split(cells: pd.Series, separators: str) -> Values:
         in_list = are(cells.to_numpy(), (np.ndarray, *LISTS))
         lists = cells.to_numpy()[in_list].tolist()
     code, distinct = _distinct(cells[~in_list] if lists else cells)
-    names, marks = as_texts(distinct), re.compile(rf"^[\[({{]|[{re.escape(separators)}]" if separators else r"^[\[({]")
-    several = [at for at, name in enumerate(names) if marks.search(name) and isinstance(distinct[at], str)]
+    names, marks = as_texts(distinct), re.compile("|".join([r"^[\[({]", *map(re.escape, separators)]))
+    parsable = enumerate(names if separators else ())
+    several = [at for at, name in parsable if marks.search(name) and isinstance(distinct[at], str)]
     parsed = [as_list(distinct[at], separators) for at in several]
     # Each distinct cell's values stand together in `names`: one in the cell's own place, several at the end.
     first, count = np.arange(len(names)), np.ones(len(names), np.int64)
@@ -141,18 +156,17 @@ def _holds_lists(cells: pd.Series) -> bool:
     return any(isinstance(cell, LISTS) or LIST.match(str(cell)) for cell in cells.dropna().iloc[:100])
 
 
-def _commas_separate(values: Values) -> bool:
-    """Items of a list turn up in any place; the `J.` of `Smith, J.` or a city's country never lead."""
-    pieces = [[piece.strip() for piece in name.split(",")] for name in values.names]
-    leading = {first for first, *_ in pieces}
-    later = [piece for _, *rest in pieces for piece in rest]
-    if all(piece.isdecimal() and len(piece) == 3 for piece in later):  # 1,250,000
+def _are_lists(values: Values, mark: str) -> bool:
+    """Items of a list turn up in any place, but the `J.` of `Smith, J.` and the `123` of `auth0|123` never lead."""
+    if all(COMMA_NUMBER.fullmatch(name) for name in values.names if mark in name):
         return False
-    tag_like = sum(piece.islower() and " " not in piece for piece in later)
-    return sum(piece in leading for piece in later) >= 0.2 * len(later) or tag_like >= 0.8 * len(later)
+    pieces = [[piece.strip() for piece in name.split(mark)] for name in values.names]
+    leading = {first for first, *_ in pieces}
+    later = [piece in leading and piece != first for first, *rest in pieces for piece in rest]
+    return sum(later) >= 0.2 * len(later)
 
 
-def _spaces_separate(values: Values) -> bool:
+def _are_codes(values: Values) -> bool:
     """Whether the values with a space in them are runs of codes or tags, such as `cs.CL hep-th` or `#ai #ml`."""
     pieces = [piece for name in values.names if " " in name for piece in name.split()]
     return len(pieces) > 0 and sum(bool(CODE.fullmatch(piece)) for piece in pieces) >= 0.9 * len(pieces)

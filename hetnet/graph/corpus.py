@@ -11,7 +11,7 @@ import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from hetnet.errors import InputError, listing
-from hetnet.graph.cells import as_texts, check_digits, fields_of, find_column, get_column
+from hetnet.graph.cells import as_texts, check_digits, fields_of, find_column, get_column, without_blank_rows
 from hetnet.graph.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.limits import DOCUMENT
@@ -45,8 +45,9 @@ class Corpus:
 
 def make_corpus(table: pd.DataFrame, schema: Schema, taxonomy: Taxonomy, vectors: ArrayLike | None = None) -> Corpus:
     """Take the schema's columns from a table. New documents may lack any of them but the text."""
-    if not len(table):
-        raise InputError("There are no documents: the table has no rows.")
+    if not (len(table) or len(table.columns)):  # an empty list names no columns, so it lacks none
+        table = pd.DataFrame(columns=schema.columns, dtype=object)
+    table = without_blank_rows(table, schema.id) if schema.id else table
     if is_bare(table, schema):
         table = table.set_axis([schema.text[0]], axis=1)
     found = {name: find_column(table, name) for name in schema.columns}

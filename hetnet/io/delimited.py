@@ -1,10 +1,10 @@
-"""CSV and TSV, and finding the header in anything that was laid out as a sheet."""
+"""CSV and TSV."""
 
 import csv
 import io
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -13,15 +13,15 @@ from typing import Any
 import pandas as pd
 
 from hetnet.errors import InputError
-from hetnet.graph.cells import as_text, fold
-from hetnet.limits import CELL, check_unpacked
+from hetnet.graph.cells import fold
+from hetnet.io.sheet import TITLE_ROWS, document_rows, find_header, note_titles, to_table
+from hetnet.limits import DOCUMENT, Meter
 
 DELIMITERS = ",;\t|"
-TITLE_ROWS = 20  # how far down the header is looked for
 # Text that a spreadsheet would run is written behind an apostrophe, which reading takes off again.
 # The apostrophe also keeps leading spaces.
 FORMULA = re.compile(r"'*(?!-[0-9]+(\.[0-9]+)?\Z)[\s=+\-@\uff1d\uff0b\uff0d\uff20]")
-TRIAL = 4096  # rows at a time, while the quoting of a TSV file is found out
+HEAD = 100_000  # characters of a line in which the header is looked for
 OURS = {"id", "confidence"}  # the columns of every table that a command writes
 
 
@@ -42,7 +42,7 @@ def read_delimited(
 
     `blocks` gives the text in pieces of whole lines, from its start each time.
     """
-    head = "".join(islice(_lines(blocks), TITLE_ROWS))
+    head = "".join(line if len(line) < HEAD else line[:HEAD] + "\n" for line in islice(_lines(blocks), TITLE_ROWS))
     if head.lstrip().startswith("```") and (fenced := re.fullmatch(r"\s*```\w*\n(.*)```\s*", "".join(blocks()), re.S)):
         head, blocks = fenced[1], [fenced[1]].copy  # a pasted snippet
     lines = head.split("\n", TITLE_ROWS)[:TITLE_ROWS]
@@ -53,42 +53,17 @@ def read_delimited(
         delimiter = csv.Sniffer().sniff(lines[top], "".join(marks) or DELIMITERS).delimiter
     except csv.Error:  # a single column
         delimiter = default
+    note_titles([[line.strip(DELIMITERS)] for line in lines[:top]], path)
     body = partial(_lines, blocks, top)
     plain = delimiter == "\t" and any('"' in block for block in blocks()) and _quotes_are_text(body, path)
-    header, count = None, 0
-    for rows in _parse(body(), path, top, delimiter, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL, size):
-        rows = rows if header is None else [header, *rows]
-        header, count = rows[0], count + len(rows)
-        check_unpacked(path, path.stat().st_size, CELL * count * sum(map(bool, header)))
-        yield to_table([[unescape(cell) for cell in row] for row in rows] if set(header) >= OURS else rows)
-
-
-def find_header(rows: Sequence[Sequence[Any]], expected: Collection[str]) -> int:
-    """The first row that names an expected column and is wider than the titles above it."""
-    wanted = {fold(name) for name in expected}
-    filled = [[fold(text) for text in map(as_text, row) if text] for row in rows[:TITLE_ROWS]]
-    for position, cells in enumerate(filled):
-        above = max(map(len, filled[:position]), default=0)
-        below_title = above == 1 and (position == 1 or not filled[position - 1])
-        if wanted & set(cells) and (above < len(cells) or below_title or len({"id", *wanted} & set(cells)) > 1):
-            return position
-    return next((position for position, cells in enumerate(filled) if cells), 0)
-
-
-def to_table(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
-    """A header and rows to a table, without the rows and unnamed columns that hold nothing."""
-    if not rows:
-        return pd.DataFrame()
-    header = [as_text(cell) for cell in rows[0]]
-    reach = max(map(len, rows[1:]), default=0)
-    while len(header) > reach and not header[-1]:
-        header.pop()
-    width = len(header)
-    body = [row for row in rows[1:] if len(row) == width == 1 or any(map(as_text, row))]
-    body = [row if len(row) == width else [*row, *[""] * width][:width] for row in body]
-    table = pd.DataFrame(body, columns=range(width), dtype=object)
-    used = [i for i, name in enumerate(header) if name or any(map(as_text, table[i]))]
-    return table[used].set_axis([header[i] or f"column {i + 1}" for i in used], axis=1)
+    meter = Meter(path, delimiter + "\n")
+    counted = _lines(lambda: map(meter.add, blocks()), top)
+    rows = _parse(counted, path, top, delimiter, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL)
+    header, batch = next(filter(None, rows), []), None
+    for batch in meter.batches(document_rows(header, rows, path), size):
+        yield to_table(header, [[*map(unescape, row)] for row in batch] if set(header) >= OURS else batch, path)
+    if batch is None:
+        yield to_table(header, [], path)
 
 
 def _lines(blocks: Callable[[], Iterable[str]], skipped: int = 0) -> Iterator[str]:
@@ -99,8 +74,8 @@ def _quotes_are_text(body: Callable[[], Iterator[str]], path: Path) -> bool:
     """As in plain TSV: they don't pair up, or two stray ones join whole rows. Any line may tell, so all are read."""
     width = count = 0
     try:
-        for rows in _parse(body(), path, 0, "\t", csv.QUOTE_MINIMAL, TRIAL):
-            width, count = width or len(rows[0]), count + len(rows)
+        for row in filter(None, _parse(body(), path, 0, "\t", csv.QUOTE_MINIMAL)):
+            width, count = width or len(row), count + 1
     except InputError:
         return True
     for line in body():
@@ -110,43 +85,37 @@ def _quotes_are_text(body: Callable[[], Iterator[str]], path: Path) -> bool:
     return width > 1 and count < 0
 
 
-def _parse(
-    lines: Iterator[str], path: Path, skipped: int, delimiter: str, quoting: Any, size: int
-) -> Iterator[list[list[str]]]:
-    """The rows that aren't empty lines, the header first, some at a time."""
+def _parse(lines: Iterator[str], path: Path, skipped: int, delimiter: str, quoting: Any) -> Iterator[list[str]]:
+    """The rows, the header first. An empty line has no cells."""
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     width = above = 0  # cells in the header, and in the row before
-
-    def line(position: int) -> int:
-        return first + sum(1 + "".join(row).count("\n") for row in rows[:position])
-
     while True:
-        rows: list[list[str]] = []
-        first, failure, limit = skipped + reader.line_num + 1, None, csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+        line = skipped + reader.line_num + 1
+        limit = csv.field_size_limit(DOCUMENT)  # the limit is the whole process's, so it is put back
         try:
-            rows.extend(islice(reader, size))
+            row = next(reader, None)
         except csv.Error as error:
-            failure = error
+            if "field limit" in str(error):
+                raise InputError(
+                    f"Line {line} of {path} begins a cell of over {DOCUMENT:,} characters. "
+                    "Split it, or close its quote."
+                ) from error
+            raise InputError(
+                f'Line {line} of {path} has a stray or unclosed quote ({error}). Inside quoted text, write it as "".'
+            ) from error
         finally:
             csv.field_size_limit(limit)
-        for position, cells in enumerate(map(len, rows)):
-            if cells > width > 0 and any(map(str.strip, rows[position][width:])):
-                raise InputError(
-                    f"Line {line(position)} of {path} has {cells} cells, but the header has {width}. "
-                    f"Put text that holds {delimiter!r} in double quotes."
-                )
-            if 0 < cells < width == cells + above - 1 > above > 0:
-                raise InputError(
-                    f"Lines {line(position) - 1} and {line(position)} of {path} look like one row. Put text with a "
-                    f"line break in double quotes, or end short rows with {delimiter!r}."
-                )
-            width, above = width or cells, cells or above
-        if failure:
-            raise InputError(
-                f"Line {line(len(rows))} of {path} has a stray or unclosed quote ({failure}). "
-                'Inside quoted text, write it as "".'
-            ) from failure
-        if not rows:
+        if row is None:
             return
-        if filled := list(filter(None, rows)):
-            yield filled
+        if (cells := len(row)) > width > 0 and any(map(str.strip, row[width:])):
+            raise InputError(
+                f"Line {line} of {path} has {cells} cells, but the header has {width}. "
+                f"Put text that holds {delimiter!r} in double quotes. If the file has no header, add one."
+            )
+        if 0 < cells < width == cells + above - 1 > above > 0:
+            raise InputError(
+                f"Lines {line - 1} and {line} of {path} look like one row. Put text with a "
+                f"line break in double quotes, or end short rows with {delimiter!r}."
+            )
+        width, above = width or cells, cells or above
+        yield row

@@ -2,35 +2,28 @@
 
 import codecs
 import gzip
-import io
 import json
 import os
-import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from itertools import chain, islice
-from math import inf
 from pathlib import Path
 from typing import Any, TextIO
 
-import charset_normalizer
-
+from hetnet import limits
 from hetnet.errors import InputError, first_line
-from hetnet.limits import check_unpacked
 from hetnet.storage.atomic import check_writable, replacing
+from hetnet.storage.paths import PathLike as PathLike
+from hetnet.storage.paths import as_path as as_path
 
-PathLike = str | os.PathLike[str]
 Pairs = Callable[[list[tuple[str, Any]]], Any] | None
 
 BLOCK = 1 << 20  # bytes that are read at a time
-NOT_WESTERN = re.compile(rb"[\x80-\xff]{6}|\xc3[\xa0-\xbf]|\xe2\x80|\0")  # another script, or UTF-8
-
-
-def as_path(path: PathLike) -> Path:
-    """With `~` expanded."""
-    return Path(os.path.expanduser(path))
+JSON_KINDS, JSON_MARKS = (".json", ".jsonl", ".ndjson"), ",[{"
+_ENCODING: ContextVar[str | None] = ContextVar("encoding", default=None)
 
 
 def kind_of(path: Path) -> str:
@@ -58,10 +51,15 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
     check_readable(path)
     try:
         with path.open("rb") as packed:
-            file: Any = gzip.open(packed) if path.suffix.lower() == ".gz" else packed  # noqa: SIM115
+            zipped = path.suffix.lower() == ".gz"
+            file: Any = gzip.open(packed) if zipped else packed  # noqa: SIM115
+            if zipped:  # Unpacking is far quicker than parsing, so the file's start is tried against the limit first.
+                while packed.tell() * limits.RATIO < limits.UNPACKED and file.read(BLOCK):
+                    limits.check_unpacked(path, packed.tell(), file.tell())
+                file.seek(0)
             while block := file.read(BLOCK) + file.readline(BLOCK):
-                if file is not packed:
-                    check_unpacked(path, packed.tell(), file.tell())
+                if zipped:
+                    limits.check_unpacked(path, packed.tell(), file.tell())
                 yield block
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or first_line(error)
@@ -73,50 +71,102 @@ def read_bytes(path: Path) -> bytes:
     return b"".join(byte_blocks(path))
 
 
-def text_blocks(path: Path) -> Iterator[str]:
-    """The content as UTF-8, UTF-16 or Windows-1252, in pieces of whole lines with `\\n` for every line end."""
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    unfinished: list[str] = []
+def check_encoding(encoding: str | None) -> None:
+    """Raise unless Python knows a text encoding of that name."""
     try:
-        for text in _decoded(byte_blocks(path)):
-            lines, end, rest = newlines.decode(text).rpartition("\n")
-            if end:
-                yield "".join([*unfinished, lines, end])
-                unfinished.clear()
-            unfinished.append(rest)
-    except UnicodeError:
+        "".encode("utf-8" if encoding is None else encoding)
+    except (LookupError, ValueError):
         raise InputError(
-            f"{path} isn't text in UTF-8, UTF-16 or Windows-1252, or mixes them. Save it as UTF-8."
+            f"There is no encoding called {encoding!r}. Give --encoding a name such as cp1252, cp1250 or shift_jis."
         ) from None
-    if last := "".join(unfinished) + newlines.decode("", final=True):
-        yield last
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def default_encoding(encoding: str | None) -> Iterator[None]:
+    """Read every file within the block as if it were given this `encoding`."""
+    token = _ENCODING.set(encoding)
+    try:
+        yield
+    finally:
+        _ENCODING.reset(token)
+
+
+def text_blocks(path: Path, encoding: str | None = None) -> Iterator[str]:
+    """The content in pieces of whole lines, with `\\n` for every line end.
+
+    It is UTF-8, or UTF-16 with a byte-order mark. `encoding` applies only to a file that is neither, so that one
+    value serves all the files of a command.
+    """
+    is_json = kind_of(path) in JSON_KINDS
+    unfinished, length, meter = list[str](), 0, limits.Meter(path, JSON_MARKS if is_json else ",;\t|")
+    for text in _with_newlines(_decoded(path, _ENCODING.get() if encoding is None else encoding)):
+        lines, end, rest = text.rpartition("\n")
+        if end:
+            block, unfinished, length, meter.held = "".join([*unfinished, lines, end]), [], 0, 0
+            yield block
+        unfinished.append(meter.add(rest))
+        # One line of JSON may hold many documents, so there the count restarts wherever a string ends.
+        length = 0 if is_json and rest.count('"', 1) > rest.count('\\"') else length + len(rest)
+        if length > limits.DOCUMENT:
+            raise InputError(f"{path} has a line of over {limits.DOCUMENT:,} characters. Split it into documents.")
+    block, unfinished = "".join(unfinished), []
+    if block:
+        yield block
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
     """All of `text_blocks`."""
-    return "".join(text_blocks(path))
+    return "".join(
+        map(limits.Meter(path, JSON_MARKS if kind_of(path) in JSON_KINDS else "\n").add, text_blocks(path, encoding))
+    )
 
 
-def _decoded(blocks: Iterator[bytes]) -> Iterator[str]:
-    """The first block that isn't ASCII settles the encoding."""
-    encoding, decoder = "ascii", codecs.getincrementaldecoder("ascii")()
-    for number, data in enumerate(blocks):
-        if encoding == "ascii" and not data.isascii():
-            decoder = codecs.getincrementaldecoder(encoding := _encoding(data))()
-        text = decoder.decode(data)
-        if (encoding == "cp1252" and NOT_WESTERN.search(data)) or (not number and "\0" in text[:2]):
-            raise UnicodeError
-        yield text if number else text.removeprefix("\ufeff")
-    yield decoder.decode(b"", final=True)
+def _decoded(path: Path, encoding: str | None) -> Iterator[str]:
+    check_encoding(encoding)
+    if encoding is None:
+        return _decode(byte_blocks(path), path, "UTF-8")
+    blocks = partial(byte_blocks, path) if path.is_file() else list(byte_blocks(path)).copy  # a pipe is read once
+    with suppress(InputError):
+        for _ in _decode(blocks(), path, "UTF-8"):
+            pass
+        encoding = "UTF-8"
+    return _decode(blocks(), path, encoding)
 
 
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # a block may end within one of its characters
-        return "utf_16"
-    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "cp1252"], threshold=inf)
-    return max(
-        (match.encoding for match in matches), key="cp1252".__ne__, default="utf_8"
-    )  # valid UTF-8 is no accident
+def _decode(blocks: Iterable[bytes], path: Path, encoding: str) -> Iterator[str]:
+    first, line = next(blocks := iter(blocks), b""), 1
+    if first.startswith(codecs.BOM_UTF8):
+        encoding = "UTF-8"
+    elif first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not first.startswith(codecs.BOM_UTF32_LE):
+        encoding = "UTF-16"
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        for number, data in enumerate(chain([first], blocks, [b""])):
+            text = decoder.decode(data, final=not data)
+            if not number and "\0" in text[:2]:
+                raise UnicodeError("it begins with a zero byte, as utf-16-le and utf-16-be do")
+            line += text.count("\n")
+            yield text if number else text.removeprefix("\ufeff")
+    except UnicodeError as error:
+        cause = str(error)
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].count(b"\n")
+            cause = f"it has the byte {error.object[error.start]:#04x}"
+        raise InputError(
+            f"Line {line:,} of {path} isn't {encoding} text: {cause}. Save the file as UTF-8, or name its encoding: "
+            "Excel on Western Windows saves --encoding cp1252. If only that line is damaged, correct it."
+        ) from None
+
+
+def _with_newlines(texts: Iterable[str]) -> Iterator[str]:
+    """`\\r\\r\\n` is one line end too: Python's `csv` writes it on Windows unless the file is opened for CSV."""
+    held = ""
+    for text in texts:
+        text = held + text
+        held = text[-2:][len(text[-2:].rstrip("\r")) :]  # the next piece may go on with `\n`
+        text = text.removesuffix(held)
+        yield text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    yield "\n" * len(held)
 
 
 @contextmanager
@@ -168,6 +218,8 @@ def json_values(blocks: Iterator[str], path: Path, pairs: Pairs = None) -> Itera
 def _one_a_line(text: str) -> list[Any]:
     """The values, if each line holds just one. A single call parses them twice as fast."""
     lines = text.rstrip("\n")
+    if "\n" not in lines:
+        return []
     with suppress(ValueError, RecursionError):
         values = json.loads("[" + lines.replace("\n", "\n,") + "]")
         if len(values) == lines.count("\n") + 1:

@@ -17,7 +17,7 @@ from hetnet.graph.cells import as_text
 from hetnet.io.spelling import NESTED, strings, to_json, values
 
 RANKED = pa.list_(pa.struct({"label": pa.string(), "score": pa.float64()}))
-TYPES = dict.fromkeys(["id", "label", "name"], pa.string())
+TYPES = dict.fromkeys(["id", "label", "name", "source"], pa.string())
 TYPES |= {"labels": pa.list_(pa.string()), "confidence": pa.float64(), "top": RANKED}
 MISFIT = (pa.ArrowException, OverflowError, UnicodeError)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hetnet.errors import check_count
-from hetnet.graph.cells import as_texts, find_column
+from hetnet.graph.cells import as_texts, find_column, without_blank_rows
 from hetnet.graph.corpus import find_ids, join_text, opening_keys, select_columns
 from hetnet.graph.examples import id_cells, id_like, own_texts
 from hetnet.graph.schema import Names, Schema, as_names, default_text
@@ -23,6 +23,7 @@ def read_sample(
     *,
     id: str | None,
     text: Names | None,
+    encoding: str | None = None,
 ) -> tuple[pd.DataFrame, NDArray[np.int64]]:
     """`size` documents at random and those that the examples mean, in their order; and their rows in the whole.
 
@@ -41,7 +42,8 @@ def read_sample(
         stays = (draws <= highest) | meant
         tables, rows, draws, meant = [join(tables)[stays]], rows[stays], draws[stays], meant[stays]
 
-    for table in read_batches(docs, expected):
+    for table in read_batches(docs, expected, encoding=encoding):
+        table = table if id is None else without_blank_rows(table, str(id))
         if examples is not None and wanted is None and len(table):
             wanted = _Wanted(examples, Schema(as_names(text) or default_text(table), id and str(id)))
         drawn, example = rng.random(len(table)), wanted.among(table, start) if wanted else np.zeros(len(table), bool)

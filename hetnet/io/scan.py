@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,9 +13,10 @@ import xxhash
 from numpy.typing import NDArray
 
 from hetnet.errors import InputError
-from hetnet.graph.cells import as_texts, find_column, require_column
-from hetnet.graph.corpus import SHOWN, check_absent, filled_ids, is_bare, repeated_ids, select_columns
+from hetnet.graph.cells import as_texts, find_column, require_column, without_blank_rows
+from hetnet.graph.corpus import SHOWN, as_ids, check_absent, filled_ids, is_bare, repeated_ids, select_columns
 from hetnet.graph.schema import Names, Schema, as_names
+from hetnet.io.notices import held_back
 from hetnet.io.tables import Table, read_batches, rereadable
 
 BUCKETS = 256  # files that the ids' hashes are spread over. One at a time is in memory
@@ -30,11 +32,14 @@ class Scan:
     rows: int
     numbered: bool  # for lack of ids
     bare: bool  # as `is_bare` says
+    encoding: str | None = None
 
     def batches(self, rows: int | None = None) -> Iterator[tuple[int, pd.DataFrame]]:
         """Tables with all of the schema's columns and no others, and the number of rows before each."""
         start, schema = 0, self.schema
-        for table in read_batches(self.source, self.expected, rows=rows, only=None if self.bare else schema.columns):
+        only = None if self.bare else schema.columns
+        for table in read_batches(self.source, self.expected, rows=rows, only=only, encoding=self.encoding):
+            table = without_blank_rows(table, schema.id) if schema.id else table
             table = select_columns(table.assign(**{schema.text[0]: table["text"]}) if self.bare else table, schema)
             if schema.id and self.numbered:
                 table[schema.id] = as_texts(np.arange(start, start + len(table)))
@@ -45,40 +50,53 @@ class Scan:
             raise InputError(f"{self.source} changed while it was being read. Run the command again.")
 
 
-def scan(docs: Table, schema: Schema, keep: Names | None = None) -> Scan:
+def scan(docs: Table, schema: Schema, keep: Names | None = None, *, encoding: str | None = None) -> Scan:
     """Check all that `make_corpus` would check of the whole table. `keep` is as in `Method.predict`."""
     expected = schema.columns
-    source, own = rereadable(docs, expected), replace(schema, keep=())
-    keeping = schema.keep if keep is None else as_names(keep)
-    first = next(read_batches(source, expected))
-    unseen = [name for name in dict.fromkeys([*own.columns, *keeping]) if find_column(first, name) is None]
-    with tempfile.TemporaryDirectory(prefix="hetnet-") as folder:
+    source, own = rereadable(docs, expected, encoding=encoding), replace(schema, keep=())
+    keeping, read = (
+        schema.keep if keep is None else as_names(keep),
+        partial(read_batches, source, expected, encoding=encoding),
+    )
+    # The readers' notices wait for the pass that labels the documents.
+    with held_back(), tempfile.TemporaryDirectory(prefix="hetnet-") as folder:
+        first = next(read())
+        unseen = [name for name in dict.fromkeys([*own.columns, *keeping]) if find_column(first, name) is None]
         rows, hashes = 0, _Hashes(Path(folder))
-        for table in read_batches(source, expected, only=[*unseen, *as_names(schema.id)]):
+        for table in read(only=[*unseen, *as_names(schema.id)]):
             unseen = [name for name in unseen if find_column(table, name) is None]
             if schema.id and schema.id not in unseen:
-                if hashes.count < rows:  # the column begins only now
-                    filled_ids(pd.Series([""]), schema.id)
-                hashes.add(_ids(table, schema.id, rows))
+                hashes.add(_ids(table, schema.id))
             rows += len(table)
+        if schema.id and schema.id not in unseen and hashes.count < rows:  # only wholly empty rows may lack an id
+            rows = 0
+            for table in map(without_blank_rows, read()):
+                rows += len(filled_ids(_column(table, schema.id), schema.id, rows))
         repeats, count = hashes.repeats()
-    for name in unseen if keep is not None else ():
-        if name in keeping:
-            require_column(first, name, "keeping")
-    if not rows:
-        raise InputError("There are no documents: the table has no rows.")
+        if schema.id and count:
+            ids = (_ids(table, schema.id) for table in read(only=[schema.id]))
+            raise repeated_ids(schema.id, _at(chain.from_iterable(ids), repeats), count)
     bare = is_bare(first, own)
-    check_absent(first, own, [name for name in own.columns if name in unseen and not (bare and name == own.text[0])])
-    if schema.id and count:
-        ids = (_ids(table, schema.id) for table in read_batches(source, expected, only=[schema.id]))
-        raise repeated_ids(schema.id, _at(chain.from_iterable(ids), repeats), count)
+    if rows or len(first.columns):
+        for name in unseen if keep is not None else ():
+            if name in keeping:
+                require_column(first, name, "keeping")
+        absent = [name for name in own.columns if name in unseen and not (bare and name == own.text[0])]
+        check_absent(first, own, absent)
+    else:  # an empty JSON file names no columns, so it lacks none
+        unseen = []
     kept = tuple(name for name in keeping if name not in unseen)
     source = source.absolute() if isinstance(source, Path) else source  # for a reader in another process
-    return Scan(source, replace(schema, keep=kept), expected, rows, schema.id in unseen, bare)
+    return Scan(source, replace(schema, keep=kept), expected, rows, schema.id in unseen, bare, encoding)
 
 
-def _ids(table: pd.DataFrame, name: str, start: int = 0) -> NDArray[np.object_]:
-    return filled_ids(select_columns(table, Schema((), name))[name], name, start)
+def _column(table: pd.DataFrame, name: str) -> pd.Series:
+    return select_columns(table, Schema((), name))[name]
+
+
+def _ids(table: pd.DataFrame, name: str) -> NDArray[np.object_]:
+    ids = as_ids(_column(table, name))
+    return ids[ids != ""]
 
 
 def _at(ids: Iterable[str], rows: list[int]) -> list[str]:

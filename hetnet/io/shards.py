@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -13,6 +13,8 @@ from hetnet.errors import InputError
 from hetnet.io.files import kind_of
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+# The logs of table formats whose Parquet files also hold the rows that were deleted or replaced.
+TABLE_LOGS = {"Delta Lake": "_delta_log", "Iceberg": "metadata/[v0-9]*.metadata.json*", "Hudi": ".hoodie"}
 
 
 def is_pattern(path: Path) -> bool:
@@ -26,16 +28,34 @@ def shards_in(folder: Path) -> Iterator[Path]:
 
 
 def files_of(source: Path) -> list[Path]:
-    """The files that a path stands for, by name, with `part-9` before `part-10`."""
-    found = (path for root in _roots(source) for path in (shards_in(root) if os.path.isdir(root) else [root]))
-    return sorted({os.path.realpath(path): path for path in sorted(found)}.values(), key=_natural) or [source]
+    """The files that a path stands for, by name, with `part-9` before `part-10`.
+
+    Raises if they aren't the whole table and nothing else.
+    """
+    found = []
+    for root in _roots(source):
+        for path in _files_below(root) if os.path.isdir(root) else [root]:
+            if path == root or kind_of(path) == ".parquet":
+                found.append(path)
+            elif _is_parquet(path):
+                raise InputError(f"{path} holds Parquet, but its name doesn't end in .parquet. Rename it, or move it.")
+    files = {Path(os.path.realpath(path)): path for path in sorted(found)}
+    if table := managed_table(files):
+        raise InputError(
+            f"Can't read {source}: {table}, whose files also hold deleted and replaced rows. "
+            "Export its current rows to plain Parquet in another folder, and name that."
+        )
+    return sorted(files.values(), key=_natural) or [source]
 
 
-def check_none_skipped(source: Path) -> None:
-    """Raise if a folder has a shard that its name doesn't tell."""
-    for path in (path for root in _roots(source) if os.path.isdir(root) for path in _files_below(root)):
-        if kind_of(path) != ".parquet" and _is_parquet(path):
-            raise InputError(f"{path} holds Parquet, but its name doesn't end in .parquet. Rename it, or move it.")
+def managed_table(files: Iterable[Path]) -> str | None:
+    """A description of the Delta Lake, Iceberg or Hudi table that any of these Parquet files lies in."""
+    folders = {path.parent for path in files if kind_of(path) == ".parquet"}
+    for folder in sorted(folders.union(*(folder.parents for folder in folders))):
+        for name, log in TABLE_LOGS.items():
+            if glob.glob(log, root_dir=folder):
+                return f"{folder} is a table of {name}"
+    return None
 
 
 def would_include(source: Path, path: Path) -> bool:

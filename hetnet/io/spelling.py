@@ -40,7 +40,7 @@ def sheet_cells(column: pd.Series, delimiter: str, alone: bool = False) -> Strin
     """
     array = _plain(column)
     if array is None or not (array.type in (TEXT, pa.int64()) or pa.types.is_nested(array.type) or _finite(column)):
-        cells = strings(to_json(v) if isinstance(v, NESTED) else str(escape(v)) for v in values(column, missing=""))
+        cells = strings(map(_sheet_cell, values(column, missing="")))
     elif array.type == TEXT:
         cells = _where(array := array.fill_null(""), MAY_BE_FORMULA, escape, array)
     else:
@@ -74,6 +74,12 @@ def to_json(value: Any) -> str:
     # These three are line ends to `str.splitlines` and to JavaScript.
     text = _ENCODER.encode(value)
     return text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+
+
+def _sheet_cell(value: Any) -> str:
+    if isinstance(value, NESTED):
+        return to_json(value)
+    return str(escape(as_text(value) if isinstance(value, bytes) else value))
 
 
 def _unusual(value: Any) -> Any:

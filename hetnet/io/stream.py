@@ -30,7 +30,13 @@ from hetnet.runtime import progress
 
 
 def predict_file(
-    model: Method, docs: Table, out: PathLike, *, keep: Names | None = None, ray: str | None = None
+    model: Method,
+    docs: Table,
+    out: PathLike,
+    *,
+    keep: Names | None = None,
+    ray: str | None = None,
+    encoding: str | None = None,
 ) -> Tally:
     """Write what `write(model.predict(read_table(docs)), out)` would, in memory that doesn't grow with the file.
 
@@ -40,6 +46,7 @@ def predict_file(
         out: the file to write. It is replaced only once it is whole.
         keep: as in `Method.predict`.
         ray: `local`, or the address of a Ray cluster, whose workers then do the labelling.
+        encoding: as in `read_table`.
 
     Returns:
         The count of the documents, as its length, and the classes' `sizes()`.
@@ -47,7 +54,7 @@ def predict_file(
     if not hasattr(model, "schema_"):
         raise InputError(f"Give a fitted model, as from fit or hetnet.load, not {str(model)[:60]}.")
     check_output(out := as_path(out), [as_path(docs)] if isinstance(docs, str | os.PathLike) else [])
-    found = scan(docs, model.schema_, keep)
+    found = scan(docs, model.schema_, keep, encoding=encoding)
     with connected(ray, model.device) as cluster:
         return write_labels(model, found, out, cluster)
 
@@ -57,7 +64,10 @@ def write_labels(
 ) -> Tally:
     """Label documents that were scanned. `sample` holds the rows among them that the model was fitted on."""
     label, tally, notices = Labeller(found.schema.keep, sample), Tally(model.taxonomy_), Notices()
-    if cluster:
+    if not found.rows:  # the output still gets its header, and the readers' notices are shown
+        empty = pd.DataFrame(columns=found.schema.columns, dtype="string")
+        results = (label(model, batch) for batch in [*found.batches(), (0, empty)])
+    elif cluster:
         results = cluster.run(with_model(model, label), found.batches, found.rows)
     else:
         results = (label(model, batch) for batch in found.batches())

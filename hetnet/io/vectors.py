@@ -64,6 +64,7 @@ def write_vectors(
 
 def read_vectors(path: PathLike) -> pd.DataFrame:
     """A word2vec, fastText or GloVe text file as a table, indexed by the names as they are written."""
+    path = as_path(path)
     rows = [(name, parse_vector(path, name, numbers)) for name, numbers in vector_lines(path)]
     return pd.DataFrame(np.stack([vector for _, vector in rows]), pd.Index([name for name, _ in rows], dtype=object))
 

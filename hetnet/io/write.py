@@ -10,7 +10,7 @@ from hetnet.errors import InputError
 from hetnet.io.files import PathLike, as_path, kind_of, same_file, writing_text
 from hetnet.io.folders import input_files, is_folder
 from hetnet.io.folders.answers import answer_lines
-from hetnet.io.shards import files_of, would_include
+from hetnet.io.shards import files_of, managed_table, would_include
 from hetnet.io.spelling import joined, json_cells, json_objects, run_together, sheet_cells
 from hetnet.io.tables import BATCH, slices
 from hetnet.storage.atomic import check_writable, replacing
@@ -27,12 +27,16 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
     A corpus folder stands for the files that it is read from. Those of plain text are spared even if it isn't named.
     """
-    inputs = [*inputs, *(path.absolute().parents[:2] if kind_of(path) == ".txt" else ())]
-    files = (file for source in inputs for file in (input_files(source) if is_folder(source) else files_of(source)))
+    path = as_path(path)
+    inputs = list(inputs)
+    named = [*inputs, *filter(is_folder, path.absolute().parents[:2] if kind_of(path) == ".txt" else ())]
+    files = (file for source in named for file in (input_files(source) if is_folder(source) else files_of(source)))
     if any(same_file(path, file) for file in files):
         raise InputError(f"The output {path} is also an input, and would be lost. Name another file.")
     if among := [source for source in inputs if would_include(source, path)]:
         raise InputError(f"The output {path} would be one of the shards of {among[0]}. Choose another place.")
+    if table := managed_table([path.absolute()]):
+        raise InputError(f"Can't write {path}: {table}, which wouldn't know of the file. Choose another place.")
     if path.name == MANIFEST and holds_model(path.parent):
         raise InputError(f"The output {path} is part of a saved model, which would be lost. Name another file.")
     if kind_of(path) not in KINDS or path.name.lower().endswith(".parquet.gz"):

@@ -3,11 +3,11 @@
 import logging
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hetnet.errors import InputError
-from hetnet.io.files import PathLike, as_path
+from hetnet.io.files import PathLike, as_path, default_encoding
 from hetnet.io.folders import records, sheets, texts
 from hetnet.io.folders.lines import find
 from hetnet.io.folders.source import Source
@@ -79,8 +79,8 @@ def layout_of(folder: Path) -> Layout | None:
     return next((layout for layout in LAYOUTS if all(_has(folder, name) for name in layout.needs)), None)
 
 
-def read_folder(path: PathLike, allow_pickle: bool = False) -> Source:
-    """The corpus in a folder."""
+def read_folder(path: PathLike, allow_pickle: bool = False, encoding: str | None = None) -> Source:
+    """The corpus in a folder. `encoding` is as in `read_table`."""
     folder = as_path(path)
     if (layout := layout_of(folder)) is None:
         raise InputError(f"Can't read {folder}: it is a folder, and in no layout that hetnet knows. {_hint(folder)}")
@@ -90,10 +90,10 @@ def read_folder(path: PathLike, allow_pickle: bool = False) -> Source:
             "If you trust its source, allow it: --allow-pickle, or allow_pickle=True."
         )
     logger.info("Reading %s in the %s layout.", folder, layout.name)
-    source = layout.reader(folder)
+    source = default_encoding(encoding)(layout.reader)(folder)
     if not len(source.table):
         raise InputError(f"There are no documents in {folder}. Give at least one.")
-    return source
+    return replace(source, read_gold=default_encoding(encoding)(source.read_gold))
 
 
 def input_files(folder: Path) -> list[Path]:

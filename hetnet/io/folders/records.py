@@ -11,7 +11,7 @@ from hetnet.errors import InputError, listing
 from hetnet.graph.cells import as_list, as_text, fold
 from hetnet.graph.columns import Role
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.io.files import parse_json, read_bytes, read_text
+from hetnet.io.files import byte_blocks, parse_json, read_text
 from hetnet.io.folders.lines import classes, find, keyed, line_by_line, listed_documents, readable
 from hetnet.io.folders.source import Source, numbers
 from hetnet.io.folders.texts import tree
@@ -26,9 +26,9 @@ ROLES: dict[str, Role | None] = {"global": "global", "local": "local", "metadata
 def corpus_files(folder: Path) -> list[Path]:
     """The JSON files that hold documents, under whatever name. Our own output isn't one, even with its text."""
     paths = [path for path in sorted(folder.glob("*.json*")) if re.search(r"\.jsonl?(\.gz)?$", path.name)]
-    starts = {path: read_bytes(path)[:1_000_000].replace(b"\0", b"") for path in paths if path.is_file()}
+    starts = {path: next(byte_blocks(path), b"").replace(b"\0", b"") for path in paths if path.is_file()}
     return [
-        p for p, start in starts.items() if re.search(rb'"text"\s*:', start) and b'"confidence":' not in start[:999]
+        p for p, start in starts.items() if re.search(rb'(?i)"text"\s*:', start) and b'"confidence":' not in start[:999]
     ]
 
 
@@ -92,7 +92,7 @@ def _corpus_file(folder: Path) -> Path:
 def _records(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The records without their gold labels, and those by id. Rows are numbered unless each has an id of its own."""
     records = parse_json(read_text(path), path, lines=True)
-    table = read_table(records)
+    table = read_table(records).rename(columns=lambda name: fold(name) if fold(name) in ("id", "text", LINKS) else name)
     ids = [as_text(cell) for cell in table.get("id", ())]
     if len(set(ids) - {""}) < len(table):
         ids = numbers(len(table))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from hetnet.errors import InputError
-from hetnet.graph.cells import as_list, as_text, find_column, require_column
+from hetnet.graph.cells import as_list, as_text, find_column, require_column, without_blank_rows
 from hetnet.graph.corpus import as_ids
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.files import read_text
@@ -26,9 +26,11 @@ def classed_rows(text: str, path: Path | str) -> tuple[list[str], list[str]]:
     limit = csv.field_size_limit(max(len(text), 1))
     try:
         reader = csv.reader(io.StringIO(text), delimiter=first[1] if first else ",", skipinitialspace=True)
-        rows = [[*map(as_text, row)] for row in reader if any(map(str.strip, row))]
+        rows = [[*map(as_text, row)] or [""] for row in reader]
     finally:
         csv.field_size_limit(limit)
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    rows = rows[filled[0] : filled[-1] + 1] if filled else []  # blank rows between documents keep their numbers
     if len(rows) > 1 and re.search("class|label", rows[0][0], re.IGNORECASE):  # a header
         del rows[0]
     labels = [row[0].removesuffix(".0") for row in rows]
@@ -97,7 +99,7 @@ def ltrn(folder: Path) -> Source:
 def _by_id(path: Path, column: str, optional: bool = False) -> dict[str, object]:
     if not path.exists():
         return {}
-    table = read_table(path, ("ID", column))
+    table = without_blank_rows(read_table(path, ("ID", column)))
     if not len(table) or (optional and find_column(table, column) is None):
         return {}
     ids, cells = as_ids(require_column(table, "ID", str(path))), require_column(table, column, str(path))
