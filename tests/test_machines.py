@@ -19,6 +19,7 @@ from hetnet.errors import EncoderError, InputError
 from hetnet.kernels import jit
 from hetnet.kernels.edges import train_edges
 from hetnet.kernels.sampling import Pool
+from hetnet.text import hub
 from hetnet.text.masked import MaskedModel
 
 CPU = torch.device("cpu")
@@ -130,3 +131,11 @@ def test_imports_are_deferred_only_in_tested_releases(monkeypatch, last, deferre
     for package in ("torch", "torch-geometric"):
         monkeypatch.setitem(versions.TESTED, package, ((0, 0), last))
     assert (startup._Finder.find_spec("torch_geometric") is not None) == deferred
+
+
+def test_an_unreadable_home_folder_means_no_login(monkeypatch):
+    def unreadable():
+        raise PermissionError
+
+    monkeypatch.setattr("hetnet.text.hub.get_token", unreadable)
+    assert hub._load("some/model", None, "bare", lambda *_, **options: options)["token"] is False

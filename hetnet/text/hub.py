@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import torch
-from huggingface_hub import constants, try_to_load_from_cache
+from huggingface_hub import constants, get_token, try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from hetnet.errors import EncoderError, first_line, listing
@@ -218,7 +218,7 @@ def _load(name: str, revision: str | None, kind: Kind, build: Callable[..., Load
         try:
             # A missing pooler is drawn from the global generator, and a head that is left off is reported.
             with _without_progress_bars(offline), quietly("transformers"), torch.random.fork_rng([]):
-                return build(where, cache, revision=revision, local_files_only=offline, trust_remote_code=False)
+                return build(where, cache, revision=revision, local_files_only=offline, **_permissions())
         except Exception as error:  # the hub, transformers and safetensors share no base error
             failure = error
         finally:
@@ -226,6 +226,15 @@ def _load(name: str, revision: str | None, kind: Kind, build: Callable[..., Load
         if isinstance(failure, _UnusableError):  # which the network's own failure shouldn't hide
             unusable = failure
     raise EncoderError(f"Can't load the encoder {name!r}: {_explain(unusable or failure, kind, local)}") from failure
+
+
+def _permissions() -> dict[str, bool]:
+    """A model's own code is never run. A user who can't read the home folder downloads without logging in."""
+    try:
+        get_token()
+    except PermissionError:
+        return {"trust_remote_code": False, "token": False}
+    return {"trust_remote_code": False}
 
 
 def _explain(failure: BaseException, kind: Kind, local: bool) -> str:
