@@ -126,8 +126,8 @@ def test_bad_input_exits_2_and_changes_nothing(cli, tmp_path, words, message):
     usual = [f"{option}={value}" for option, value in (("--labels", "sport,food"), ("--out", "out.csv"))]
     run = cli("classify", *words.split(), *(word for word in usual if word.split("=")[0] not in words.split()))
     assert run.status == 2
-    assert message in run.err
-    assert len(run.err.splitlines()) == 1
+    (error,) = run.err.rpartition("Running on")[2].splitlines()["Running on" in run.err :]
+    assert message in error
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
 
 
@@ -221,3 +221,6 @@ def test_the_encoding_and_a_separator_can_be_stated(cli, tmp_path):
     (tmp_path / "out.csv").unlink()
     assert cli("predict", "m", *words).status == 0
     assert hetnet.read_table(tmp_path / "out.csv").text[0] == "Późny gol"
+    (tmp_path / "docs.csv").write_text("text,by\n")
+    assert cli("predict", "m", *words).status == 0
+    assert (tmp_path / "out.csv").read_text() == "id,label,name,labels,confidence,top,source,text\n"

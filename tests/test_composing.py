@@ -158,7 +158,7 @@ def test_reading_word_vectors(name, content, tmp_path):
     words = step.fit_transform(hetnet.read(["Rye loaf", "Goal"], labels="rye,goal"))["word"]
     assert dict(zip(words.name, words.x.tolist(), strict=True)) == {"rye": [1, 2], "loaf": [3, 4], "goal": [0, 0]}
     (tmp_path / name).unlink()
-    assert step(hetnet.read(["New loaf"], labels="new,loaf"))["word"].x.tolist() == [[0, 0], [3, 4]]
+    assert step(hetnet.read(["New loaf"], labels="new,loaf"))["word"].x.tolist() == [[3, 4], [0, 0]]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_contract(name, device, tiny, graph, tmp_path):
     # Ours promise a little more.
     predictions = model.predict(graph)
     frame, table = predictions.to_frame(), predictions.probabilities()
-    assert list(frame.columns) == ["id", "label", "name", "labels", "confidence", "top"]
+    assert list(frame.columns) == ["id", "label", "name", "labels", "confidence", "top", "source"]
     assert torch.equal(predictions.score, model.graph_["doc"].score.cpu())
     np.testing.assert_allclose(table["food"], table[["bread", "soup"]].sum(axis=1), atol=1e-5)
     for row in frame.itertuples():
@@ -139,7 +139,7 @@ def model():
 def test_saving_again_leaves_two_files(model, tmp_path):
     model.save(tmp_path)
     model.save(tmp_path)
-    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".safetensors"]
+    assert sorted(path.suffix for path in tmp_path.glob("[!.]*")) == [".json", ".safetensors"]
     assert json.loads((tmp_path / "model.json").read_text())["format"] == FORMAT
 
 

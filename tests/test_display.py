@@ -71,6 +71,12 @@ def test_many_classes_stay_small_and_markup_stays_text():
     graph = hetnet.read(rows, id="id", metadata="<i>", labels=labels, examples=examples, vectors=vectors)
     model = hetnet.Auto(encoder=None, rounds=1).fit(graph)
     predictions = model.predict(graph)
-    for value in (graph, graph.taxonomy, model, predictions, hetnet.evaluate(predictions, examples)):
+    for value in (
+        graph,
+        graph.taxonomy,
+        model,
+        predictions,
+        hetnet.evaluate(predictions.to_frame().assign(source="model"), examples),
+    ):
         assert "&lt;script&gt;" in shown(value)
     assert "and 476 more" in shown(graph.taxonomy)

@@ -41,7 +41,7 @@ def test_command_line_examples(cli, page):
 @pytest.mark.parametrize(("language", "leaves"), [("json", 3), ("yaml", 5), ("text", 3)])
 def test_labels_files(tmp_path, language, leaves):
     path = tmp_path / f"labels.{language.replace('text', 'txt')}"
-    path.write_text(blocks("docs/input.md", language)[0])
+    path.write_text(blocks("docs/classes.md", language)[0])
     taxonomy = hetnet.read_labels(path)
     assert len(taxonomy.leaves) == leaves
     assert sum(label.catch_all for label in taxonomy.labels) == 1

@@ -174,7 +174,7 @@ def test_the_budget_follows_the_graph_and_a_weight_of_zero_leaves_edges_out():
 def test_words_are_linked_within_their_window_and_document(block, monkeypatch, device):
     monkeypatch.setattr("hetnet.ops.sequences.BLOCK", block)
     graph = hetnet.read(["a b. c a cut", "", "c c"], labels="x,y").to(device)
-    graph = ops.LinkWords(length=4, window=2, subsample=0)(graph)
+    graph = ops.LinkWords(length=4, window=2, contexts=1, subsample=0)(graph)
     words = graph["word"].name
     pairs = zip(map("".join, words[graph[NEAR].edge_index.T.cpu()]), graph[NEAR].edge_weight.tolist(), strict=True)
     assert dict(pairs) == {"ab": 2, "ba": 2, "ac": 2, "ca": 2, "bc": 1, "cb": 1, "cc": 2}

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import hetnet
-from hetnet.io.folders import read_folder
 from hetnet.graph.hetgraph import LABELLED
+from hetnet.io.folders import read_folder
 
 TEXTS = ["bake the rye loaf, hot", "a late goal won", "oven and flour for bread", "the striker scored a goal"]
 LINES = "\n".join(TEXTS) + "\n"

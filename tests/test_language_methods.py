@@ -53,12 +53,12 @@ def fit(name, graph, tiny, **options):
     ids=str,
 )
 def test_each_variant_learns_and_labels_new_documents_after_loading(name, options, tiny, device, tmp_path):
-    graph = read(name, metadata="author")
+    frame = lettered(0, size=400, topical=0.8) if name == "conwea" else FRAME  # It learns its word vectors from these.
+    graph = read(name, frame[:300], metadata="author")
     fit(name, graph, tiny, device=device, **options).save(tmp_path)
     model = hetnet.load(tmp_path, device=device)
-    least = 0.65 if name == "conwea" else 0.8  # its word vectors, from 300 documents, mix up the two soups
-    assert accuracy(model.predict(graph), FITTED.gold) > least
-    assert accuracy(model.predict(NEW), NEW.gold) > least
+    assert accuracy(model.predict(graph), frame.gold[:300]) > 0.8
+    assert accuracy(model.predict(frame[300:]), frame.gold[300:]) > 0.8
 
 
 def test_what_lotclass_learned_is_in_the_graph(tiny):
@@ -204,3 +204,12 @@ def test_a_real_model_tells_the_top_classes_apart(name, options, repos, device):
     right = [said[id][0] == taxonomy.ids[taxonomy.path(taxonomy.index(label))[0]] for id, label in gold.items()]
     # Chance is about a quarter. ConWea has only these 300 short texts to learn its word vectors from.
     assert np.mean(right) > {"conwea": 0.38, "lotclass": 0.45}.get(name, 0.55)
+
+
+@pytest.mark.parametrize("name", ["xclass", "conwea"])
+def test_the_default_model_follows_the_language(name, tiny, monkeypatch):
+    monkeypatch.setattr("hetnet.ops.pretrained.AUTOMATIC", dict.fromkeys(["auto", "auto-mlm"], ("./absent", tiny)))
+    texts = ["Der Stürmer hat im Spiel zwei Tore geschossen", "Die Suppe wird mit Knoblauch und Salz gekocht"] * 20
+    options = {"stop": "rep"} if name == "xclass" else {"rounds": 1, "dim": 8}
+    model = method_class(name)(**options).fit(hetnet.read(texts, labels="Spiel,Suppe"))
+    assert {step.source_ for step in model.steps_ if hasattr(step, "source_")} == {tiny}

@@ -55,7 +55,7 @@ def test_predictions_score_as_their_table_does_in_any_blocks(model, graph, corpu
     expected = hetnet.evaluate(predictions.to_frame(), gold, labels=LABELS)
     monkeypatch.setattr("hetnet.analysis.evaluation.BLOCK", 100)
     for result in (hetnet.evaluate(predictions, gold), hetnet.evaluate(predictions, gold, labels=LABELS[::-1])):
-        assert result["accuracy"] == expected["accuracy"] == pytest.approx(200 / SIZE, abs=0.03)
+        assert result["accuracy"] == expected["accuracy"] == pytest.approx((200 - 72) / (SIZE - 72), abs=0.03)
         assert result["example_f1"] == pytest.approx(expected["example_f1"])
     assert dict(hetnet.evaluate(predictions, gold)) == pytest.approx(dict(expected))
 

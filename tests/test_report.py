@@ -46,7 +46,7 @@ def model(frame):
     vectors = np.random.default_rng(0).normal(np.eye(8)[np.arange(60) % 5], 0.3)
     vectors[21] = 0
     labels = hetnet.read_labels(TREE)
-    labels = labels.renamed({labels.index("music"): CLASS})
+    labels, _ = labels.renamed({labels.index("music"): CLASS})
     examples = dict(zip(frame.id[:10], frame.gold[:10].replace("music", CLASS), strict=True))
     graph = hetnet.read(frame, id="id", metadata={COLUMN: "global"}, labels=labels, examples=examples, vectors=vectors)
     return hetnet.Auto(encoder=None).fit(graph)

@@ -165,7 +165,8 @@ def test_words_counted_in_parts_are_those_counted_at_once(monkeypatch):
     whole = words.count_words(texts)
     monkeypatch.setattr(words, "PART", 7)
     parts = words.count_words(texts)
-    assert whole[0].tolist() == parts[0].tolist() and whole[0][-4:].tolist() == ["café", "東", "京", "é"]
+    assert whole[0].tolist() == parts[0].tolist() == sorted(whole[0])
+    assert {"café", "東", "京", "é"} <= set(whole[0])
     assert sorted(zip(*whole[1], whole[2], strict=True)) == sorted(zip(*parts[1], parts[2], strict=True))
 
 

@@ -122,7 +122,11 @@ def test_a_stream_passes_over_the_same_rows_and_says_so_once(tmp_path, small, mo
         assert (list(table.id), set(table.text)) == ([f"{c}{n}" for c in "ab" for n in range(8)], {"café"})
     path.write_text("text\na\n\nb\n\n")
     hetnet.predict_file(model, path, tmp_path / "o.csv", keep="text")
-    assert hetnet.read_table(tmp_path / "o.csv")[["id", "text"]].to_numpy().tolist() == [["0", "a"], ["1", ""], ["2", "b"]]
+    assert hetnet.read_table(tmp_path / "o.csv")[["id", "text"]].to_numpy().tolist() == [
+        ["0", "a"],
+        ["1", ""],
+        ["2", "b"],
+    ]
 
 
 @pytest.mark.parametrize("docs", ["d.csv", "d.tsv", "d.json", "d.jsonl", "d.parquet", "d.xlsx", "zero.csv", "zero.txt"])

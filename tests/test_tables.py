@@ -90,7 +90,11 @@ def test_long_ids_beside_missing_ones_keep_their_digits(tmp_path):
         ("docs.xlsx", b"not a workbook", "readable .xlsx"),
         ("docs.parquet", b"not parquet", "readable .parquet"),
         ("docs.csv", b"id,text,user\n1,line one\nline two,bob\n", "Lines 2 and 3 .* one row"),
-        ("docs.csv", "text\ncafé\n".encode() + b"\xe9", "Line 3 .* isn't UTF-8 text: it has the byte 0xe9.*--encoding cp1252"),
+        (
+            "docs.csv",
+            "text\ncafé\n".encode() + b"\xe9",
+            "Line 3 .* isn't UTF-8 text: it has the byte 0xe9.*--encoding cp1252",
+        ),
         ("docs.txt", "a goal".encode("utf-16-le"), "zero byte.*--encoding"),
         ("docs.txt", "Привет мир".encode("cp1251"), "Line 1 .*--encoding"),
         ("docs.csv", b"id,text\n1,a\ntext,id\nb,2\n", "another order"),
@@ -142,7 +146,8 @@ def test_look_alikes_lose_no_rows(tmp_path, name, content, column, expected):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "text"), [("cp1250", "Późny gol"), ("cp1252", "Hyvää päivää"), ("shift_jis", "決勝点"), ("utf-16-le", "é")]
+    ("encoding", "text"),
+    [("cp1250", "Późny gol"), ("cp1252", "Hyvää päivää"), ("shift_jis", "決勝点"), ("utf-16-le", "é")],
 )
 @pytest.mark.parametrize(("name", "form"), [("a.csv", "text\n%s\n"), ("a.txt", "%s"), ("a.jsonl", '{"text": "%s"}')])
 def test_another_encoding_is_read_only_if_it_is_named(tmp_path, encoding, text, name, form):

@@ -123,7 +123,7 @@ def evaluation(result: "Evaluation") -> None:
 def evaluation_json(result: "Evaluation") -> None:
     """The same, for programs."""
     classes = result.per_class.reset_index().to_dict("records")
-    print(json.dumps({"documents": result.documents, **result, "per_class": classes}))
+    print(json.dumps({"documents": result.documents, "examples": result.examples, **result, "per_class": classes}))
 
 
 def comparison(table: "pd.DataFrame", as_json: bool) -> None:

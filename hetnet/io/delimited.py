@@ -60,10 +60,12 @@ def read_delimited(
     counted = _lines(lambda: map(meter.add, blocks()), top)
     rows = _parse(counted, path, top, delimiter, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL)
     header, batch = next(filter(None, rows), []), None
+    ours = set(header) >= OURS
+    names = [*map(unescape, header)] if ours else header
     for batch in meter.batches(document_rows(header, rows, path), size):
-        yield to_table(header, [[*map(unescape, row)] for row in batch] if set(header) >= OURS else batch, path)
+        yield to_table(names, [[*map(unescape, row)] for row in batch] if ours else batch, path)
     if batch is None:
-        yield to_table(header, [], path)
+        yield to_table(names, [], path)
 
 
 def _lines(blocks: Callable[[], Iterable[str]], skipped: int = 0) -> Iterator[str]:

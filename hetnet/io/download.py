@@ -9,8 +9,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from hetnet.errors import InputError, first_line
+from hetnet.folders import cache_folder
 from hetnet.storage.atomic import replacing
-from hetnet.text.cache import cache_folder
 
 logger = logging.getLogger("hetnet")
 

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetnet.errors import InputError, SupervisionError, listing
-from hetnet.graph.cells import as_texts, fold, get_column
+from hetnet.graph.cells import as_texts, fold, get_column, without_blank_rows
 from hetnet.graph.corpus import Corpus, make_corpus
 from hetnet.graph.examples import add_examples
 from hetnet.graph.pandas_index import by_row_number, check_aligned, check_keyed_by_id, own_index
@@ -78,6 +78,8 @@ def read(
     if is_folder(docs):
         source = read_folder(str(docs), allow_pickle, encoding=encoding)
         docs, given = source.table, source.arguments(**given)
+    if isinstance(docs, pd.DataFrame) and id is not None:
+        docs = without_blank_rows(docs, str(id))
     given |= {"vectors": vectors, "allow_none": allow_none, "sample": sample, "seed": seed, "encoding": encoding}
     corpus = read_corpus(docs, **given)
     from hetnet.graph.build import build_graph  # torch loads only once the input is known to be good

@@ -25,7 +25,7 @@ def read_recipe(recipe: str, method: str) -> dict[str, Any]:
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
     """Each value is read as in TOML (`3`, `0.5`, `true`), or else is text."""
-    options = {}
+    options: dict[str, Any] = {}
     for setting in settings:
         key, equals, value = map(str.strip, setting.partition("="))
         if not (key and equals):
@@ -34,5 +34,6 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
             parsed = tomllib.loads(f"value = {value.lower() if value in ('True', 'False') else value}")["value"]
         except tomllib.TOMLDecodeError:
             parsed = value
-        options[key.replace("-", "_")] = parsed
+        if options.setdefault(name := key.replace("-", "_"), parsed) != parsed:
+            raise InputError(f"The option {name!r} is set to {options[name]!r} and to {parsed!r}. Keep one.")
     return options

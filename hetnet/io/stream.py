@@ -26,6 +26,7 @@ from hetnet.io.workers import Cluster, connected
 from hetnet.io.write import check_output, write_batches
 from hetnet.methods.base import Method
 from hetnet.methods.predictions import Predictions, Tally
+from hetnet.ops.decode import MOST_CONFIDENT
 from hetnet.runtime import progress
 
 
@@ -117,6 +118,8 @@ class Labeller:
 
     def _tell_twins_apart(self, model: Method, found: Predictions, start: int, table: pd.DataFrame) -> None:
         """Fitted documents that only their rows tell apart keep their own results: one may be an example."""
+        if self.sample is not None:  # All examples are in the sample, so any other row only looks like one.
+            found.confidence.clamp_(max=MOST_CONFIDENT)
         rows = np.arange(len(model.keys_)) if self.sample is None else self.sample
         places = np.arange(*rows.searchsorted([start, start + len(table)]))
         if len(places) and (self.sample is not None or (start and len(places) == len(table))):

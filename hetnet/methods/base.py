@@ -19,7 +19,7 @@ from torch_geometric.data import Data, HeteroData
 
 from hetnet.errors import FormatError, InputError, OperatorError, first_line
 from hetnet.graph.build import build_graph
-from hetnet.graph.cells import find_column, from_records, require_column
+from hetnet.graph.cells import find_column, from_records, require_column, without_blank_rows
 from hetnet.graph.corpus import Corpus, make_corpus
 from hetnet.graph.hetgraph import LABELLED, HetGraph
 from hetnet.graph.pandas_index import check_aligned, own_index
@@ -132,7 +132,7 @@ class Method(Component, Displayed):
             keep = [name for name in usual if find_column(table, name) is not None]
         columns = {name: require_column(table, name, "keeping") for name in as_names(keep)}
         kept = pd.DataFrame({name: cells for name, cells in columns.items() if not name == self.schema_.id == "id"})
-        index = own_index(docs) if graph is None else graph.frame_index
+        index = own_index(table if isinstance(docs, pd.DataFrame) else docs) if graph is None else graph.frame_index
         if not len(table) or (graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_.cpu())):
             ids = np.zeros(0, object) if graph is None else graph["doc"].name[: len(table)]
             results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
@@ -214,11 +214,11 @@ class Method(Component, Displayed):
             raise InputError("Give the documents as a table or a list: [text], or hetnet.read_table(path) for a file.")
         if isinstance(docs, HetGraph):
             return docs.table[~docs["doc"].extra.cpu().numpy()]
-        if isinstance(docs, pd.DataFrame):
-            return docs
         if isinstance(docs, Data | HeteroData):
             raise InputError("Give the documents as a HetGraph, not as a PyG graph. Convert it with hetnet.from_pyg.")
-        return from_records(docs, "The documents", next(iter(self.schema_.text), "text"))
+        if not isinstance(docs, pd.DataFrame):
+            docs = from_records(docs, "The documents", next(iter(self.schema_.text), "text"))
+        return without_blank_rows(docs, self.schema_.id) if self.schema_.id else docs
 
     def _note_ignored(self, graph: HetGraph) -> None:
         has = {

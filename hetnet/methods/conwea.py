@@ -5,7 +5,6 @@ from hetnet.graph.hetgraph import CONTAINS, NEAR
 from hetnet.methods.base import Method
 from hetnet.ops.classifiers import Network
 from hetnet.ops.keywords import Supervision
-from hetnet.text.hub import DEFAULT_ENCODER
 from hetnet.text.precision import Precision
 from hetnet.text.transformer import ModelName
 
@@ -26,7 +25,7 @@ class ConWea(Method):
         synonyms: a sentence encoder, loaded only if none of a class's words occurs in the corpus.
     """
 
-    encoder: ModelName = DEFAULT_ENCODER
+    encoder: ModelName = "auto"
     precision: Precision = "auto"
     supervision: Supervision = "all"
     length: int = 200
@@ -43,7 +42,7 @@ class ConWea(Method):
     batch: int = 128
     rate: float = 0.003
     dropout: float = 0.3
-    synonyms: ModelName = DEFAULT_ENCODER
+    synonyms: ModelName = "auto"
 
     ignores = ("vectors", "metadata", "links", "hierarchy", "catch-all class")
 

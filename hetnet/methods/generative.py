@@ -8,7 +8,6 @@ from hetnet import ops
 from hetnet.graph.hetgraph import EdgeType
 from hetnet.methods.base import Method
 from hetnet.ops.classifiers import Optimiser
-from hetnet.text.hub import DEFAULT_ENCODER
 
 
 class GenerativeMethod(Method):
@@ -48,7 +47,7 @@ class GenerativeMethod(Method):
     interval: int = 50
     evenness: float = 1.0
     dropout: float = 0.6
-    encoder: str = DEFAULT_ENCODER
+    encoder: str = "auto"
 
     bounds: ClassVar = {"word_vectors_share": (0, 1)}
 

@@ -5,7 +5,6 @@ from typing import ClassVar
 from hetnet import ops
 from hetnet.methods.tuned import TunedMethod
 from hetnet.ops.keywords import Supervision
-from hetnet.text.hub import DEFAULT_ENCODER
 from hetnet.text.transformer import ModelName
 
 
@@ -36,7 +35,7 @@ class LOTClass(TunedMethod):
     self_train_head_rate: float = 0.03
     self_train_dropout: float = 0.4
     interval: int = 25
-    synonyms: ModelName = DEFAULT_ENCODER
+    synonyms: ModelName = "auto"
 
     bounds: ClassVar = {"self_train_dropout": (0, 0.95)}
     ignores = ("vectors", "metadata", "links", "hierarchy", "catch-all class")

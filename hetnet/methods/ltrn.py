@@ -2,7 +2,6 @@
 
 from hetnet import ops
 from hetnet.methods.tuned import TunedMethod
-from hetnet.text.hub import DEFAULT_ENCODER
 from hetnet.text.transformer import ModelName
 
 
@@ -19,7 +18,7 @@ class LTRN(TunedMethod):
             as in `CoTraining`.
     """
 
-    encoder: ModelName = DEFAULT_ENCODER
+    encoder: ModelName = "auto"
     length: int = 100
     phrases: int = 5
     neighbours: int = 50

@@ -4,7 +4,6 @@ from typing import Literal
 
 from hetnet import ops
 from hetnet.methods.tuned import TunedMethod
-from hetnet.text.hub import DEFAULT_ENCODER
 from hetnet.text.nli import DEFAULT_NLI
 from hetnet.text.transformer import ModelName
 
@@ -27,7 +26,7 @@ class TaxoClass(TunedMethod):
         self_train, self_train_epochs, self_train_rate, self_train_head_rate, evenness: the sharpening on all documents.
     """
 
-    encoder: ModelName = DEFAULT_ENCODER
+    encoder: ModelName = "auto"
     relevance: Literal["embedding", "nli", "shortlist"] = "embedding"
     nli: ModelName = DEFAULT_NLI
     template: str = "This is about {}."

@@ -7,14 +7,14 @@ from hetnet import ops
 from hetnet.methods.base import Method
 from hetnet.text.pooling import Pooling
 from hetnet.text.precision import Precision
-from hetnet.text.transformer import DEFAULT_LANGUAGE_MODEL, ModelName
+from hetnet.text.transformer import ModelName
 
 
 class TunedMethod(Method):
     """The options that X-Class, LOTClass, TaxoClass and LTRN all have.
 
     Args:
-        encoder: the pretrained model, on huggingface.co or in a folder.
+        encoder: the pretrained model, on huggingface.co or in a folder. `auto` and `auto-mlm` go by the language.
         classifier: another model to fine-tune in its place.
         precision: the models' arithmetic.
         length: how many of a document's words are read.
@@ -23,7 +23,7 @@ class TunedMethod(Method):
         epochs, least_steps, most_steps, batch, rate, head_rate, dropout: of the fine-tuning, as in `Lesson`.
     """
 
-    encoder: ModelName = DEFAULT_LANGUAGE_MODEL
+    encoder: ModelName = "auto-mlm"
     classifier: ModelName | None = None
     precision: Precision = "auto"
     length: int = 200

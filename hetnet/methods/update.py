@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.build import build_graph
-from hetnet.graph.cells import as_text, as_texts
+from hetnet.graph.cells import as_text, as_texts, without_blank_rows
 from hetnet.graph.corpus import Corpus, find_ids, join_text, opening_keys
 from hetnet.graph.examples import add_examples
 from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, LABELLED, HetGraph
@@ -88,6 +88,8 @@ def update(
     if isinstance(docs, HetGraph) and docs[LABELLED].num_edges:
         raise InputError("`update` takes no examples from a graph. Pass its table, and them as `examples`.")
     memory, old = model.step(Remember), model.taxonomy_
+    if isinstance(docs, pd.DataFrame) and model.schema_.id:
+        docs = without_blank_rows(docs, model.schema_.id)
     check_aligned(vectors, docs)
     new = None if docs is None else model.corpus_of(docs, vectors)
     examples = _examples_table(model, examples, new, own_index(docs))
@@ -233,7 +235,7 @@ def _with_examples(
     if outdated:
         logger.warning(
             "These documents have a new text, so they are examples no more: %s. Give their labels again if they hold.",
-            listing(corpus.ids[sorted(outdated)]),
+            listing(corpus.ids[sorted(outdated)].tolist()),
         )
     pairs = [(row, label) for row, label in pairs if row not in corrected and row not in outdated]
     if lost := sorted({old.ids[label] for _, label in pairs if moved[label] < 0}):

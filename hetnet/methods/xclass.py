@@ -5,7 +5,6 @@ from typing import Literal
 from hetnet import ops
 from hetnet.methods.tuned import TunedMethod
 from hetnet.ops.keywords import Supervision
-from hetnet.text.hub import DEFAULT_ENCODER
 from hetnet.text.transformer import ModelName
 
 
@@ -35,7 +34,7 @@ class XClass(TunedMethod):
     even: bool = True
     share: float = 0.5
     layers: int | Literal["all"] = 1
-    synonyms: ModelName = DEFAULT_ENCODER
+    synonyms: ModelName = "auto"
 
     ignores = ("vectors", "metadata", "links", "second parents", "catch-all class")
 

@@ -14,10 +14,10 @@ from hetnet.graph.hetgraph import CONTAINS, KEYWORD, LABELLED, HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import present
+from hetnet.ops.pretrained import model_for
 from hetnet.ops.room import check_room
 from hetnet.ops.tree import Tree
 from hetnet.text.encoder import SentenceEncoder
-from hetnet.text.hub import DEFAULT_ENCODER
 from hetnet.text.words import tokenise
 
 logger = logging.getLogger("hetnet")
@@ -46,7 +46,7 @@ class PickKeywords(Preparation):
     supervision: Supervision = "all"
     from_examples: bool = True
     count: int = 10
-    encoder: str = DEFAULT_ENCODER
+    encoder: str = "auto"
     inner: bool = False
 
     reads = (("word", "count"), CONTAINS, LABELLED)
@@ -104,7 +104,7 @@ class PickKeywords(Preparation):
 
     def _by_meaning(self, graph: HetGraph, phrases: list[str]) -> Tensor:
         try:
-            encoder = SentenceEncoder(self.encoder, device=graph.device)
+            encoder = SentenceEncoder(model_for(self.encoder, graph), device=graph.device)
         except EncoderError as error:
             raise SupervisionError(
                 f"No word of {listing(phrases)} occurs in the documents. Add keywords that do. ({error})"

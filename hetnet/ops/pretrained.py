@@ -1,5 +1,7 @@
 """What the operators that run a pretrained transformer share."""
 
+import logging
+from functools import cache
 from math import inf
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -9,12 +11,19 @@ from hetnet.errors import InputError, listing
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.component import Component
 from hetnet.ops.sequences import read_passages
-from hetnet.text.hub import fingerprint_of
+from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, fingerprint_of
+from hetnet.text.language import foreign_language
 from hetnet.text.passages import Passages
 from hetnet.text.precision import Precision
 from hetnet.text.transformer import DEFAULT_LANGUAGE_MODEL, ModelName, Transformer
 
 CHARS_PER_PIECE, PIECES_PER_WORD = 4.3, 1.3  # in English, for estimates of time
+
+# The models that these names stand for: in an English corpus, and in any other.
+AUTOMATIC = {
+    "auto": (DEFAULT_ENCODER, MULTILINGUAL_ENCODER),
+    "auto-mlm": (DEFAULT_LANGUAGE_MODEL, "distilbert/distilbert-base-multilingual-cased"),
+}
 
 Model = TypeVar("Model", bound=Transformer)
 
@@ -23,12 +32,13 @@ class UsesModel(Component, Generic[Model]):
     """A first base for operators. It opens the model in `check`, so that a wrong name fails before any work.
 
     Args:
-        encoder: a model on huggingface.co, or a folder.
+        encoder: a model on huggingface.co, or a folder. `auto` takes a sentence encoder for the documents' language,
+            and `auto-mlm` a masked language model.
         precision: as in `SentenceEncoder`.
         length: how many of a document's words are read.
     """
 
-    encoder: ModelName = DEFAULT_LANGUAGE_MODEL
+    encoder: ModelName = "auto-mlm"
     precision: Precision = "auto"
     length: int = 200
 
@@ -37,7 +47,7 @@ class UsesModel(Component, Generic[Model]):
 
     def check(self, graph: HetGraph) -> None:
         require_text(graph)
-        self._model = self.opens(self.encoder, device=graph.device, precision=self.precision)
+        self._model = self.opens(model_for(self.encoder, graph), device=graph.device, precision=self.precision)
         self._model.check()
 
     def model(self, graph: HetGraph) -> Model:
@@ -64,6 +74,22 @@ class UsesModel(Component, Generic[Model]):
 
     def seconds(self, graph: HetGraph) -> float:
         return self._model.seconds(self.pieces(graph))
+
+
+def model_for(name: ModelName, graph: HetGraph) -> str:
+    """The model of that name or, for one of `AUTOMATIC`, the one that reads the documents' language."""
+    if name not in AUTOMATIC:
+        return str(name)
+    english, multilingual = AUTOMATIC[str(name)]
+    if language := foreign_language(graph["doc"].text):
+        _note_choice(multilingual, language)
+    return multilingual if language else english
+
+
+@cache
+def _note_choice(model: str, language: str) -> None:
+    """Said once, though each of a method's operators makes the choice."""
+    logging.getLogger("hetnet").warning("Using the multilingual model %s, as the text is in %r.", model, language)
 
 
 def require_text(graph: HetGraph) -> None:

@@ -18,7 +18,6 @@ from hetnet.ops.maths import present, ranks_within
 from hetnet.ops.pretrained import UsesModel
 from hetnet.ops.sequences import LinkWords
 from hetnet.text.context import ContextEncoder
-from hetnet.text.hub import DEFAULT_ENCODER
 from hetnet.text.passages import Passages
 from hetnet.text.transformer import ModelName
 from hetnet.text.words import Tokens, stop_words
@@ -45,7 +44,7 @@ class SplitSenses(UsesModel[ContextEncoder], LinkWords):
         threshold_: that likeness, as a cosine.
     """
 
-    encoder: ModelName = DEFAULT_ENCODER
+    encoder: ModelName = "auto"
     senses: int = 4
     words: int = 8000
     sample: int = 48
