@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hetnet.io.files import parse_json, read_text
-from hetnet.io.folders.records import metadata_roles
+from hetnet.io.folders.metadata_corpora import metadata_roles
 
 
 def read_corpus(folder: Path, keywords: bool = False) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:

@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 
 import hetnet
 from hetnet import ops
-from hetnet.graph.hetgraph import CONTAINS, HAS_GLOBAL, NEAR, backwards
+from hetnet.graph.keys import CONTAINS, HAS_GLOBAL, NEAR, backwards
 from hetnet.runtime import pick_device
 
 EDGES = {NEAR: 1, CONTAINS: 5, backwards(HAS_GLOBAL): 100}

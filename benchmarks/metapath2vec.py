@@ -7,7 +7,7 @@ import torch
 from torch_geometric.nn import MetaPath2Vec
 
 from hetnet import HetGraph
-from hetnet.graph.hetgraph import CONTAINS, backwards
+from hetnet.graph.keys import CONTAINS, backwards
 
 
 def train(graph: HetGraph, seed: int = 0, dim: int = 128) -> Iterator[tuple[float, torch.Tensor]]:

@@ -20,7 +20,7 @@ from corpora import hardware, metadata_columns, read_corpus
 from sklearn.linear_model import LogisticRegression
 
 import hetnet
-from hetnet.graph.hetgraph import LABELLED
+from hetnet.graph.keys import LABELLED
 from hetnet.io.datasets import draw_examples
 from hetnet.methods import method_class
 from hetnet.runtime import pick_device

@@ -13,7 +13,7 @@ from tasks import CORPORA
 from torch.nn import functional as F
 
 import hetnet
-from hetnet.ops.search import Cells, nearest
+from hetnet.ops.utils.knn import Cells, nearest
 
 K, QUERIES = 15, 5000  # the exact search is run for a sample, and its time scaled up
 

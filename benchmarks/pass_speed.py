@@ -20,12 +20,12 @@ from corpora import hardware, read_corpus
 from encode_speed import cold
 
 from hetnet.runtime import pick_device
-from hetnet.text.context import ContextEncoder
-from hetnet.text.masked import MaskedModel
-from hetnet.text.nli import DEFAULT_NLI, Entailment
+from hetnet.text.encoders.contextual import ContextEncoder
+from hetnet.text.encoders.masked_lm import MaskedModel
+from hetnet.text.encoders.nli import DEFAULT_NLI, Entailment
+from hetnet.text.encoders.transformer import DEFAULT_LANGUAGE_MODEL, Transformer
+from hetnet.text.finetuning.trainer import Tuner
 from hetnet.text.passages import Passages
-from hetnet.text.transformer import DEFAULT_LANGUAGE_MODEL, Transformer
-from hetnet.text.tuning import Tuner
 
 WORDS, PREMISE, BATCH, TOP = 200, 128, 32, 50
 HYPOTHESIS = "This is about food."

@@ -20,9 +20,9 @@ from sklearn.manifold import TSNE
 
 import hetnet
 from hetnet import plot
-from hetnet.analysis.layout import Layout
-from hetnet.analysis.sources import of_model
-from hetnet.analysis.space import space_of
+from hetnet.analysis.plot.map_layout import Layout
+from hetnet.analysis.views.corpus_view import of_model
+from hetnet.analysis.views.vector_space import space_of
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("corpora", type=Path)

@@ -16,8 +16,8 @@ import pandas as pd
 import torch
 
 import hetnet
-from hetnet.graph.corpus import join_text, make_corpus
-from hetnet.graph.schema import infer_schema
+from hetnet.graph.table.corpus import join_text, make_corpus
+from hetnet.graph.table.schema import infer_schema
 
 CLASSES, CANDIDATES = 1000, 32
 METADATA = ["user", "tags", "language"]

@@ -19,7 +19,7 @@ from corpora import hardware
 from scale import Stages
 
 import hetnet
-from hetnet.graph.hetgraph import CANDIDATE
+from hetnet.graph.keys import CANDIDATE
 
 
 def read_wordnet(folder: Path, size: int) -> tuple[list[dict[str, Any]], pd.DataFrame]:

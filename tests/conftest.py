@@ -12,6 +12,8 @@ import hetnet
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "datasets" / "repositories"
+FIXTURES = ROOT / "tests" / "fixtures"
+ENCODER = FIXTURES / "encoder"
 COLUMNS = {"id": "id", "text": ["name", "description"], "metadata": ["owner", "topics"]}
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)

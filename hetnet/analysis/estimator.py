@@ -13,14 +13,15 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from hetnet.analysis.scores import leaf_scores
+from hetnet.analysis.class_scores import leaf_scores
 from hetnet.errors import InputError, SupervisionError
-from hetnet.graph.cells import LISTS, from_records
-from hetnet.graph.hetgraph import LABELLED, HetGraph
-from hetnet.graph.schema import Metadata, Names, as_names
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import LABELLED
+from hetnet.graph.table.cells import LISTS, from_records
+from hetnet.graph.table.schema import Metadata, Names, as_names
 from hetnet.io.labels import Labels
+from hetnet.io.labels.targets import check_not_encoded, is_labelled, read_targets
 from hetnet.io.read import read
-from hetnet.io.targets import check_not_encoded, is_labelled, read_targets
 from hetnet.methods.auto import Auto
 from hetnet.methods.base import Method
 from hetnet.methods.baselines import NearestName, TfIdfRetrieval

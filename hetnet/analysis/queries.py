@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hetnet.analysis.nodes import Nodes
-from hetnet.analysis.rows import Rows
-from hetnet.analysis.sources import of_model
-from hetnet.analysis.space import Vectors, space_of
+from hetnet.analysis.label_sets import Rows
+from hetnet.analysis.views.corpus_view import Nodes, of_model
+from hetnet.analysis.views.vector_space import Vectors, space_of
 from hetnet.errors import InputError, check_count
-from hetnet.graph.schema import as_names
+from hetnet.graph.table.schema import as_names
 from hetnet.text.words import stop_words
 
 if TYPE_CHECKING:

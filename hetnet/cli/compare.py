@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hetnet.cli.shared import (
+from hetnet.cli.evaluate import AsJson
+from hetnet.cli.options import (
     AllowPickle,
     Device,
     Encoding,
@@ -18,7 +19,6 @@ from hetnet.cli.shared import (
     separators_of,
     start,
 )
-from hetnet.cli.study import AsJson
 from hetnet.errors import InputError
 from hetnet.methods import BASELINES, METHODS, check_method_name, method_class
 
@@ -58,13 +58,13 @@ def compare(
     quiet: Quiet = False,
 ) -> None:
     """Score several methods and baselines on one corpus."""
-    from hetnet.analysis import comparison
+    from hetnet.analysis import compare as comparison
     from hetnet.cli import printing
     from hetnet.io import datasets
-    from hetnet.io.examples import read_examples
     from hetnet.io.files import as_path, kind_of
     from hetnet.io.folders import is_folder, read_folder
     from hetnet.io.folders.source import Source
+    from hetnet.io.labels.examples import read_examples
     from hetnet.io.read import read
     from hetnet.io.write import write
 

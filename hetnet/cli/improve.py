@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from hetnet.cli.shared import (
+from hetnet.cli.options import (
     AllowPickle,
     Device,
     Encoding,
@@ -100,8 +100,8 @@ def update(
 ) -> None:
     """Give a saved model new documents, corrections or classes."""
     from hetnet.cli import printing
-    from hetnet.io.examples import read_examples
     from hetnet.io.labels import read_labels
+    from hetnet.io.labels.examples import read_examples
     from hetnet.io.write import write
 
     if not (docs or examples or add or rename or labels):

@@ -18,12 +18,13 @@ from typer.core import TyperCommand
 
 from hetnet import __version__
 from hetnet.cli.cache import cache
+from hetnet.cli.classify import classify, predict
 from hetnet.cli.compare import compare
+from hetnet.cli.evaluate import evaluate
 from hetnet.cli.improve import explain, suggest, update
-from hetnet.cli.label import classify, predict
-from hetnet.cli.startup import defer_slow_imports
-from hetnet.cli.study import evaluate, inspect
+from hetnet.cli.inspect import inspect
 from hetnet.errors import HetnetError, InputError
+from hetnet.internals.lazy_imports import defer_slow_imports
 from hetnet.storage.paths import check_local
 
 HOME = re.compile(r"^(--[\w-]+=|)~(?=[/\\])")  # which a shell leaves in --out=~/file, and in quotes

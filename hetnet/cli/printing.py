@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hetnet.analysis.evaluation import Evaluation
-    from hetnet.analysis.survey import Survey
+    from hetnet.analysis.inspect import Survey
     from hetnet.io.folders.source import Source
     from hetnet.methods.auto import Auto
-    from hetnet.methods.explain import Explanation
+    from hetnet.methods.auto.explain import Explanation
+    from hetnet.methods.auto.update import Update
     from hetnet.methods.predictions import Predictions, Tally
-    from hetnet.methods.update import Update
 
 CLASSES_SHOWN = 30
 BAR = 20
@@ -101,7 +101,7 @@ def update(result: "Update", model: Path) -> None:
 
 
 def _usefulness(model: "Auto") -> None:
-    from hetnet.analysis.pages import usefulness
+    from hetnet.analysis.html.jinja import usefulness
 
     if found := usefulness(model):
         _table(["column", ">usefulness"], [(name, f"{value:.2f}") for name, value in found.items()])

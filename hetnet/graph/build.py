@@ -8,10 +8,11 @@ import torch
 import xxhash
 from numpy.typing import NDArray
 
-from hetnet.graph.columns import Values
-from hetnet.graph.copies import label_copies
-from hetnet.graph.corpus import Corpus, find_ids, join_text
-from hetnet.graph.hetgraph import LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF, HetGraph, index_lists, per_taxonomy
+from hetnet.graph.hetgraph import HetGraph, index_lists, per_taxonomy
+from hetnet.graph.keys import LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF
+from hetnet.graph.label_leaks import label_copies
+from hetnet.graph.table.columns import Values
+from hetnet.graph.table.corpus import Corpus, find_ids, join_text
 
 
 def build_graph(corpus: Corpus, *, apart: bool = False) -> HetGraph:

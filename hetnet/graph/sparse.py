@@ -135,7 +135,7 @@ class Sparse:
     def times_at(self, other: "Sparse", columns: Tensor) -> Tensor:
         """Of the product, only `columns`, shaped [rows, any]. A long row of `other` costs little more than a short."""
         if self.row.is_cpu:
-            from hetnet.kernels.sparse import by_rows, sparse_products
+            from hetnet.kernels.sampled_matmul import by_rows, sparse_products
 
             return by_rows(sparse_products, columns, self._arrays, *other._by_length)
         parts, step = [], max(1, GPU_BLOCK // columns.shape[1] * self.shape[0] // max(len(self.row), 1))
@@ -193,7 +193,7 @@ class Sparse:
 def chosen_products(x: Tensor, y: Tensor, columns: Tensor) -> Tensor:
     """Of `x @ y.T`, only `columns`, shaped [rows, any]."""
     if x.is_cpu:
-        from hetnet.kernels.sparse import by_rows, dense_products
+        from hetnet.kernels.sampled_matmul import by_rows, dense_products
 
         return by_rows(dense_products, columns, x, y)
     step, y = max(1, GPU_BLOCK // (columns.shape[1] * y.shape[1])), y.contiguous()

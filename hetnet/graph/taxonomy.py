@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from hetnet.errors import InputError, SupervisionError, listing, suggest
-from hetnet.graph.cells import as_list, as_text, fold
+from hetnet.graph.table.cells import as_list, as_text, fold
 from hetnet.limits import DEPTH, check_depth
 from hetnet.notebook import Displayed
 

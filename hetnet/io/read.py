@@ -9,16 +9,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetnet.errors import InputError, SupervisionError, listing
-from hetnet.graph.cells import as_texts, fold, get_column, without_blank_rows
-from hetnet.graph.corpus import Corpus, make_corpus
-from hetnet.graph.examples import add_examples
-from hetnet.graph.pandas_index import by_row_number, check_aligned, check_keyed_by_id, own_index
-from hetnet.graph.schema import Metadata, Names, as_names, infer_schema
+from hetnet.graph.table.cells import as_texts, fold, get_column, without_blank_rows
+from hetnet.graph.table.corpus import Corpus, make_corpus
+from hetnet.graph.table.examples import add_examples
+from hetnet.graph.table.pandas_index import by_row_number, check_aligned, check_keyed_by_id, own_index
+from hetnet.graph.table.schema import Metadata, Names, as_names, infer_schema
 from hetnet.graph.taxonomy import NONE, Taxonomy
-from hetnet.io.examples import classes_of, read_examples
 from hetnet.io.folders import is_folder, read_folder
 from hetnet.io.labels import Labels, read_labels
-from hetnet.io.sample import read_sample
+from hetnet.io.labels.examples import classes_of, read_examples
+from hetnet.io.streaming.sample import read_sample
 from hetnet.io.tables import Table, read_table
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ import pandas as pd
 
 from hetnet.errors import InputError, listing, suggest
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.schema import Names, as_names
-from hetnet.io.exchange import graph_of, named_types
+from hetnet.graph.table.schema import Names, as_names
+from hetnet.io.convert.round_trip import graph_of, named_types
 from hetnet.io.files import PathLike, as_path, kind_of, same_file, writing_text
 from hetnet.methods.base import Method
 from hetnet.ops.maths import present
-from hetnet.text.word_vectors import has_header, parse_vector, vector_lines
+from hetnet.text.word2vec_format import has_header, parse_vector, vector_lines
 
 UNSAFE = re.compile("[%\\s\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 

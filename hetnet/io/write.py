@@ -9,10 +9,10 @@ import pandas as pd
 from hetnet.errors import InputError
 from hetnet.io.files import PathLike, as_path, kind_of, same_file, writing_text
 from hetnet.io.folders import input_files, is_folder
-from hetnet.io.folders.answers import answer_lines
-from hetnet.io.shards import files_of, managed_table, would_include
-from hetnet.io.spelling import joined, json_cells, json_objects, run_together, sheet_cells
+from hetnet.io.folders.out_txt import answer_lines
 from hetnet.io.tables import BATCH, slices
+from hetnet.io.tables.serialise import joined, json_cells, json_objects, run_together, sheet_cells
+from hetnet.io.tables.shards import files_of, managed_table, would_include
 from hetnet.storage.atomic import check_writable, replacing
 from hetnet.storage.manifest import MANIFEST, holds_model
 
@@ -58,7 +58,7 @@ def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
     check_output(path)
     kind = kind_of(path)
     if kind == ".parquet":
-        from hetnet.io.parquet_out import write_parquet
+        from hetnet.io.tables.parquet_writer import write_parquet
 
         with replacing(path) as scratch:
             write_parquet(frames, scratch)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 
-from hetnet.folders import spare_folder
+from hetnet.cache_folders import spare_folder
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:

@@ -19,17 +19,18 @@ from torch_geometric.data import Data, HeteroData
 
 from hetnet.errors import FormatError, InputError, OperatorError, first_line
 from hetnet.graph.build import build_graph
-from hetnet.graph.cells import find_column, from_records, require_column, without_blank_rows
-from hetnet.graph.corpus import Corpus, make_corpus
-from hetnet.graph.hetgraph import LABELLED, HetGraph
-from hetnet.graph.pandas_index import check_aligned, own_index
-from hetnet.graph.schema import Names, as_names
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import LABELLED
+from hetnet.graph.table.cells import find_column, from_records, require_column, without_blank_rows
+from hetnet.graph.table.corpus import Corpus, make_corpus
+from hetnet.graph.table.pandas_index import check_aligned, own_index
+from hetnet.graph.table.schema import Names, as_names
 from hetnet.methods import METHODS, method_class
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order
 from hetnet.ops.component import Component, pack, unpack
-from hetnet.ops.decode import Decode
+from hetnet.ops.finish.decode import Decode
 from hetnet.runtime import Budget, Device, announce, pick_device, progress, release_memory
 from hetnet.storage.locking import Origins
 from hetnet.storage.manifest import damaged

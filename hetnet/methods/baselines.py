@@ -4,10 +4,10 @@ import os
 
 from hetnet import ops
 from hetnet.methods.base import Method
-from hetnet.ops.bags import Retrieve
-from hetnet.ops.convolve import TrainGcn
-from hetnet.ops.prototypes import MatchPrototypes
-from hetnet.ops.walks import EmbedWalks
+from hetnet.ops.embed.walks import EmbedWalks
+from hetnet.ops.score.prototypes import MatchPrototypes
+from hetnet.ops.score.retrieve import Retrieve
+from hetnet.ops.train.gcn import TrainGcn
 
 
 class NearestName(Method):

@@ -1,12 +1,12 @@
 """ConWea: Mekala and Shang, "Contextualized Weak Supervision for Text Classification", ACL 2020."""
 
 from hetnet import ops
-from hetnet.graph.hetgraph import CONTAINS, NEAR
+from hetnet.graph.keys import CONTAINS, NEAR
+from hetnet.internals.precision import Precision
 from hetnet.methods.base import Method
-from hetnet.ops.classifiers import Network
-from hetnet.ops.keywords import Supervision
-from hetnet.text.precision import Precision
-from hetnet.text.transformer import ModelName
+from hetnet.ops.nn.local_classifiers import Network
+from hetnet.ops.supervise.keywords import Supervision
+from hetnet.text.encoders.transformer import ModelName
 
 
 class ConWea(Method):

@@ -1,8 +1,8 @@
 """HIMECat: Zhang et al., "Hierarchical Metadata-Aware Document Categorization under Weak Supervision", WSDM 2021."""
 
 from hetnet import ops
-from hetnet.graph.hetgraph import CONTAINS, HAS_GLOBAL, HAS_LOCAL, LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF, backwards
-from hetnet.methods.generative import MetadataMethod
+from hetnet.graph.keys import CONTAINS, HAS_GLOBAL, HAS_LOCAL, LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF, backwards
+from hetnet.methods.base_generative import MetadataMethod
 
 
 class HIMECat(MetadataMethod):

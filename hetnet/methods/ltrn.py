@@ -1,8 +1,8 @@
 """LTRN: Zhang, Zhang, Dong, Shang and Han, "Minimally-Supervised Structure-Rich Text Categorization", WWW 2021."""
 
 from hetnet import ops
-from hetnet.methods.tuned import TunedMethod
-from hetnet.text.transformer import ModelName
+from hetnet.methods.base_finetuned import TunedMethod
+from hetnet.text.encoders.transformer import ModelName
 
 
 class LTRN(TunedMethod):

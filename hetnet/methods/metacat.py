@@ -1,8 +1,8 @@
 """MetaCat: Zhang et al., "Minimally Supervised Categorization of Text with Metadata", SIGIR 2020."""
 
 from hetnet import ops
-from hetnet.graph.hetgraph import CONTAINS, HAS_GLOBAL, HAS_LOCAL, LABELLED, LINKS, LINKS_OUTSIDE, NEAR, backwards
-from hetnet.methods.generative import MetadataMethod
+from hetnet.graph.keys import CONTAINS, HAS_GLOBAL, HAS_LOCAL, LABELLED, LINKS, LINKS_OUTSIDE, NEAR, backwards
+from hetnet.methods.base_generative import MetadataMethod
 
 
 class MetaCat(MetadataMethod):

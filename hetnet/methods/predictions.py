@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hetnet.errors import InputError, check_count
-from hetnet.graph.schema import OUTPUT_COLUMNS
+from hetnet.graph.table.schema import OUTPUT_COLUMNS
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.notebook import Displayed
 

@@ -3,9 +3,9 @@
 from typing import Literal
 
 from hetnet import ops
-from hetnet.methods.tuned import TunedMethod
-from hetnet.text.nli import DEFAULT_NLI
-from hetnet.text.transformer import ModelName
+from hetnet.methods.base_finetuned import TunedMethod
+from hetnet.text.encoders.nli import DEFAULT_NLI
+from hetnet.text.encoders.transformer import ModelName
 
 
 class TaxoClass(TunedMethod):

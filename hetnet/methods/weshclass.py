@@ -3,9 +3,9 @@
 from typing import Literal
 
 from hetnet import ops
-from hetnet.graph.hetgraph import CONTAINS, NEAR
-from hetnet.methods.generative import GenerativeMethod
-from hetnet.ops.keywords import Supervision
+from hetnet.graph.keys import CONTAINS, NEAR
+from hetnet.methods.base_generative import GenerativeMethod
+from hetnet.ops.supervise.keywords import Supervision
 
 
 class WeSHClass(GenerativeMethod):

@@ -1,9 +1,9 @@
 """WeSTClass: Meng, Shen, Zhang and Han, "Weakly-Supervised Neural Text Classification", CIKM 2018."""
 
 from hetnet import ops
-from hetnet.graph.hetgraph import CONTAINS, NEAR
-from hetnet.methods.generative import GenerativeMethod
-from hetnet.ops.keywords import Supervision
+from hetnet.graph.keys import CONTAINS, NEAR
+from hetnet.methods.base_generative import GenerativeMethod
+from hetnet.ops.supervise.keywords import Supervision
 
 
 class WeSTClass(GenerativeMethod):

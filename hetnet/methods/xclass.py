@@ -3,9 +3,9 @@
 from typing import Literal
 
 from hetnet import ops
-from hetnet.methods.tuned import TunedMethod
-from hetnet.ops.keywords import Supervision
-from hetnet.text.transformer import ModelName
+from hetnet.methods.base_finetuned import TunedMethod
+from hetnet.ops.supervise.keywords import Supervision
+from hetnet.text.encoders.transformer import ModelName
 
 
 class XClass(TunedMethod):

@@ -1,52 +1,52 @@
 """Operators: the steps that methods are made of."""
 
-from hetnet.ops.bags import Retrieve
 from hetnet.ops.base import Operator, Preparation, Prepare
-from hetnet.ops.bootstrap import Bootstrap
-from hetnet.ops.calibrate import Calibrate
-from hetnet.ops.candidates import PickCandidates
-from hetnet.ops.co_train import CoTraining
-from hetnet.ops.contexts import AverageContexts
-from hetnet.ops.convolve import TrainGcn
-from hetnet.ops.core import PickCoreClasses
-from hetnet.ops.decode import Decode
-from hetnet.ops.diagnose import Diagnose
-from hetnet.ops.embed import EmbedNodes
-from hetnet.ops.encode import Encode
-from hetnet.ops.enrich import Enrich
-from hetnet.ops.explore import Explore
-from hetnet.ops.features import Centre
-from hetnet.ops.grow import GrowClasses
-from hetnet.ops.keywords import ExpandKeywords, PickKeywords
-from hetnet.ops.lessons import MaskedCategories, PseudoLabels, Sharpening
-from hetnet.ops.match import MatchExamples, MatchNames
-from hetnet.ops.matching import CoreClasses, MultiLabelSharpening
-from hetnet.ops.metapaths import LinkMetapath
-from hetnet.ops.neighbours import LinkNeighbours
-from hetnet.ops.orient import OrientDocuments
-from hetnet.ops.pagerank import PageRank
-from hetnet.ops.phrases import MinePhrases
-from hetnet.ops.propagate import Propagate
-from hetnet.ops.prototypes import MatchPrototypes
-from hetnet.ops.reject import GaugeFit, Reject
-from hetnet.ops.relevance import Cosine, Nli, Relevance, Shortlist
-from hetnet.ops.remember import Remember
-from hetnet.ops.select import SelectConfident
-from hetnet.ops.self_train import SelfTrain
-from hetnet.ops.senses import SplitSenses
-from hetnet.ops.sequences import LinkWords
-from hetnet.ops.smooth import Smooth
-from hetnet.ops.spheres import FitSpheres, PlaceSpheres
-from hetnet.ops.substitutes import BuildVocabularies, FindIndicators
-from hetnet.ops.synthesise import Synthesise
-from hetnet.ops.tokens import JoinTokens
-from hetnet.ops.train import Classify, Pretrain, Sharpen
-from hetnet.ops.tune import FineTune, Lesson
-from hetnet.ops.voters import Discriminant, Voter
-from hetnet.ops.walks import EmbedWalks
-from hetnet.ops.weigh import WeighValues
-from hetnet.ops.word_vectors import LoadWordVectors
-from hetnet.ops.word_voter import WordCentroids
+from hetnet.ops.embed.centre import Centre
+from hetnet.ops.embed.contexts import AverageContexts
+from hetnet.ops.embed.encode import Encode
+from hetnet.ops.embed.enrich import Enrich
+from hetnet.ops.embed.nodes import EmbedNodes
+from hetnet.ops.embed.orient import OrientDocuments
+from hetnet.ops.embed.propagate import Propagate
+from hetnet.ops.embed.walks import EmbedWalks
+from hetnet.ops.embed.word_vectors import LoadWordVectors
+from hetnet.ops.finish.calibrate import Calibrate
+from hetnet.ops.finish.decode import Decode
+from hetnet.ops.finish.diagnose import Diagnose
+from hetnet.ops.finish.reject import GaugeFit, Reject
+from hetnet.ops.finish.remember import Remember
+from hetnet.ops.link.metadata_weights import WeighValues
+from hetnet.ops.link.metapath import LinkMetapath
+from hetnet.ops.link.neighbours import LinkNeighbours
+from hetnet.ops.link.pagerank import PageRank
+from hetnet.ops.link.phrases import MinePhrases
+from hetnet.ops.link.senses import SplitSenses
+from hetnet.ops.link.words import LinkWords
+from hetnet.ops.score.candidates import PickCandidates
+from hetnet.ops.score.examples import MatchExamples
+from hetnet.ops.score.names import MatchNames
+from hetnet.ops.score.prototypes import MatchPrototypes
+from hetnet.ops.score.retrieve import Retrieve
+from hetnet.ops.score.smooth import Smooth
+from hetnet.ops.self_train.self_train import SelfTrain
+from hetnet.ops.self_train.voters import Discriminant, Voter
+from hetnet.ops.self_train.word_centroids import WordCentroids
+from hetnet.ops.supervise.category_vocabulary import BuildVocabularies, FindIndicators
+from hetnet.ops.supervise.explore import Explore
+from hetnet.ops.supervise.grow_classes import GrowClasses
+from hetnet.ops.supervise.keywords import ExpandKeywords, PickKeywords
+from hetnet.ops.supervise.pseudo_labels import PickCoreClasses, SelectConfident
+from hetnet.ops.supervise.relevance import Cosine, Nli, Relevance, Shortlist
+from hetnet.ops.supervise.spheres import FitSpheres, PlaceSpheres
+from hetnet.ops.supervise.synthesise import Synthesise
+from hetnet.ops.train.bootstrap import Bootstrap
+from hetnet.ops.train.co_training import CoTraining
+from hetnet.ops.train.fine_tune import FineTune, Lesson
+from hetnet.ops.train.gcn import TrainGcn
+from hetnet.ops.train.join_tokens import JoinTokens
+from hetnet.ops.train.lessons import MaskedCategories, PseudoLabels, Sharpening
+from hetnet.ops.train.multi_label_lessons import CoreClasses, MultiLabelSharpening
+from hetnet.ops.train.text_classifier import Classify, Pretrain, Sharpen
 
 __all__ = [
     "AverageContexts",

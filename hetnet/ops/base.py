@@ -9,7 +9,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
 from hetnet.errors import InputError, OperatorError, suggest
-from hetnet.graph.hetgraph import CONTAINS, DESCRIBED_BY, HetGraph, to_fitted
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, to_fitted
 from hetnet.ops.component import Component
 
 Key = tuple[str, str] | tuple[str, str, str]  # (node type, attribute), or an edge type

@@ -13,8 +13,8 @@ import pandas as pd
 import torch
 
 from hetnet.errors import FormatError, InputError, listing, suggest
-from hetnet.graph.schema import Schema
 from hetnet.graph.sparse import Sparse
+from hetnet.graph.table.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
 
 

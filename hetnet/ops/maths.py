@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hetnet.graph.hetgraph import LABELLED, PSEUDO_LABELLED, HetGraph, per_taxonomy
+from hetnet.graph.hetgraph import HetGraph, per_taxonomy
+from hetnet.graph.keys import LABELLED, PSEUDO_LABELLED
 from hetnet.graph.sparse import Sparse
 
 Examples = tuple[Tensor, Tensor]  # their rows, and which columns of the scores each allows

@@ -16,8 +16,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from hetnet.cache_folders import cache_folder
 from hetnet.errors import InputError
-from hetnet.folders import cache_folder
 
 logger = logging.getLogger("hetnet")
 

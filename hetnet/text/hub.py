@@ -13,11 +13,11 @@ import torch
 from huggingface_hub import constants, get_token, try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
+from hetnet.cache_folders import cache_folder, is_writable, spare_folder
 from hetnet.errors import EncoderError, first_line, listing
-from hetnet.folders import cache_folder, is_writable, spare_folder
+from hetnet.internals.bert import FEWEST_SUBWORDS
 from hetnet.runtime import quietly
-from hetnet.text import identity
-from hetnet.text.bert import FEWEST_SUBWORDS
+from hetnet.text import fingerprint as identity
 from hetnet.text.cache import Cache
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 """Plots of graphs, models and evaluations. Each returns a plotly `Figure`, which a notebook shows."""
 
-from hetnet.analysis.plot.around import neighbourhood
-from hetnet.analysis.plot.atlas import map
-from hetnet.analysis.plot.quality import confusion, reliability
-from hetnet.analysis.plot.sizes import taxonomy
-from hetnet.analysis.plot.structure import schema
+from hetnet.analysis.plot.document_map import map
+from hetnet.analysis.plot.evaluation import confusion, reliability
+from hetnet.analysis.plot.graph_schema import schema
+from hetnet.analysis.plot.neighbourhoods import neighbourhood
+from hetnet.analysis.plot.taxonomy_tree import taxonomy
 from hetnet.analysis.plot.training import history, usefulness
 
 __all__ = ["confusion", "history", "map", "neighbourhood", "reliability", "schema", "taxonomy", "usefulness"]

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import plotly.graph_objects as go
 
-from hetnet.analysis.nodes import Nodes, check_model, unsaved
-from hetnet.analysis.pages import column_names
+from hetnet.analysis.class_scores import leaf_scores
+from hetnet.analysis.html.jinja import column_names
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, plain
-from hetnet.analysis.scores import leaf_scores
-from hetnet.analysis.sources import of_model
+from hetnet.analysis.views.corpus_view import Nodes, check_model, of_model, unsaved
 
 if TYPE_CHECKING:
     from hetnet.methods.base import Documents, Method
@@ -94,8 +93,8 @@ def usefulness_of(model: "Method", nodes: Callable[[], Nodes]) -> go.Figure:
 def _measured(model: "Method", nodes: Nodes) -> dict[str, float]:
     import torch
 
-    from hetnet.ops.relations import relations
-    from hetnet.ops.self_train import agreement
+    from hetnet.ops.self_train.self_train import agreement
+    from hetnet.ops.utils.aggregation import relations
 
     assert nodes.predictions is not None
     if nodes.graph is None:

@@ -51,8 +51,8 @@ def report(
     Returns:
         The path that was written.
     """
-    from hetnet.analysis.nodes import check_model
     from hetnet.analysis.report.page import page
+    from hetnet.analysis.views.corpus_view import check_model
 
     check_model(model)
     check_count(characters, "characters")

@@ -1,15 +1,18 @@
 """Each class's size, evidence and clearest documents."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from hetnet.analysis.nodes import Nodes
-from hetnet.analysis.report.evidence import distinctive
-from hetnet.analysis.rows import Indices
+from hetnet.analysis.html.jinja import usefulness
+from hetnet.analysis.label_sets import Indices, Rows
+from hetnet.analysis.views.corpus_view import Nodes
 from hetnet.graph.taxonomy import Taxonomy
+from hetnet.text.words import stop_words
 
 MOST_LISTED = 2000
 SAMPLES = 3
@@ -59,3 +62,38 @@ def _different(nodes: Nodes, rows: Indices) -> list[int]:
     for row in rows[: 20 * SAMPLES].tolist():
         first.setdefault(nodes.texts[row] or row, row)
     return list(first.values())[:SAMPLES]
+
+
+TOP = 10
+LIFT = 1.1  # at least, so that what nearly all documents have marks no class
+USELESS = 0.05  # a column that Auto weighs less than this only marks a class by chance
+
+Evidence = dict[str, list[tuple[str, float]]]  # the items and weights of each column, and under "" the words
+
+
+def distinctive(nodes: Nodes, classes: Indices) -> dict[int, Evidence]:
+    """Words, values and links by p log(p / q), of the shares of documents inside and outside the class."""
+    labelled = Rows.of_padded(nodes.label[:, None]).matrix(len(nodes.taxonomy)).astype(np.float32)
+    members, known = csr_array(labelled[:, classes].T), labelled.sum(1)
+    sizes = np.diff(members.indptr)
+    evidence: dict[int, Evidence] = defaultdict(dict)
+    for node_type, kind in _kinds(nodes).items():
+        has, names = nodes.has(node_type), nodes.names(node_type).to_numpy(object)
+        counts, total = (members @ has).sorted_indices(), known @ has
+        usable = (total > 1) & (~stop_words(names) if node_type == "word" else True)
+        for position, size, (start, end) in zip(classes.tolist(), sizes, pairwise(counts.indptr), strict=True):
+            item, count = counts.indices[start:end], counts.data[start:end]
+            inside, outside = count / size, (total[item] - count + 1) / (labelled.nnz - size + 1)
+            weight = inside * np.log(inside / outside) * usable[item] * (count >= min(2, size))
+            marking = np.flatnonzero((weight > 0) & (inside > LIFT * outside))
+            if len(best := marking[np.argsort(-weight[marking], kind="stable")[:TOP]]):
+                evidence[position][kind] = list(zip(names[item[best]], weight[best].tolist(), strict=True))
+    return evidence
+
+
+def _kinds(nodes: Nodes) -> dict[str, str]:
+    """The heading for each node type that can be evidence."""
+    assert nodes.model is not None
+    useful, links = usefulness(nodes.model), nodes.schema.links
+    kinds = {c.node_type: c.name for c in nodes.schema.metadata if useful.get(c.name, 1) >= USELESS}
+    return {"word": "", **kinds, **({"outside": links.name} if links else {})}

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hetnet.analysis.pages import shortened
-from hetnet.analysis.rows import Indices
-from hetnet.analysis.scores import likeliest, some
-from hetnet.graph.cells import as_text
-from hetnet.graph.columns import Values
+from hetnet.analysis.class_scores import likeliest, some
+from hetnet.analysis.html.jinja import shortened
+from hetnet.analysis.label_sets import Indices
 from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.table.cells import as_text
+from hetnet.graph.table.columns import Values
 from hetnet.methods.predictions import DIGITS, Predictions
 
 RANKED = 3

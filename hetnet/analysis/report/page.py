@@ -5,7 +5,9 @@ import hashlib
 import json
 from base64 import b64encode
 from collections.abc import Sequence
+from html import unescape
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,15 +16,18 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from hetnet import __version__
-from hetnet.analysis import pages
-from hetnet.analysis.nodes import Nodes, fitted_predictions
-from hetnet.analysis.report import documents, notices
+from hetnet.analysis.html import jinja as pages
+from hetnet.analysis.plot import taxonomy
+from hetnet.analysis.plot.document_map import map_of
+from hetnet.analysis.plot.training import usefulness_of
+from hetnet.analysis.report import documents
 from hetnet.analysis.report.classes import describe, full_names, short_names
-from hetnet.analysis.report.figures import figures
-from hetnet.analysis.sources import of_predictions
+from hetnet.analysis.report.warnings import graph_notices, warnings
+from hetnet.analysis.views.corpus_view import Nodes, fitted_predictions, of_predictions
 from hetnet.errors import InputError
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
+from hetnet.runtime import quietly
 
 SCRIPTS = ("report.js", "documents.js")
 UNSURE = 0.5
@@ -46,11 +51,11 @@ def page(
     assert nodes.graph is not None
     fitted = docs is None or _are_fitted(model, nodes)
     if said is None:
-        said = notices.of_graph(model.graph_) if fitted and hasattr(model, "graph_") else []
+        said = graph_notices(model.graph_) if fitted and hasattr(model, "graph_") else []
     sizes, full = predictions.sizes(), full_names(nodes.taxonomy)
     names = short_names(nodes.taxonomy, full)
-    classes, warnings = describe(nodes, sizes, names), notices.warnings(nodes, sizes, names, said, fitted)
-    named = [row for warning in warnings for row in warning["documents"]]
+    classes, warned = describe(nodes, sizes, names), warnings(nodes, sizes, names, said, fitted)
+    named = [row for warning in warned for row in warning["documents"]]
     named += [sample["row"] for one in classes for sample in one["samples"]]
     rows = documents.chosen(nodes.confidence, named, most)
     lengths = np.array([len(text) for text in nodes.texts[rows]])
@@ -66,7 +71,7 @@ def page(
         title=title,
         about=_about(model),
         tiles=_tiles(predictions, sizes),
-        warnings=warnings,
+        warnings=warned,
         classes=classes,
         listed={one["position"]: one["name"] for one in classes},
         unlisted=sizes["documents"].iloc[len(classes) :],
@@ -113,3 +118,23 @@ def _tiles(predictions: Predictions, sizes: pd.DataFrame) -> dict[str, str]:
 def _packed(text: str) -> str:
     """Gzip in base64: about half the size, and nothing in it can end its `<script>`."""
     return b64encode(gzip.compress(text.encode(errors="replace"), 6, mtime=0)).decode()
+
+
+HEADING = 64  # pixels that a figure's own title takes
+
+
+def figures(nodes: Nodes) -> dict[str, dict[str, Any]]:
+    """Those that have something to show, as plotly's `data` and `layout`, and a `caption` that the page can wrap."""
+    assert nodes.model is not None and nodes.predictions is not None
+    with quietly():  # finding new documents' vectors would repeat the notices of `predict`
+        drawn = {"map": map_of(nodes)}
+        if nodes.taxonomy.depth > 1:  # flat classes are all in the list of sizes
+            drawn["taxonomy"] = taxonomy(nodes.predictions)
+        drawn["columns"] = usefulness_of(nodes.model, lambda: nodes)
+    found = {}
+    for name, figure in drawn.items():
+        if figure.data:
+            caption = unescape(figure.layout.title.subtitle.text or "")
+            figure.update_layout(title=None, height=figure.layout.height - HEADING, margin={"t": 24})
+            found[name] = {**figure.to_plotly_json(), "caption": caption}
+    return found

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from hetnet.errors import InputError
 from hetnet.io.files import PathLike, as_path, default_encoding
-from hetnet.io.folders import records, sheets, texts
-from hetnet.io.folders.lines import find
+from hetnet.io.folders import csv_corpora, metadata_corpora, text_corpora
+from hetnet.io.folders.side_files import find
 from hetnet.io.folders.source import Source
-from hetnet.io.shards import shards_in
+from hetnet.io.tables.shards import shards_in
 
 logger = logging.getLogger("hetnet")
 
@@ -31,39 +31,49 @@ class Layout:
 
 # The first that fits is taken: MetaCat and HIMECat keep derived copies in their predecessors' layouts.
 LAYOUTS = (
-    Layout("hetnet", records.own, ("docs.jsonl", "labels.json")),
-    Layout("example", records.example, ("repos.csv", "labels.json"), ("gold.csv", "examples.csv", "new.csv")),
+    Layout("hetnet", metadata_corpora.own, ("docs.jsonl", "labels.json")),
+    Layout("example", metadata_corpora.example, ("repos.csv", "labels.json"), ("gold.csv", "examples.csv", "new.csv")),
     Layout(
         "LTRN",
-        sheets.ltrn,
+        csv_corpora.ltrn,
         ("train_docs.csv", "label_list.txt"),
         (
             *("train_labels.csv", "train_labels_all.csv", "dev_docs.csv", "test_docs.csv"),
             *("train_metadata.jsonl", "dev_metadata.jsonl", "test_metadata.jsonl"),
         ),
     ),
-    Layout("ConWea", texts.conwea, ("df.pkl", "seedwords.json")),
+    Layout("ConWea", text_corpora.conwea, ("df.pkl", "seedwords.json")),
     Layout(
         "TaxoClass",
-        texts.taxoclass,
+        text_corpora.taxoclass,
         ("label_hierarchy.txt",),
         tuple(f"{at}{name}.txt" for at in ("", "train/", "test/") for name in ("corpus", "labels", "doc2labels")),
     ),
     Layout(
         "LOTClass",
-        texts.lotclass,
+        text_corpora.lotclass,
         ("train.txt", "label_names.txt"),
         ("test.txt", "train_labels.txt", "test_labels.txt"),
     ),
-    Layout("HIMECat", records.himecat, ("label_hier.txt", "meta_dict.json", RECORDS), ("dataset.txt", "labels.txt")),
-    Layout("WeSHClass", texts.weshclass, ("dataset.txt", "label_hier.txt"), ("labels.txt", "labels_sub.txt")),
-    Layout("HIMECat", records.himecat, ("label_hier.txt", RECORDS), ("meta_dict.json", "dataset.txt", "labels.txt")),
-    Layout("MetaCat", records.metacat, ("meta_dict.json", RECORDS), ("dataset.csv",)),
-    Layout("WeSTClass", sheets.westclass, ("dataset.csv", "classes.txt")),
-    Layout("WeSTClass", sheets.westclass, ("dataset.csv", "keywords.txt"), ("classes.txt",)),
-    Layout("MetaCat", records.metacat, ("doc_id.txt", RECORDS), ("meta_dict.json", "dataset.csv")),
-    Layout("MetaCat", sheets.westclass, ("dataset.csv", "doc_id.txt"), ("classes.txt", "meta_dict.json")),
-    Layout("X-Class", texts.xclass, ("dataset.txt", "classes.txt"), ("labels.txt", "labels_sub.txt")),
+    Layout(
+        "HIMECat",
+        metadata_corpora.himecat,
+        ("label_hier.txt", "meta_dict.json", RECORDS),
+        ("dataset.txt", "labels.txt"),
+    ),
+    Layout("WeSHClass", text_corpora.weshclass, ("dataset.txt", "label_hier.txt"), ("labels.txt", "labels_sub.txt")),
+    Layout(
+        "HIMECat",
+        metadata_corpora.himecat,
+        ("label_hier.txt", RECORDS),
+        ("meta_dict.json", "dataset.txt", "labels.txt"),
+    ),
+    Layout("MetaCat", metadata_corpora.metacat, ("meta_dict.json", RECORDS), ("dataset.csv",)),
+    Layout("WeSTClass", csv_corpora.westclass, ("dataset.csv", "classes.txt")),
+    Layout("WeSTClass", csv_corpora.westclass, ("dataset.csv", "keywords.txt"), ("classes.txt",)),
+    Layout("MetaCat", metadata_corpora.metacat, ("doc_id.txt", RECORDS), ("meta_dict.json", "dataset.csv")),
+    Layout("MetaCat", csv_corpora.westclass, ("dataset.csv", "doc_id.txt"), ("classes.txt", "meta_dict.json")),
+    Layout("X-Class", text_corpora.xclass, ("dataset.txt", "classes.txt"), ("labels.txt", "labels_sub.txt")),
 )
 
 
@@ -84,7 +94,7 @@ def read_folder(path: PathLike, allow_pickle: bool = False, encoding: str | None
     folder = as_path(path)
     if (layout := layout_of(folder)) is None:
         raise InputError(f"Can't read {folder}: it is a folder, and in no layout that hetnet knows. {_hint(folder)}")
-    if layout.reader is texts.conwea and not allow_pickle:
+    if layout.reader is text_corpora.conwea and not allow_pickle:
         raise InputError(
             f"{folder / 'df.pkl'} is a pickle, and opening one can run any code. "
             "If you trust its source, allow it: --allow-pickle, or allow_pickle=True."
@@ -101,11 +111,11 @@ def input_files(folder: Path) -> list[Path]:
     if (layout := layout_of(folder)) is None:
         return []
     paths = [folder / f"{name}{packed}" for name in (*layout.needs, *layout.others, *SEEDS) for packed in ("", ".gz")]
-    return paths + (records.corpus_files(folder) if RECORDS in layout.needs else [])
+    return paths + (metadata_corpora.corpus_files(folder) if RECORDS in layout.needs else [])
 
 
 def _has(folder: Path, name: str) -> bool:
-    return bool(records.corpus_files(folder)) if name == RECORDS else os.path.isfile(find(folder, name))
+    return bool(metadata_corpora.corpus_files(folder)) if name == RECORDS else os.path.isfile(find(folder, name))
 
 
 def _hint(folder: Path) -> str:

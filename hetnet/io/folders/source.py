@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from hetnet.errors import SupervisionError, listing
-from hetnet.graph.cells import as_list, find_column
-from hetnet.graph.corpus import join_text
-from hetnet.graph.schema import Metadata, Schema
+from hetnet.graph.table.cells import as_list, find_column
+from hetnet.graph.table.corpus import join_text
+from hetnet.graph.table.schema import Metadata, Schema
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.labels import read_labels
 

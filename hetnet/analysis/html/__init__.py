@@ -1,0 +1,1 @@
+"""The templates that the report and the notebook summaries share."""

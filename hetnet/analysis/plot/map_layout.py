@@ -1,0 +1,100 @@
+"""Vectors to points in the plane, with neighbours together and clusters apart.
+
+The forces are those of UMAP and LargeVis. They act in full on a sample of landmarks; any other vector then settles
+among its nearest landmarks, so the time is linear. A point is a complex number.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from hetnet.analysis.views.vector_space import Vectors, unit
+
+Points = NDArray[np.complex64]
+
+LANDMARKS = 8000
+DIMENSIONS = 96  # in which neighbours are found
+NEIGHBOURS, STRANGERS = 10, 12  # that attract a point, and that are drawn in each step to repel it
+STEPS, LATE_STEPS = 400, 25  # for the landmarks, and for the others
+REPULSION, LATE_REPULSION = 4.0, 2.0
+
+
+class Layout:
+    """The same vectors always give the same points.
+
+    Attributes:
+        points: one for each of the vectors, none of which may be zero.
+    """
+
+    def __init__(self, vectors: Vectors) -> None:
+        random = np.random.default_rng(0)
+        chosen, others = np.split(random.permutation(len(vectors)), [LANDMARKS])
+        sample = vectors[chosen]
+        self.axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :DIMENSIONS].copy()
+        self.landmarks = unit(sample @ self.axes)
+        self.k = int(np.clip(len(chosen) // 4, 1, NEIGHBOURS))
+        self.pull = 1 / (2 + np.arange(self.k, dtype=np.float32))
+        self.pull /= self.pull.sum()
+        self.anchors = self._arrange(random)
+        self.points = np.empty(len(vectors), np.complex64)
+        self.points[chosen], self.points[others] = self.anchors, self.place(vectors[others])
+
+    def place(self, vectors: Vectors) -> Points:
+        """The points of further vectors, which move none of the landmarks."""
+        random = np.random.default_rng(0)
+        near = self.anchors[self._nearest(unit(vectors @ self.axes), self.k)]
+        points = near[:, 0] + 0.1 * _noise(random, len(near))
+        for rate in np.linspace(1, 0.1, LATE_STEPS).tolist():
+            attraction = _attraction(near - points[:, None]) @ self.pull
+            points += rate * (attraction + LATE_REPULSION * _repulsion(points, self.anchors, random))
+        return points
+
+    def _arrange(self, random: np.random.Generator) -> Points:
+        size = len(self.landmarks)
+        near = self._nearest(self.landmarks, self.k, own=True)
+        weight, edges = np.tile(self.pull, size), np.arange(near.size)
+        # Each edge pulls both its ends. A hub moves by the mean of its pulls, so it can't overshoot.
+        ends = np.concatenate([edges // self.k, near.ravel()])
+        signed = csr_array((np.concatenate([weight, -weight]), (ends, np.tile(edges, 2))), shape=(size, near.size))
+        signed = csr_array(signed * (1 / np.bincount(ends, np.tile(weight, 2)))[:, None]).astype(np.complex64)
+        first = np.pad(self.landmarks - self.landmarks.mean(0), ((0, 0), (0, 1)))
+        points = first[:, 0] + 1j * first[:, 1]
+        points = 3 * points / max(points.std(), 1e-6) + 0.05 * _noise(random, size)
+        strength = REPULSION * min(0.4 + size / 2500, 1)  # few points fly apart more easily
+        for done in np.linspace(0, 1, STEPS).tolist():
+            attraction = signed @ _attraction(points[near] - points[:, None]).ravel()
+            # Weak repulsion at first lets the parts of a cluster find each other.
+            repulsion = strength * min(0.05 + 2 * done, 1) * _repulsion(points, points, random)
+            points += (1.5 - 1.45 * done) * (attraction + repulsion)
+        return points
+
+    def _nearest(self, vectors: Vectors, k: int, own: bool = False) -> NDArray[np.int64]:
+        import torch
+
+        from hetnet.ops.utils.knn import nearest
+
+        rows = torch.arange(len(vectors)) if own else None
+        return nearest(torch.from_numpy(vectors), torch.from_numpy(self.landmarks), k, rows)[1].numpy()
+
+
+def densest(points: Points) -> complex:
+    """A spot in the largest clump of the points; their mean may lie between clumps."""
+    sample = points[:: 1 + len(points) // 300]
+    distance = np.abs(sample[:, None] - sample)
+    closeness = 1 / (1 + (distance / (0.5 * np.median(distance) + 1e-6)) ** 2) ** 2
+    weight = closeness[closeness.sum(1).argmax()]
+    return complex(weight @ sample / weight.sum())
+
+
+def _attraction(offsets: Points) -> Points:
+    return offsets * (1 / (1 + offsets.real**2 + offsets.imag**2))
+
+
+def _repulsion(points: Points, others: Points, random: np.random.Generator) -> Points:
+    offsets = points - others[random.integers(len(others), size=(STRANGERS, len(points)))]
+    squared = offsets.real**2 + offsets.imag**2
+    return (offsets * (1 / ((0.05 + squared) * (1 + squared)))).mean(0)
+
+
+def _noise(random: np.random.Generator, size: int) -> Points:
+    return random.standard_normal(2 * size, np.float32).view(np.complex64)

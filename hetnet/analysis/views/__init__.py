@@ -1,0 +1,1 @@
+"""What plots, queries and the report read."""

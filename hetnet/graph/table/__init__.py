@@ -1,0 +1,1 @@
+"""From a DataFrame to a checked corpus, without importing torch."""

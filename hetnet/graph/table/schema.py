@@ -1,0 +1,181 @@
+"""Which columns of a table play which part."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from hetnet.errors import InputError, listing
+from hetnet.graph.table.cells import (
+    SHEET,
+    as_texts,
+    check_digits,
+    column_names,
+    fold,
+    get_column,
+    header_hint,
+    require_column,
+)
+from hetnet.graph.table.columns import ID_NAME, Column, Role, infer_column
+
+OUTPUT_COLUMNS = ("id", "label", "name", "labels", "confidence", "top", "source")
+# What the only column of a sheet must be called for its first row to pass as a header without being named.
+HEADER = re.compile(
+    r"\w*_\w*|\w*text|(title|name|description|body|content|abstract|summary|doc|document|sentence|review|comment"
+    r"|message|tweet|post|headline|question|answer|response|feedback|note|query|utterance)s?"
+)
+# The graph's own node types and attributes.
+RESERVED = {
+    "doc",
+    "word",
+    "label",
+    "outside",
+    "fitted",
+    "token",
+    "sphere",
+    "pseudo",
+    "word_form",
+    "mined_phrase",
+    "global",
+    "local",
+    "taxonomy",
+    "schema",
+    "table",
+}
+
+Names = str | Sequence[str]
+Metadata = Names | Mapping[str, Role | None]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Saved with a model, so that new documents are read as the fitted ones were."""
+
+    text: tuple[str, ...]
+    id: str | None = None
+    metadata: tuple[Column, ...] = ()
+    links: Column | None = None
+    keep: tuple[str, ...] = ()
+    vectors: bool = False  # the user brings the document vectors
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that is read."""
+        linked = [column.name for column in (*self.metadata, self.links) if column]
+        return list(dict.fromkeys(filter(None, [self.id, *self.text, *linked, *self.keep])))
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Schema":
+        """The inverse of `dataclasses.asdict`."""
+
+        def column(fields: dict[str, Any]) -> Column:
+            fields = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
+            return Column(**fields)
+
+        links = saved["links"] and column(saved["links"])
+        metadata = tuple(map(column, saved["metadata"]))
+        return cls(tuple(saved["text"]), saved["id"], metadata, links, tuple(saved["keep"]), saved["vectors"])
+
+
+def as_names(names: Names | Metadata | None) -> tuple[str, ...]:
+    """One name or several, without repeats."""
+    if names is None:
+        return ()
+    return (str(names),) if isinstance(names, str | int) else tuple(dict.fromkeys(map(str, names)))
+
+
+def infer_schema(
+    table: pd.DataFrame,
+    *,
+    text: Names | None = None,
+    id: str | None = None,
+    metadata: Metadata = (),
+    links: str | None = None,
+    keep: Names = (),
+    vectors: bool = False,
+    separators: Mapping[str, str | None] | None = None,
+) -> Schema:
+    """Check that the columns exist, and decide how each is read.
+
+    `separators` gives a column of metadata or links the text between its values, or None to keep its cells whole.
+    """
+    id, links = (None if name is None else str(name) for name in (id, links))
+    text = as_names(text) or default_text(table, optional=vectors)
+    for name in text:
+        get_column(table, name, "the text")
+    if id is not None:
+        get_column(table, id, "the ids")
+    for name in as_names(keep):
+        require_column(table, name, "keeping")
+    roles = (
+        {str(name): role for name, role in metadata.items()}
+        if isinstance(metadata, Mapping)
+        else dict.fromkeys(as_names(metadata))
+    )
+    stated = _stated(separators or {}, [*roles, *as_names(links)])
+    columns: list[Column] = []
+    for name, role in roles.items():
+        if role not in (None, "global", "local"):
+            raise InputError(f"The role of {name!r} is {role!r}. Use 'global', 'local' or None.")
+        node_type = _node_type(name, RESERVED | {column.node_type for column in columns})
+        cells = get_column(table, name, "metadata")
+        if ID_NAME.search(name):
+            check_digits(cells)
+        columns.append(infer_column(name, node_type, cells, role, stated.get(fold(name))))
+    linked = None
+    if links is not None:
+        check_digits(get_column(table, links, "the links"))
+        if id is None:
+            raise InputError(f"The links in {links!r} point at ids. Name the id column too (--id).")
+        ids = "".join(as_texts(get_column(table, id, "the ids")))
+        unused = "".join(mark for mark in ";|," if mark not in ids)
+        linked = Column(links, "outside", "local", stated.get(fold(links), unused))
+    return Schema(text, id, tuple(columns), linked, as_names(keep), vectors)
+
+
+def default_text(table: pd.DataFrame, optional: bool = False) -> tuple[str, ...]:
+    """The column `text`, or the only one."""
+    names = column_names(table)
+    if "text" in map(fold, names):
+        return ("text",)
+    if optional:
+        return ()
+    if len(names) != 1:
+        raise InputError(
+            f"Which column holds the text? Name one or more of {listing(names, 15)} (--text).{header_hint(table)}"
+        )
+    if table.attrs.get(SHEET) and not HEADER.fullmatch(fold(names[0])):
+        raise InputError(
+            f"The first row, {names[0][:40]!r}, may be a document or a header. If it is a document, add a first line "
+            "'text' above it. If it is the header, name it with --text."
+        )
+    return (names[0],)
+
+
+def _stated(separators: Mapping[str, str | None], names: list[str]) -> dict[str, tuple[str, ...]]:
+    """The user's separators as `Column` holds them, by the column's folded name."""
+    if not isinstance(separators, Mapping):
+        raise InputError(f"The separators are {separators!r}. Give one for each column, as in {{'tags': ','}}.")
+    for name, mark in separators.items():
+        if fold(name) not in map(fold, names):
+            raise InputError(
+                f"The column {name!r} has a separator, but isn't metadata or links. "
+                f"Add --metadata {name}, or leave out its --separator."
+            )
+        if mark is not None and not (isinstance(mark, str) and mark):
+            raise InputError(
+                f"The separator of {name!r} is {mark!r}. Give the text between its values, as in "
+                f"--separator '{name}=,', or --separator {name}=none (None in Python) to keep them whole."
+            )
+    return {fold(name): () if mark is None else (mark,) for name, mark in separators.items()}
+
+
+def _node_type(name: str, taken: set[str]) -> str:
+    """An identifier without double underscores, as PyG's `to_hetero` needs."""
+    stem = re.sub(r"[\W_]+", "_", name).strip("_") or "column"
+    stem = stem if stem.isidentifier() else f"column_{stem}"
+    while stem in taken:
+        stem += "_value"
+    return stem

@@ -1,0 +1,1 @@
+"""Encoding and predicting on a Ray cluster."""

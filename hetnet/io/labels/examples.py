@@ -1,0 +1,78 @@
+"""Examples and gold labels from files, tables and dictionaries, as one table."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from hetnet.errors import SupervisionError
+from hetnet.graph.table.annotations import FORM, JOINED, LABEL_COLUMNS, NAMES, refuse_form, standardise
+from hetnet.graph.table.cells import as_list, fold
+from hetnet.graph.table.hugging_face import is_dataset
+from hetnet.graph.taxonomy import Taxonomy
+from hetnet.io.files import as_path, kind_of, parse_json, read_text
+from hetnet.io.labels import read_labels
+from hetnet.io.tables import KINDS, Table, join, read_table
+
+Labelled: TypeAlias = Table | Mapping[Any, Any] | pd.Series
+
+FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)")
+
+
+def read_examples(sources: Labelled | Sequence[Labelled], *, encoding: str | None = None) -> pd.DataFrame:
+    """Read labelled documents as one table, for `read` and `update`.
+
+    Args:
+        sources: a file, a table, `{id: label}` or a Series, or a list of these. Exports of Prodigy, Label Studio and
+            doccano and fastText's files are recognised, and may be mixed. A list of dictionaries is one table.
+        encoding: of the text files, if that isn't UTF-8.
+    """
+    several = isinstance(sources, list | tuple) and not all(isinstance(source, Mapping) for source in sources)
+    listed: Any = sources if several else [sources]
+    tables = [read_labelled(source, encoding) for source in listed]
+    spellings = {fold(name): name for table in tables[::-1] for name in table.columns}
+    if len(tables) > 1:
+        tables = [table.astype(object).rename(columns=lambda name: spellings[fold(name)]) for table in tables]
+    return join(tables)
+
+
+def read_labelled(source: Labelled, encoding: str | None = None) -> pd.DataFrame:
+    """One source of examples or gold labels. A dictionary, a Series or a JSON object maps ids to labels."""
+    if isinstance(source, Mapping | pd.Series) and not is_dataset(source):
+        return standardise(pd.DataFrame(list(source.items()), columns=["id", "label"], dtype=object))
+    if not isinstance(source, str | os.PathLike):
+        return standardise(read_table(source))
+    path = as_path(source)
+    if path.is_file() and kind_of(path) not in {*KINDS} - {".txt"}:
+        lines = read_text(path, encoding).split("\n")
+        if any(map(FASTTEXT.search, lines)):
+            rows = [(FASTTEXT.findall(line) or None, FASTTEXT.sub("", line).strip(" ,")) for line in lines]
+            return standardise(pd.DataFrame(rows, columns=["label", "text"], dtype=object), str(source))
+    table = read_table(source, ("id", "text", "label", "labels"), encoding=encoding)
+    is_table = {"id", "text", "annotations", *LABEL_COLUMNS} & {fold(name) for name in table.columns}
+    if kind_of(path) == ".json" and path.is_file() and not is_table:
+        pairs = parse_json(read_text(path, encoding), path, pairs=tuple)  # as pairs, since an id may be there twice
+        if isinstance(pairs, tuple):
+            table = pd.DataFrame(list(pairs), columns=["id", "label"], dtype=object)
+    return standardise(table, str(source))
+
+
+def classes_of(examples: pd.DataFrame | None) -> Taxonomy:
+    """The classes that the examples name."""
+    if examples is None:
+        raise SupervisionError("There are no classes. Give their names (--labels) or examples (--examples).")
+    table = standardise(examples)
+    if len(unnamed := table[table[FORM] != NAMES]):
+        raise refuse_form(unnamed, "examples")
+    names = dict.fromkeys(name for cell in table["label"] for name in as_list(cell))
+
+    def parts(name: str) -> list[str]:  # a#b is two labels in doccano's export, or if one of them occurs alone
+        is_two = JOINED.fullmatch(name) and ("Comments" in table or names.keys() & name.split("#"))
+        return name.split("#") if is_two else [name]
+
+    spellings: dict[str, str] = {}
+    for part in (part for name in names for part in parts(name)):
+        spellings.setdefault(fold(part), part)
+    return read_labels(list(spellings.values()))

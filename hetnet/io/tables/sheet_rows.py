@@ -1,0 +1,93 @@
+"""Which rows of a sheet are its header and its documents, whether it was saved as CSV or as a workbook."""
+
+import logging
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hetnet.errors import InputError, listing
+from hetnet.graph.table.cells import SHEET, as_text, fold
+from hetnet.limits import CELL, check_held
+
+logger = logging.getLogger("hetnet")
+
+Row = Sequence[Any]
+
+TITLE_ROWS = 20  # how far down the header is looked for
+TOTAL = re.compile(r"((grand )?totals?|sum):?\t(?=\D*\d)[\W\d]+")  # a row's filled cells, between tabs
+
+
+def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
+    """The first row that names an expected column and is wider than the titles above it."""
+    wanted = {fold(name) for name in expected}
+    filled = [[fold(text[:1000]) for text in map(as_text, row) if text] for row in rows[:TITLE_ROWS]]
+    for position, cells in enumerate(filled):
+        above = max(map(len, filled[:position]), default=0)
+        below_title = above == 1 and (position == 1 or not filled[position - 1])
+        if wanted & set(cells) and (above < len(cells) or below_title or len({"id", *wanted} & set(cells)) > 1):
+            return position
+    return next((position for position, cells in enumerate(filled) if cells), 0)
+
+
+def note_titles(rows: Iterable[Row], path: Path) -> None:
+    """Say which rows above the header were passed over, in case they were documents."""
+    if titles := list(filter(None, map(as_text, rows))):
+        logger.info("Passed over %s, above the header of %s.", listing(titles, 3), path)
+
+
+def document_rows(header: Row, rows: Iterable[Row], path: Path) -> Iterator[Row]:
+    """The rows below the header, without its repeats, a closing row of totals and the blank rows at the end.
+
+    Other blank rows stay, so that the documents are numbered as they stand in the file.
+    """
+    names = _names(header)
+    # Files that were joined end to end may each begin with a byte-order mark.
+    starts = {form.format(cell) for cell in (*header, *names) for form in ("{}", "\ufeff{}", '\ufeff"{}"')}
+    starts |= {name.title() for name in names if len(names) > 1}
+    last, above, below, repeats = None, 0, 0, 0  # the last filled row, and the blank ones above and below it
+    for row in rows:
+        if not any(map(as_text, row)):
+            below += 1
+        elif row[0] in starts and sorted(_names(row)) == sorted(names):
+            if _names(row) != names:
+                raise InputError(
+                    f"{path} repeats its header with the columns in another order: {listing(row)}. "
+                    "Keep its parts in separate files, and name them with a pattern such as 'part-*.csv'."
+                )
+            below, repeats = 0, repeats + 1
+        else:
+            if above:
+                yield from repeat((), above)
+            if last is not None:
+                yield last
+            last, above, below = row, below, 0
+    if repeats:
+        logger.warning("Passed over %d row(s) of %s that repeat its header.", repeats, path)
+    if last is not None and TOTAL.fullmatch("\t".join(_names(last))):
+        logger.warning("Passed over the last row of %s, which holds totals: %r.", path, as_text(last)[:60])
+    elif last is not None:
+        yield from repeat((), above)
+        yield last
+
+
+def to_table(header: Row, rows: Sequence[Row], path: Path) -> pd.DataFrame:
+    """A table without the unnamed columns that hold nothing."""
+    names = [as_text(cell) for cell in header]
+    reach = max(map(len, rows), default=0)
+    while len(names) > reach and not names[-1]:
+        names.pop()
+    width = len(names)
+    check_held(path, path.stat().st_size, CELL * len(rows) * width)
+    body = [row if len(row) == width else [*row, *[""] * width][:width] for row in rows]
+    table = pd.DataFrame(body, columns=range(width), dtype=object)
+    used = [i for i, name in enumerate(names) if name or any(map(as_text, table[i]))]
+    table.attrs[SHEET] = True
+    return table[used].set_axis([names[i] or f"column {i + 1}" for i in used], axis=1)
+
+
+def _names(row: Row) -> list[str]:
+    return [name for cell in row if (name := fold(as_text(cell)[:1000]).strip('"'))]

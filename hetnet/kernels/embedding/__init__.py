@@ -1,0 +1,1 @@
+"""Edge embedding by negative sampling."""

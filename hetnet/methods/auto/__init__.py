@@ -1,0 +1,151 @@
+"""The default method."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hetnet import ops
+from hetnet.graph.taxonomy import Label, Taxonomy
+from hetnet.internals.precision import Precision
+from hetnet.methods.auto.explain import Explanation, explain
+from hetnet.methods.auto.suggest import suggest
+from hetnet.methods.auto.update import Update, revised, update
+from hetnet.methods.base import Documents, Method
+from hetnet.ops.utils.sentence_encoder import TEMPLATES
+
+MORE_TEMPLATES = ("An article about {}.", "a kind of {}", "{} and related things", "news, reviews and questions on {}")
+
+
+class Auto(Method):
+    """Label documents from any mix of names, keywords, descriptions and examples.
+
+    Matches sentence vectors to the classes, then self-trains over the neighbour graph, the
+    metadata and the links. It draws no random numbers, so `seed` changes nothing.
+
+    Args:
+        effort: `best` adds a second, larger encoder.
+        encoder: a sentence-transformers model or folder; `auto` chooses by the documents' language;
+            None if the graph has its own vectors.
+        second_encoder: the same for the one that `best` adds.
+        precision: the encoders' arithmetic.
+        windows: how many stretches of a long document the first encoder reads.
+        neighbours: how many similar documents each one is joined to.
+        rounds: of self-training.
+        candidates: how many likely leaves each document is scored against. By default all, and 32 on a large input.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.read(["A rye loaf", "A late goal"], labels=["food", "sport"])
+        >>> hetnet.Auto().fit(graph).predict(["Lentil soup"]).to_frame()["label"].item()
+        'food'
+    """
+
+    effort: Literal["fast", "best"] = "fast"
+    encoder: str | os.PathLike[str] | None = "auto"
+    second_encoder: str | os.PathLike[str] = "auto"
+    precision: Precision = "auto"
+    windows: int = 3
+    neighbours: int = 15
+    rounds: int = 8
+    candidates: int | None = None
+
+    def steps(self) -> list[ops.Operator]:
+        best = self.effort == "best" and self.encoder is not None
+        reading = {
+            **self.options("precision"),
+            "templates": TEMPLATES + MORE_TEMPLATES,
+            "paths": True,
+            "remember": True,
+        }
+        return [
+            ops.Encode(encoder=self.encoder, windows=self.windows, **reading),
+            ops.Remember(),
+            ops.Centre(),
+            *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),
+            ops.LinkNeighbours(k=self.neighbours),
+            ops.Propagate(),
+            ops.PickCandidates(most=self.candidates),
+            ops.MatchNames(words=5) if best else ops.MatchNames(),
+            ops.MatchExamples(),
+            ops.Smooth(),
+            ops.SelfTrain(
+                voters=(ops.Discriminant(weight=0.8) if best else ops.Discriminant(), ops.WordCentroids()),
+                anchor=1.25 if best else ops.SelfTrain.anchor,
+                rounds=self.rounds,
+                catch_all=False,
+            ),
+            ops.Calibrate(),
+            ops.GaugeFit(),
+            ops.Reject(),
+            ops.Diagnose(),
+        ]
+
+    @property
+    def usefulness_(self) -> dict[str, float]:
+        """For each metadata column and the links, how far its votes agree with the text: 0 to 1."""
+        return self.step(ops.SelfTrain).usefulness_
+
+    @property
+    def flags_(self) -> pd.DataFrame:
+        """What is likely wrong, a row each: `kind`, `classes`, `documents`, `words` and `message`."""
+        return pd.DataFrame(
+            self.step(ops.Diagnose).flags_, columns=["kind", "classes", "documents", "words", "message"]
+        )
+
+    def explain(
+        self,
+        id: object = None,
+        *,
+        doc: str | Mapping[str, Any] | None = None,
+        label: str | None = None,
+        docs: Documents | None = None,
+        vectors: ArrayLike | None = None,
+        top: int = 10,
+    ) -> Explanation:
+        """The words, metadata values and neighbours behind a document's label, or those that mark a class.
+
+        Args:
+            id: a document of `docs`, or of the fitted graph.
+            doc: instead, a new text, or a dictionary of the columns.
+            label: a class. With a document, the one to explain instead of its own.
+            docs: where to find `id`. A loaded model needs them, since it holds no text.
+            vectors: of `doc` or `docs`, if the model was fitted on your own and they are new.
+            top: how much evidence of each kind.
+        """
+        return explain(self, id, doc, label, docs, vectors, top)
+
+    def suggest(self, count: int = 20, *, docs: Documents | None = None) -> pd.DataFrame:
+        """The fitted documents most worth labelling, best first. With `label` filled in, the table is valid examples.
+
+        Args:
+            count: how many.
+            docs: some or all of the fitted documents, to choose from. A loaded model needs them for their text.
+        """
+        return suggest(self, count, docs)
+
+    def update(
+        self,
+        docs: Documents | None = None,
+        *,
+        examples: Mapping[Any, Any] | pd.Series | pd.DataFrame | None = None,
+        add: str | Label | Sequence[str | Label] = (),
+        rename: Mapping[str, str] | None = None,
+        labels: Taxonomy | None = None,
+        vectors: ArrayLike | None = None,
+    ) -> Update:
+        """Fit again with more documents, examples or classes, and tell which labels changed.
+
+        The fitted documents needn't be given, and aren't encoded again. After an error the model is as it was.
+
+        Args:
+            docs: new documents. One with a fitted id takes that document's place.
+            examples: `{id: label}` or a table, as for `read`. They overrule earlier ones for the same document.
+            add: new classes, each a name, `Parent > Name` or a `Label`.
+            rename: `{class: new name}`. A class that is renamed to another is merged into it.
+            labels: all the classes anew, from `read_labels`.
+            vectors: of `docs`, if the model was fitted on your own.
+        """
+        return update(self, docs, vectors, examples, *revised(self.taxonomy_, labels, rename or {}, add or ()))

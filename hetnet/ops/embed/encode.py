@@ -1,0 +1,149 @@
+"""Vectors for documents, classes and metadata values, from a sentence encoder."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import EdgeType
+from hetnet.ops.maths import allowed_leaves, evenly, has_text, mean_of_present, present, ridge
+from hetnet.ops.utils.sentence_encoder import UsesEncoder
+from hetnet.text.encoders.sentence import SentenceEncoder
+from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+
+logger = logging.getLogger("hetnet")
+
+COLUMN_SAMPLE = 256  # documents that tell whether a column's values read like their text
+LEAST_LIKENESS = 0.1
+BRIDGE_SAMPLE = 2048  # documents that tie the user's vectors to the encoder's
+
+
+class Encode(UsesEncoder):
+    """Write unit vectors to `doc.x` and `label.x`; a blank text or a catch-all gets zeros.
+
+    Metadata columns whose values read like their documents, as tags do and user names don't, get an
+    `x` too, scaled by that likeness. If the graph came with its own document vectors, they stay, and
+    the classes are carried into their space by a regression on a sample of the texts.
+
+    Args:
+        encoder: None uses only the graph's own vectors. This and the other options are `UsesEncoder`'s.
+        windows: how many stretches of a long document are read, each as long as the encoder's limit.
+    """
+
+    encoder: str | os.PathLike[str] | None = DEFAULT_ENCODER
+    windows: int = 1
+
+    by_language = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
+    writes = (("doc", "x"), ("label", "x"))
+
+    def check(self, graph: HetGraph) -> None:
+        own, docs = graph.schema.vectors, graph["doc"]
+        if not own and self.encoder is None:
+            raise InputError("Without an encoder the documents need vectors. Pass them: read(..., vectors=array).")
+        if "earlier" not in docs and not (docs.x.any() if own else any(docs.text)):
+            what = "vector is zero" if own else f"document is blank in {listing(graph.schema.text)}"
+            raise InputError(f"Every {what}, so there is nothing to learn from. Check the column.")
+        self.start(graph)
+        labels = [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
+        covered = zip(labels, allowed_leaves(graph)[1].T.lengths.tolist(), strict=True)
+        if self.source_ is None and (lacking := [c.id for c, has in covered if not (has or c.catch_all)]):
+            raise SupervisionError(
+                "Without text and an encoder, names can't be matched to your vectors. "
+                f"Give examples of {listing(lacking)}."
+            )
+
+    def learn(self, graph: HetGraph) -> None:
+        docs, own = graph["doc"], graph.schema.vectors
+        self.likeness_: dict[str, float] = {}
+        self.width_ = docs.x.shape[1] if own else None
+        docs.x = self.fitted_vectors(graph, partial(self._documents, graph))
+        if self.source_ is None:
+            graph["label"].x = docs.x.new_zeros(len(graph.taxonomy), docs.x.shape[1])
+            return
+        encoder, classes = self.open(graph), self.class_vectors(graph)
+        if own:
+            if "earlier" not in docs:
+                self.bridge_ = _bridge(graph, encoder)
+            graph["label"].x = classes if self.bridge_ is None else _carried(classes, self.bridge_, docs.x)
+            return
+        graph["label"].x = classes
+        found = {edge[2]: _likeness(graph, edge, encoder) for edge in graph.metadata_edges}
+        self.likeness_ = {column: value for column, value in found.items() if value >= LEAST_LIKENESS}
+        self._encode_columns(graph)
+
+    def attach(self, graph: HetGraph) -> None:
+        graph["doc"].x = self._documents(graph, graph["doc"].text)
+        self._encode_columns(graph)
+
+    def relocate(self, encoder: str) -> None:
+        self.source_ = encoder
+
+    def _documents(self, graph: HetGraph, texts: Sequence[str]) -> Tensor:
+        docs = graph["doc"]
+        if graph.schema.vectors:
+            if docs.x.shape[1] != self.width_:
+                raise InputError(f"The vectors have {docs.x.shape[1]} dimensions; the fitted ones had {self.width_}.")
+            lengths = docs.x.norm(dim=1, keepdim=True)
+            lengths = lengths.where(((lengths - 1).abs() > 1e-6) & (lengths > 0), 1)
+            return docs.x if (lengths == 1).all() else docs.x / lengths  # unit vectors aren't copied
+        encoding = self.open(graph).encode(texts, windows=self.windows)
+        docs.cut, total = encoding.cut, f"{graph.num_docs:,}"
+        logger.info("Encoded %s new texts for %s documents.", f"{encoding.computed:,}", total)
+        if cut := int(docs.cut.sum()):
+            seen = "only their opening" if self.windows < 2 else f"up to {self.windows} stretches of each"
+            logger.warning(
+                "%s of %s documents were cut at the encoder's length limit, so it saw %s.", f"{cut:,}", total, seen
+            )
+        return encoding.vectors
+
+    def _encode_columns(self, graph: HetGraph) -> None:
+        for column, likeness in self.likeness_.items():
+            if column in graph.node_types:
+                graph[column].x = likeness * _encode_values(graph[column].name, self.open(graph))
+
+
+def _encode_values(names: list[str], encoder: SentenceEncoder) -> Tensor:
+    """Values without a word in them, such as numbers and codes, get zeros."""
+    texts = [re.sub("[-_]", " ", name) if re.search(r"[^\W\d_]{2}", name) else "" for name in names]
+    return encoder.encode(texts, "query").vectors
+
+
+def _likeness(graph: HetGraph, edge: EdgeType, encoder: SentenceEncoder) -> float:
+    """The correlation between documents' vectors and those of their values in a column."""
+    x, has = graph["doc"].x, graph.matrix(edge)
+    rows = (present(x) & (has.lengths > 0)).nonzero()[:, 0]
+    rows = rows[graph["doc"].key[rows].argsort()[:COLUMN_SAMPLE]]  # by hash: the rows' order doesn't matter
+    sample, nodes = has.rows(rows).compacted()
+    vectors = _encode_values(graph[edge[2]].name[nodes.cpu().numpy()], encoder)
+    values = F.normalize(sample @ vectors)
+    texts, values = x[rows[present(values)]], values[present(values)]
+    if len(values) < 2:
+        return 0.0
+    texts, values = texts - texts.mean(0), values - values.mean(0)
+    return float((texts * values).sum() / (texts.norm() * values.norm()).clamp_min(1e-3))
+
+
+def _bridge(graph: HetGraph, encoder: SentenceEncoder) -> Tensor | None:
+    """The regression from the user's vectors to the encoder's; None if they came from this very encoder."""
+    docs, rows = graph["doc"], has_text(graph).nonzero()[:, 0].cpu()
+    first, rows = evenly(rows, 16), evenly(rows, BRIDGE_SAMPLE)
+    ours = encoder.encode(docs.text[first.numpy()]).vectors
+    if ours.shape[1] == docs.x.shape[1] and (ours * docs.x[first]).sum(1).mean() > 0.9:
+        return None
+    ours, theirs = encoder.encode(docs.text[rows.numpy()]).vectors, docs.x[rows]
+    theirs = theirs - mean_of_present(theirs)
+    return ridge(theirs, ours - ours.mean(0), max(float(theirs.square().sum()) / theirs.shape[1], 1e-6))
+
+
+def _carried(classes: Tensor, bridge: Tensor, x: Tensor) -> Tensor:
+    """The classes in the space of the user's vectors."""
+    carried = F.normalize(classes @ bridge.T, dim=1)
+    # The regression says nothing of the mean, so no class may gain from it.
+    mean = F.normalize(mean_of_present(x), dim=0)
+    return F.normalize(carried - (carried @ mean)[:, None] * mean, dim=1)

@@ -1,0 +1,129 @@
+"""X-Class's document vectors, which attend to the words that matter to the classes, and their clusters."""
+
+from math import inf
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.base import Operator
+from hetnet.ops.embed.contexts import occurrences
+from hetnet.ops.embed.gaussian_mixture import align
+from hetnet.ops.maths import example_leaves, finished, has_text, present, spread
+from hetnet.ops.utils.hierarchy import ROOT, Tree
+from hetnet.ops.utils.language_model import UsesModel
+from hetnet.ops.utils.memory import check_room
+from hetnet.ops.utils.segments import ranks_in_runs
+from hetnet.text.encoders.contextual import ContextEncoder
+from hetnet.text.passages import Passages
+
+FEW = 5  # documents a class below which there is nothing to cluster
+
+
+class OrientDocuments(UsesModel[ContextEncoder], Operator):
+    """Write class-oriented unit vectors to `doc.x`, and from them `doc.score` and its log-odds, `doc.margin`.
+
+    A document's words are ranked four ways: by their vector here or their mean vector, against
+    the nearest class or the mean of the classes. The word with the n-th least product of ranks
+    weighs 1/n. In a tree, a document goes to its best child and is read again for the choice there.
+
+    Args:
+        nested: choose level by level, and not among all leaves.
+        align: score by a Gaussian mixture that starts at the classes, and not by the nearest class.
+        dim: the principal components in which the mixture lies.
+        rounds, even: EM's most rounds, and whether the clusters' weights are held equal. Left to
+            run freely, clusters of sentiment drift off to whatever topic varies most.
+    """
+
+    nested: bool = False
+    align: bool = True
+    dim: int = 64
+    rounds: int = 20
+    even: bool = True
+
+    bounds: ClassVar = {**UsesModel.bounds, "dim": (1, inf), "rounds": (1, inf)}
+    opens = ContextEncoder
+    reads = (("word", "x"), ("label", "x"))
+    writes = (("doc", "x"), ("doc", "score"), ("doc", "margin"))
+
+    def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, docs=4 if self.nested and graph.taxonomy.depth > 1 else 10)
+        super().check(graph)
+
+    def seconds(self, graph: HetGraph) -> float:
+        return 0.0  # `AverageContexts` has filled the cache
+
+    def learn(self, graph: HetGraph) -> None:
+        self.taxonomy_, self.classes_, self.words_ = graph.taxonomy, graph["label"].x, graph.names("word")
+        self.choices_: dict[int, tuple[Tensor, Tensor]] = {}
+        self.interest_ = {
+            parent: _interest(graph["word"].x, self.classes_[below])
+            for parent, below in Tree(graph.taxonomy, self.nested).choices.items()
+        }
+        self._descend(graph, self.passages(graph), fitting=True)
+
+    def attach(self, graph: HetGraph) -> None:
+        self._descend(graph, self.passages(graph), fitting=False)
+
+    def _descend(self, graph: HetGraph, passages: Passages, fitting: bool) -> None:
+        tree, docs = Tree(self.taxonomy_, self.nested), graph["doc"]
+        mass = self.classes_.new_ones(graph.num_docs, tree.size + 1)
+        at = torch.full((graph.num_docs,), ROOT, device=graph.device)
+        docs.x, docs.margin = mass.new_zeros(len(at), self.classes_.shape[1]), mass.new_full(at.shape, torch.inf)
+        rows, leaves = example_leaves(graph)
+        allowed = (tree.from_leaves(present(self.classes_[graph.leaves])[None].float()) > 0).repeat(len(at), 1)
+        allowed[rows] = tree.from_leaves(leaves.float()) > 0
+        for parent, below in tree.children.items():
+            local = mass.new_full((len(at), len(below)), 1 / len(below))
+            rows, children = (at == parent).nonzero()[:, 0], at.new_tensor(below)
+            if len(below) > 1 and len(rows):
+                classes, open_ = self.classes_[below], allowed[rows][:, below]
+                open_ |= ~open_.any(1, keepdim=True)
+                x = self._attend(
+                    graph, passages if parent == ROOT else passages.take(rows.cpu().numpy()), parent, classes
+                )
+                if fitting:
+                    self.choices_[parent] = self._fit(x[present(x)], classes, open_[present(x)])
+                weight, bias = self.choices_.get(parent) or self._fit(x[:0], classes, open_[:0])
+                logits = (x @ weight.T + bias) * present(x)[:, None]
+                logits = logits.where(open_, -torch.inf)
+                best = logits.sort(1, descending=True).values
+                docs.margin[rows] = docs.margin[rows].minimum(best[:, 0] - best[:, 1:].logsumexp(1))
+                local[rows], docs.x[rows] = logits.softmax(1), x
+            at[rows] = children[local[rows].argmax(1)]
+            mass[:, below] = mass[:, parent, None] * local
+        # A shallow leaf mustn't overtake the one that the choices led to.
+        mass = mass.minimum(0.99 * mass.gather(1, at[:, None])).scatter_(1, at[:, None], mass.gather(1, at[:, None]))
+        docs.score, docs.candidate = finished(graph, mass[:, tree.leaves], has_text(graph)), None
+
+    def _fit(self, x: Tensor, classes: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:
+        """A linear scorer: the mixture's, or the cosines at unit spread."""
+        unit = F.normalize(classes, dim=1)
+        if self.align and len(x) >= FEW * len(classes):
+            return align(x, unit, allowed, dim=self.dim, rounds=self.rounds, even=self.even)
+        return unit / spread((x if len(x) else unit) @ unit.T), unit.new_zeros(len(unit))
+
+    def _attend(self, graph: HetGraph, passages: Passages, parent: int, classes: Tensor) -> Tensor:
+        x = classes.new_zeros(len(passages.texts), classes.shape[1])
+        for text, word, vectors in occurrences(self.model(graph), passages, self.words_):
+            first, text = int(text[0]), text - text[0]
+            known = (word >= 0) & present(vectors)
+            scores = torch.cat([_interest(vectors, classes), self.interest_[parent][word]], 1)[known]
+            product = torch.stack([1 + ranks_in_runs(text[known], score) for score in scores.T]).prod(0)
+            plain = text[known].bincount(minlength=int(text[-1]) + 1) == 0  # no word of these is known
+            weight = (plain[text] & present(vectors)).float()
+            weight[known] = 1 / (1 + ranks_in_runs(text[known], -product))
+            attention = Sparse(text, torch.arange(len(text), device=text.device), weight, (len(plain), len(text)))
+            x[first : first + len(plain)] = F.normalize(attention @ vectors, dim=1)
+        return x
+
+
+def _interest(vectors: Tensor, classes: Tensor) -> Tensor:
+    """Shaped [vectors, 2]: how clearly each is nearest to one class, and how near to all."""
+    classes = classes[present(classes)] if classes.any() else classes
+    cosine = vectors @ F.normalize(torch.cat([classes, classes.mean(0, keepdim=True)]), dim=1).T
+    cosine /= vectors.norm(dim=1, keepdim=True).clamp_min(1e-12)
+    return torch.stack([cosine[:, :-1].softmax(1).amax(1), cosine[:, -1]], 1)

@@ -1,0 +1,160 @@
+"""Edges between documents along a metapath, such as doc-author-doc."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import inf
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from hetnet.errors import InputError
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import (
+    CONTAINS,
+    DESCRIBED_BY,
+    LABELLED,
+    LINKS,
+    LINKS_OUTSIDE,
+    NEAR,
+    EdgeType,
+    backwards,
+    to_fitted,
+)
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.base import Key, Operator
+from hetnet.ops.maths import ranks_within
+
+BLOCK = 1 << 21  # walks that are held at once
+WIDTH = 8  # times `fan`: the walks that one document takes in a step
+PRIME = 2**31 - 1
+USUAL = {(edge[0], edge[2]): edge for edge in (CONTAINS, DESCRIBED_BY, LABELLED, LINKS, LINKS_OUTSIDE, NEAR)}
+
+
+class LinkMetapath(Operator):
+    """Join each document to the `k` others where a random walk along the path is likeliest to end.
+
+    Writes the edge type `self.edge`: for doc-author-doc, `doc via_author doc`. A document's likeliest
+    edge weighs 1. New documents get `doc via_author fitted`, whose targets are rows of the fitted graph.
+    Ties are broken by the documents' hashes, so the members of a hub don't all choose the same few.
+
+    Args:
+        path: node types from `doc` to `doc`. Or edge types, where `rev_` turns one round.
+        k: the most edges from a document.
+        fan: the most edges that are followed from a node. In a step, a document follows about eight times
+            as many in all, from its rarest nodes first. So a hub costs as its documents do, not as their square.
+        name: the new edges' name.
+    """
+
+    path: Sequence[str] | Sequence[EdgeType] = ("doc", "word", "doc")
+    k: int = 20
+    fan: int = 128
+    name: str | None = None
+
+    bounds: ClassVar = {"k": (1, inf), "fan": (1, inf)}
+
+    @property
+    def edge(self) -> EdgeType:
+        """The edge type that is written."""
+        hops = self._hops()
+        passed = [hop[1] if hop[0] == hop[2] else hop[2] for hop in hops if hop[2] != "doc" or hop[0] == "doc"]
+        return "doc", self.name or "_".join(["via", *passed]), "doc"
+
+    @property
+    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """The path's edge types."""
+        return tuple(dict.fromkeys(backwards(hop) if hop[1].startswith("rev_") else hop for hop in self._hops()))
+
+    @property
+    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """The new edge type."""
+        return (self.edge,)
+
+    def learn(self, graph: HetGraph) -> None:
+        first, *rest = (_edges(graph, hop).normalised() for hop in self._hops())
+        fan = max(self.fan, self.k + 1)
+        self.names_, self.size_ = graph.names(self._hops()[0][2]), graph.num_docs
+        self.hops_ = [_best(hop, torch.arange(hop.shape[0], device=graph.device), fan) for hop in rest]
+        own = torch.arange(graph.num_docs, device=graph.device)
+        graph.add_edges(self.edge, *self._walk(first, graph["doc"].key, own))
+
+    def attach(self, graph: HetGraph) -> None:
+        hop, docs = self._hops()[0], graph["doc"]
+        if to_fitted(hop) in graph.edge_types:
+            first = graph.matrix(to_fitted(hop))
+        elif hop[2] != "doc" or hop == LINKS:  # new documents' links all lead outside
+            first = graph.matrix(LINKS_OUTSIDE if hop == LINKS else hop, self.names_)
+        else:  # nothing leads to a new document
+            first = Sparse(docs.key[:0], docs.key[:0], None, (graph.num_docs, self.size_))
+        graph["fitted"].num_nodes = self.size_
+        own = docs.get("earlier", torch.full_like(docs.key, -1))
+        graph.add_edges(to_fitted(self.edge), *self._walk(first.normalised(), docs.key, own))
+
+    def _walk(self, walks: Sparse, keys: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
+        """`own` is the fitted row that each document is, or -1. No walk ends there."""
+        fan = max(self.fan, self.k + 1)
+        for number, hop in enumerate(self.hops_, start=1):
+            walks = _advance(
+                _heaviest(walks, hop, WIDTH * fan), hop, keys, self.k + 1 if number == len(self.hops_) else fan
+            )
+        walks = _best(walks.where((walks.col != own[walks.row]) & (walks.weight > 0)), keys, self.k)
+        top = walks.weight.new_zeros(len(keys)).scatter_reduce_(0, walks.row, walks.weight, "amax")
+        return torch.stack([walks.row, walks.col]), walks.weight / top[walks.row]
+
+    def _hops(self) -> list[EdgeType]:
+        path = list(self.path)
+        hops = [_between(a, b) for a, b in pairwise(map(str, path))] if all(isinstance(s, str) for s in path) else path
+        edges = [(hop[0], hop[1], hop[2]) for hop in hops if not isinstance(hop, str) and len(hop) == 3]
+        joined = len(edges) == len(hops) and all(before[2] == after[0] for before, after in pairwise(edges))
+        if not (edges and joined and edges[0][0] == edges[-1][2] == "doc"):
+            raise InputError(
+                f"The metapath {self.path!r} doesn't lead from 'doc' to 'doc'. Write it as ('doc', 'author', 'doc'); "
+                "PyG's AddMetaPaths joins other node types."
+            )
+        return edges
+
+
+def _between(source: str, target: str) -> EdgeType:
+    if (source, target) in USUAL:
+        return USUAL[source, target]
+    if (target, source) in USUAL or target == "doc":
+        return backwards(_between(target, source))
+    return source, "has", target
+
+
+def _edges(graph: HetGraph, hop: EdgeType) -> Sparse:
+    return graph.matrix(backwards(hop)).T if hop[1].startswith("rev_") else graph.matrix(hop)
+
+
+def _heaviest(walks: Sparse, hop: Sparse, budget: int) -> Sparse:
+    """For each row, the nodes that pass most to each of their targets, until these number `budget`."""
+    order = (walks.weight / hop.lengths[walks.col].clamp_min(1)).argsort(descending=True, stable=True)
+    order = order[walks.row[order].argsort(stable=True)]
+    lengths = hop.lengths[walks.col[order]]
+    before = lengths.cumsum(0) - lengths
+    return walks.entries(order[before - before[(walks.lengths.cumsum(0) - walks.lengths)[walks.row]] < budget])
+
+
+def _advance(walks: Sparse, hop: Sparse, keys: Tensor, most: int) -> Sparse:
+    """The product of the two with the `most` largest entries of each row, a block of rows at a time."""
+    work = torch.zeros_like(keys).index_add_(0, walks.row, hop.lengths[walks.col])
+    sizes = (work.cumsum(0) // BLOCK).unique_consecutive(return_counts=True)[1]
+    parts, width = [], max(hop.shape[1], 1)
+    for rows in torch.arange(len(keys), device=keys.device).split(sizes.tolist()):
+        block = walks.rows(rows)
+        step = hop.rows(block.col)
+        cells, group = (block.row[step.row] * width + step.col).unique(return_inverse=True)
+        mass = (block.weight[step.row] * step.weight).double()  # so that the order of the sum breaks no tie
+        mass = mass.new_zeros(len(cells)).index_add_(0, group, mass)
+        best = _best(Sparse(cells // width, cells % width, mass, (len(rows), width)), keys[rows], most)
+        parts.append((rows[best.row], best.col, best.weight))
+    row, col, weight = map(torch.cat, zip(*parts, strict=True))
+    return Sparse(row, col, weight, (len(keys), hop.shape[1]))
+
+
+def _best(matrix: Sparse, keys: Tensor, most: int) -> Sparse:
+    """The largest entries of each row; among equal ones, a choice that follows from the row's key."""
+    mixed = (keys[matrix.row] % PRIME * 48_271 + matrix.col * 1_103_515_245 + 12_345) % PRIME
+    # Floats from 0 up are ordered as their bits are.
+    score = matrix.weight.contiguous().view(torch.int32).long() << 31 | mixed * mixed % PRIME
+    return matrix.where(ranks_within(matrix.row, score) < most)

@@ -1,0 +1,152 @@
+"""ConWea's contextualised corpus, in which each sense of a word is a word of its own."""
+
+from dataclasses import replace
+from math import inf
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import KEYWORD, SENSE_OF
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.base import Key
+from hetnet.ops.embed.contexts import indexed
+from hetnet.ops.link.words import LinkWords
+from hetnet.ops.maths import present, ranks_within
+from hetnet.ops.utils.language_model import UsesModel
+from hetnet.text.encoders.contextual import ContextEncoder
+from hetnet.text.encoders.transformer import ModelName
+from hetnet.text.passages import Passages
+from hetnet.text.words import Tokens, stop_words
+
+LEAST_MEMBERS = 3  # sampled occurrences of a sense; fewer are outliers
+ROUNDS = 10  # of k-means
+BLOCK = 1024  # words that are clustered together
+
+
+class SplitSenses(UsesModel[ContextEncoder], LinkWords):
+    """`LinkWords` without stop words, and with `bank$0` and `bank$1` for a word that has several senses.
+
+    A word's occurrences are clustered into 2, 3, ... senses for as long as no two centres are as
+    alike as a keyword's occurrences usually are. Only a sample of each word's occurrences is held,
+    so neither memory nor time grows with them. Writes `word sense_of word_form`, and gives a class
+    all senses of its keywords.
+
+    Args:
+        senses: the most that a word can have; 1 loads no model.
+        words: how many of the most frequent are looked at, beside the keywords.
+        sample: occurrences of each.
+
+    Attributes:
+        threshold_: that likeness, as a cosine.
+    """
+
+    encoder: ModelName = "auto"
+    senses: int = 4
+    words: int = 8000
+    sample: int = 48
+
+    opens = ContextEncoder
+    bounds: ClassVar = {"length": (1, inf), "senses": (1, inf), "sample": (2, inf)}
+    reads = (KEYWORD, ("word", "count"))
+
+    @property
+    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """What `LinkWords` writes, and the senses."""
+        return *super().writes, KEYWORD, SENSE_OF
+
+    def check(self, graph: HetGraph) -> None:
+        if self.senses > 1:
+            super().check(graph)
+
+    def seconds(self, graph: HetGraph) -> float:
+        return super().seconds(graph) if self.senses > 1 else 0.0
+
+    def learn(self, graph: HetGraph) -> None:
+        keywords, words, passages = graph.matrix(KEYWORD), graph.names("word"), self.passages(graph)
+        self.keywords_ = words[keywords.col.unique().cpu().numpy()]
+        self.ambiguous_, self.centres_ = words[:0], torch.zeros(0, self.senses, 0, device=graph.device)
+        if self.senses > 1:
+            frequent = words[(graph["word"].count >= 2 * LEAST_MEMBERS).cpu().numpy() & ~stop_words(words.to_numpy())]
+            self._find_senses(graph, passages, self.keywords_.union(frequent[: self.words], sort=False))
+        self.link(graph, self._tokens(graph, passages), self.keywords_)
+        forms = graph.names("word").str.partition("$").get_level_values(0)
+        split = self.ambiguous_.get_indexer(forms)
+        graph.add_nodes("word_form", self.ambiguous_.to_numpy())
+        graph.add_edges(SENSE_OF, np.stack([np.flatnonzero(split >= 0), split[split >= 0]]))
+        form = torch.as_tensor(words.get_indexer(forms), device=graph.device)
+        senses = Sparse(form[form >= 0], (form >= 0).nonzero()[:, 0], None, (len(words), len(forms))).rows(keywords.col)
+        graph.add_edges(KEYWORD, torch.stack([keywords.row[senses.row], senses.col]), keywords.weight[senses.row])
+
+    def attach(self, graph: HetGraph) -> None:
+        self._write(graph, self._tokens(graph, self.passages(graph)))
+
+    def _find_senses(self, graph: HetGraph, passages: Passages, words: pd.Index) -> None:
+        model = self.model(graph)
+        text, word = indexed(passages, words, graph.device)
+        # By the documents' hashes, and one occurrence from each before a second from any.
+        repeat = ranks_within(text * (len(words) + 1) + word, torch.zeros_like(word))
+        slot = ranks_within(word, graph["doc"].key[text].remainder(1 << 32) - (repeat << 32))
+        held = torch.zeros(len(words), self.sample, model.width, dtype=torch.float16, device=graph.device)
+        for part, vectors in model.stream(passages):
+            kept = (word[part] >= 0) & (slot[part] < self.sample)
+            held[word[part][kept], slot[part][kept]] = F.normalize(vectors[kept], dim=1).half()
+        medians = torch.cat([_median_cosine(part.float()) for part in held[: len(self.keywords_)].split(BLOCK)])
+        self.threshold_ = float(medians.nanmedian().nan_to_num(0))
+        centres = torch.cat([_senses(part.float(), self.senses, self.threshold_) for part in held.split(BLOCK)])
+        several = present(centres[:, 1])
+        self.ambiguous_, self.centres_ = words[several.cpu().numpy()], centres[several]
+
+    def _tokens(self, graph: HetGraph, passages: Passages) -> Tokens:
+        tokens, (text, word) = passages.tokens, indexed(passages, self.ambiguous_, graph.device)
+        rows = text[word >= 0].unique()  # the other documents needn't go through the model
+        needed = torch.isin(text, rows).nonzero()[:, 0]
+        renamed = torch.tensor(tokens.word, device=graph.device)
+        for part, vectors in self.model(graph).stream(passages.take(rows.cpu().numpy())) if len(rows) else ():
+            here = word[needed[part]] >= 0
+            token = needed[part][here]
+            centres = self.centres_[word[token]]
+            sense = (centres @ vectors[here, :, None])[:, :, 0].where(centres.any(2), -inf).argmax(1)
+            renamed[token] = len(tokens.vocabulary) + word[token] * self.senses + sense
+        senses = [f"{form}${number}" for form in self.ambiguous_ for number in range(self.senses)]
+        vocabulary = np.concatenate([tokens.vocabulary, np.array(senses, object)])
+        dropped = stop_words(tokens.vocabulary) & ~pd.Index(tokens.vocabulary, dtype=object).isin(self.keywords_)
+        return replace(tokens, vocabulary=vocabulary, word=renamed.cpu().numpy()).where(~dropped[tokens.word])
+
+
+def _median_cosine(vectors: Tensor) -> Tensor:
+    """For each word of [words, occurrences, dim], among its pairs of occurrences; NaN if it has none."""
+    real = vectors.any(2)
+    return (
+        (vectors @ vectors.mT).where((real[:, :, None] & real[:, None]).tril(-1), torch.nan).flatten(1).nanmedian(1)[0]
+    )
+
+
+def _senses(vectors: Tensor, most: int, threshold: float) -> Tensor:
+    """The unit centres of each word's senses, shaped [words, most, dim] and padded with zeros.
+
+    Spherical k-means for all words at once. A centre is held as weights of the occurrences, so each
+    round only needs their cosines; each K starts from the centres of the K before.
+    """
+    gram, real = vectors @ vectors.mT, vectors.any(2)
+
+    def unit(members: Tensor) -> Tensor:
+        return members / ((members @ gram) * members).sum(2, keepdim=True).clamp_min(1e-12).sqrt()
+
+    centres = unit(real[:, None].float())
+    result, growing = F.pad(centres, (0, 0, 0, most - 1)), real.any(1)
+    for count in range(2, most + 1):
+        fit = (centres @ gram).amax(1)
+        gain = ((gram - fit[:, None]).clamp_min(0) * real[:, None]).sum(2)  # of a new centre at each occurrence
+        centres = torch.cat([centres, F.one_hot(gain.where(real, -1).argmax(1), real.shape[1])[:, None]], 1)
+        for _ in range(ROUNDS):
+            members = (F.one_hot((centres @ gram).argmax(1), count) * real[:, :, None]).mT.float()
+            centres = unit(members)
+        likeness = (centres @ gram @ centres.mT - 2 * torch.eye(count, device=gram.device)).amax((1, 2))
+        growing &= (likeness < threshold) & (members.sum(2).amin(1) >= LEAST_MEMBERS)
+        result[growing, :count] = centres[growing]
+    return result @ vectors

@@ -1,0 +1,164 @@
+"""Documents as sequences over a pruned vocabulary, and which words stand near each other."""
+
+import logging
+from collections.abc import Sequence
+from math import inf
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from hetnet.errors import InputError
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, NEAR
+from hetnet.ops.base import Key, Operator
+from hetnet.text.passages import Passages
+from hetnet.text.words import Tokens, tokenise
+
+logger = logging.getLogger("hetnet")
+
+TINY = 2_000  # a corpus with fewer tokens keeps all its words
+TOKENS_PER_COUNT = 50_000  # a corpus needs this many for each step that `min_count` is above 2
+BLOCK = 1 << 22  # tokens whose neighbours are counted together
+
+
+class LinkWords(Operator):
+    """Cut the documents to `length` words, drop rare words, and rebuild the word nodes from the rest.
+
+    Writes `doc.tokens`, word indices shaped [docs, length] and padded with -1, and `doc.stops`,
+    true where a sentence ends. With a `window`, also `word near word`, weighted by counts.
+
+    Args:
+        length: how many of a document's words are read.
+        min_count: how often a word must occur; less in a tiny corpus, and once for a class's own words.
+        window: how many places apart two words may be; 0 writes no such edges.
+        contexts: a word gets those edges only if its neighbours are too many for fewer distinct contexts. Vectors that
+            were learned from one or two contexts would give away the order of the words in them.
+        subsample: skip-gram's threshold, above which a frequent word's edges are turned down; 0 for none.
+        balance: weigh `doc contains word` by TF-IDF, to a sum of 1 for each document, and
+            `word near word` to the same total. Other edges' weights then mean the same in any corpus.
+    """
+
+    length: int = 200
+    min_count: int = 5
+    window: int = 5
+    contexts: int = 3
+    subsample: float = 1e-3
+    balance: bool = False
+
+    bounds: ClassVar = {"length": (1, inf)}
+
+    @property
+    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """The sequences and the word edges."""
+        near = [NEAR] if self.window else []
+        return (("doc", "tokens"), ("doc", "stops"), ("word", "count"), CONTAINS, DESCRIBED_BY, *near)
+
+    def learn(self, graph: HetGraph) -> None:
+        self.link(graph, self._read(graph))
+
+    def link(self, graph: HetGraph, tokens: Tokens, spared: Sequence[str] = ()) -> None:
+        """Learn from these tokens. Words that are `spared` stay however rare they are."""
+        if not len(tokens.word):
+            raise InputError("The documents have no words. Check the text column, or use Auto with your own vectors.")
+        named = tokenise([label.words for label in graph.taxonomy.labels])
+        count = np.bincount(tokens.word, minlength=len(tokens.vocabulary))
+        least = min(self.min_count, 2 + len(tokens.word) // TOKENS_PER_COUNT if len(tokens.word) > TINY else 1)
+        wanted = pd.Index(tokens.vocabulary).isin([*named.vocabulary, *spared])
+        kept = np.flatnonzero((count >= least) | (wanted & (count > 0)))
+        kept = kept[np.argsort(-count[kept], kind="stable")]
+        self.words_ = pd.Index(tokens.vocabulary[kept], dtype=object)
+        frequency = np.bincount(tokens.counts()[0][1], minlength=len(count))[kept]
+        self.idf_ = torch.as_tensor(np.log((graph.num_docs + 1) / frequency), dtype=torch.float32, device=graph.device)
+        text, word = self._write(graph, tokens)
+        graph["word"].count = torch.as_tensor(count[kept], dtype=torch.float32, device=graph.device)
+        graph.add_edges(DESCRIBED_BY, *named.within(self.words_).counts())
+        if self.window:
+            index, weight = _count_near(text, word, len(kept), self.window)
+            varied = index[0].bincount(minlength=len(kept)) > 2 * self.window * (self.contexts - 1)
+            among_varied = varied[index].all(0)
+            index, weight = index[:, among_varied], weight[among_varied]
+            if self.subsample:
+                ratio = self.subsample * graph["word"].count.sum() / graph["word"].count
+                weight = weight * (ratio.sqrt() + ratio).clamp_max(1)[index].prod(0)
+            graph.add_edges(NEAR, index, weight * (graph.num_docs / weight.sum() if self.balance else 1))
+
+    def attach(self, graph: HetGraph) -> None:
+        self._write(graph, self._read(graph))
+
+    def _read(self, graph: HetGraph) -> Tokens:
+        tokens = tokenise(graph["doc"].text)
+        position = tokens.positions()
+        _note_cut(graph, int((position == self.length).sum()), self.length)
+        return tokens.where(position < self.length)
+
+    def _write(self, graph: HetGraph, tokens: Tokens) -> tuple[Tensor, Tensor]:
+        tokens = tokens.within(self.words_)
+        text, word, position, sentence = (
+            torch.as_tensor(values, device=graph.device)
+            for values in (tokens.text, tokens.word, tokens.positions(), tokens.sentence)
+        )
+        shape = graph.num_docs, int(position.max()) + 1 if len(position) else 1
+        docs = graph["doc"]
+        docs.tokens = torch.full(shape, -1, dtype=torch.int32, device=graph.device).index_put_(
+            (text, position), word.int()
+        )
+        docs.stops = torch.zeros_like(docs.tokens, dtype=torch.bool).index_put_(
+            (text, position), sentence != sentence.roll(-1)
+        )
+        for edge in [edge for edge in graph.edge_types if "word" in (edge[0], edge[2])]:
+            del graph[edge]
+        del graph["word"]
+        graph.add_nodes("word", self.words_.to_numpy())
+        graph.add_edges(CONTAINS, *tokens.counts())
+        if self.balance:
+            counts = graph.matrix(CONTAINS)
+            graph[CONTAINS].edge_weight = (
+                counts.weighted((1 + counts.weight.log()) * self.idf_[counts.col]).normalised().weight
+            )
+        return text, word
+
+
+def read_passages(graph: HetGraph, length: int) -> Passages:
+    """The documents' first words, for a model that reads text."""
+    passages = Passages.of(graph["doc"].text, length)
+    _note_cut(graph, passages.cut, length)
+    return passages
+
+
+def _note_cut(graph: HetGraph, cut: int, length: int) -> None:
+    """Warn, unless the step before cut at the same length."""
+    if cut and graph["doc"].get("cut_at") != length:
+        logger.warning("%s of %s documents were cut at %d words.", f"{cut:,}", f"{graph.num_docs:,}", length)
+        graph["doc"].cut_at = length
+
+
+def _count_near(text: Tensor, word: Tensor, size: int, window: int) -> tuple[Tensor, Tensor]:
+    """Count block by block, so that memory follows the distinct pairs and not the occurrences."""
+    pairs, counts = word.new_zeros(0), word.new_zeros(0)
+    for start in range(0, len(word), BLOCK):
+        found = []
+        for gap in range(1, window + 1):
+            left = torch.arange(start, max(start, min(start + BLOCK, len(word) - gap)), device=word.device)
+            left = left[text[left] == text[left + gap]]
+            one, other = word[left], word[left + gap]
+            found.append(torch.minimum(one, other) * size + torch.maximum(one, other))
+        new, new_counts = distinct(torch.cat(found))
+        if start:
+            pairs, inverse = torch.cat([pairs, new]).unique(return_inverse=True)
+            counts = torch.zeros_like(pairs).index_add_(0, inverse, torch.cat([counts, new_counts]))
+        else:
+            pairs, counts = new, new_counts
+    low, high = pairs // size, pairs % size
+    apart = low != high
+    index = torch.cat([torch.stack([low, high]), torch.stack([high, low])[:, apart]], 1)
+    return index, torch.cat([counts * (2 - apart.long()), counts[apart]]).float()
+
+
+def distinct(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Sorted distinct values and their counts. On a CPU, NumPy's vectorised sort is several times torch's."""
+    if values.is_cuda:
+        return values.unique(return_counts=True)
+    return torch.from_numpy(np.sort(values.numpy())).unique_consecutive(return_counts=True)

@@ -1,0 +1,101 @@
+"""A few likely leaves for each document, so that nothing later is shaped [docs, leaves]."""
+
+import logging
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LABELLED
+from hetnet.graph.sparse import Sparse, chosen_products
+from hetnet.ops.base import Operator
+from hetnet.ops.maths import allowed_leaves, leaf_vectors, present, ranks_within, top_catch_alls, with_examples
+from hetnet.ops.score.names import MatchNames
+from hetnet.ops.utils.knn import Cells, nearest, shuffled
+from hetnet.ops.utils.score_layout import Candidates
+from hetnet.runtime import progress
+
+USUAL = 32  # candidates
+DENSE = 20_000_000  # pairs of a document and a leaf up to which all are scored; four words count as a document
+CHUNK = 65_536  # documents at a time
+PROBES = 32
+
+
+class PickCandidates(Operator):
+    """On a large input, write `doc.candidate`: each document's best leaves, as `MatchNames` scores them.
+
+    For this, a leaf's examples count with its name. An example's own leaves and a top-level catch-all
+    are always candidates. Auto's later steps score the candidates alone.
+
+    Args:
+        most: how many. By default 32, and only once documents times leaves passes 20 million.
+        exact: the most leaves among which the search is exact. Beyond, it goes top-down through `Cells` of them.
+    """
+
+    most: int | None = None
+    exact: int = 20_000
+
+    reads = (("doc", "x"), ("doc", "h"), ("label", "x"), CONTAINS, DESCRIBED_BY, LABELLED)
+    writes = (("doc", "candidate"),)
+
+    def learn(self, graph: HetGraph) -> None:
+        leaves, h = len(graph.leaves), graph["doc"].h
+        self.most_ = max(self.most or USUAL, 2 + int(top_catch_alls(graph).sum()))
+        self.match_: MatchNames | None = None
+        if leaves > self.most_ and (self.most or (graph.num_docs + graph["word"].num_nodes / 4) * leaves > DENSE):
+            logging.getLogger("hetnet").info("Scoring each document against its %d likeliest classes.", self.most_)
+            vectors = with_examples(graph, leaf_vectors(graph, MatchNames.ancestors, MatchNames.relatives))
+            self.match_ = MatchNames().aim(graph, F.normalize(vectors, dim=1), Candidates.stand_ins(h))
+            self.vectors_ = torch.cat([self.match_.vectors_, self.match_.bias_[:, None]], 1)
+            self.vectors_ -= self.vectors_.mean(0)
+            many = int(present(self.vectors_).sum()) > self.exact
+            self.cells_ = Cells(probes=PROBES).fit(self.vectors_, shuffled(leaves, graph.device)) if many else None
+            # A word in thousands of names leads only to those that it is most of.
+            named = self.match_.named_.T
+            self.leads_ = named.where(ranks_within(named.row, named.weight) < self._few)
+        self.attach(graph)
+
+    def attach(self, graph: HetGraph) -> None:
+        docs = graph["doc"]
+        if self.match_ is None:
+            docs.candidate = None
+            return
+        words, (rows, allowed) = self.match_.tfidf_(graph), allowed_leaves(graph)
+        own = Sparse(rows[allowed.row], allowed.col, None, (graph.num_docs, allowed.shape[1]))
+        catch_alls, parts = top_catch_alls(graph).nonzero().T, []
+        with progress("Picking candidates", graph.num_docs) as bar:
+            for part in torch.arange(graph.num_docs, device=graph.device).split(CHUNK):
+                h = F.pad(docs.h[part], (0, 1), value=1)
+                forced = torch.cat([self._own(h, own.rows(part)), catch_alls.expand(len(part), -1)], 1)
+                parts.append(graph.leaves[self._pick(self.match_, h, words.rows(part), forced)].int())
+                bar.update(len(part))
+        docs.candidate = torch.cat(parts)
+
+    @property
+    def _few(self) -> int:
+        return max(self.most_ // 4, 1)
+
+    def _own(self, h: Tensor, allowed: Sparse) -> Tensor:
+        """Each example's best few leaves among those that it allows, which an inner class makes many."""
+        pairs = zip(allowed.row.split(CHUNK), allowed.col.split(CHUNK), strict=True)
+        scores = torch.cat([chosen_products(h[row], self.vectors_, col[:, None])[:, 0] for row, col in pairs])
+        return _best(allowed.weighted(scores), self._few)
+
+    def _pick(self, match: MatchNames, h: Tensor, words: Sparse, forced: Tensor) -> Tensor:
+        near = (self.cells_.nearest if self.cells_ else nearest)(h, self.vectors_, self.most_)[1]
+        pool = torch.cat([forced, _best(words @ self.leads_, self._few), near], 1)
+        pool, order = pool.sort(dim=1, stable=True)  # of two that are the same, a forced one stays first
+        choices = Candidates(len(self.vectors_), pool.clamp_min(0))
+        score = choices.products(h, self.vectors_) + match.words * choices.through(words, match.named_.T)
+        score.masked_fill_(order < forced.shape[1], torch.inf)
+        score.masked_fill_(pool == F.pad(pool[:, :-1], (1, 0), value=-1), -torch.inf)
+        return choices.leaf.gather(1, score.topk(self.most_, dim=1).indices.sort(dim=1).values)
+
+
+def _best(scores: Sparse, most: int) -> Tensor:
+    """The columns of each row's highest entries, filled up with -1."""
+    rank = ranks_within(scores.row, scores.weight)
+    kept = rank < most
+    best = scores.col.new_full((scores.shape[0], int(rank[kept].max()) + 1 if len(rank) else 0), -1)
+    return best.index_put_((scores.row[kept], rank[kept]), scores.col[kept])

@@ -1,0 +1,112 @@
+"""Correct the first scores by the user's examples."""
+
+import math
+import re
+
+import torch
+from torch import Tensor
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import LABELLED
+from hetnet.ops.base import Operator
+from hetnet.ops.maths import (
+    allowed_leaves,
+    leaf_vectors,
+    mean_of_present,
+    present,
+    restricted,
+    ridge,
+    spread,
+    trust,
+)
+from hetnet.ops.self_train.example_correction import reliance
+from hetnet.ops.utils.score_layout import Choices, choices_of, example_choices
+
+SHARPNESS = 2.4  # from scores of unit spread to the probabilities that the examples correct
+SALIENT, SALIENCE_STEP = 1.45, 0.15  # at which names are as likely to mean something as not, and a step in log-odds
+
+
+class MatchExamples(Operator):
+    """Correct `doc.logit` by a ridge regression from `doc.h` to what it gets wrong on the examples.
+
+    Where the names already explain the examples, little changes. Names that don't, such as codes,
+    are turned down. But if the names plainly say something and nearly all the examples contradict them,
+    those are corrections: they were picked for being wrong, and say little about the rest. `doc.typical`,
+    a number from 0 to 1, tells later steps how far the examples pass for a fair sample.
+
+    Args:
+        strength: the correction's weight at five examples a class; it grows with their number, and as the names fail.
+        penalty: the ridge penalty.
+    """
+
+    strength: float = 0.2
+    penalty: float = 2.0
+
+    reads = (("doc", "h"), ("doc", "logit"), ("label", "x"), LABELLED)
+    writes = (("doc", "logit"), ("doc", "typical"))
+
+    def learn(self, graph: HetGraph) -> None:
+        docs, choices = graph["doc"], choices_of(graph)
+        (rows, allowed), count, stand_ins = example_choices(graph, choices), choices.count, choices.stand_ins(docs.h)
+        known = present(docs.h[rows])
+        rows, allowed = rows[known], allowed[known]
+        self.trust_ = torch.ones(count, device=graph.device)
+        self.weights_, self.bias_ = docs.h.new_zeros(docs.h.shape[1], count), docs.h.new_zeros(count)
+        typical = 1.0
+        if len(rows):
+            logit, h, theirs = docs.logit[rows], docs.h[rows], choices.rows(rows)
+            covered = allowed_leaves(graph)[1].rows(known.nonzero()[:, 0]).T.lengths > 0
+            target = restricted(logit, allowed)
+            coded = _coded(graph)
+            belief = 0.0 if coded else _belief(graph, stand_ins, (target * logit).sum(1))
+            trusted = trust(theirs.contrasts(logit), target, coded).clamp_min(belief)
+            self.trust_ = self.trust_.where(~covered, trusted)
+            typical = 1 - belief * (1 - _typicality(logit, allowed, count) ** 2)
+            error = target - (SHARPNESS * theirs.each(self.trust_) * logit).softmax(1)
+            # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
+            centre = h.mean(0) * covered.float().mean()
+            correction, alone = (ridge(h - centre, theirs.table(wanted), self.penalty) for wanted in (error, target))
+            strength = self.strength * reliance(len(rows)) * (len(rows) / (5 * count)) ** 0.3
+            strength = typical * strength + float(1 - self.trust_.min())
+            self.weights_ = strength * correction / spread(stand_ins @ alone).clamp_min(1e-3)
+            self.bias_ = -centre @ self.weights_
+        logit, rest = self._raw(graph, choices), self.trust_.square().mean() * docs.logit.any()
+        self.spread_ = choices.spread(logit, stand_ins, self.weights_.T, self.bias_, rest)
+        docs.logit, docs.typical = choices.contrasts(logit) / self.spread_, docs.h.new_tensor([typical])
+
+    def attach(self, graph: HetGraph) -> None:
+        choices = choices_of(graph)
+        graph["doc"].logit = choices.contrasts(self._raw(graph, choices)) / self.spread_
+
+    def _raw(self, graph: HetGraph, choices: Choices) -> Tensor:
+        docs = graph["doc"]
+        learned = choices.products(docs.h, self.weights_.T) + choices.each(self.bias_)
+        return learned.addcmul_(choices.each(self.trust_), docs.logit)
+
+
+def _coded(graph: HetGraph) -> bool:
+    """Whether only a number or a letter tells the leaves apart, as in `0` and `1` or `class A` and `class B`."""
+    labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
+    described = (f"{label.words} {label.description or ''}" for label in labels if not label.catch_all)
+    return len({re.sub(r"\d|\b[A-Za-z]\b|\W", "", text) for text in described}) == 1
+
+
+def _belief(graph: HetGraph, h: Tensor, given: Tensor) -> float:
+    """The probability that the names mean something, from the corpus and from their scores for the examples' classes.
+
+    Documents vary more along the differences of telling names than along any direction. Arbitrary names give the
+    examples' classes a mean score near 0; telling ones give any, and a negative one to corrections.
+    """
+    vectors = leaf_vectors(graph, 0)
+    apart = vectors[present(vectors)] - mean_of_present(vectors)
+    if not apart.any():
+        return 0.0
+    salience = ((h @ apart.T).square().mean() / apart.square().sum(1).mean() / h.square().mean()).sqrt()
+    evidence = given.sum().square() / (2 * len(given)) - math.log1p(len(given) ** 0.5)
+    return float(((salience - SALIENT) / SALIENCE_STEP + evidence).sigmoid())
+
+
+def _typicality(logit: Tensor, allowed: Tensor, leaves: int) -> float:
+    """The odds that an example has its best-scored leaf, over the least that a fair sample would have; at most 1."""
+    right, least = int(allowed.gather(1, logit.argmax(1, keepdim=True)).sum()), 0.25 + 0.5 / leaves
+    return min(1.0, (right + 0.5) / (len(logit) - right + 0.5) * (1 - least) / least)

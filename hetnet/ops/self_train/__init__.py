@@ -1,0 +1,1 @@
+"""The operator `SelfTrain` and its parts."""

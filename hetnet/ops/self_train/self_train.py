@@ -1,0 +1,224 @@
+"""Refit cheap classifiers on their own labels, and let the graph's edges vote."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import LABELLED, SIMILAR
+from hetnet.ops.base import Key, Operator
+from hetnet.ops.maths import allowed_leaves, present, restricted, spread
+from hetnet.ops.self_train.example_correction import Correction, SparseCorrection, reliance
+from hetnet.ops.self_train.voters import Discriminant, Voter
+from hetnet.ops.self_train.word_centroids import WordCentroids
+from hetnet.ops.utils.aggregation import Relation, blend, relations
+from hetnet.ops.utils.score_layout import EVERY, Candidates, Choices, choices_of, example_choices
+from hetnet.runtime import progress, release_memory
+
+Gathered = tuple[Tensor, Tensor]  # the others' mean, and how much stands behind it
+
+FIRST_SHARPNESS = 3.2  # from first scores of unit spread to the first soft labels
+FIRST_SMOOTHING = 0.25
+SMOOTHED = 0.8  # about the spread of the first scores after that, where candidates don't tell it
+GAIN = 0.22  # scores grow with this power of the number of classes' logarithm
+FEW = 3.7  # documents a class at which the voters count half
+# With very few, sizes and votes are mostly chance. Below so many a class these fade quickly:
+SCARCE, SCARCER, SCARCEST = 6, 4, 1.5  # `skew` and the metadata's votes; the voters; `priors`
+EARLY = 0.43  # how much the voters count in the first round, if in the last it is 1
+NULL = 0.27  # of a name's mean score among the other classes' documents, which is taken off
+UNEVEN, SWITCH = 0.07, 1.7  # the divergence from equal sizes at which `skew` counts half, and how sharply
+FLOOR, MOST_FLOOR = 0.01, 0.2  # added to each class's share, so that none dies out; and at most to all
+EXAMPLE_SHARE = 0.006  # of an average class's documents, by which an example outweighs two documents
+EXAMPLE_PRIOR = 0.4  # of the priors that examples are judged with, since they are seldom drawn at random
+
+
+class SelfTrain(Operator):
+    """Turn `doc.logit` into `doc.score`, the probability of each leaf.
+
+    Each round refits the voters on the current probabilities and adds their scores to the first
+    ones, which keeps the classes from drifting. Then the classes' sizes count, similar documents
+    vote, and so do the other documents of each metadata value and link, with a weight that follows
+    how well their votes agree with the text. Last, the examples correct what is still wrong.
+
+    Args:
+        voters: by default `Discriminant` and `WordCentroids`.
+        rounds: how often they are refitted.
+        anchor: the weight of the first scores.
+        smoothing: the share of a document's scores that is replaced by its neighbours'.
+        neighbours: the weight of the similar documents' votes.
+        metadata: the weight of a relation's votes if they agree fully.
+        neighbour_doubt, metadata_doubt: votes for the classes' usual shares that every document starts with.
+        priors: the power of a class's estimated share while the classes are of about equal size.
+        skew: what is added to that power once they clearly aren't. Small differences in size are
+            mostly the names' fault and would feed on themselves; large ones are real.
+        softness: how sharp the result is beside the labels that were trained on.
+        catch_all: whether a catch-all takes part that has no description or example. See `Reject`.
+
+    Attributes:
+        usefulness_: for each edge type, by name, that agreement: from 0 (chance) to 1.
+        changed_: for each round, the share of documents whose label changed.
+    """
+
+    voters: Sequence[Voter] = (Discriminant(), WordCentroids())
+    rounds: int = 8
+    anchor: float = 1.55
+    smoothing: float = 0.0
+    neighbours: float = 0.21
+    metadata: float = 1.3
+    neighbour_doubt: float = 0.21
+    metadata_doubt: float = 0.37
+    priors: float = 0.45
+    skew: float = 1.75
+    softness: float = 0.35
+    catch_all: bool = True
+
+    bounds: ClassVar = dict.fromkeys(("neighbour_doubt", "metadata_doubt", "softness"), (0.01, math.inf))
+    writes = (("doc", "score"),)
+
+    @property
+    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
+        """The first scores, the neighbours, the examples, and what the voters read."""
+        return (("doc", "h"), ("doc", "logit"), SIMILAR, LABELLED, *(key for v in self.voters for key in v.reads))
+
+    def learn(self, graph: HetGraph) -> None:
+        first, h, choices = graph["doc"].logit, graph["doc"].h, choices_of(graph)
+        size, classes, every = len(first), choices.count, not isinstance(choices, Candidates)
+        rows, allowed = example_choices(graph, choices)
+        weight = present(h).float()[:, None]
+        informed = weight[:, 0].bool().index_fill(0, rows, True)
+        weight[rows] *= 1 + reliance(len(rows)) * (1 + EXAMPLE_SHARE * size / classes)
+        self.closed_ = self._closed(graph)
+
+        def probabilities(logit: Tensor) -> Tensor:
+            logit = self._opened(logit, choices)
+            return logit.softmax(1).mul_(informed[:, None]).index_copy_(0, rows, restricted(logit[rows], allowed))
+
+        self.voters_ = [voter.clone() for voter in self.voters if self.rounds]  # else one pass for the edges' votes
+        refits = [voter.start(graph) for voter in self.voters_]
+        self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
+        linear = Correction.linear * float(graph["doc"].get("typical", 1))
+        plenty, enough, some = (_faded(size / classes, few) for few in (SCARCE, SCARCER, SCARCEST))
+        covered = float((allowed_leaves(graph)[1].T.lengths > 0)[~self.closed_].float().mean())
+        covered **= 1 - _faded(size / classes, 2 * SCARCE)  # enough documents keep the other classes up
+        correction = (Correction if every else SparseCorrection)(linear=linear, covered=covered)
+        self.correction_ = correction.start(h, rows, allowed, choices) if len(rows) else None
+        self.gain_ = math.log10(classes) ** GAIN
+        self.changed_: list[float] = []
+        self.usefulness_: dict[str, float] = {}
+        logit = blend(first, *self.similar_.among_fitted(choices.scores_table(first), choices), FIRST_SMOOTHING)
+        logit *= FIRST_SHARPNESS / (spread(logit) if every else SMOOTHED)
+        with progress("Self-training", self.rounds, "round") as bar:
+            for growth in torch.linspace(1, EARLY, self.rounds or 1).flip(0).tolist():
+                before, votes = logit.argmax(1), choices.pruned(probabilities(logit))
+                self.votes_, sizes = choices.table(votes), choices.totals(votes)
+                self.shares_ = (sizes + 1) / (sizes.sum() + classes)
+                # With a few documents a class, the voters would only learn those by heart.
+                trust = enough * growth * size / (size + FEW * classes)
+                logit, self.scales_ = self.anchor * first, []
+                for voter, refit in zip(self.voters_, refits, strict=True):
+                    score = refit(votes * weight)
+                    self.scales_.append(trust * voter.scale(score))
+                    logit.addcmul_(score, self.scales_[-1])
+                    del score  # each of these is large
+                logit = choices.contrasts(logit)
+                self.own_ = choices.scores_table(logit) if self.smoothing else None
+                if self.own_ is not None:
+                    logit = blend(logit, *self.similar_.among_fitted(self.own_, choices), self.smoothing)
+                null = -self.gain_ * self.anchor * NULL * _among_others(first, votes, informed, choices)
+                prior = some * self._prior(plenty)
+                self.offset_ = null + prior
+                belief = probabilities(self.gain_ * logit + choices.each(null)) if self.relations_ else votes
+                del votes
+
+                def gather(relation: Relation, belief: Tensor = belief) -> Gathered:
+                    mean, support = relation.among_fitted(self.votes_, choices)
+                    if relation is not self.similar_:
+                        useful = agreement(belief, mean, support * informed[:, None], choices, self.shares_)
+                        self.usefulness_[" ".join(relation.edge)] = plenty * useful
+                    return mean, support
+
+                release_memory(size)
+                logit = self._vote(logit, gather, choices)
+                if self.correction_:
+                    logit += self.correction_.refit(logit - (1 - EXAMPLE_PRIOR) * choices.each(prior))
+                del gather, belief
+                self.changed_.append(float((logit.argmax(1) != before).float().mean()))
+                bar.update()
+        if self.correction_:
+            self.correction_.finish()
+        graph["doc"].score = probabilities(self.softness * logit)
+
+    def attach(self, graph: HetGraph) -> None:
+        docs, choices = graph["doc"], choices_of(graph)
+        logit = self.anchor * docs.logit
+        for voter, scale in zip(self.voters_, self.scales_, strict=True):
+            logit += scale * voter.score(graph)
+        logit = choices.contrasts(logit)
+        if self.own_ is not None:
+            logit = blend(logit, *self.similar_.from_new(graph, self.own_, choices), self.smoothing)
+        logit = self._vote(logit, lambda relation: relation.from_new(graph, self.votes_, choices), choices)
+        if self.correction_:
+            logit += self.correction_(docs.h, choices)
+        docs.score = self._opened(self.softness * logit, choices).softmax(1) * present(docs.h)[:, None]
+
+    def _opened(self, logit: Tensor, choices: Choices) -> Tensor:
+        return logit.masked_fill(choices.each(self.closed_), -torch.inf) if self.closed_.any() else logit
+
+    def _closed(self, graph: HetGraph) -> Tensor:
+        """The leaves that take no part."""
+        labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
+        bare = [c.catch_all and not (self.catch_all or c.parents or c.keywords or c.description) for c in labels]
+        closed = torch.tensor(bare, device=graph.device) & (allowed_leaves(graph)[1].T.lengths == 0)
+        return closed & ~closed.all()
+
+    def _prior(self, plenty: float) -> Tensor:
+        shares = self.shares_[~self.closed_] / self.shares_[~self.closed_].sum()
+        divergence = 2 * (shares * (shares * len(shares)).log()).sum() / max(math.log10(len(shares)), 0.6)
+        uneven = plenty / (1 + (UNEVEN / divergence.clamp_min(1e-6)) ** SWITCH)
+        return (self.priors + self.skew * uneven) * (self.shares_ + min(FLOOR, MOST_FLOOR / len(shares))).log()
+
+    def _vote(self, text: Tensor, gather: Callable[[Relation], Gathered], choices: Choices) -> Tensor:
+        logit, shares = self.gain_ * text + choices.each(self.offset_), choices.each(self.shares_)
+        logit.add_(log_odds(*gather(self.similar_), shares, self.neighbour_doubt), alpha=self.neighbours)
+        for relation in self.relations_:
+            odds = log_odds(*gather(relation), shares, self.metadata_doubt)
+            logit.add_(odds, alpha=self.metadata * self.usefulness_[" ".join(relation.edge)])
+            del odds
+        return logit
+
+
+def log_odds(mean: Tensor, support: Tensor, shares: Tensor, doubt: float) -> Tensor:
+    """How much likelier than their usual shares some documents' votes make the leaves, in logarithms."""
+    return mean.clamp_min(0).mul_(support).div_(shares).add_(doubt).div_(support + doubt).log_()
+
+
+def agreement(
+    own: Tensor, others: Tensor, support: Tensor, choices: Choices = EVERY, shares: Tensor | None = None
+) -> float:
+    """The slope of the others' probabilities on a document's own, where there are any others.
+
+    Candidates don't tell the others' mean, so the leaves' `shares` stand for it.
+    """
+    weight = support / (support + 0.5)
+    weighted, total = weight * own, weight.sum().clamp_min(1e-9)
+    sums = choices.totals(weighted)
+    usual = shares if shares is not None and isinstance(choices, Candidates) else (weight * others).sum(0) / total
+    covariance = torch.einsum("dl,dl->d", weighted, others).sum() - sums @ usual
+    variance = weighted.mul_(own).sum() - sums @ sums / total
+    return float((covariance / (variance + 1)).clamp(0, 1))
+
+
+def _faded(documents: float, half: float) -> float:
+    """From 0 to 1 as a class's documents pass `half`."""
+    return 1 / (1 + (half / documents) ** 3)
+
+
+def _among_others(first: Tensor, votes: Tensor, informed: Tensor, choices: Choices) -> Tensor:
+    """Each leaf's mean first score among the other leaves' documents. Candidates alone don't tell it."""
+    if isinstance(choices, Candidates):
+        return first.new_zeros(choices.count)
+    others = informed[:, None].float() - votes
+    return (others * first).sum(0) / (others.sum(0) + 1)

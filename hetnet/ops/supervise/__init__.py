@@ -1,0 +1,1 @@
+"""Operators that turn names, keywords and examples into a training signal."""

@@ -1,0 +1,1 @@
+"""Operators that train a neural network."""

@@ -1,0 +1,111 @@
+"""TaxoClass's lessons for `FineTune`: a network that matches documents with classes, each on its own."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import CORE, LABELLED, PARENT_OF
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.nn.class_matcher import SHARPNESS, Matcher, matching_loss
+from hetnet.ops.nn.cnn_han import initialised
+from hetnet.ops.train.fine_tune import Lesson, Reading
+from hetnet.ops.train.lessons import Sharpening
+from hetnet.ops.utils.memory import check_room
+from hetnet.text.finetuning.trainer import Loss, Tuner
+from hetnet.text.passages import Integers, Passages
+
+
+class CoreClasses(Lesson):
+    """Binary cross-entropy on the documents that have `doc core label` edges.
+
+    Core classes and their ancestors are positive, their descendants are left out, and the rest are negative.
+    Of over 4,096 classes, a step sees its documents' positive classes, their siblings, and a sample of the rest.
+
+    Args:
+        gnn: let a class's parents and children shape its vector.
+    """
+
+    gnn: bool = True
+    head_rate: float = 0.004
+
+    reads = (CORE,)
+    multi_label = True
+
+    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
+        core, ancestry = graph.matrix(CORE), graph.ancestry()
+        labels = graph.taxonomy.labels
+        phrases = Passages.of([label.phrase for label in labels], reading.passages.length)
+        names = tuner.features(tuner.base.sequences(phrases.texts))
+        names = F.normalize(names - names.sum(0) / (len(names) + 1), dim=1)
+        names[[label.catch_all for label in labels]] = 0
+        generator = torch.Generator(graph.device).manual_seed(int(tuner.random.integers(2**32)))
+        matcher = initialised(lambda: Matcher(names.shape[1], len(names), self.gnn), generator)
+        prior = -float(np.log(len(names) / graph.taxonomy.depth)) / SHARPNESS
+        children = graph.matrix(PARENT_OF)
+        tuner.head = matcher.start(names, children.T, prior, generator)
+
+        def loss(logits: Tensor, rows: Tensor) -> Tensor:
+            return matching_loss(matcher, logits, *_targets(core.rows(rows), ancestry))
+
+        def plan(rows: Integers) -> Iterator[tuple[Integers, Loss]]:
+            for part in tuner.shuffled(rows, self.batch):
+                if matcher.samples:
+                    positive = ancestry.rows(core.rows(torch.as_tensor(part, device=graph.device)).col).col.unique()
+                    siblings = children.rows(children.T.rows(positive).col.unique()).col
+                    urgency = (children.T.lengths == 0).float().index_fill_(0, siblings, 1).index_fill_(0, positive, 2)
+                    matcher.draw(urgency + torch.rand(len(urgency), generator=generator, device=graph.device))
+                yield part, loss
+
+        rows = np.intersect1d(core.row.unique().cpu().numpy(), reading.rows)
+        self.train(tuner, reading.ids, plan(rows), len(rows))
+        matcher.sample = None
+
+
+class MultiLabelSharpening(Sharpening):
+    """Self-training for each class alone: the target is A/(A+E), with A = y^2/sum(y) and E = (1-y)^2/sum(1-y).
+
+    Args:
+        evenness: the power of the two sums. At 1, a rare class gains every document that it has any chance of.
+    """
+
+    interval: int = 25
+    head_rate: float = 0.0005
+    evenness: float = 1.0
+
+    bounds: ClassVar = {**Sharpening.bounds, "evenness": (0, 1)}
+    multi_label = True
+
+    def check(self, graph: HetGraph) -> None:
+        check_room(self, graph, others=4 * min(self.interval * self.batch, graph.num_docs))
+
+    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
+        self._head = tuner.head
+        super().teach(tuner, graph, reading)
+        if isinstance(head := vars(self).pop("_head"), Matcher):
+            head.sample = None
+
+    def focus(self, logits: Tensor, places: Tensor) -> None:
+        if isinstance(self._head, Matcher) and self._head.samples:
+            self._head.draw(logits[places].amax(0))
+
+    def loss(self, graph: HetGraph, rows: Tensor, logits: Tensor) -> Loss:
+        odds = F.logsigmoid(logits).logsumexp(0) - F.logsigmoid(-logits).logsumexp(0)
+        targets, given = (2 * logits).sub_(self.evenness * odds).sigmoid_(), graph.matrix(LABELLED).rows(rows)
+        held = given.lengths.nonzero()[:, 0]
+        positive, counted = _targets(given.rows(held), graph.ancestry())
+        targets[held] = positive.where(counted > 0, targets[held])
+        return lambda logits, own: matching_loss(self._head, logits, targets[own])
+
+
+def _targets(classes: Sparse, ancestry: Sparse) -> tuple[Tensor, Tensor]:
+    """Shaped as `classes`: 1 for those and their ancestors; and 1 for all but their descendants."""
+    positive, below = (torch.zeros(classes.shape, device=classes.row.device) for _ in range(2))
+    for table, matrix in ((positive, ancestry), (below, ancestry.T)):
+        related = matrix.rows(classes.col)
+        table[classes.row[related.row], related.col] = 1
+    return positive, positive.maximum(1 - below)

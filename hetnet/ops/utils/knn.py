@@ -1,0 +1,118 @@
+"""Nearest vectors by dot product: among all, or among those in the nearest few of many cells."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.component import Component
+from hetnet.ops.maths import evenly, present
+from hetnet.runtime import Budget, progress
+
+BLOCK = {"cpu": 1 << 22, "cuda": 1 << 28}  # products that are held at once
+CELL_BLOCK = {"cpu": 1 << 20, "cuda": 1 << 26}
+COMPILED_FROM = 10**8  # products from which loading a kernel pays
+FEW = 10_000  # vectors among which `nearest_others` is exact
+SAMPLE, STEPS = 40, 6  # vectors a cell that k-means sees, and its rounds
+
+
+def nearest(queries: Tensor, vectors: Tensor, k: int, own: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """The `k` highest products of each query, and their rows. `own` is a row that each must not find, or -1."""
+    best, best_row, own = _nothing_found(queries, k, own, -torch.inf)
+    members, rows = (torch.arange(len(x), device=x.device) for x in (vectors, queries))
+    compiled = queries.is_cpu and len(queries) * len(vectors) > COMPILED_FROM
+
+    def search(step: int) -> None:
+        best.fill_(-torch.inf)
+        block = queries.new_empty(min(step, len(queries)), len(vectors))  # fresh ones would fragment the heap
+        with progress("Finding neighbours", len(queries)) as bar:
+            for start in range(0, len(queries), step):
+                part = slice(start, start + step)
+                cosine = torch.mm(queries[part], vectors.T, out=block[: len(rows[part])])
+                if compiled:
+                    _merge(best, best_row, rows[part], cosine, members, own)
+                else:
+                    column = own[part, None]
+                    cosine.scatter_(1, column.clamp_min(0), cosine[:, :1].where(column < 0, -1))
+                    best[part], best_row[part] = cosine.topk(k, dim=1)
+                bar.update(len(cosine))
+
+    Budget(max(64, BLOCK[queries.device.type] // len(vectors))).run(search)
+    return best, best_row
+
+
+def _nothing_found(queries: Tensor, k: int, own: Tensor | None, least: float) -> tuple[Tensor, Tensor, Tensor]:
+    best = queries.new_full((len(queries), k), least)
+    best_row = torch.zeros_like(best, dtype=torch.long)
+    return best, best_row, best_row.new_full((len(best),), -1) if own is None else own
+
+
+def centres(vectors: Tensor, count: int, steps: int) -> Tensor:
+    """Spherical k-means, from the first vectors."""
+    found = vectors[:count]
+    for _ in range(steps):
+        members = Sparse(
+            torch.arange(len(vectors), device=vectors.device),
+            nearest(vectors, found, 1)[1][:, 0],
+            None,
+            (len(vectors), count),
+        )
+        found = F.normalize(members.T @ vectors, dim=1)
+    return found
+
+
+class Cells(Component):
+    """An inverted file: k-means cuts n vectors into 2√n cells, and a query looks in the `probes` nearest."""
+
+    probes: int = 16
+
+    def fit(self, vectors: Tensor, order: Tensor) -> "Cells":
+        """`order` is a shuffle of the rows, which the sample follows. Zero vectors are in no cell."""
+        rows = order[present(vectors)[order]]
+        count = min(2 * round(len(rows) ** 0.5), len(rows))
+        self.centres_ = centres(vectors[evenly(rows, SAMPLE * count)], count, STEPS)
+        cell, place = nearest(vectors, self.centres_, 1)[1][rows, 0].sort(stable=True)
+        self.members_, self.ends_ = rows[place], cell.bincount(minlength=count).cumsum(0).tolist()
+        return self
+
+    def nearest(self, queries: Tensor, vectors: Tensor, k: int, own: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """As the function, for the vectors that were fitted. Where too few are found, the products are -1."""
+        probes, asking = min(self.probes, len(self.centres_)), present(queries).nonzero()[:, 0]
+        best, best_row, own = _nothing_found(queries, k, own, -1)
+        cell, place = nearest(queries, self.centres_, probes)[1][asking].flatten().int().sort(stable=True)
+        cells, counts = cell.unique_consecutive(return_counts=True)
+        starts, block = [0, *self.ends_], CELL_BLOCK[queries.device.type]
+        with progress("Finding neighbours", len(cells), "cell") as bar:
+            for number, visitors in zip(cells.tolist(), asking[place // probes].split(counts.tolist()), strict=True):
+                if len(members := self.members_[starts[number] : starts[number + 1]]):
+                    inside = vectors.index_select(0, members)
+                    for rows in visitors.split(max(block // len(members), 16)):
+                        _merge(best, best_row, rows, queries.index_select(0, rows) @ inside.T, members, own)
+                bar.update()
+        return best, best_row
+
+
+def _merge(best: Tensor, best_row: Tensor, rows: Tensor, cosine: Tensor, members: Tensor, own: Tensor) -> None:
+    """Take the products of some queries with a cell's members into the best so far."""
+    if best.is_cpu:
+        from hetnet.kernels.topk import keep_best
+
+        keep_best(*(t.contiguous().numpy() for t in (best, best_row, rows, cosine, members, own)))
+        return
+    cosine.masked_fill_(members == own[rows, None], -1)
+    best[rows], chosen = torch.cat([best[rows], cosine], 1).topk(k := best.shape[1], dim=1)
+    earlier = best_row[rows].gather(1, chosen.clamp_max(k - 1))
+    best_row[rows] = members[(chosen - k).clamp_min(0)].where(chosen >= k, earlier)
+
+
+def nearest_others(vectors: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`nearest` for each of the vectors among the others; approximate if they are many."""
+    own = torch.arange(len(vectors), device=vectors.device)
+    many = len(vectors) > FEW
+    search = Cells(probes=2).fit(vectors, shuffled(len(own), own.device)).nearest if many else nearest
+    return search(vectors, vectors, k, own)
+
+
+def shuffled(count: int, device: torch.device) -> Tensor:
+    """The numbers below `count`, always in the same arbitrary order."""
+    return torch.randperm(count, generator=torch.Generator().manual_seed(0)).to(device)

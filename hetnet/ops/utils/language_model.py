@@ -1,0 +1,99 @@
+"""What the operators that run a pretrained transformer share."""
+
+import logging
+from functools import cache
+from math import inf
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from hetnet.errors import InputError, listing
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.internals.precision import Precision
+from hetnet.ops.component import Component
+from hetnet.ops.link.words import read_passages
+from hetnet.text.encoders.transformer import DEFAULT_LANGUAGE_MODEL, ModelName, Transformer
+from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, fingerprint_of
+from hetnet.text.language_id import foreign_language
+from hetnet.text.passages import Passages
+
+CHARS_PER_PIECE, PIECES_PER_WORD = 4.3, 1.3  # in English, for estimates of time
+
+# The models that these names stand for: in an English corpus, and in any other.
+AUTOMATIC = {
+    "auto": (DEFAULT_ENCODER, MULTILINGUAL_ENCODER),
+    "auto-mlm": (DEFAULT_LANGUAGE_MODEL, "distilbert/distilbert-base-multilingual-cased"),
+}
+
+Model = TypeVar("Model", bound=Transformer)
+
+
+class UsesModel(Component, Generic[Model]):
+    """A first base for operators. It opens the model in `check`, so that a wrong name fails before any work.
+
+    Args:
+        encoder: a model on huggingface.co, or a folder. `auto` takes a sentence encoder for the documents' language,
+            and `auto-mlm` a masked language model.
+        precision: as in `SentenceEncoder`.
+        length: how many of a document's words are read.
+    """
+
+    encoder: ModelName = "auto-mlm"
+    precision: Precision = "auto"
+    length: int = 200
+
+    opens: ClassVar[type[Transformer]]
+    bounds: ClassVar = {"length": (1, inf)}
+
+    def check(self, graph: HetGraph) -> None:
+        require_text(graph)
+        self._model = self.opens(model_for(self.encoder, graph), device=graph.device, precision=self.precision)
+        self._model.check()
+
+    def model(self, graph: HetGraph) -> Model:
+        """The model that was checked or, after loading, the very revision that was fitted."""
+        if not hasattr(self, "_model") or self._model.device != graph.device:
+            version: dict[str, Any] = {"revision": self.revision_, "fingerprint": getattr(self, "fingerprint_", None)}
+            self._model = self.opens(self.source_, device=graph.device, precision=self.precision, **version)
+        self.source_: str = self._model.source.name
+        self.revision_: str = self._model.source.revision
+        self.fingerprint_ = fingerprint_of(self._model.source, self._model.kind)
+        return self._model  # type: ignore[return-value]
+
+    def relocate(self, encoder: str) -> None:
+        self.source_ = encoder
+
+    def passages(self, graph: HetGraph) -> Passages:
+        """What is read of the documents."""
+        return read_passages(graph, self.length)
+
+    def pieces(self, graph: HetGraph) -> float:
+        """About how many pieces the model reads of all the documents."""
+        sizes = np.fromiter(map(len, graph["doc"].text), float) / CHARS_PER_PIECE
+        return float(sizes.clip(max=self.length * PIECES_PER_WORD).sum())
+
+    def seconds(self, graph: HetGraph) -> float:
+        return self._model.seconds(self.pieces(graph))
+
+
+def model_for(name: ModelName, graph: HetGraph) -> str:
+    """The model of that name or, for one of `AUTOMATIC`, the one that reads the documents' language."""
+    if name not in AUTOMATIC:
+        return str(name)
+    english, multilingual = AUTOMATIC[str(name)]
+    if language := foreign_language(graph["doc"].text):
+        _note_choice(multilingual, language)
+    return multilingual if language else english
+
+
+@cache
+def _note_choice(model: str, language: str) -> None:
+    """Said once, though each of a method's operators makes the choice."""
+    logging.getLogger("hetnet").warning("Using the multilingual model %s, as the text is in %r.", model, language)
+
+
+def require_text(graph: HetGraph) -> None:
+    """Raise if no document has any."""
+    if not any(graph["doc"].text):
+        where = f"Every document is blank in {listing(graph.schema.text)}" if graph.schema.text else "No text was read"
+        raise InputError(f"{where}, and this method needs text. Name its column, or use the method auto.")

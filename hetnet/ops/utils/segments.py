@@ -1,0 +1,20 @@
+"""Entries whose groups follow each other, as a sparse matrix's rows do."""
+
+import torch
+from torch import Tensor
+
+from hetnet.kernels.topk import rank_runs
+from hetnet.ops.maths import ranks_within
+
+
+def ranks_in_runs(group: Tensor, score: Tensor) -> Tensor:
+    """`ranks_within` for sorted groups, which a CPU ranks many times faster."""
+    if group.is_cuda:
+        return ranks_within(group, score)
+    return torch.from_numpy(rank_runs(group.contiguous().numpy(), score.detach().contiguous().numpy()))
+
+
+def stretches(sizes: Tensor, most: int) -> tuple[Tensor, ...]:
+    """The indices of the items, cut into stretches whose sizes add up to about `most`. There is at least one."""
+    counts = ((sizes.cumsum(0) - sizes) // most).unique_consecutive(return_counts=True)[1]
+    return torch.arange(len(sizes), device=sizes.device).split(counts.tolist() or [0])

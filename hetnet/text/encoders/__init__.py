@@ -1,0 +1,1 @@
+"""One pretrained model of each kind."""

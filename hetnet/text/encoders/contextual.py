@@ -1,0 +1,106 @@
+"""A vector for every occurrence of a word, streamed, so that memory doesn't grow with the corpus."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hetnet.internals.precision import check_finite
+from hetnet.runtime import progress
+from hetnet.text.cache import Cache, content_key
+from hetnet.text.encoders.transformer import Transformer
+from hetnet.text.inference.batching import Batch, prefetch, run_batches
+from hetnet.text.passages import Integers, Passages, spans
+
+CHUNK_WORDS = {"cpu": 1 << 15, "cuda": 1 << 19}
+CACHED_ON_GPU = 1 << 15  # words; for more, a GPU computes the vectors faster than the cache hands them over
+GRID = 8  # a stored vector is a byte for each number, then two float32: the lowest value and the step
+
+
+Prepared = tuple[list[tuple[Batch, Tensor]], Integers]  # batches with their pieces' words, and each word's pieces
+
+
+class ContextEncoder(Transformer):
+    """The last layer's states, averaged over each word's pieces. Each text goes through the model once.
+
+    Example:
+        >>> passages = Passages.of(["The river bank", "The bank's rates"], length=100)
+        >>> [vectors.shape for _, vectors in ContextEncoder("distilbert-base-uncased").stream(passages)]
+        [torch.Size([7, 768])]
+    """
+
+    def stream(self, passages: Passages) -> Iterator[tuple[slice, Tensor]]:
+        """Yield a stretch of `passages.tokens` and its vectors. A word that the model didn't reach gets zeros."""
+        with progress("Reading", len(passages.tokens.word), "word") as bar:
+            chunks = list(passages.chunks(CHUNK_WORDS[self.device.type]))
+            sized = ((texts, part.stop - part.start) for texts, part in chunks)
+            if self.caches(passages):
+                found: Iterator[Tensor] = starmap(self._vectors, sized)
+            else:
+                found = map(self._read, prefetch(lambda chunk: self._prepare(*chunk), sized, 2))
+            for (_, part), vectors in zip(chunks, found, strict=True):
+                yield part, vectors
+                bar.update(len(vectors))
+
+    def caches(self, passages: Passages) -> bool:
+        """Whether these texts' results go through the cache."""
+        return self.device.type == "cpu" or len(passages.tokens.word) <= CACHED_ON_GPU
+
+    def at(self, passages: Passages, text: Tensor, place: Tensor) -> Tensor:
+        """The vectors of some words, each given by its text and its number there."""
+        token = torch.as_tensor(passages.starts, device=self.device)[text] + place
+        found = torch.zeros(len(token), self.width, device=self.device)
+        for part, vectors in self.stream(passages):
+            here = (token >= part.start) & (token < part.stop)
+            found[here] = vectors[token[here] - part.start]
+        return found
+
+    def _vectors(self, texts: Sequence[str], words: int) -> Tensor:
+        stored = self._by_word(self.cache("words"), texts, self._encode).view(words, -1)
+        low, step = stored[:, -GRID:].clone(memory_format=torch.contiguous_format).view(torch.float32).split(1, dim=1)
+        return stored[:, :-GRID].float().mul_(step).add_(low)
+
+    def _by_word(self, cache: Cache, texts: Sequence[str], compute: Callable[[list[str], int], Tensor]) -> Tensor:
+        """The bytes of a row for each word of the texts, from the cache or from `compute`."""
+
+        def entries(missing: list[str]) -> Iterator[tuple[int, bytes]]:
+            counts = np.bincount(spans(missing)[0], minlength=len(missing))
+            parts = (
+                np.split(compute(missing, int(counts.sum())).cpu().numpy(), counts.cumsum()[:-1])
+                if counts.any()
+                else []
+            )
+            return enumerate([part.tobytes() for part in parts] or [b""] * len(missing))
+
+        keys = [content_key(text) for text in texts]
+        found, _ = cache.fill(dict(zip(keys, texts, strict=True)), entries)
+        return torch.frombuffer(bytearray().join(found[key] for key in keys), dtype=torch.uint8).to(self.device)
+
+    def _encode(self, texts: list[str], count: int) -> Tensor:
+        vectors = self._read(self._prepare(texts, count))
+        low, high = vectors.amin(1, keepdim=True), vectors.amax(1, keepdim=True)
+        grid = torch.cat([low, (high - low) / 255], 1)
+        codes = vectors.sub_(low).div_(grid[:, 1:].clamp_min(1e-12)).round_().byte()
+        return torch.cat([codes, grid.view(torch.uint8)], 1)
+
+    def _prepare(self, texts: list[str], count: int) -> Prepared:
+        """Words count from 1 here, and 0 takes what is no word."""
+        ids, words = self.pieces(texts, windows=True)
+        batches = [(batch, batch.beside(words, -1).flatten() + 1) for batch in self.batches(ids)]
+        return batches, np.bincount(np.concatenate(words) + 1, minlength=count + 1)
+
+    def _read(self, prepared: Prepared) -> Tensor:
+        (batches, pieces), body = prepared, self.body
+        sums = torch.zeros(len(pieces), self.width, device=self.device)
+
+        @torch.no_grad()
+        def forward(item: tuple[Batch, Tensor]) -> Tensor:
+            return self.run(body, self.inputs(item[0])).flatten(0, 1)
+
+        for (_, word), states in run_batches(forward, batches, self.device):
+            sums.index_add_(0, word.to(self.device), states.float())
+        vectors = sums[1:].div_(torch.as_tensor(pieces[1:, None], device=self.device).clamp_min(1))
+        check_finite(vectors.sum(1), self.source.name)
+        return vectors

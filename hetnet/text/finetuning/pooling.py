@@ -1,0 +1,59 @@
+"""One vector for each sequence, from a pretrained or fine-tuned transformer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from hetnet.internals.precision import convert, shallow_clone
+from hetnet.runtime import progress
+from hetnet.text.encoders.transformer import BLOCK, Transformer, to_device
+from hetnet.text.inference.batching import Batch, prefetch, run_batches
+from hetnet.text.passages import Integers
+
+Pooling = Literal["mean", "first"]
+
+
+def restored(base: Transformer, trained: Mapping[str, Tensor]) -> Any:
+    """The pretrained model with these weights in it, in its fastest precision."""
+    if not trained:
+        return base.body
+    body = shallow_clone(base.placed)
+    body.load_state_dict({name: weight.detach().to(base.device) for name, weight in trained.items()}, False, True)
+    convert(body.requires_grad_(False), base.chosen)
+    return body
+
+
+def pooled(base: Transformer, body: Any, ids: Sequence[Integers], pooling: Pooling) -> Tensor:
+    """One vector for each sequence."""
+    return pooled_from(base, lambda batch: base.run(body, base.inputs(batch)), ids, pooling)
+
+
+def pooled_from(
+    base: Transformer, states: Callable[[Batch], Tensor], ids: Sequence[Integers], pooling: Pooling
+) -> Tensor:
+    """The same, from whatever gives a batch's last states."""
+
+    @torch.no_grad()
+    def forward(batch: Batch) -> Tensor:
+        return pool(states(batch).float(), to_device(batch.attention_mask, base.device), pooling)
+
+    vectors = torch.zeros(len(ids), base.width, device=base.device)
+    with progress("Scoring", len(ids)) as bar:
+        firsts = range(0, len(ids), BLOCK)
+        blocks = (ids[first : first + BLOCK] for first in firsts)
+        for first, batches in zip(firsts, prefetch(base.batches, blocks), strict=True):
+            for batch in batches:
+                batch.rows += first
+            for batch, part in run_batches(forward, batches, base.device):
+                vectors[to_device(torch.from_numpy(batch.rows), base.device)] = part
+                bar.update(len(part))
+    return vectors
+
+
+def pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
+    """From states shaped [sequences, places, width]."""
+    if pooling == "first":
+        return states[:, 0]
+    return states.where(mask[:, :, None] > 0, 0).sum(1) / mask.sum(1, keepdim=True).clamp_min(1)
