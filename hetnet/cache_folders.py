@@ -4,6 +4,8 @@ import atexit
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -35,3 +37,15 @@ def _temporary_folder() -> Path:
     folder = tempfile.mkdtemp(prefix="hetnet-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)
+
+
+@contextmanager
+def cache_in(folder: str) -> Iterator[None]:
+    """Use another folder as the cache for a while."""
+    usual = os.environ.get("HETNET_CACHE")
+    os.environ["HETNET_CACHE"] = folder
+    try:
+        yield
+    finally:
+        del os.environ["HETNET_CACHE"]
+        os.environ.update({} if usual is None else {"HETNET_CACHE": usual})

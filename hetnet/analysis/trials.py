@@ -1,17 +1,17 @@
 """Timed fits of a method under several seeds, and a record of what was fitted."""
 
 import copy
-import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 import xxhash
 
+from hetnet.cache_folders import cache_in
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED
@@ -41,7 +41,7 @@ def trials(model: Method, graph: HetGraph, seeds: list[int], cold: bool) -> Iter
 
     If `cold`, the first fit finds the encoder's cache empty. Otherwise a lone seed is fitted once before it is timed.
     """
-    with _empty_cache() if cold else nullcontext():
+    with TemporaryDirectory(prefix="hetnet-") as empty, cache_in(empty) if cold else nullcontext():
         _load_encoders(model, graph)
         if not cold and len(seeds) == 1:
             with quietly():
@@ -107,15 +107,3 @@ def _load_encoders(model: Method, graph: HetGraph) -> None:
             step.start(moved)
             if step.source_:
                 step.open(moved).encode(["."])
-
-
-@contextmanager
-def _empty_cache() -> Iterator[None]:
-    usual = os.environ.get("HETNET_CACHE")
-    with TemporaryDirectory(prefix="hetnet-") as folder:
-        os.environ["HETNET_CACHE"] = folder
-        try:
-            yield
-        finally:
-            del os.environ["HETNET_CACHE"]
-            os.environ.update({} if usual is None else {"HETNET_CACHE": usual})

@@ -1,42 +1,47 @@
-"""A checked corpus to a graph."""
+"""Build a graph from a checked corpus."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import torch
 import xxhash
 from numpy.typing import NDArray
+from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph, index_lists, per_taxonomy
-from hetnet.graph.keys import LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF
+from hetnet.graph.keys import LABELLED, LINK_EDGES, LINKS, LINKS_OUTSIDE, PARENT_OF
 from hetnet.graph.label_leaks import label_copies
-from hetnet.graph.table.columns import Values
+from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, find_ids, join_text
+
+Hashes = NDArray[np.uint64]
 
 
 def build_graph(corpus: Corpus, *, apart: bool = False) -> HetGraph:
-    """With `apart`, as for new documents, every link leads outside, even one within the table."""
-    schema, taxonomy, size = corpus.schema, corpus.taxonomy, len(corpus.ids)
-    texts = join_text(corpus.table, schema)
-    values = {c: c.values(corpus.table[c.name]) for c in (*schema.metadata, schema.links) if c}
+    """The graph of a corpus. With `apart`, the documents are new to a model, so none is linked to another."""
+    values = {column: column.values(corpus.table[column.name]) for column in corpus.schema.linked}
+    graph = assemble(corpus, join_text(corpus.table, corpus.schema), values, apart)
+    for message in label_copies(graph) if corpus.examples else ():
+        logging.getLogger("hetnet").warning("%s", message)
+    return graph
 
-    graph = HetGraph()
-    graph.taxonomy, graph.schema, graph.table = taxonomy, schema, corpus.table
+
+def assemble(corpus: Corpus, texts: NDArray[np.object_], values: Mapping[Column, Values], apart: bool) -> HetGraph:
+    """As `build_graph`, from the texts and from the values of each metadata column and of the links."""
+    schema, size, graph = corpus.schema, len(corpus.ids), HetGraph()
+    graph.taxonomy, graph.schema, graph.table = corpus.taxonomy, schema, corpus.table
     graph.add_nodes("doc", corpus.ids)
+    content = _content_hashes(texts, corpus.ids if schema.id else None, corpus.vectors)
     docs = graph["doc"]
-    docs.text, docs.key = texts, _content_keys(corpus, texts, values.values())
+    docs.text, docs.key = texts, _as_tensor(content + value_hashes(values.values(), size))
     docs.extra = torch.arange(size) >= size - corpus.extra
     if corpus.vectors is not None:
         docs.x = torch.from_numpy(corpus.vectors)
-
-    if apart:
-        graph.apart = True
     names, nesting = _classes(graph)
     graph.add_nodes("label", names)
     graph.add_edges(PARENT_OF, nesting)
     graph.add_edges(LABELLED, np.array(corpus.examples).T)
-
     for column in schema.metadata:
         found = values[column]
         graph.add_nodes(column.node_type, found.names)
@@ -44,14 +49,37 @@ def build_graph(corpus: Corpus, *, apart: bool = False) -> HetGraph:
         graph.add_edges(("doc", "has", column.node_type), np.stack([found.row, found.code]))
     if schema.links:
         _add_links(graph, values[schema.links], apart)
-    for message in label_copies(graph) if corpus.examples else ():
-        logging.getLogger("hetnet").warning("%s", message)
+    if apart:
+        graph.apart = True
+    else:
+        docs.checksum = checksums(graph, content)
     return graph
+
+
+def values_in(graph: HetGraph, node_type: str) -> Values:
+    """The documents' edges to the values of a metadata column or, for `outside`, to the ids that they link to."""
+    parts, names = [np.zeros((2, 0), np.int64)], [np.zeros(0, object)]
+    for edge in LINK_EDGES if node_type == "outside" else [("doc", "has", node_type)]:
+        if edge in graph.edge_types:
+            parts.append(graph[edge].edge_index.cpu().numpy() + np.array([[0], [sum(map(len, names))]]))
+            names.append(graph[edge[2]].name)
+    row, code = np.concatenate(parts, 1)
+    return Values(row, code, np.concatenate(names))
+
+
+def checksums(graph: HetGraph, content: Hashes | None = None) -> Tensor:
+    """A hash of each document's id, text, given vector, metadata edges and links, as the graph has them now."""
+    docs, schema = graph["doc"], graph.schema
+    if content is None:
+        vectors = docs.x.detach().cpu().numpy() if schema.vectors and "x" in docs else None
+        content = _content_hashes(docs.text, docs.name if schema.id else None, vectors)
+    columns = (values_in(graph, column.node_type) for column in schema.linked)
+    return _as_tensor(content + value_hashes(columns, graph.num_docs)).to(graph.device)
 
 
 @per_taxonomy
 def _classes(graph: HetGraph) -> tuple[NDArray[np.object_], NDArray[np.int64]]:
-    """Their names, and the edges from parents to children."""
+    """The classes' ids, and the edges from parents to children."""
     return np.array(graph.taxonomy.ids, object), index_lists(graph.taxonomy.parents)[::-1].copy()
 
 
@@ -64,23 +92,27 @@ def _add_links(graph: HetGraph, links: Values, apart: bool) -> None:
     graph.add_edges(LINKS_OUTSIDE, np.stack([outside.row, outside.code]))
 
 
-def _content_keys(corpus: Corpus, texts: NDArray[np.object_], columns: Iterable[Values]) -> torch.Tensor:
-    """A 64-bit hash of all that is known of each document, by which a model knows it again."""
-    keys = _hashes(map(str.encode, texts), 0) + value_keys(columns, len(texts))
-    if corpus.schema.id:
-        keys += _hashes(map(str.encode, corpus.ids), 1)
-    if corpus.vectors is not None:
-        keys += _hashes(map(np.ndarray.tobytes, corpus.vectors), 2)
-    return torch.from_numpy(keys.view(np.int64))
+# Saved models hold these hashes, so neither they nor their seeds may change.
+def _content_hashes(texts: Iterable[str], ids: Iterable[str] | None, vectors: NDArray[np.float32] | None) -> Hashes:
+    hashes = _hashes(map(str.encode, texts), 0)
+    if ids is not None:
+        hashes += _hashes(map(str.encode, ids), 1)
+    if vectors is not None:
+        hashes += _hashes(map(np.ndarray.tobytes, vectors), 2)
+    return hashes
 
 
-def value_keys(columns: Iterable[Values], size: int) -> NDArray[np.uint64]:
-    """What the metadata and then the links add to each document's key."""
-    keys = np.zeros(size, np.uint64)
+def value_hashes(columns: Iterable[Values], size: int) -> Hashes:
+    """What the metadata columns, and then the links, add to each document's key."""
+    hashes = np.zeros(size, np.uint64)
     for seed, values in enumerate(columns, start=3):
-        np.add.at(keys, values.row, _hashes(map(str.encode, values.names), seed)[values.code])
-    return keys
+        np.add.at(hashes, values.row, _hashes(map(str.encode, values.names), seed)[values.code])
+    return hashes
 
 
-def _hashes(items: Iterable[bytes], seed: int) -> NDArray[np.uint64]:
+def _hashes(items: Iterable[bytes], seed: int) -> Hashes:
     return np.array([xxhash.xxh3_64_intdigest(item, seed) for item in items], dtype=np.uint64)
+
+
+def _as_tensor(hashes: Hashes) -> Tensor:
+    return torch.from_numpy(hashes.view(np.int64))

@@ -94,6 +94,11 @@ class HetGraph(HeteroData, Displayed):
         return self["doc"].num_nodes
 
     @property
+    def roles(self) -> dict[str, str]:
+        """For the node type of each metadata column, `global` or `local`."""
+        return {edge[2]: self[edge[2]].get("role", "local") for edge in self.metadata_edges}
+
+    @property
     def metadata_edges(self) -> list[EdgeType]:
         """One edge type for each metadata column."""
         return [edge for edge in self.edge_types if edge[:2] == ("doc", "has")]
@@ -122,6 +127,11 @@ class HetGraph(HeteroData, Displayed):
         store.edge_index = torch.as_tensor(index, dtype=torch.long, device=self.device).reshape(2, -1)
         if weight is not None:
             store.edge_weight = torch.as_tensor(weight, dtype=torch.float32, device=self.device)
+
+    def drop_words(self) -> None:
+        """Remove the word nodes and their edges. They are built again from the text when they are next asked for."""
+        for key in [*(edge for edge in self.edge_types if "word" in (edge[0], edge[2])), "word"]:
+            del self[key]
 
     def names(self, node_type: str) -> pd.Index:
         """The names of a type's nodes: `names("word").get_loc("rye")` finds a node."""

@@ -1,27 +1,105 @@
-"""Every node attribute and edge type of a graph, with its shape and meaning."""
+"""Every node attribute and edge type of a graph, with its shape and meaning.
+
+Operators name these keys in `reads`, `optional_reads` and `writes`. A key is a pair (node type, attribute) or an edge
+type (source, relation, target). In place of a node type, `global` and `local` stand for every metadata column with that
+role, and `*` for any type at all. An edge type also stands for its reverse, and for its counterpart `to_fitted`.
+"""
+
+from collections.abc import Iterable, Mapping
 
 EdgeType = tuple[str, str, str]
-CONTAINS = ("doc", "contains", "word")
-DESCRIBED_BY = ("label", "described_by", "word")
-NEAR = ("word", "near", "word")
-LABELLED = ("doc", "labelled", "label")
-PARENT_OF = ("label", "parent_of", "label")
-LINKS = ("doc", "links", "doc")
-LINKS_OUTSIDE = ("doc", "links", "outside")
-SIMILAR = ("doc", "similar", "doc")
-SIMILAR_FITTED = ("doc", "similar", "fitted")  # from new documents to rows of the fitted graph
-KEYWORD = ("label", "keyword", "word")
-VOCABULARY = ("label", "vocabulary", "word")
-SENSE_OF = ("word", "sense_of", "word_form")
-PSEUDO_LABELLED = ("doc", "pseudo_labelled", "label")
-INDICATES = ("doc", "indicates", "label")
-CANDIDATE = ("doc", "candidate", "label")
-CORE = ("doc", "core", "label")
-MENTIONS = ("doc", "mentions", "mined_phrase")
-REACHES = ("doc", "reaches", "doc")
-DRAWS = ("label", "draws", "sphere")
-# These two stand for the edges of every metadata column with that role.
-HAS_GLOBAL, HAS_LOCAL = ("doc", "has", "global"), ("doc", "has", "local")
+Key = tuple[str, str] | EdgeType
+
+ANY = "*"
+TEXT, SCORE, LOGIT, CANDIDATES = ("doc", "text"), ("doc", "score"), ("doc", "logit"), ("doc", "candidate")
+
+# Every node type also has `name`, an array of strings, and `num_nodes`. Those need no declaration.
+ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
+    TEXT: ("[docs], strings", "The text columns, joined by line breaks"),
+    ("doc", "key"): ("[docs]", "A hash of the id, text, metadata and links, by which a model recognises a document"),
+    ("doc", "checksum"): ("[docs]", "A hash of the text and edges when `key` was set, by which edits are noticed"),
+    ("doc", "extra"): ("[docs], boolean", "An example that came with its own text, and gets no output row"),
+    ("doc", "row"): ("[docs]", "In a sample, the document's row in the whole file"),
+    ("doc", "earlier"): ("[docs]", "In an update or an explanation, the document's row in the earlier fit, or -1"),
+    ("doc", "x"): ("[docs, dim]", "The vector from an encoder or from the user; zeros for a blank document"),
+    ("doc", "h"): ("[docs, dim]", "That vector centred, at unit length, and mixed with related documents'"),
+    ("doc", "z"): ("[docs, dim]", "The vector that was learned from the graph's edges"),
+    ("doc", "near"): ("[docs]", "How close the document's nearest neighbours are"),
+    ("doc", "tokens"): ("[docs, length]", "Indices of words, or of `token` nodes, in reading order; padded with -1"),
+    ("doc", "stops"): ("[docs, length], boolean", "Where a sentence ends"),
+    ("doc", "cut_at"): ("one number", "The length at which texts were last cut, so that the notice comes once"),
+    CANDIDATES: ("[docs, k]", "If present, the classes that the columns of `logit` and `score` stand for"),
+    LOGIT: ("[docs, leaves] or [docs, k]", "Unnormalised scores, higher for likelier classes"),
+    SCORE: ("[docs, leaves] or [docs, k]", "Probabilities; a row of zeros if there was nothing to go on"),
+    ("doc", "typical"): ("[1]", "How far the examples resemble a random sample, from 0 to 1"),
+    ("doc", "margin"): ("[docs]", "How clearly the document belongs to its cluster"),
+    ("doc", "fit"): ("[docs]", "How well the document fits its best class"),
+    ("doc", "label"): ("[docs]", "The predicted class, or -1"),
+    ("doc", "confidence"): ("[docs]", "The estimated probability that `label` is right; 1 only for an example"),
+    ("doc", "path"): ("[docs, depth]", "The classes from the top down to `label`; padded with -1"),
+    ("label", "x"): ("[labels, dim]", "The class's vector, in the space of `doc.x`"),
+    ("label", "z"): ("[labels, dim]", "The class's vector, in the space of `doc.z`"),
+    ("label", "classifiers"): ("one object", "The trained networks: one for all leaves, or one for each parent"),
+    ("word", "count"): ("[words]", "How often the word occurs, once the vocabulary has been pruned"),
+    ("word", "x"): ("[words, dim]", "A pretrained vector, or the mean of the word's contextual vectors"),
+    ("word", "z"): ("[words, dim]", "The vector that was learned from the graph's edges"),
+    ("outside", "z"): ("[ids, dim]", "The learned vector of a link's target outside the corpus"),
+    **{
+        (role, name): entry
+        for role in ("global", "local")
+        for name, entry in {
+            "x": ("[values, dim]", "The encoded name of a metadata value"),
+            "z": ("[values, dim]", "The learned vector of a metadata value"),
+            "features": ("[values, any]", "The features that a value had in a graph from `from_pyg`"),
+        }.items()
+    },
+    ("token", "z"): ("[tokens, dim]", "The vectors that a text classifier reads: the words', then metadata values'"),
+    ("token", "kind"): ("[tokens]", "0 for a word, or else the number of the value's column"),
+    ("sphere", "mean"): ("[components, dim]", "The mean direction of a von Mises-Fisher component"),
+    ("sphere", "kappa"): ("[components]", "Its concentration"),
+    ("pseudo", "label"): ("[pseudo-documents]", "The class that a synthetic document was drawn for"),
+    ("pseudo", "tokens"): ("[pseudo-documents, length]", "As `doc.tokens`"),
+    ("pseudo", "stops"): ("[pseudo-documents, length]", "As `doc.stops`"),
+    ("pseudo", "z"): ("[pseudo-documents, dim]", "The vector that it was drawn around"),
+}
+
+# Every edge type has `edge_index`, shaped [2, edges], and may have `edge_weight`, shaped [edges].
+EDGES: dict[EdgeType, str] = {}
+
+
+def _edge(source: str, relation: str, target: str, meaning: str) -> EdgeType:
+    EDGES[source, relation, target] = meaning
+    return source, relation, target
+
+
+CONTAINS = _edge("doc", "contains", "word", "The words of the text, weighted by their counts. Built on first use")
+DESCRIBED_BY = _edge("label", "described_by", "word", "The words of a class's name and keywords. Built on first use")
+LABELLED = _edge("doc", "labelled", "label", "The user's examples")
+PARENT_OF = _edge("label", "parent_of", "label", "The taxonomy")
+HAS_GLOBAL = _edge("doc", "has", "global", "The values of a column that causes a document, such as its author")
+HAS_LOCAL = _edge("doc", "has", "local", "The values of a column that describes a document, such as its tags")
+LINKS = _edge("doc", "links", "doc", "Citations or replies within the corpus")
+LINKS_OUTSIDE = _edge("doc", "links", "outside", "Links to ids that are not in the corpus")
+SIMILAR = _edge("doc", "similar", "doc", "The nearest neighbours, weighted by similarity")
+SIMILAR_FITTED = _edge("doc", "similar", "fitted", "For new documents, the nearest rows of the fitted graph")
+REACHES = _edge("doc", "reaches", "doc", "The documents with the highest personalised PageRank, weighted by it")
+NEAR = _edge("word", "near", "word", "Words within a window of each other, weighted by their counts")
+SENSE_OF = _edge("word", "sense_of", "word_form", "From each sense of an ambiguous word to its spelling")
+MENTIONS = _edge("doc", "mentions", "mined_phrase", "The document's most informative phrases")
+KEYWORD = _edge("label", "keyword", "word", "A class's weighted seed words")
+VOCABULARY = _edge("label", "vocabulary", "word", "The words that a language model associates with a class")
+INDICATES = _edge("doc", "indicates", "label", "A word that indicates a class; `place` is its position in the text")
+PSEUDO_LABELLED = _edge("doc", "pseudo_labelled", "label", "Predicted labels that are sure enough to train on")
+CANDIDATE = _edge("doc", "candidate", "label", "The classes that a top-down search kept, weighted by relevance")
+CORE = _edge("doc", "core", "label", "The candidates that stand out from their parents and siblings")
+DRAWS = _edge("label", "draws", "sphere", "A class's mixture components, weighted by their shares")
+
+METADATA_EDGES, LINK_EDGES, ANY_EDGE = (HAS_GLOBAL, HAS_LOCAL), (LINKS, LINKS_OUTSIDE), (ANY, ANY, ANY)
+
+
+def of_metadata(attribute: str) -> tuple[Key, Key]:
+    """The keys of an attribute on the nodes of every metadata column."""
+    return ("global", attribute), ("local", attribute)
 
 
 def backwards(edge: EdgeType) -> EdgeType:
@@ -32,3 +110,19 @@ def backwards(edge: EdgeType) -> EdgeType:
 def to_fitted(edge: EdgeType) -> EdgeType:
     """What new documents have in place of edges between documents: its targets are rows of the fitted graph."""
     return edge[0], edge[1], "fitted"
+
+
+def is_among(key: Key, declared: Iterable[Key], roles: Mapping[str, str]) -> bool:
+    """Whether one of the declared keys stands for this one. `roles` gives the role of each metadata node type."""
+
+    def forwards(key: Key) -> Key:
+        if len(key) == 2:
+            return key
+        key = backwards(key) if key[1].startswith("rev_") else key
+        return (key[0], key[1], "doc") if key[2] == "fitted" else key
+
+    key = forwards(key)
+    return any(
+        len(other) == len(key) and all(a in (ANY, b, roles.get(b)) for a, b in zip(other, key, strict=True))
+        for other in map(forwards, declared)
+    )

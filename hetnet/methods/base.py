@@ -1,26 +1,26 @@
 """Fit, predict, save and load, for any method that is a list of operators."""
 
-import copy
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional as F
 from torch_geometric.data import Data, HeteroData
 
 from hetnet.errors import FormatError, InputError, OperatorError, first_line
-from hetnet.graph.build import build_graph
+from hetnet.graph.build import build_graph, checksums
+from hetnet.graph.edits import new_documents, with_edits
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED
+from hetnet.graph.keys import LABELLED, Key, is_among
 from hetnet.graph.table.cells import find_column, from_records, require_column, without_blank_rows
 from hetnet.graph.table.corpus import Corpus, make_corpus
 from hetnet.graph.table.pandas_index import check_aligned, own_index
@@ -28,7 +28,7 @@ from hetnet.graph.table.schema import Names, as_names
 from hetnet.methods import METHODS, method_class
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
-from hetnet.ops.base import Operator, Preparation, check_order
+from hetnet.ops.base import Operator, Preparation, check_order, drop_stale_candidates
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.finish.decode import Decode
 from hetnet.runtime import Budget, Device, announce, pick_device, progress, release_memory
@@ -39,6 +39,7 @@ from hetnet.storage.state import load_state, save_state
 
 Documents: TypeAlias = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
 Step = TypeVar("Step", bound=Operator)
+Part = TypeVar("Part", bound=Component)
 
 logger = logging.getLogger("hetnet")
 
@@ -78,6 +79,11 @@ class Method(Component, Displayed):
         """Some of the options, to pass to an operator that has the same names for them."""
         return {name: getattr(self, name) for name in names}
 
+    def configure(self, kind: type[Part], **overrides: Any) -> Part:
+        """Build an operator with every option that this method has under the same name, and with the overrides."""
+        shared = self.get_params().keys() & {field.name for field in fields(kind)}  # type: ignore[arg-type]
+        return kind(**self.options(*shared) | overrides)
+
     def fit(self, graph: HetGraph) -> Self:
         """Learn from the graph, which is left as it is."""
         if not isinstance(graph, HetGraph):
@@ -85,7 +91,8 @@ class Method(Component, Displayed):
                 f"`fit` takes a graph, not {type(graph).__name__}. Build one with hetnet.read or from_pyg."
             )
         self.check_params()
-        graph = copy.copy(graph).to(pick_device(self.device))
+        check_order([], graph)
+        graph = with_edits(graph).to(pick_device(self.device))
         self.refit([*self.steps(), Decode(**self.options("multi_label", "parent_below"))], graph)
         self.indexed_, self._origins = graph.frame_index is not None, Origins()
         return self
@@ -109,6 +116,8 @@ class Method(Component, Displayed):
                     f"The GPU has too little memory for {type(step).__name__} on {graph.num_docs:,} documents. "
                     "Use the CPU (--device cpu), or fit on part of them and predict the rest."
                 ) from error
+        if graph.schema.vectors:  # Steps rescale the given vectors, which is no edit of the documents.
+            graph["doc"].checksum = checksums(graph)
         self.graph_, self.steps_ = graph, steps
         self.schema_, self.taxonomy_ = graph.schema, graph.taxonomy
         self.keys_, self.results_ = graph["doc"].key, _results(graph)
@@ -119,7 +128,8 @@ class Method(Component, Displayed):
         """Label a graph, a DataFrame or Hugging Face `Dataset` with the fitted columns, or a list of texts.
 
         A document that the model was fitted on gets its fitted scores. Any other attaches to the
-        fitted graph on its own, so its result doesn't depend on the rest of `docs`.
+        fitted graph on its own, so its result doesn't depend on the rest of `docs`. A graph is labelled by the text,
+        vectors and edges that it has now, so a document that was edited there counts as new.
 
         Args:
             docs: the documents.
@@ -127,7 +137,8 @@ class Method(Component, Displayed):
             keep: columns to copy to the output; by default those that `read` was told to keep.
         """
         self._check_fitted()
-        graph, table = docs if isinstance(docs, HetGraph) else None, self._as_table(docs)
+        graph = with_edits(docs) if isinstance(docs, HetGraph) else None
+        table = self._as_table(docs if graph is None else graph)
         if keep is None:
             usual = (self.schema_ if graph is None else graph.schema).keep
             keep = [name for name in usual if find_column(table, name) is not None]
@@ -140,7 +151,9 @@ class Method(Component, Displayed):
             return Predictions(ids, self.taxonomy_, kept, index=index, **results)
         check_aligned(vectors, docs)
         corpus = self.corpus_of(table if graph is None else graph, vectors)
-        return Predictions(corpus.ids, self.taxonomy_, kept, index=index, **self._label(corpus))
+        return Predictions(
+            corpus.ids, self.taxonomy_, kept, index=index, **Budget(CHUNK).run(partial(self._label, corpus, graph))
+        )
 
     def step(self, kind: type[Step]) -> Step:
         """The first fitted operator of that kind."""
@@ -152,7 +165,8 @@ class Method(Component, Displayed):
 
     def corpus_of(self, docs: Documents, vectors: ArrayLike | None = None) -> Corpus:
         """Documents read as the fitted ones were. With `vectors=False`, the user's own aren't asked for."""
-        graph, table = docs if isinstance(docs, HetGraph) else None, self._as_table(docs)
+        graph = with_edits(docs) if isinstance(docs, HetGraph) else None
+        table = self._as_table(docs if graph is None else graph)
         if graph is not None and graph.schema.vectors and vectors is None:
             vectors = graph["doc"].x[: len(table)]
         schema = replace(self.schema_, keep=())
@@ -182,22 +196,26 @@ class Method(Component, Displayed):
         path = as_path(folder)
         self._origins.record(path, save_state(path, pack(self), replaces=self._origins.to_replace(path)))
 
-    def _label(self, corpus: Corpus) -> dict[str, Tensor]:
-        return Budget(CHUNK).run(partial(self._label_in_chunks, corpus))
+    def _label(self, corpus: Corpus, source: HetGraph | None, chunk: int) -> dict[str, Tensor]:
+        """The results for a corpus, `chunk` documents at a time. If it came from a graph, that gives the edges."""
+        size, parts = len(corpus.ids), []
+        carried = [] if source is None else self._inputs_in(source)
 
-    def _label_in_chunks(self, corpus: Corpus, chunk: int) -> dict[str, Tensor]:
-        size, device = len(corpus.ids), self.keys_.device
-        parts = []
+        def graph_of(rows: NDArray[np.int64]) -> HetGraph:
+            if source is not None:
+                return new_documents(source, corpus, rows, carried).to(self.keys_.device)
+            return build_graph(corpus.rows(rows) if len(rows) < size else corpus, apart=True).to(self.keys_.device)
+
         with progress("Predicting", size) as bar:
             for rows in np.array_split(np.arange(size), -(-size // chunk)):
-                graph = build_graph(corpus.rows(rows) if len(rows) < size else corpus, apart=True).to(device)
+                graph = graph_of(rows)
                 fitted_row = self.fitted_rows(graph, int(rows[0]))
                 results = {name: value[fitted_row] for name, value in self.results_.items()}
                 if (new := fitted_row < 0).any():
-                    if not new.all():
-                        graph = build_graph(corpus.rows(rows[new.cpu().numpy()]), apart=True).to(device)
+                    graph = graph if new.all() else graph_of(rows[new.cpu().numpy()])
                     for step in self.steps_:
                         step.attach(graph)
+                        drop_stale_candidates(graph)
                     for name, value in _results(graph).items():
                         if name == "path":  # examples with several classes have made it wider
                             value = F.pad(value, (0, results[name].shape[1] - value.shape[1]), value=-1)
@@ -206,9 +224,18 @@ class Method(Component, Displayed):
                 bar.update(len(rows))
         return {name: torch.cat([part[name] for part in parts]) for name in self.results_}
 
+    def _inputs_in(self, graph: HetGraph) -> list[Key]:
+        """What the graph has that a step reads and none writes, such as the user's own attributes or edge weights."""
+        read = [key for step in self.steps_ for key in (*step.reads, *step.optional_reads)]
+        written = [LABELLED, ("doc", "earlier"), *(key for step in self.steps_ for key in step.writes)]
+        keys = [*graph.edge_types, *(("doc", name) for name in graph["doc"].to_dict())]
+        return [key for key in keys if is_among(key, read, graph.roles) and not is_among(key, written, graph.roles)]
+
     def _reads_vectors(self) -> bool:
         steps = (step for step in self.steps_ if not isinstance(step, Preparation))
-        return "vectors" not in self.ignores and any(("doc", "x") in step.reads for step in steps)
+        return "vectors" not in self.ignores and any(
+            ("doc", "x") in (*step.reads, *step.optional_reads) for step in steps
+        )
 
     def _as_table(self, docs: Any) -> pd.DataFrame:
         if isinstance(docs, str | os.PathLike):

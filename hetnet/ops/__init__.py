@@ -1,5 +1,7 @@
 """Operators: the steps that methods are made of."""
 
+from hetnet.graph.keys import LINK_EDGES as LINK_EDGES
+from hetnet.graph.keys import METADATA_EDGES as METADATA_EDGES
 from hetnet.ops.base import Operator, Preparation, Prepare
 from hetnet.ops.embed.centre import Centre
 from hetnet.ops.embed.contexts import AverageContexts

@@ -10,33 +10,54 @@ from torch_geometric.transforms import BaseTransform
 
 from hetnet.errors import InputError, OperatorError, suggest
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, to_fitted
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, Key, is_among, to_fitted
 from hetnet.ops.component import Component
-
-Key = tuple[str, str] | tuple[str, str, str]  # (node type, attribute), or an edge type
 
 
 class Operator(Component, BaseTransform):
-    """A step from a graph to a new graph, which shares every tensor that the step leaves alone.
+    """A step that takes a graph and returns a new one, which shares every tensor that the step leaves alone.
 
-    A subclass declares `reads` and `writes` and implements `attach`, and `learn` if it learns.
-    Both get a shallow copy of the graph, and assign their results to it; neither may change a
-    tensor in place. `attach` must treat each document on its own.
+    A subclass declares `reads`, `optional_reads` and `writes`, as class attributes or properties, with the keys of
+    `hetnet.graph.keys`. It implements `attach`, and also `learn` if it learns anything. Both get a shallow copy of the
+    graph and assign their results to it; neither may change a tensor in place. `attach` must treat each document on
+    its own. `hetnet.check_method` tests all of this.
 
-    Calling a fitted operator on the graph it was fitted on gives the fitted results; on any other
-    graph, the documents count as new. An unfitted operator learns from the graph it is called on
-    and keeps nothing, so operators work in PyG's `Compose`.
+    Calling a fitted operator on the graph that it was fitted on gives the fitted results. On any other graph, the
+    documents count as new. An unfitted operator learns from the graph that it is called on and keeps nothing, so
+    operators work in PyG's `Compose`.
+
+    Example:
+        >>> import hetnet, torch
+        >>> class CountCharacters(hetnet.ops.Operator):
+        ...     reads, writes = (("doc", "text"),), (("doc", "letters"),)
+        ...     def attach(self, graph):
+        ...         graph["doc"].letters = torch.tensor([len(text) for text in graph["doc"].text])
+        >>> CountCharacters()(hetnet.read(["Rye loaf", "Goal"], labels="food,sport"))["doc"].letters
+        tensor([8, 4])
     """
 
-    reads: ClassVar[tuple[Key, ...]] = ()
-    writes: ClassVar[tuple[Key, ...]] = ()
     takes_any_graph: ClassVar[bool] = False  # whether a plain `HeteroData` will do
 
+    @property
+    def reads(self) -> Sequence[Key]:
+        """The node attributes and edge types that must be there. A wrong order of steps fails before any runs."""
+        return ()
+
+    @property
+    def optional_reads(self) -> Sequence[Key]:
+        """The node attributes and edge types that the step uses if they are there."""
+        return ()
+
+    @property
+    def writes(self) -> Sequence[Key]:
+        """The node attributes and edge types that the step sets."""
+        return ()
+
     def check(self, graph: HetGraph) -> None:
-        """Raise if this can't work on the graph. A method checks every step before it runs any."""
+        """Raise if this step can't work on the graph. A method checks every step before it runs any."""
 
     def seconds(self, graph: HetGraph) -> float:
-        """About how long learning takes on this machine's CPU, if it is long enough to mention."""
+        """Estimate how long learning takes on this machine's CPU, if that is long enough to mention."""
         return 0.0
 
     def relocate(self, encoder: str) -> None:
@@ -62,8 +83,9 @@ class Operator(Component, BaseTransform):
         self.check(graph)
         result = copy.copy(graph)
         self.learn(result)
+        drop_stale_candidates(result)
         self.fitted_ = True
-        self._fitted_on = self._inputs(graph), copy.copy(result), _changed(graph, result)
+        self._fitted_on = self._inputs(graph), copy.copy(result), changes(graph, result)
         return result
 
     def forward(self, data: HetGraph) -> HetGraph:
@@ -75,44 +97,57 @@ class Operator(Component, BaseTransform):
         check_order([self], data, [*frozen, *attached])
         inputs, fitted, changed = getattr(self, "_fitted_on", ([], None, []))
         if fitted is not None and list(map(id, inputs)) == list(map(id, self._inputs(data))):
-            _copy_results([*self.writes, *changed], fitted, data)
+            _copy_results([*(key for key in self.writes if lookup(fitted, key) is not None), *changed], fitted, data)
         else:
             self.attach(data)
+        drop_stale_candidates(data)
         return data
 
     def _inputs(self, graph: HetGraph) -> list[Any]:
-        """Copies of a graph share these very objects, so identity tells the fitted graph."""
-        derived = [key for key in self.reads if key not in (CONTAINS, DESCRIBED_BY)]
-        identity = [("doc", "key")] if isinstance(graph, HetGraph) else graph.edge_types
-        return [_lookup(graph, key) for key in (*identity, *derived)]
+        """The objects that the step reads. Copies of a graph share them, so their identity tells the fitted graph."""
+        if not isinstance(graph, HetGraph):
+            return [lookup(graph, key) for key in (*graph.edge_types, *self.reads)]
+        given = [edge for edge in graph.metadata_edges if is_among(edge, self.optional_reads, graph.roles)]
+        keys = [("doc", "key"), *self.reads, *given]
+        return [lookup(graph, key) for key in keys if key not in (CONTAINS, DESCRIBED_BY)]
 
 
 class Preparation(Operator):
-    """A step that only serves fitting, such as making training documents. New documents pass it by."""
+    """A step that only serves fitting, such as making training documents. New documents pass it by.
+
+    Example:
+        >>> from hetnet import ops
+        >>> issubclass(ops.PickKeywords, ops.Preparation)
+        True
+    """
 
     def attach(self, graph: HetGraph) -> None:
         pass
 
 
 class Prepare(Preparation):
-    """Run a step for its results on the fitted graph alone, and keep nothing of what it learned."""
+    """Run a step for its results on the fitted graph alone, and keep what it learned out of the saved model.
+
+    Args:
+        step: any operator.
+
+    Example:
+        >>> import hetnet
+        >>> step = hetnet.ops.Prepare(step=hetnet.ops.LinkWords())
+        >>> step.fit_transform(hetnet.read(["Rye loaf", "Goal"], labels="rye,goal"))["doc"].tokens.shape
+        torch.Size([2, 2])
+    """
 
     step: Operator
 
     @property
     def takes_any_graph(self) -> bool:  # type: ignore[override]
         """Whether the step does."""
-        return self.step.takes_any_graph or not _is_ours(self.step)
+        return self.step.takes_any_graph or not _is_ours(type(self.step))
 
-    @property
-    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """What the step reads."""
-        return self.step.reads
-
-    @property
-    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """What the step writes."""
-        return self.step.writes
+    reads = property(lambda self: self.step.reads)
+    optional_reads = property(lambda self: self.step.optional_reads)
+    writes = property(lambda self: self.step.writes)
 
     def check(self, graph: HetGraph) -> None:
         self.step.check_params()
@@ -128,27 +163,65 @@ class Prepare(Preparation):
 def check_order(steps: Sequence[Operator], graph: HetGraph, given: Iterable[Key] = ()) -> None:
     """Raise unless each step finds what it reads, in the graph or from a step before it."""
     _check_graph(steps, graph)
-    written: set[Key] = {CONTAINS, DESCRIBED_BY, *given}
+    written, roles = [CONTAINS, DESCRIBED_BY, *given], getattr(graph, "roles", {})
     for step in steps:
         for key in step.reads:
-            if key not in written and _lookup(graph, key) is None:
-                makers = [
-                    cls.__name__
-                    for cls in Component.registry.values()
-                    if issubclass(cls, Operator) and cls not in (type(step), Prepare) and key in _declared(cls)
-                ]
-                remedy = f"Run {' or '.join(makers)} before it." if makers else "Add it to the graph first."
-                if key[:2] == ("doc", "has"):
-                    remedy = suggest(key[-1], graph.node_types)
-                raise OperatorError(f"{type(step).__name__} reads {key}, which the graph doesn't have. {remedy}")
-        written.update(step.writes)
+            if not is_among(key, written, roles) and lookup(graph, key) is None:
+                raise OperatorError(
+                    f"{type(step).__name__} reads {key}, which the graph doesn't have. {_remedy(step, key, graph)}"
+                )
+        written += step.writes
+
+
+def lookup(graph: HetGraph, key: Key) -> Any:
+    """The attribute, or the edge type's index; None if the graph doesn't have it."""
+    if len(key) == 3:
+        return graph[key].get("edge_index") if key in graph.edge_types else None
+    return graph[key[0]].get(key[1]) if key[0] in graph.node_types else None
+
+
+def changes(before: HetGraph, after: HetGraph) -> list[Key]:
+    """The node attributes and edge types that were set between two shallow copies of a graph."""
+    earlier = before.to_dict()
+    return list(
+        dict.fromkeys(
+            owner if isinstance(owner, tuple) else ("graph" if owner == "_global_store" else owner, name)
+            for owner, store in after.to_dict().items()
+            for name, value in store.items()
+            if earlier.get(owner, {}).get(name) is not value
+        )
+    )
+
+
+def drop_stale_candidates(graph: HetGraph) -> None:
+    """Once a step has scored all leaves, `doc.candidate` no longer says what the columns are, so it is removed.
+
+    A `doc.logit` that is still laid out by the candidates is widened, with its lowest value for the other leaves.
+    """
+    if not isinstance(graph, HetGraph) or (candidate := lookup(graph, ("doc", "candidate"))) is None:
+        return
+    docs, leaves = graph["doc"], len(graph.leaves)
+    latest = docs.get("score", docs.get("logit"))
+    if latest is not None and latest.shape[1] == leaves != candidate.shape[1]:
+        if "logit" in docs and docs.logit.shape[1] != leaves:
+            lowest = docs.logit.amin(1, keepdim=True).repeat(1, leaves)
+            docs.logit = lowest.scatter_(1, graph.leaf_places[candidate].long(), docs.logit)
+        del docs.candidate
+
+
+def _remedy(step: Operator, key: Key, graph: HetGraph) -> str:
+    if key[:2] == ("doc", "has"):
+        return suggest(key[-1], graph.node_types)
+    others = (cls for cls in Component.registry.values() if issubclass(cls, Operator) and _is_ours(cls))
+    writers = [cls.__name__ for cls in others if cls not in (type(step), Prepare) and key in cls().writes]
+    return f"Run {' or '.join(writers)} before it." if writers else "Add it to the graph first."
 
 
 def _check_graph(steps: Sequence[Operator], graph: HetGraph) -> None:
     if not isinstance(graph, HeteroData):
         raise InputError(f"Operators take a graph, not {type(graph).__name__}. Build one with hetnet.read or from_pyg.")
     if not isinstance(graph, HetGraph):
-        if strict := [type(step).__name__ for step in steps if _is_ours(step) and not step.takes_any_graph]:
+        if strict := [type(step).__name__ for step in steps if _is_ours(type(step)) and not step.takes_any_graph]:
             raise InputError(f"{strict[0]} takes a HetGraph, not a plain HeteroData. Convert it with hetnet.from_pyg.")
     elif "label" in graph.node_types and graph["label"].num_nodes != len(graph.taxonomy):
         raise InputError(
@@ -157,28 +230,12 @@ def _check_graph(steps: Sequence[Operator], graph: HetGraph) -> None:
         )
 
 
-def _is_ours(step: Operator) -> bool:
-    return type(step).__module__.startswith("hetnet.")
-
-
-def _declared(cls: type[Operator]) -> tuple[Key, ...]:
-    """What an operator writes with its default options."""
-    return cls.writes if isinstance(cls.writes, tuple) else cls().writes
-
-
-def _lookup(graph: HetGraph, key: Key) -> Any:
-    if len(key) == 3:
-        return graph[key].get("edge_index") if key in graph.edge_types else None
-    return graph[key[0]].get(key[1]) if key[0] in graph.node_types else None
-
-
-def _changed(before: HetGraph, after: HetGraph) -> list[Key]:
-    """The node attributes that a step wrote. Not all can be declared, such as a metadata column's `x`."""
-    stores = ((key, store) for key, store in after.node_items() if key in before.node_types)
-    return [(key, name) for key, store in stores for name, value in store.items() if before[key].get(name) is not value]
+def _is_ours(kind: type[Operator]) -> bool:
+    return kind.__module__.startswith("hetnet.")
 
 
 def _copy_results(keys: Sequence[Key], source: HetGraph, target: HetGraph) -> None:
+    """Give `target` what a step wrote to its fitted graph, with the word nodes if the step replaced them."""
     renewed = any("word" in key for key in keys) and "word" in source.node_types and "word" in target.node_types
     if renewed and not np.array_equal(source["word"].get("name"), target["word"].get("name")):
         for edge in [edge for edge in target.edge_types if "word" in (edge[0], edge[2])]:
@@ -191,7 +248,7 @@ def _copy_results(keys: Sequence[Key], source: HetGraph, target: HetGraph) -> No
             for node_type in {key[0], key[2]} - set(target.node_types):
                 target[node_type].update(source[node_type])
             target[key].update(source[key])
-        elif key[1] in source[key[0]]:
+        elif lookup(source, key) is not None:
             if key[0] not in target.node_types:
                 target[key[0]].update(source[key[0]])
             target[key[0]][key[1]] = source[key[0]][key[1]]

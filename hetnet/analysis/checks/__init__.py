@@ -6,14 +6,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import torch
 
+from hetnet.analysis.checks.declarations import undeclared
 from hetnet.analysis.checks.side_effects import seeded_globally, watch_step, watched
 from hetnet.analysis.checks.toy_corpus import trial_graph, trial_tables, trial_vectors
+from hetnet.cache_folders import cache_in
 from hetnet.errors import HetnetError, InputError, first_line
 from hetnet.graph.keys import LABELLED
 from hetnet.methods.base import Method, load
@@ -34,6 +35,7 @@ def check_method(method: Method | type[Method], *, vectors: bool = False) -> Met
     """Fit the method twice on a small built-in corpus, and raise a `ContractError` with every promise it breaks.
 
     - Each document gets one row of probabilities, and an example keeps its label.
+    - No step reads or writes anything that it doesn't declare.
     - No step changes its input or the global random state, and one seed gives one result on a CPU.
     - A prediction doesn't depend on its batch, and a fitted document gets its fitted scores.
     - A document with nothing to go on gets no label.
@@ -52,7 +54,7 @@ def check_method(method: Method | type[Method], *, vectors: bool = False) -> Met
     # The encoder's cache would hide that a vector depends on its batch, so the check has its own.
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.dict(os.environ, HETNET_CACHE=os.path.join(folder, "cache")),
+        cache_in(os.path.join(folder, "cache")),
         quietly(),
         seeded_globally(1),
     ):
@@ -103,8 +105,10 @@ class _Trial:
         again, faults = self.model.clone(), list[str]()
         steps = again.steps()
         for step in steps:
+            undeclared(step, faults)
             watch_step(step, faults)
-        with seeded_globally(2), patch.object(again, "steps", lambda: steps):
+        vars(again)["steps"] = lambda: steps
+        with seeded_globally(2):
             watched(again.fit, f"{type(again).__name__}.fit", faults)(trial_graph(self.table, self.vectors))
             self._predict(again, self.new)
         yield from faults

@@ -61,9 +61,14 @@ class Schema:
     vectors: bool = False  # the user brings the document vectors
 
     @property
+    def linked(self) -> list[Column]:
+        """The columns that become edges: the metadata, and then the links."""
+        return [column for column in (*self.metadata, self.links) if column]
+
+    @property
     def columns(self) -> list[str]:
         """Every column that is read."""
-        linked = [column.name for column in (*self.metadata, self.links) if column]
+        linked = [column.name for column in self.linked]
         return list(dict.fromkeys(filter(None, [self.id, *self.text, *linked, *self.keep])))
 
     @classmethod

@@ -17,8 +17,9 @@ from hetnet.io.convert.foreign import from_foreign
 from hetnet.io.convert.round_trip import Store, graph_of, named_types, origin_of, refuse_options, restore
 from hetnet.io.labels import Labels
 from hetnet.methods.base import Method
-from hetnet.ops.maths import example_leaves, present
+from hetnet.ops.maths import present
 from hetnet.ops.utils.edge_types import edges_of, node_types
+from hetnet.ops.utils.examples import example_leaves
 
 
 def to_pyg(
