@@ -16,7 +16,7 @@ from hetnet.analysis.checks.toy_corpus import trial_graph, trial_tables
 from hetnet.errors import FormatError, OperatorError
 from hetnet.io.recipes import read_recipe
 from hetnet.methods import METHODS, method_class
-from hetnet.ops.maths import example_leaves
+from hetnet.ops.utils.examples import example_leaves
 from hetnet.storage.manifest import FORMAT
 
 

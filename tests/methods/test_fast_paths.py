@@ -12,11 +12,10 @@ from hetnet import ops
 from hetnet.graph.keys import CANDIDATE, PARENT_OF
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.methods import METHODS, method_class
-from hetnet.ops.maths import ranks_within
 from hetnet.ops.nn.class_matcher import Matcher, matching_loss
 from hetnet.ops.nn.cnn_han import Cnn, Texts, initialised
 from hetnet.ops.utils.hierarchy import along_paths
-from hetnet.ops.utils.segments import ranks_in_runs, stretches
+from hetnet.ops.utils.segments import ranks_in_runs, ranks_within, split_by_size
 from hetnet.text.encoders.masked_lm import MaskedModel
 from hetnet.text.encoders.transformer import Transformer
 from hetnet.text.finetuning.pooling import pooled, restored
@@ -48,7 +47,7 @@ def test_runs_are_ranked_and_cut():
     group = torch.repeat_interleave(torch.tensor([3, 0, 700, 1, 40]))
     score = torch.randint(9, group.shape, generator=torch.Generator().manual_seed(0)).float()
     assert torch.equal(ranks_in_runs(group, score), ranks_within(group, score))
-    assert [part.tolist() for part in stretches(torch.tensor([2, 2, 9, 0, 1]), 4)] == [[0, 1], [2], [3, 4]]
+    assert [part.tolist() for part in split_by_size(torch.tensor([2, 2, 9, 0, 1]), 4)] == [[0, 1], [2], [3, 4]]
 
 
 @pytest.mark.parametrize("upwards", [False, True])

@@ -14,11 +14,11 @@ from hetnet.graph.keys import CANDIDATE, CORE, KEYWORD, MENTIONS, PSEUDO_LABELLE
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.embed.gaussian_mixture import align
 from hetnet.ops.link.senses import _senses
-from hetnet.ops.maths import ranks_within
 from hetnet.ops.nn.cnn_han import Han, Texts, initialised
 from hetnet.ops.train.bootstrap import _expanded, _word_scores
 from hetnet.ops.train.multi_label_lessons import _targets
 from hetnet.ops.utils.hierarchy import along_paths
+from hetnet.ops.utils.segments import ranks_within
 
 
 def named(graph, edge):

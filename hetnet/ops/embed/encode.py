@@ -12,7 +12,8 @@ from torch.nn import functional as F
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import EdgeType
-from hetnet.ops.maths import allowed_leaves, evenly, has_text, mean_of_present, present, ridge
+from hetnet.ops.maths import evenly, has_text, mean_of_present, present, ridge
+from hetnet.ops.utils.examples import allowed_leaves
 from hetnet.ops.utils.sentence_encoder import UsesEncoder
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER

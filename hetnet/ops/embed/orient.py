@@ -12,10 +12,11 @@ from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.embed.contexts import occurrences
 from hetnet.ops.embed.gaussian_mixture import align
-from hetnet.ops.maths import example_leaves, finished, has_text, present, spread
+from hetnet.ops.maths import finished, has_text, present, spread
+from hetnet.ops.utils.examples import example_leaves
 from hetnet.ops.utils.hierarchy import ROOT, Tree
 from hetnet.ops.utils.language_model import UsesModel
-from hetnet.ops.utils.memory import check_room
+from hetnet.ops.utils.memory import check_memory
 from hetnet.ops.utils.segments import ranks_in_runs
 from hetnet.text.encoders.contextual import ContextEncoder
 from hetnet.text.passages import Passages
@@ -50,7 +51,7 @@ class OrientDocuments(UsesModel[ContextEncoder], Operator):
     writes = (("doc", "x"), ("doc", "score"), ("doc", "margin"))
 
     def check(self, graph: HetGraph) -> None:
-        check_room(self, graph, docs=4 if self.nested and graph.taxonomy.depth > 1 else 10)
+        check_memory(self, graph, docs=4 if self.nested and graph.taxonomy.depth > 1 else 10)
         super().check(graph)
 
     def seconds(self, graph: HetGraph) -> float:

@@ -14,7 +14,8 @@ from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.embed.nodes import EmbedNodes
 from hetnet.ops.maths import mean_of_present, present
-from hetnet.ops.score.retrieve import Bags, keyword_weights
+from hetnet.ops.score.retrieve import keyword_weights
+from hetnet.ops.utils.tfidf import Bags
 
 CONTEXT = ("node", "context", "node")
 MOST_WALKS = 100_000  # in a large corpus, fewer start from each document

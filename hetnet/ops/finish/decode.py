@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from hetnet.graph.hetgraph import HetGraph, per_taxonomy
 from hetnet.graph.keys import LABELLED
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import top_catch_alls
+from hetnet.ops.utils.hierarchy import top_catch_alls
 
 CONSIDERED = 32  # how many of a document's best leaves choose between several parents
 MOST_LEAVES, CLOSE = 3, 0.4  # a further leaf needs this share of the best one's probability

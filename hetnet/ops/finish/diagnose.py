@@ -12,7 +12,9 @@ from hetnet.graph.keys import CONTAINS, LABELLED, SIMILAR
 from hetnet.graph.label_leaks import label_copies
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
-from hetnet.ops.maths import allowed_leaves, evenly, present, top_catch_alls
+from hetnet.ops.maths import evenly, present
+from hetnet.ops.utils.examples import allowed_leaves
+from hetnet.ops.utils.hierarchy import top_catch_alls
 from hetnet.ops.utils.knn import centres, nearest_others
 from hetnet.ops.utils.score_layout import choices_of, example_choices
 from hetnet.ops.utils.tfidf import TfIdf

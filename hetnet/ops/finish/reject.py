@@ -6,17 +6,10 @@ from torch.nn import functional as F
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, SIMILAR
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import (
-    distinctive,
-    evenly,
-    finished,
-    leaf_vectors,
-    mean_of_present,
-    present,
-    top_catch_alls,
-    with_examples,
-)
+from hetnet.ops.maths import distinctive, evenly, finished, mean_of_present, present
 from hetnet.ops.utils.aggregation import Relation
+from hetnet.ops.utils.examples import with_examples
+from hetnet.ops.utils.hierarchy import leaf_vectors, top_catch_alls
 from hetnet.ops.utils.score_layout import choices_of, example_choices
 
 HOPS, REACH = 5, 0.85  # over which the fit is averaged, and the neighbours' share in each

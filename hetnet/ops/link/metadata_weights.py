@@ -8,7 +8,7 @@ import torch
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, EdgeType
 from hetnet.ops.base import Key, Operator
-from hetnet.ops.maths import example_leaves
+from hetnet.ops.utils.examples import example_leaves
 
 DOUBT = 4  # examples that are taken to agree half of the time
 

@@ -23,7 +23,7 @@ from hetnet.graph.keys import (
 )
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Key, Operator
-from hetnet.ops.maths import ranks_within
+from hetnet.ops.utils.segments import ranks_within
 
 BLOCK = 1 << 21  # walks that are held at once
 WIDTH = 8  # times `fan`: the walks that one document takes in a step

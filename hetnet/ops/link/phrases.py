@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import MENTIONS
 from hetnet.ops.base import Preparation
-from hetnet.ops.link.words import read_passages
-from hetnet.ops.maths import ranks_within
+from hetnet.ops.utils.segments import ranks_within
+from hetnet.ops.utils.words import read_passages
 from hetnet.text.words import stop_words, tokenise
 
 

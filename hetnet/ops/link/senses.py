@@ -16,8 +16,9 @@ from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Key
 from hetnet.ops.embed.contexts import indexed
 from hetnet.ops.link.words import LinkWords
-from hetnet.ops.maths import present, ranks_within
+from hetnet.ops.maths import present
 from hetnet.ops.utils.language_model import UsesModel
+from hetnet.ops.utils.segments import ranks_within
 from hetnet.text.encoders.contextual import ContextEncoder
 from hetnet.text.encoders.transformer import ModelName
 from hetnet.text.passages import Passages

@@ -1,6 +1,5 @@
 """Documents as sequences over a pruned vocabulary, and which words stand near each other."""
 
-import logging
 from collections.abc import Sequence
 from math import inf
 from typing import ClassVar
@@ -14,10 +13,9 @@ from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, NEAR
 from hetnet.ops.base import Key, Operator
-from hetnet.text.passages import Passages
+from hetnet.ops.utils.tfidf import idf, sublinear_tfidf
+from hetnet.ops.utils.words import warn_of_truncation
 from hetnet.text.words import Tokens, tokenise
-
-logger = logging.getLogger("hetnet")
 
 TINY = 2_000  # a corpus with fewer tokens keeps all its words
 TOKENS_PER_COUNT = 50_000  # a corpus needs this many for each step that `min_count` is above 2
@@ -71,7 +69,7 @@ class LinkWords(Operator):
         kept = kept[np.argsort(-count[kept], kind="stable")]
         self.words_ = pd.Index(tokens.vocabulary[kept], dtype=object)
         frequency = np.bincount(tokens.counts()[0][1], minlength=len(count))[kept]
-        self.idf_ = torch.as_tensor(np.log((graph.num_docs + 1) / frequency), dtype=torch.float32, device=graph.device)
+        self.idf_ = idf(torch.as_tensor(frequency).double(), graph.num_docs).float().to(graph.device)
         text, word = self._write(graph, tokens)
         graph["word"].count = torch.as_tensor(count[kept], dtype=torch.float32, device=graph.device)
         graph.add_edges(DESCRIBED_BY, *named.within(self.words_).counts())
@@ -91,7 +89,7 @@ class LinkWords(Operator):
     def _read(self, graph: HetGraph) -> Tokens:
         tokens = tokenise(graph["doc"].text)
         position = tokens.positions()
-        _note_cut(graph, int((position == self.length).sum()), self.length)
+        warn_of_truncation(graph, int((position == self.length).sum()), self.length)
         return tokens.where(position < self.length)
 
     def _write(self, graph: HetGraph, tokens: Tokens) -> tuple[Tensor, Tensor]:
@@ -114,25 +112,8 @@ class LinkWords(Operator):
         graph.add_nodes("word", self.words_.to_numpy())
         graph.add_edges(CONTAINS, *tokens.counts())
         if self.balance:
-            counts = graph.matrix(CONTAINS)
-            graph[CONTAINS].edge_weight = (
-                counts.weighted((1 + counts.weight.log()) * self.idf_[counts.col]).normalised().weight
-            )
+            graph[CONTAINS].edge_weight = sublinear_tfidf(graph.matrix(CONTAINS), self.idf_).normalised().weight
         return text, word
-
-
-def read_passages(graph: HetGraph, length: int) -> Passages:
-    """The documents' first words, for a model that reads text."""
-    passages = Passages.of(graph["doc"].text, length)
-    _note_cut(graph, passages.cut, length)
-    return passages
-
-
-def _note_cut(graph: HetGraph, cut: int, length: int) -> None:
-    """Warn, unless the step before cut at the same length."""
-    if cut and graph["doc"].get("cut_at") != length:
-        logger.warning("%s of %s documents were cut at %d words.", f"{cut:,}", f"{graph.num_docs:,}", length)
-        graph["doc"].cut_at = length
 
 
 def _count_near(text: Tensor, word: Tensor, size: int, window: int) -> tuple[Tensor, Tensor]:

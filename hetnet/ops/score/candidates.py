@@ -10,10 +10,13 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LABELLED
 from hetnet.graph.sparse import Sparse, chosen_products
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import allowed_leaves, leaf_vectors, present, ranks_within, top_catch_alls, with_examples
+from hetnet.ops.maths import present
 from hetnet.ops.score.names import MatchNames
+from hetnet.ops.utils.examples import allowed_leaves, with_examples
+from hetnet.ops.utils.hierarchy import leaf_vectors, top_catch_alls
 from hetnet.ops.utils.knn import Cells, nearest, shuffled
 from hetnet.ops.utils.score_layout import Candidates
+from hetnet.ops.utils.segments import ranks_within
 from hetnet.runtime import progress
 
 USUAL = 32  # candidates

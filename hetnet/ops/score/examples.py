@@ -9,17 +9,10 @@ from torch import Tensor
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import (
-    allowed_leaves,
-    leaf_vectors,
-    mean_of_present,
-    present,
-    restricted,
-    ridge,
-    spread,
-    trust,
-)
+from hetnet.ops.maths import mean_of_present, present, restricted, ridge, spread
 from hetnet.ops.self_train.example_correction import reliance
+from hetnet.ops.utils.examples import allowed_leaves, trust
+from hetnet.ops.utils.hierarchy import leaf_vectors
 from hetnet.ops.utils.score_layout import Choices, choices_of, example_choices
 
 SHARPNESS = 2.4  # from scores of unit spread to the probabilities that the examples correct

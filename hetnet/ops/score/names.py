@@ -6,13 +6,8 @@ from torch import Tensor
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CONTAINS, DESCRIBED_BY
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import (
-    distinctive,
-    leaf_vectors,
-    mean_of_present,
-    present,
-    spread,
-)
+from hetnet.ops.maths import distinctive, mean_of_present, present, spread
+from hetnet.ops.utils.hierarchy import leaf_vectors
 from hetnet.ops.utils.score_layout import Choices, choices_of
 from hetnet.ops.utils.tfidf import TfIdf
 

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.base import Key, Operator
 from hetnet.ops.maths import finished, present
-from hetnet.ops.score.retrieve import example_weights
+from hetnet.ops.utils.examples import example_weights
 
 
 class MatchPrototypes(Operator):

@@ -10,11 +10,12 @@ from torch import Tensor
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, SIMILAR
 from hetnet.ops.base import Key, Operator
-from hetnet.ops.maths import allowed_leaves, present, restricted, spread
+from hetnet.ops.maths import present, restricted, spread
 from hetnet.ops.self_train.example_correction import Correction, SparseCorrection, reliance
 from hetnet.ops.self_train.voters import Discriminant, Voter
 from hetnet.ops.self_train.word_centroids import WordCentroids
 from hetnet.ops.utils.aggregation import Relation, blend, relations
+from hetnet.ops.utils.examples import allowed_leaves
 from hetnet.ops.utils.score_layout import EVERY, Candidates, Choices, choices_of, example_choices
 from hetnet.runtime import progress, release_memory
 

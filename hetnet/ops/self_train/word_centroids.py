@@ -10,8 +10,9 @@ from hetnet.graph.hetgraph import HetGraph, per_taxonomy
 from hetnet.graph.keys import CONTAINS
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
-from hetnet.ops.maths import above_leaves, evenly, spread
+from hetnet.ops.maths import evenly, spread
 from hetnet.ops.self_train.voters import Refit, Voter
+from hetnet.ops.utils.hierarchy import above_leaves
 from hetnet.ops.utils.score_layout import Candidates, Choices, choices_of
 from hetnet.ops.utils.tfidf import TfIdf
 

@@ -15,8 +15,8 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import INDICATES, KEYWORD, VOCABULARY
 from hetnet.ops.base import Preparation
 from hetnet.ops.embed.contexts import indexed
-from hetnet.ops.maths import ranks_within
 from hetnet.ops.utils.language_model import UsesModel
+from hetnet.ops.utils.segments import ranks_within
 from hetnet.text.encoders.masked_lm import MaskedModel
 from hetnet.text.words import stop_words
 

@@ -16,7 +16,7 @@ from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Key, Operator
 from hetnet.ops.maths import has_text, present
 from hetnet.ops.supervise.relevance import Cosine, Relevance
-from hetnet.ops.utils.segments import ranks_in_runs, stretches
+from hetnet.ops.utils.segments import ranks_in_runs, split_by_size
 from hetnet.runtime import progress
 
 PAIRS = {"cpu": 1 << 17, "cuda": 1 << 22}  # about as many as are scored at once
@@ -152,7 +152,7 @@ class Explore(Operator):
 
     def _scored(self, graph: HetGraph, kept: Pairs, children: Sparse, given: Sparse) -> Iterator[tuple[Pairs, Tensor]]:
         """The children of the kept classes, a stretch at a time, and each one's rank among its siblings."""
-        for part in stretches(children.lengths[kept.label], PAIRS[graph.device.type]):
+        for part in split_by_size(children.lengths[kept.label], PAIRS[graph.device.type]):
             parent = kept.take(part)
             below = children.rows(parent.label)
             group, label, doc = below.row, below.col, parent.doc[below.row]

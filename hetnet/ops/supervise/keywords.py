@@ -17,7 +17,7 @@ from hetnet.ops.base import Preparation
 from hetnet.ops.maths import present
 from hetnet.ops.utils.hierarchy import Tree
 from hetnet.ops.utils.language_model import model_for
-from hetnet.ops.utils.memory import check_room
+from hetnet.ops.utils.memory import check_memory
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.words import tokenise
 
@@ -54,7 +54,7 @@ class PickKeywords(Preparation):
     writes = (KEYWORD,)
 
     def check(self, graph: HetGraph) -> None:
-        check_room(self, graph, words=7, others=3 * graph[LABELLED].num_edges)
+        check_memory(self, graph, words=7, others=3 * graph[LABELLED].num_edges)
         leaves = [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
         has = {
             "keywords": [bool(leaf.keywords) for leaf in leaves],

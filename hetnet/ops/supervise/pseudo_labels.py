@@ -7,7 +7,8 @@ import torch
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CANDIDATE, CORE, LABELLED, PSEUDO_LABELLED
 from hetnet.ops.base import Preparation
-from hetnet.ops.maths import present, ranks_within
+from hetnet.ops.maths import present
+from hetnet.ops.utils.segments import ranks_within
 
 
 class SelectConfident(Preparation):

@@ -11,7 +11,8 @@ from hetnet.errors import SupervisionError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import DRAWS, KEYWORD, LABELLED
 from hetnet.ops.base import Preparation
-from hetnet.ops.maths import contrasts, example_leaves, present, spread, trust
+from hetnet.ops.maths import contrasts, present, spread
+from hetnet.ops.utils.examples import example_leaves, trust
 from hetnet.ops.utils.hierarchy import Tree
 from hetnet.ops.vmf import MOST_KAPPA, fit_mixture, fit_vmf
 

@@ -11,12 +11,14 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CONTAINS, KEYWORD, PSEUDO_LABELLED, SENSE_OF
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
-from hetnet.ops.maths import finished, present, pseudo_targets, ranks_within
+from hetnet.ops.maths import finished, present
 from hetnet.ops.nn.cnn_han import Texts
 from hetnet.ops.nn.local_classifiers import Classifiers, Network
 from hetnet.ops.train.text_classifier import CLASSIFIERS
+from hetnet.ops.utils.examples import pseudo_targets
 from hetnet.ops.utils.hierarchy import ROOT
-from hetnet.ops.utils.memory import check_room
+from hetnet.ops.utils.memory import check_memory
+from hetnet.ops.utils.segments import ranks_within
 from hetnet.runtime import cpu_seconds, progress
 
 LEAST_DOCUMENTS = 5  # of a class, in which a word must be to become its keyword
@@ -62,7 +64,7 @@ class Bootstrap(Preparation):
     writes = (CLASSIFIERS, KEYWORD, PSEUDO_LABELLED)
 
     def check(self, graph: HetGraph) -> None:
-        check_room(self, graph, docs=6, words=6)
+        check_memory(self, graph, docs=6, words=6)
 
     def seconds(self, graph: HetGraph) -> float:
         characters = sum(min(len(text), 1200) for text in graph["doc"].text)

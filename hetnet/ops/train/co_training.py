@@ -13,11 +13,13 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, PSEUDO_LABELLED, REACHES
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.taxonomy import Label
-from hetnet.ops.maths import example_leaves, has_text, pseudo_targets, ranks_within
+from hetnet.ops.maths import has_text
 from hetnet.ops.nn.neighbour_attention import graph_probabilities
 from hetnet.ops.train.fine_tune import Reading
 from hetnet.ops.train.lessons import PseudoLabels
-from hetnet.ops.utils.memory import check_room
+from hetnet.ops.utils.examples import example_leaves, pseudo_targets
+from hetnet.ops.utils.memory import check_memory
+from hetnet.ops.utils.segments import ranks_within
 from hetnet.text.finetuning.trainer import Tuner
 from hetnet.text.passages import Passages
 
@@ -57,7 +59,7 @@ class CoTraining(PseudoLabels):
     writes = (PSEUDO_LABELLED,)
 
     def check(self, graph: HetGraph) -> None:
-        check_room(self, graph, docs=6, others=2 * len(graph.leaves))
+        check_memory(self, graph, docs=6, others=2 * len(graph.leaves))
         named = graph[LABELLED].num_edges and self.names and self.rounds > 1
         if unknown := [label.id for label in _without_examples(graph) if not (named and label.words)]:
             raise SupervisionError(

@@ -16,7 +16,8 @@ from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.base import Key, Operator
 from hetnet.ops.component import Component
-from hetnet.ops.maths import allowed_leaves, has_text
+from hetnet.ops.maths import has_text
+from hetnet.ops.utils.examples import allowed_leaves
 from hetnet.ops.utils.hierarchy import along_paths
 from hetnet.ops.utils.language_model import UsesModel
 from hetnet.text.encoders.transformer import Transformer

@@ -12,7 +12,9 @@ from hetnet.graph.keys import CONTAINS
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import finished, present
-from hetnet.ops.score.retrieve import Bags, best_matches, example_weights
+from hetnet.ops.score.retrieve import best_matches
+from hetnet.ops.utils.examples import example_weights
+from hetnet.ops.utils.tfidf import Bags
 
 EXAMPLE_WEIGHT = 3.0  # against a document whose class is only guessed
 

@@ -12,10 +12,11 @@ from torch.nn import functional as F
 from hetnet.errors import EncoderError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import INDICATES, PSEUDO_LABELLED
-from hetnet.ops.maths import allowed_leaves, pseudo_targets, restricted
+from hetnet.ops.maths import restricted
 from hetnet.ops.train.fine_tune import Lesson, Reading
 from hetnet.ops.train.text_classifier import sharpened
-from hetnet.ops.utils.memory import check_room
+from hetnet.ops.utils.examples import allowed_leaves, pseudo_targets
+from hetnet.ops.utils.memory import check_memory
 from hetnet.text.encoders.transformer import BLOCK, Transformer
 from hetnet.text.finetuning.trainer import Loss, Tuner
 from hetnet.text.inference.subwords import cut
@@ -29,7 +30,7 @@ class PseudoLabels(Lesson):
     share = 0.5
 
     def check(self, graph: HetGraph) -> None:
-        check_room(self, graph, docs=2)
+        check_memory(self, graph, docs=2)
 
     def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
         targets = pseudo_targets(graph)

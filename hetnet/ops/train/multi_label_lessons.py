@@ -15,7 +15,7 @@ from hetnet.ops.nn.class_matcher import SHARPNESS, Matcher, matching_loss
 from hetnet.ops.nn.cnn_han import initialised
 from hetnet.ops.train.fine_tune import Lesson, Reading
 from hetnet.ops.train.lessons import Sharpening
-from hetnet.ops.utils.memory import check_room
+from hetnet.ops.utils.memory import check_memory
 from hetnet.text.finetuning.trainer import Loss, Tuner
 from hetnet.text.passages import Integers, Passages
 
@@ -81,7 +81,7 @@ class MultiLabelSharpening(Sharpening):
     multi_label = True
 
     def check(self, graph: HetGraph) -> None:
-        check_room(self, graph, others=4 * min(self.interval * self.batch, graph.num_docs))
+        check_memory(self, graph, others=4 * min(self.interval * self.batch, graph.num_docs))
 
     def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
         self._head = tuner.head

@@ -13,9 +13,10 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator, Preparation
-from hetnet.ops.maths import example_leaves, finished, has_text, present, restricted
+from hetnet.ops.maths import finished, has_text, present, restricted
 from hetnet.ops.nn.local_classifiers import NEGLIGIBLE, Classifiers, Optimiser
-from hetnet.ops.utils.memory import check_room
+from hetnet.ops.utils.examples import example_leaves
+from hetnet.ops.utils.memory import check_memory
 from hetnet.runtime import progress
 
 SIDE_START = 3.0
@@ -124,7 +125,7 @@ class Sharpen(Preparation):
     writes = (CLASSIFIERS,)
 
     def check(self, graph: HetGraph) -> None:
-        check_room(self, graph, docs=7)
+        check_memory(self, graph, docs=7)
 
     def learn(self, graph: HetGraph) -> None:
         model = graph["label"].classifiers = graph["label"].classifiers.copy()
@@ -181,7 +182,7 @@ class Classify(Operator):
     writes = (("doc", "score"), ("doc", "candidate"))
 
     def check(self, graph: HetGraph) -> None:
-        check_room(self, graph, docs=5)
+        check_memory(self, graph, docs=5)
 
     def learn(self, graph: HetGraph) -> None:
         self.classifiers_: Classifiers = graph["label"].classifiers

@@ -1,12 +1,14 @@
-"""A taxonomy as the tree of choices that local classifiers make."""
+"""The taxonomy as a tree of local decisions, and as sparse matrices between leaves and their ancestors."""
 
 from collections import defaultdict
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.hetgraph import HetGraph, per_taxonomy
 from hetnet.graph.keys import PARENT_OF
+from hetnet.graph.sparse import Sparse
 from hetnet.graph.taxonomy import Taxonomy
 
 ROOT = -1
@@ -63,3 +65,31 @@ def along_paths(graph: HetGraph, values: Tensor, decay: float = 1.0, upwards: bo
         rows = rows[step.lengths[rows] > 0]
         total[rows] += decay * (step.rows(rows) @ total)
     return total
+
+
+@per_taxonomy
+def above_leaves(graph: HetGraph) -> Sparse:
+    """A [leaves, labels] matrix that joins each leaf to its ancestors."""
+    ancestry = graph.ancestry()
+    return ancestry.where(ancestry.row != ancestry.col).rows(graph.leaves)
+
+
+@per_taxonomy
+def leaves_below(graph: HetGraph) -> Sparse:
+    """A [labels, leaves] matrix that joins each class to the leaves below it, and a leaf to itself."""
+    return graph.ancestry().rows(graph.leaves).T
+
+
+@per_taxonomy
+def top_catch_alls(graph: HetGraph) -> Tensor:
+    """Which leaves are catch-alls without a parent: "none of these"."""
+    labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
+    return torch.tensor([label.catch_all and not label.parents for label in labels], device=graph.device)
+
+
+def leaf_vectors(graph: HetGraph, ancestors: float, relatives: float = 0) -> Tensor:
+    """The leaves' `label.x` at unit length, with these weights of their ancestors' and of the leaves below those."""
+    x, above = graph["label"].x, above_leaves(graph)
+    own = x[graph.leaves]
+    own = F.normalize(own + relatives * (above.normalised() @ F.normalize(above.T @ own, dim=1)), dim=1)
+    return F.normalize(own + ancestors * (above.normalised(2) @ x), dim=1)

@@ -11,7 +11,7 @@ from hetnet.errors import InputError, listing
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.internals.precision import Precision
 from hetnet.ops.component import Component
-from hetnet.ops.link.words import read_passages
+from hetnet.ops.utils.words import read_passages
 from hetnet.text.encoders.transformer import DEFAULT_LANGUAGE_MODEL, ModelName, Transformer
 from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, fingerprint_of
 from hetnet.text.language_id import foreign_language

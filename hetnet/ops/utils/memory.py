@@ -10,7 +10,7 @@ NUMBER = 4  # bytes
 CHARS_PER_WORD, HEAPS = 6, 10  # n words of text have about HEAPS * sqrt(n) distinct ones that aren't rare
 
 
-def check_room(step: object, graph: HetGraph, *, docs: float = 0, words: float = 0, others: float = 0) -> None:
+def check_memory(step: object, graph: HetGraph, *, docs: float = 0, words: float = 0, others: float = 0) -> None:
     """Raise unless the device can hold, for each class, that many numbers a document, a word, and besides."""
     classes, size = len(graph.taxonomy), docs * graph.num_docs + others
     if words:

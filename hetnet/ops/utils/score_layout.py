@@ -9,7 +9,8 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.sparse import Sparse, chosen_products
-from hetnet.ops.maths import allowed_leaves, contrasts, evenly, spread
+from hetnet.ops.maths import contrasts, evenly, spread
+from hetnet.ops.utils.examples import allowed_leaves
 
 Table = Tensor | Sparse  # with a column for every leaf
 

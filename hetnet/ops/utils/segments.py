@@ -4,7 +4,14 @@ import torch
 from torch import Tensor
 
 from hetnet.kernels.topk import rank_runs
-from hetnet.ops.maths import ranks_within
+
+
+def ranks_within(group: Tensor, score: Tensor) -> Tensor:
+    """Each entry's place in its group, from 0 for the highest score. Ties keep their order."""
+    order = score.argsort(descending=True, stable=True)
+    groups, again = group[order].sort(stable=True)
+    place = torch.arange(len(order), device=order.device)
+    return torch.empty_like(order).index_put_((order[again],), place - torch.searchsorted(groups, groups))
 
 
 def ranks_in_runs(group: Tensor, score: Tensor) -> Tensor:
@@ -14,7 +21,7 @@ def ranks_in_runs(group: Tensor, score: Tensor) -> Tensor:
     return torch.from_numpy(rank_runs(group.contiguous().numpy(), score.detach().contiguous().numpy()))
 
 
-def stretches(sizes: Tensor, most: int) -> tuple[Tensor, ...]:
+def split_by_size(sizes: Tensor, most: int) -> tuple[Tensor, ...]:
     """The indices of the items, cut into stretches whose sizes add up to about `most`. There is at least one."""
     counts = ((sizes.cumsum(0) - sizes) // most).unique_consecutive(return_counts=True)[1]
     return torch.arange(len(sizes), device=sizes.device).split(counts.tolist() or [0])

@@ -1,0 +1,62 @@
+"""The user's labelled examples, as constraints on the leaves and as training targets."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import LABELLED, PSEUDO_LABELLED
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.utils.hierarchy import leaves_below
+
+Examples = tuple[Tensor, Tensor]  # the examples' rows, and a mask of the score columns that each one allows
+
+FEW_EXAMPLES = 3  # with this many examples, their mean counts half as much as the class's name
+
+
+def allowed_leaves(graph: HetGraph) -> tuple[Tensor, Sparse]:
+    """The examples' rows, and for each a 1 at the leaves that its labels allow, shaped [examples, leaves]."""
+    given = graph.matrix(LABELLED)
+    rows, row = given.row.unique(return_inverse=True)
+    allowed = Sparse(row, given.col, None, (len(rows), given.shape[1])) @ leaves_below(graph)
+    return rows, allowed.weighted(torch.ones_like(allowed.weight))
+
+
+def example_leaves(graph: HetGraph) -> tuple[Tensor, Tensor]:
+    """`allowed_leaves`, as a mask."""
+    rows, allowed = allowed_leaves(graph)
+    return rows, allowed.dense() > 0
+
+
+def with_examples(graph: HetGraph, vectors: Tensor) -> Tensor:
+    """The leaves' vectors, each plus the direction of its examples' `doc.h`, which counts as their number grows."""
+    rows, allowed = allowed_leaves(graph)
+    given = allowed.normalised().T
+    count = given.sums()
+    return vectors + count / (count + FEW_EXAMPLES) * F.normalize(given @ graph["doc"].h[rows], dim=1)
+
+
+def pseudo_targets(graph: HetGraph) -> Tensor:
+    """Shaped [docs, leaves]: a pseudo-label, unless the document is an example that rules it out; else zeros."""
+    pseudo = graph.matrix(PSEUDO_LABELLED)
+    targets = torch.zeros(graph.num_docs, len(graph.leaves), device=graph.device)
+    targets[pseudo.row, torch.searchsorted(graph.leaves, pseudo.col)] = 1
+    rows, allowed = example_leaves(graph)
+    targets[rows] = (targets[rows] + 1e-6) * allowed
+    return F.normalize(targets, p=1, dim=1)
+
+
+def trust(scores: Tensor, target: Tensor, suspect: bool = False) -> Tensor:
+    """How far to go by contrasts of unit spread: 0 if they rank the examples' classes as chance would, up to 1.
+
+    Suspect scores count only as far as they beat chance by two standard deviations.
+    """
+    credit = -2 * len(scores) ** 0.5 if suspect else 1
+    return (2.5 * ((target * scores).sum() + credit) / (scores.amax(1).sum() + 1)).clamp(0, 1)
+
+
+def example_weights(graph: HetGraph) -> Tensor:
+    """Shaped [docs, leaves]. An example's weight of 1 is shared among the leaves that its labels allow."""
+    rows, allowed = example_leaves(graph)
+    weights = torch.zeros(graph.num_docs, len(graph.leaves), device=graph.device)
+    return weights.index_put_((rows,), F.normalize(allowed.float(), p=1, dim=1))
