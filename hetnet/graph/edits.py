@@ -61,6 +61,9 @@ def new_documents(graph: HetGraph, corpus: Corpus, rows: NDArray[np.int64], carr
         else:
             values[column] = column.values(part.table[column.name])
     new, index = assemble(part, graph["doc"].text[rows], values, apart=True), torch.as_tensor(rows, device=graph.device)
+    same = part.vectors is None or ("x" in graph["doc"] and np.array_equal(part.vectors, graph["doc"].x[index].cpu()))
+    if same and replace(graph.schema, keep=()) == corpus.schema:
+        new["doc"].key = graph["doc"].key[index].cpu()  # These also cover a link to itself, which has no edge.
     for key in carried:
         if len(key) == 2 and key[0] == "doc" and key[1] in graph["doc"] and key[1] not in new["doc"]:
             value = graph["doc"][key[1]]

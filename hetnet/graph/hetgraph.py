@@ -29,11 +29,11 @@ from hetnet.text.words import count_words
 Derived = TypeVar("Derived")
 
 
-FEW = 64  # names that are looked up sooner one by one
+FEW_NAMES = 64  # Up to this many names are looked up faster one by one.
 
 
 def per_taxonomy(derive: Callable[[Any], Derived]) -> Callable[[Any], Derived]:
-    """Keep what a function derives from a graph's taxonomy alone, for all graphs that have it on that device."""
+    """Cache a function that depends only on a graph's taxonomy, for each taxonomy and device."""
     kept: WeakKeyDictionary[Taxonomy, dict[torch.device, Derived]] = WeakKeyDictionary()
 
     @wraps(derive)
@@ -48,14 +48,14 @@ def per_taxonomy(derive: Callable[[Any], Derived]) -> Callable[[Any], Derived]:
 
 
 def positions(known: pd.Index, names: NDArray[np.object_]) -> NDArray[np.int64]:
-    """Where each name stands among the known ones, or -1."""
-    if len(names) > FEW:
+    """Find each name's position among the known ones, or -1."""
+    if len(names) > FEW_NAMES:
         return known.get_indexer(pd.Index(names, dtype=object))
     return np.array([known.get_loc(name) if name in known else -1 for name in names], np.int64)
 
 
 def index_lists(lists: list[list[int]]) -> NDArray[np.int64]:
-    """Each list's number beside each of its items, shaped [2, items]."""
+    """Turn adjacency lists into an edge index, shaped [2, items]."""
     number = np.repeat(np.arange(len(lists)), list(map(len, lists)))
     return np.stack([number, np.fromiter(chain.from_iterable(lists), np.int64, len(number))])
 
@@ -63,15 +63,14 @@ def index_lists(lists: list[list[int]]) -> NDArray[np.int64]:
 class HetGraph(HeteroData, Displayed):
     """PyG's `HeteroData` with the names behind the indices. `hetnet.read` builds one.
 
-    Every node type has `name`, an array of strings. Documents also have `text`, `key` (a hash of
-    their content) and `extra`, which marks examples that came with their own text. Words and their
-    edges are built when they are first asked for. `to` moves the graph in place, as in PyG.
+    Every node type has `name`, an array of strings; `hetnet.graph.keys` lists all other attributes and the edge types.
+    Words and their edges are built when they are first asked for. `to` moves the graph in place, as in PyG.
 
     Attributes:
         taxonomy: the classes, in the order of the `label` nodes.
         schema: which columns were read, and how.
         table: those columns, as they were given.
-        apart: set if these are new documents for a fitted model, which has no more use for the classes' words.
+        apart: whether these are new documents for a fitted model, which are not linked to each other.
     """
 
     taxonomy: Taxonomy

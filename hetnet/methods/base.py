@@ -26,6 +26,7 @@ from hetnet.graph.table.corpus import Corpus, make_corpus
 from hetnet.graph.table.pandas_index import check_aligned, own_index
 from hetnet.graph.table.schema import Names, as_names
 from hetnet.methods import METHODS, method_class
+from hetnet.methods.notices import note_ignored, note_time
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order, drop_stale_candidates
@@ -44,22 +45,36 @@ Part = TypeVar("Part", bound=Component)
 logger = logging.getLogger("hetnet")
 
 RESULTS = ("label", "confidence", "path", "score", "candidate")
-LONG = 100  # seconds from which a fit is announced
-CHUNK = 32_768  # new documents that go through the operators together
+CHUNK_DOCUMENTS = 32_768  # new documents that go through the operators together
 
 
 class Method(Component, Displayed):
-    """A classifier. A subclass declares its options and returns its operators from `steps`.
+    """A classifier that is a list of operators. Fitting, predicting and saving are the same code for every method.
 
-    The steps must leave probabilities in `doc.score`, as `Decode` reads them.
+    A subclass declares its options as annotated class attributes and returns its operators from `steps`. They must
+    leave probabilities in `doc.score`, from which a final `Decode` takes the labels.
 
     Args:
-        multi_label, parent_below: as in `Decode`.
+        seed: the seed of every random draw.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes CUDA where it works.
+        multi_label: whether to list the paths of up to two more leaves that are nearly as likely as the best.
+        parent_below: a class that is less likely than this gives way to its parent.
 
     Attributes:
         graph_: the fitted graph with every step's results. It holds text, so it isn't saved.
         steps_: the fitted operators.
+        taxonomy_: the classes.
+        schema_: the columns that were read, and how.
         indexed_: whether the documents came with a pandas index other than their row numbers.
+
+    Example:
+        >>> import hetnet
+        >>> class Nearest(hetnet.Method):
+        ...     def steps(self):
+        ...         return [hetnet.ops.Encode(), hetnet.ops.MatchPrototypes()]
+        >>> graph = hetnet.read(["A rye loaf", "A late goal"], labels=["food", "sport"])
+        >>> Nearest().fit(graph).predict(graph).to_frame()["label"].tolist()
+        ['food', 'sport']
     """
 
     seed: int = 0
@@ -68,15 +83,15 @@ class Method(Component, Displayed):
     parent_below: float = 0.0
 
     unsaved = ("graph_",)
-    # Of metadata, links, hierarchy, second parents, catch-all class and vectors.
+    # What the method can't use, of: metadata, links, hierarchy, second parents, catch-all class and vectors.
     ignores: ClassVar[tuple[str, ...]] = ()
 
     def steps(self) -> list[Operator]:
-        """The recipe: unfitted operators, in order."""
+        """Return the recipe: unfitted operators, in order."""
         raise NotImplementedError
 
     def options(self, *names: str) -> dict[str, Any]:
-        """Some of the options, to pass to an operator that has the same names for them."""
+        """Return the named options, to pass to an operator that has the same names for them."""
         return {name: getattr(self, name) for name in names}
 
     def configure(self, kind: type[Part], **overrides: Any) -> Part:
@@ -105,8 +120,8 @@ class Method(Component, Displayed):
             step.check(graph)
         logger.info("%s", graph.taxonomy.outline())
         announce(graph.device, self.device)
-        self._note_ignored(graph)
-        self._note_time(steps, graph)
+        note_ignored(type(self).__name__, self.ignores, graph)
+        note_time(type(self).__name__, steps, graph)
         for step in steps:
             release_memory(graph.num_docs)
             try:
@@ -152,11 +167,15 @@ class Method(Component, Displayed):
         check_aligned(vectors, docs)
         corpus = self.corpus_of(table if graph is None else graph, vectors)
         return Predictions(
-            corpus.ids, self.taxonomy_, kept, index=index, **Budget(CHUNK).run(partial(self._label, corpus, graph))
+            corpus.ids,
+            self.taxonomy_,
+            kept,
+            index=index,
+            **Budget(CHUNK_DOCUMENTS).run(partial(self._label, corpus, graph)),
         )
 
     def step(self, kind: type[Step]) -> Step:
-        """The first fitted operator of that kind."""
+        """Return the first fitted operator of that class."""
         self._check_fitted()
         for step in self.steps_:
             if isinstance(step, kind):
@@ -164,7 +183,7 @@ class Method(Component, Displayed):
         raise OperatorError(f"This needs the step {kind.__name__}, which the model was fitted without.")
 
     def corpus_of(self, docs: Documents, vectors: ArrayLike | None = None) -> Corpus:
-        """Documents read as the fitted ones were. With `vectors=False`, the user's own aren't asked for."""
+        """Read documents with the model's schema. With `vectors=False`, no vectors are required for them."""
         graph = with_edits(docs) if isinstance(docs, HetGraph) else None
         table = self._as_table(docs if graph is None else graph)
         if graph is not None and graph.schema.vectors and vectors is None:
@@ -176,9 +195,9 @@ class Method(Component, Displayed):
         return corpus if graph is None else replace(corpus, ids=graph["doc"].name[: len(table)])
 
     def fitted_rows(self, graph: HetGraph, start: int = 0) -> Tensor:
-        """Where each document stood in the fitted graph, or -1. They are likeliest to stand from `start` on."""
+        """Find each document's row in the fitted graph, or -1. The rows from `start` on are tried first."""
         keys = graph["doc"].key.to(self.keys_.device)
-        if torch.equal(keys, self.keys_[start : start + len(keys)]):  # twins keep their own rows
+        if torch.equal(keys, self.keys_[start : start + len(keys)]):  # Identical documents keep their own rows.
             return torch.arange(start, start + len(keys), device=keys.device)
         if getattr(self, "_sorted", (None,))[0] is not self.keys_:
             self._sorted = self.keys_, *self.keys_.sort(stable=True)
@@ -248,38 +267,19 @@ class Method(Component, Displayed):
             docs = from_records(docs, "The documents", next(iter(self.schema_.text), "text"))
         return without_blank_rows(docs, self.schema_.id) if self.schema_.id else docs
 
-    def _note_ignored(self, graph: HetGraph) -> None:
-        has = {
-            "metadata": graph.metadata_edges,
-            "links": graph.schema.links,
-            "hierarchy": graph.taxonomy.depth > 1,
-            "second parents": any(len(parents) > 1 for parents in graph.taxonomy.parents),
-            "catch-all class": any(
-                label.catch_all and not (label.keywords or label.description or index in graph[LABELLED].edge_index[1])
-                for index, label in enumerate(graph.taxonomy.labels)
-            ),
-            "vectors": graph.schema.vectors,
-        }
-        if ignored := [what for what in self.ignores if has[what]]:
-            logger.warning("%s makes no use of the %s.", type(self).__name__, ", ".join(ignored))
-
-    def _note_time(self, steps: list[Operator], graph: HetGraph) -> None:
-        if graph.device.type == "cpu" and (seconds := sum(step.seconds(graph) for step in steps)) >= LONG:
-            minutes = float(f"{seconds / 60:.2g}")
-            logger.warning(
-                "%s will take about %s on this CPU, or less if it has read these documents before.",
-                type(self).__name__,
-                f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:,.0f} hours",
-                extra={"reported": False},
-            )
-
     def _check_fitted(self) -> None:
         if not hasattr(self, "steps_"):
             raise OperatorError(f"This {type(self).__name__} isn't fitted. Call fit(graph) first.")
 
 
 def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: str | None = None) -> Method:
-    """Open a saved model, on any device. `encoder` is where the model that prediction runs is now."""
+    """Open a saved model. Loading runs no code from the files.
+
+    Args:
+        folder: the folder that `Method.save` wrote.
+        device: where to put the model, which need not be where it was fitted.
+        encoder: a folder with a copy of the pretrained model that prediction runs, if that has moved.
+    """
     for name in METHODS:
         method_class(name)  # importing a method registers it and its operators
     path, where = as_path(folder), pick_device(device)

@@ -21,15 +21,23 @@ from hetnet.notebook import Displayed
 
 DIGITS = 4
 SOURCES = np.array(["model", "example"], object)
-PAIRS = 1 << 24  # of a document and a class, that are added up at a time
+PAIRS_AT_ONCE = 1 << 24  # pairs of a document and an ancestor whose probabilities are added up together
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Predictions(Displayed):
-    """One row for each document, in input order. The tensors are those that `Decode` describes.
+    """A model's answers, with one row for each document in input order. `to_frame` gives them as a table.
 
     Attributes:
-        index: that of the DataFrame or Series which the documents came from, unless it only counts the rows.
+        ids: the documents' ids.
+        taxonomy: the classes, which the tensors refer to by position.
+        kept: the columns that are copied to the output.
+        label: each document's class, or -1 if there was nothing to go on.
+        confidence: the estimated probability that `label` is right.
+        path: the classes from the top down to `label`, padded with -1.
+        score: the probability of each leaf, or of each candidate.
+        candidate: on a large input, the classes that the columns of `score` stand for.
+        index: the index of the DataFrame or Series that the documents came from, unless it only counts the rows.
     """
 
     ids: NDArray[np.object_]
@@ -54,7 +62,7 @@ class Predictions(Displayed):
         return f"Predictions({len(self):,} documents, {len(self.taxonomy.leaves):,} classes)"
 
     def to_frame(self, top: int = 5, *, arrow: bool = False) -> pd.DataFrame:
-        """Columns `id`, `label`, `name`, `labels`, `confidence`, `top` and `source`, then the kept ones.
+        """Return the table of `id`, `label`, `name`, `labels`, `confidence`, `top`, `source` and any kept columns.
 
         The table has the index of the documents' DataFrame or Series, so its columns can be assigned to that.
         With `arrow`, `labels` and `top` are Arrow columns, which for many rows are far quicker and smaller.
@@ -83,7 +91,7 @@ class Predictions(Displayed):
         return frame if self.index is None else frame.set_axis(self.index)
 
     def top(self, k: int = 5) -> pd.DataFrame:
-        """Each document's `k` likeliest leaves, one a row: `id`, `rank`, `label`, `name`, `score`."""
+        """List each document's `k` likeliest leaves, one to a row: `id`, `rank`, `label`, `name`, `score`."""
         (ids, names, _), (best, score) = _spellings(self.taxonomy), self._best(k)
         row, rank = np.nonzero(best >= 0)
         label = best[row, rank]
@@ -98,7 +106,7 @@ class Predictions(Displayed):
         )
 
     def probabilities(self) -> pd.DataFrame:
-        """Documents by classes. The leaves sum to 1, and a parent has the sum of the leaves below it."""
+        """Return a table of documents by classes. The leaves sum to 1, and a parent has the sum of its leaves."""
         needed, free = 4 * len(self) * len(self.taxonomy), psutil.virtual_memory().available
         if needed > free:
             raise InputError(
@@ -110,16 +118,16 @@ class Predictions(Displayed):
         scored = self.taxonomy.leaves if self.candidate is None else self._candidates().unique().tolist()
         pairs = [(leaf, up) for leaf in scored for up in self.taxonomy.ancestors[leaf]]
         leaf, ancestor = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
-        for rows in table.split(PAIRS // (len(pairs) + 1) + 1):
+        for rows in table.split(PAIRS_AT_ONCE // (len(pairs) + 1) + 1):
             rows.index_add_(1, ancestor, rows[:, leaf]).clamp_(max=1)
         return pd.DataFrame(table.numpy(), pd.Index(self.ids, name="id"), self.taxonomy.ids, copy=False)
 
     def sizes(self) -> pd.DataFrame:
-        """For each leaf, and any other class that was given, its `name`, `documents` and mean `confidence`."""
+        """Count the `documents` of each leaf and of any other predicted class, with their mean `confidence`."""
         return Tally(self.taxonomy).add(self.label.numpy(), self.confidence.numpy()).sizes()
 
     def split(self, rows: int) -> Iterator["Predictions"]:
-        """Parts of up to that many documents, which share their memory with the whole."""
+        """Yield parts of up to `rows` documents, which share their memory with the whole."""
         check_count(rows, "rows")
         own = {name: value for name, value in vars(self).items() if isinstance(value, Tensor | np.ndarray | pd.Index)}
         for start in range(0, len(self) or 1, rows):

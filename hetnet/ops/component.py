@@ -27,8 +27,8 @@ class Component:
     """
 
     registry: ClassVar[dict[str, type["Component"]]] = {}
-    unsaved: ClassVar[tuple[str, ...]] = ()  # learned attributes that are only there to look at
-    bounds: ClassVar[dict[str, tuple[float, float]]] = {}  # of options that can't be any number from 0
+    unsaved: ClassVar[tuple[str, ...]] = ()  # learned attributes that are left out of a saved model
+    bounds: ClassVar[dict[str, tuple[float, float]]] = {}  # the least and greatest value of numeric options
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -36,7 +36,7 @@ class Component:
         Component.registry[_public_name(cls)] = cls
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's options."""
+        """Return the constructor's options by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
     def set_params(self, **params: Any) -> Self:
@@ -64,11 +64,11 @@ class Component:
                 raise InputError(f"The option {name!r} of {type(self).__name__} is {value!r}. It must be {limit}.")
 
     def clone(self) -> Self:
-        """An unfitted component with the same options."""
+        """Return an unfitted component with the same options."""
         return type(self)(**copy.copy(self.get_params()))
 
     def state_dict(self) -> dict[str, Any]:
-        """What was learned."""
+        """Return what was learned: the attributes whose names end in an underscore."""
         learned = (name for name in vars(self) if name.endswith("_") and not name.startswith("_"))
         return {name: getattr(self, name) for name in learned if name not in self.unsaved}
 
@@ -146,5 +146,5 @@ def _fits(value: Any, hint: Any) -> bool:
 
 
 def _public_name(cls: type) -> str:
-    """Ours are saved without their module, so they can move; a user's can't shadow one of ours."""
+    """The name that a class is saved under. It has no module path, so files can move, and users' can't shadow ours."""
     return f"hetnet.{cls.__name__}" if cls.__module__.startswith("hetnet.") else cls.__name__

@@ -49,8 +49,10 @@ class _Recording(dict[str, Any]):
     def _note(self, name: str) -> None:
         if isinstance(self.owner, tuple):  # An edge type is read as a whole, by way of its index.
             key, value = self.owner, "edge_index"
-        else:
+        elif self.owner != "graph" or name in self.given:  # PyG looks for every node type among the graph's attributes.
             key, value = (self.owner, name), name
+        else:
+            return
         if name not in STRUCTURE and name[:1] != "_" and super().get(value) is self.given.get(value):
             self.seen.update(() if _is_on_behalf(sys._getframe()) else [key])
 

@@ -1,0 +1,42 @@
+"""What a method says before it starts to fit."""
+
+import logging
+from collections.abc import Sequence
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import LABELLED
+from hetnet.ops.base import Operator
+
+logger = logging.getLogger("hetnet")
+
+LONG_SECONDS = 100  # A fit that is expected to take this long is announced.
+
+
+def note_ignored(method: str, ignores: Sequence[str], graph: HetGraph) -> None:
+    """Warn of whatever the graph has that the method can't use."""
+    labels, with_examples = graph.taxonomy.labels, graph[LABELLED].edge_index[1]
+    has = {
+        "metadata": graph.metadata_edges,
+        "links": graph.schema.links,
+        "hierarchy": graph.taxonomy.depth > 1,
+        "second parents": any(len(parents) > 1 for parents in graph.taxonomy.parents),
+        "catch-all class": any(
+            label.catch_all and not (label.keywords or label.description or index in with_examples)
+            for index, label in enumerate(labels)
+        ),
+        "vectors": graph.schema.vectors,
+    }
+    if ignored := [what for what in ignores if has[what]]:
+        logger.warning("%s makes no use of the %s.", method, ", ".join(ignored))
+
+
+def note_time(method: str, steps: Sequence[Operator], graph: HetGraph) -> None:
+    """Give an estimate of the time if the fit will be long on this CPU."""
+    if graph.device.type == "cpu" and (seconds := sum(step.seconds(graph) for step in steps)) >= LONG_SECONDS:
+        minutes = float(f"{seconds / 60:.2g}")
+        logger.warning(
+            "%s will take about %s on this CPU, or less if it has read these documents before.",
+            method,
+            f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:,.0f} hours",
+            extra={"reported": False},
+        )
