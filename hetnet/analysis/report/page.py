@@ -66,7 +66,7 @@ def page(
     plotly = get_plotlyjs()
     if drawn:
         packed |= {"figures": to_json_plotly(drawn), "plotly": plotly}
-    script = "\n".join(files("hetnet.analysis").joinpath("templates", name).read_text("utf-8") for name in SCRIPTS)
+    script = "\n".join(files("hetnet.analysis.html").joinpath("templates", name).read_text("utf-8") for name in SCRIPTS)
     return pages.TEMPLATES.get_template("report.html").render(
         title=title,
         about=_about(model),
