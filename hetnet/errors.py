@@ -51,6 +51,6 @@ def suggest(value: str, choices: Iterable[str]) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of another library's error."""
+    """The first line of another library's error message, shortened."""
     lines = str(error).strip().splitlines()
     return lines[0][:200].rstrip(". ") if lines else type(error).__name__

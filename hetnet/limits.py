@@ -12,19 +12,20 @@ from hetnet.errors import InputError
 
 Item = TypeVar("Item")
 
-DOCUMENT = 100_000_000  # characters
-DEPTH = 100  # levels of a taxonomy, and of the lists and objects in a cell
-UNPACKED, RATIO = 500_000_000, 200  # bytes that any file may unpack to, and beyond them, times its own size
-CELL, OBJECT, ROW = 8, 64, 100  # bytes of memory for an empty cell, a parsed value, and a row besides its cells
-BATCH_BYTES = 200_000_000  # a batch of very large rows ends once it takes this much memory
+MAX_CHARS = 100_000_000  # in one document
+MAX_DEPTH = 100  # of a taxonomy, and of the lists and objects in a cell
+MAX_BYTES, MAX_RATIO = 500_000_000, 200  # A file may unpack to this many bytes, or else to this many times its size.
+CELL_BYTES, OBJECT_BYTES, ROW_BYTES = 8, 64, 100  # the memory of an empty cell, a parsed value and a row's overhead
+PARSER_COPIES = 3  # how often unpacked Parquet or XML is in memory while it is parsed
+BATCH_BYTES = 200_000_000  # A batch of very large rows ends once it takes this much memory.
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def check_unpacked(path: Path, packed: int, unpacked: int) -> None:
-    """Raise if that many bytes of the file unpack to far more than text ever does."""
-    if unpacked > max(UNPACKED, RATIO * packed):
+    """Raise if `packed` bytes of a file unpack to far more than real text does."""
+    if unpacked > max(MAX_BYTES, MAX_RATIO * packed):
         raise InputError(
-            f"{path} unpacks to over {UNPACKED // 10**6} MB and {RATIO} times its size, which real text doesn't. "
+            f"{path} unpacks to over {MAX_BYTES // 10**6} MB and {MAX_RATIO} times its size, which real text doesn't. "
             "If it is sound, save the columns that you need as a plain CSV file."
         )
 
@@ -32,7 +33,7 @@ def check_unpacked(path: Path, packed: int, unpacked: int) -> None:
 def check_held(path: Path, packed: int, held: int) -> None:
     """Raise if what is held in memory at once is out of proportion to the file, or leaves no room to work on it."""
     check_unpacked(path, packed, held)
-    if held > UNPACKED and 2 * held > (memory := total_memory()):
+    if held > MAX_BYTES and 2 * held > (memory := total_memory()):
         raise InputError(
             f"{path} needs over half of the {memory / 1e9:.1f} GB of memory that this process may use. "
             "Fit on a part of it (--sample), from CSV, JSON Lines or Parquet, which are read in batches."
@@ -61,7 +62,7 @@ class Meter:
 
     def add(self, text: str) -> str:
         """Count a piece of text, and return it."""
-        self.held += 2 * sys.getsizeof(text) + OBJECT * sum(map(text.count, self.marks))
+        self.held += 2 * sys.getsizeof(text) + OBJECT_BYTES * sum(map(text.count, self.marks))
         check_held(self.path, self.path.stat().st_size, self.held)
         return text
 
@@ -79,5 +80,5 @@ class Meter:
 
 def check_depth(depth: int, what: str) -> None:
     """Raise if something is nested deeper than the limit."""
-    if depth > DEPTH:
-        raise InputError(f"{what} nested too deeply: over {DEPTH} levels. Flatten them.")
+    if depth > MAX_DEPTH:
+        raise InputError(f"{what} nested too deeply: over {MAX_DEPTH} levels. Flatten them.")

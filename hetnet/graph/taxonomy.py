@@ -10,17 +10,26 @@ from typing import Any
 
 from hetnet.errors import InputError, SupervisionError, listing, suggest
 from hetnet.graph.table.cells import as_list, as_text, fold
-from hetnet.limits import DEPTH, check_depth
+from hetnet.limits import MAX_DEPTH, check_depth
 from hetnet.notebook import Displayed
 
 PATH_JOINT = " > "
 QUANTITY = re.compile(r"[-+$€£]?\d[\d.,]*+([%kK]?$|\s)")  # the 65 of "Age > 65", which makes that a comparison
-OUTLINED = 6  # top classes, and children of each, that an outline names
+OUTLINE_WIDTH = 6  # how many top classes an outline names, and how many children of each
 
 
 @dataclass(frozen=True)
 class Label:
-    """A class. A catch-all takes what fits no other class, and is not matched by its name."""
+    """One class of a taxonomy.
+
+    Args:
+        id: The unique string that stands for the class in examples and predictions.
+        name: The words that documents are matched with.
+        parents: The ids or names of the classes directly above this one.
+        keywords: Seed words or phrases that indicate the class.
+        description: A sentence or two on what belongs in the class.
+        catch_all: Whether the class takes the documents that fit no other, and is not matched by its name.
+    """
 
     id: str
     name: str
@@ -36,7 +45,7 @@ class Label:
 
     @property
     def words(self) -> str:
-        """What describes the class word by word: its keywords and, unless it is a catch-all, its name."""
+        """The words that describe the class: its keywords and, unless it is a catch-all, its name."""
         return " ".join([*([] if self.catch_all else [self.phrase]), *self.keywords])
 
 
@@ -44,7 +53,14 @@ NONE = Label("none", "none of these", catch_all=True)
 
 
 class Taxonomy(Displayed):
-    """A DAG of classes, indexed in the order given. Parents may be given by id or by name."""
+    """The classes and their hierarchy, which is a flat list, a tree or any directed acyclic graph.
+
+    `read_labels` builds one from a file. Arrays refer to a class by its position in `labels` and `ids`:
+    `parents[i]` holds the positions of the parents of class `i`, and `leaves` those of the classes without children.
+
+    Args:
+        labels: The classes, in the order that they keep.
+    """
 
     def __init__(self, labels: Iterable[Label]) -> None:
         self.labels = list(labels)
@@ -74,7 +90,7 @@ class Taxonomy(Displayed):
 
     @cached_property
     def ancestors(self) -> list[list[int]]:
-        """For each class, all that are above it, in the order of their positions."""
+        """For each class, the sorted positions of all the classes above it."""
         found: list[list[int]] = [[] for _ in self.labels]
         for generation in self.generations[1:]:
             for child in generation:
@@ -94,7 +110,7 @@ class Taxonomy(Displayed):
         raise SupervisionError(f"{what}, {text!r}, is not among the classes. {suggest(text, self.ids)}")
 
     def indices(self, cell: Any, what: str = "The class", specific: bool = True) -> list[int]:
-        """The classes that a cell names, none or several; if `specific`, without their ancestors."""
+        """The positions of the classes that a cell names. `specific` drops any that is an ancestor of another."""
         whole = isinstance(cell, str) and self._matches(as_text(cell))
         values = [cell] if whole else as_list(cell, ";|,")
         found = list(dict.fromkeys(self.index(value, what) for value in values))
@@ -104,7 +120,7 @@ class Taxonomy(Displayed):
         return [position for position in found if position not in above]
 
     def path(self, position: int) -> list[int]:
-        """From the top down to this class, through each class's first parent."""
+        """The positions from the top down to this class, following each class's first parent."""
         path = [position]
         while self.parents[path[-1]]:
             path.append(self.parents[path[-1]][0])
@@ -115,7 +131,7 @@ class Taxonomy(Displayed):
         return joint.join(self.labels[step].name for step in self.path(position))
 
     def outline(self) -> str:
-        """The size and the top of the tree in a few lines, by which users see whether it was read as they meant."""
+        """Summarise the size and the top levels, so that users can check how their classes were read."""
         roots = [label for label in self.labels if not label.parents]
         counts = {"leaves": len(self.leaves), "levels": self.depth} if self.depth > 1 else {}
         counts["with keywords"] = sum(bool(label.keywords) for label in self.labels)
@@ -123,15 +139,15 @@ class Taxonomy(Displayed):
         counts["catch-alls"] = sum(label.catch_all for label in self.labels)
         lines = [f"Classes: {len(self):,} ({', '.join(f'{name}: {count:,}' for name, count in counts.items())})"]
         if self.depth < 2:
-            return "\n  ".join([*lines, listing([label.name for label in roots], 2 * OUTLINED)])
-        for root in roots[:OUTLINED]:
+            return "\n  ".join([*lines, listing([label.name for label in roots], 2 * OUTLINE_WIDTH)])
+        for root in roots[:OUTLINE_WIDTH]:
             below = [label.name for label in self.labels if root.id in label.parents]
-            lines.append(listing([root.name]) + f" has the subclasses {listing(below, OUTLINED)}" * bool(below))
-        more = len(roots) - OUTLINED
+            lines.append(listing([root.name]) + f" has the subclasses {listing(below, OUTLINE_WIDTH)}" * bool(below))
+        more = len(roots) - OUTLINE_WIDTH
         return "\n  ".join(lines + [f"and {more:,} more at the top"] * (more > 0))
 
     def renamed(self, names: Mapping[int, str]) -> tuple["Taxonomy", list[int]]:
-        """With other names for the classes at these positions, and the position of each old class in the result.
+        """Rename the classes at these positions. Return the new taxonomy, and each old class's position in it.
 
         A class merges into the one whose id or path it is given, or into its sibling of that name. Its keywords and
         children go with it. All names change at once, so two can be swapped. An id that is the name or the path
@@ -159,8 +175,8 @@ class Taxonomy(Displayed):
             first: dict[tuple[str, frozenset[int]], int] = {}
             merged = list(into)
             for own in sorted(set(into), key=lambda own: (is_changed(own), own)):
-                twin = first.setdefault((fold(labels[own].name), frozenset(parents(own))), own)
-                merged[own] = twin if is_changed(own) else own
+                same = first.setdefault((fold(labels[own].name), frozenset(parents(own))), own)
+                merged[own] = same if is_changed(own) else own
             if (merged := [merged[target] for target in into]) == into:
                 break
             into = merged
@@ -184,7 +200,7 @@ class Taxonomy(Displayed):
         return Taxonomy(final), [new._position[self.ids[target]] for target in into]
 
     def extended(self, classes: Iterable["str | Label"]) -> "Taxonomy":
-        """With more classes, each a `Label`, a name, or `Parent > Name`."""
+        """Return a taxonomy with more classes, each given as a `Label`, a name or `Parent > Name`."""
         taxonomy, labels, fresh = self, list(self.labels), set[str]()
         for new in classes:
             if not isinstance(new, Label):
@@ -202,7 +218,7 @@ class Taxonomy(Displayed):
         return Taxonomy(labels) if fresh else self
 
     def with_catch_all(self) -> "Taxonomy":
-        """With the class `none` for what fits no other, unless there is a catch-all at the top."""
+        """Return a taxonomy with the catch-all class `none`, unless it has a catch-all at the top already."""
         if any(label.catch_all and not label.parents for label in self.labels):
             return self
         if self._matches(NONE.id):
@@ -228,7 +244,7 @@ class Taxonomy(Displayed):
         if found := by_id.get(_fold_path(text)) or by_name.get(_fold_path(text)):
             return found
         above, joint, last = text.rpartition(">")
-        if not joint or not hasattr(self, "parents") or text.count(">") > DEPTH:
+        if not joint or not hasattr(self, "parents") or text.count(">") > MAX_DEPTH:
             return []
         parents = set(self._matches(above.strip()))
         return [match for match in self._matches(last.strip()) if parents & set(self.parents[match])]
@@ -246,7 +262,7 @@ class Taxonomy(Displayed):
         return self.index(parent, f"The parent of {label.id!r}") if found is None else found
 
     def _sort(self) -> list[tuple[int, ...]]:
-        """The classes by the length of their longest path from the top."""
+        """Group the classes by the length of their longest path from the top."""
         sorter, generations = TopologicalSorter(dict(enumerate(self.parents))), []
         try:
             sorter.prepare()

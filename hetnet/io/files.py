@@ -16,12 +16,10 @@ from typing import Any, TextIO
 from hetnet import limits
 from hetnet.errors import InputError, first_line
 from hetnet.storage.atomic import check_writable, replacing
-from hetnet.storage.paths import PathLike as PathLike
-from hetnet.storage.paths import as_path as as_path
 
 Pairs = Callable[[list[tuple[str, Any]]], Any] | None
 
-BLOCK = 1 << 20  # bytes that are read at a time
+BLOCK_BYTES = 1 << 20  # read at a time
 JSON_KINDS, JSON_MARKS = (".json", ".jsonl", ".ndjson"), ",[{"
 _ENCODING: ContextVar[str | None] = ContextVar("encoding", default=None)
 
@@ -41,23 +39,22 @@ def same_file(path: Path, other: Path) -> bool:
 def check_readable(path: Path) -> None:
     """Raise unless there is a file to read."""
     if not os.path.exists(path) or path.is_dir():
-        raise InputError(
-            f"Can't read {path}: {'it is a folder' if os.path.isdir(path) else 'no such file'}. Check the path."
-        )
+        reason = "it is a folder" if os.path.isdir(path) else "no such file"
+        raise InputError(f"Can't read {path}: {reason}. Check the path.")
 
 
 def byte_blocks(path: Path) -> Iterator[bytes]:
-    """The content in pieces that end with a line where they can, unpacked if the name ends in `.gz`."""
+    """Yield a file's bytes in blocks that end at a line end where possible, unpacking a `.gz` file."""
     check_readable(path)
     try:
         with path.open("rb") as packed:
             zipped = path.suffix.lower() == ".gz"
             file: Any = gzip.open(packed) if zipped else packed  # noqa: SIM115
             if zipped:  # Unpacking is far quicker than parsing, so the file's start is tried against the limit first.
-                while packed.tell() * limits.RATIO < limits.UNPACKED and file.read(BLOCK):
+                while packed.tell() * limits.MAX_RATIO < limits.MAX_BYTES and file.read(BLOCK_BYTES):
                     limits.check_unpacked(path, packed.tell(), file.tell())
                 file.seek(0)
-            while block := file.read(BLOCK) + file.readline(BLOCK):
+            while block := file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES):
                 if zipped:
                     limits.check_unpacked(path, packed.tell(), file.tell())
                 yield block
@@ -66,9 +63,15 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
         raise InputError(f"Can't read {path}: {reason}. Check the path and the file.") from error
 
 
-def read_bytes(path: Path) -> bytes:
-    """All of `byte_blocks`."""
-    return b"".join(byte_blocks(path))
+@contextmanager
+def reading_as(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into an `InputError`."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path} isn't a readable {kind} file ({first_line(error)}). Export it again.") from error
 
 
 def check_encoding(encoding: str | None) -> None:
@@ -92,7 +95,7 @@ def default_encoding(encoding: str | None) -> Iterator[None]:
 
 
 def text_blocks(path: Path, encoding: str | None = None) -> Iterator[str]:
-    """The content in pieces of whole lines, with `\\n` for every line end.
+    """Yield a file's text in blocks of whole lines, with `\\n` for every line end.
 
     It is UTF-8, or UTF-16 with a byte-order mark. `encoding` applies only to a file that is neither, so that one
     value serves all the files of a command.
@@ -107,18 +110,17 @@ def text_blocks(path: Path, encoding: str | None = None) -> Iterator[str]:
         unfinished.append(meter.add(rest))
         # One line of JSON may hold many documents, so there the count restarts wherever a string ends.
         length = 0 if is_json and rest.count('"', 1) > rest.count('\\"') else length + len(rest)
-        if length > limits.DOCUMENT:
-            raise InputError(f"{path} has a line of over {limits.DOCUMENT:,} characters. Split it into documents.")
+        if length > limits.MAX_CHARS:
+            raise InputError(f"{path} has a line of over {limits.MAX_CHARS:,} characters. Split it into documents.")
     block, unfinished = "".join(unfinished), []
     if block:
         yield block
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """All of `text_blocks`."""
-    return "".join(
-        map(limits.Meter(path, JSON_MARKS if kind_of(path) in JSON_KINDS else "\n").add, text_blocks(path, encoding))
-    )
+    """Read a whole text file, decoded as in `text_blocks`."""
+    meter = limits.Meter(path, JSON_MARKS if kind_of(path) in JSON_KINDS else "\n")
+    return "".join(map(meter.add, text_blocks(path, encoding)))
 
 
 def _decoded(path: Path, encoding: str | None) -> Iterator[str]:
@@ -159,7 +161,7 @@ def _decode(blocks: Iterable[bytes], path: Path, encoding: str) -> Iterator[str]
 
 
 def _with_newlines(texts: Iterable[str]) -> Iterator[str]:
-    """`\\r\\r\\n` is one line end too: Python's `csv` writes it on Windows unless the file is opened for CSV."""
+    """Normalise line ends, including the `\\r\\r\\n` that Python's `csv` module often writes on Windows."""
     held = ""
     for text in texts:
         text = held + text
@@ -171,7 +173,7 @@ def _with_newlines(texts: Iterable[str]) -> Iterator[str]:
 
 @contextmanager
 def writing_text(path: Path) -> Iterator[TextIO]:
-    """A UTF-8 file, gzipped if its name says so, that takes the place of `path` once it is whole."""
+    """Open a UTF-8 file, gzipped if its name ends in `.gz`, that replaces `path` once it is complete."""
     check_writable(path)
     opener: Any = partial(gzip.open, compresslevel=3) if path.suffix.lower() == ".gz" else open
     with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", errors="replace", newline="") as file:
@@ -185,7 +187,7 @@ def parse_json(text: str, path: Path, lines: bool = False, pairs: Pairs = None) 
 
 
 def json_values(blocks: Iterator[str], path: Path, pairs: Pairs = None) -> Iterator[list[Any]]:
-    """The values that follow each other in `text_blocks`, some at a time. One value may span many blocks."""
+    """Parse consecutive JSON values from text blocks, and yield them in lists. A value may span blocks."""
     decoder = json.JSONDecoder(strict=False, object_pairs_hook=pairs)
     skip = json.decoder.WHITESPACE.match  # type: ignore[attr-defined]
     text, position, lines_before, more = "", 0, 0, ""
@@ -202,7 +204,9 @@ def json_values(blocks: Iterator[str], path: Path, pairs: Pairs = None) -> Itera
                 position = skip(text, position).end()
         except json.JSONDecodeError as error:
             if error.pos == len(text) or error.msg.startswith("Unterminated"):  # the next blocks may finish it
-                more = "".join(islice(blocks, None if text[position] == "[" else 1 + (len(text) - position) // BLOCK))
+                more = "".join(
+                    islice(blocks, None if text[position] == "[" else 1 + (len(text) - position) // BLOCK_BYTES)
+                )
             if not more:
                 raise InputError(
                     f"{path} isn't valid JSON at line {lines_before + error.lineno}, column {error.colno}: "
@@ -216,7 +220,7 @@ def json_values(blocks: Iterator[str], path: Path, pairs: Pairs = None) -> Itera
 
 
 def _one_a_line(text: str) -> list[Any]:
-    """The values, if each line holds just one. A single call parses them twice as fast."""
+    """Parse JSON Lines in a single call, which is twice as fast. Return [] unless each line is one value."""
     lines = text.rstrip("\n")
     if "\n" not in lines:
         return []

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hetnet.errors import InputError
-from hetnet.io.files import as_path, read_text
+from hetnet.io.files import read_text
+from hetnet.storage.paths import as_path
 
 PACKAGE = Path(__file__).parent.parent
 
@@ -24,7 +25,7 @@ def read_recipe(recipe: str, method: str) -> dict[str, Any]:
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
-    """Each value is read as in TOML (`3`, `0.5`, `true`), or else is text."""
+    """Parse `KEY=VALUE` settings. A value is read as TOML (`3`, `0.5`, `true`), or else as text."""
     options: dict[str, Any] = {}
     for setting in settings:
         key, equals, value = map(str.strip, setting.partition("="))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
@@ -11,9 +12,10 @@ from hetnet.errors import InputError, listing, suggest
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.table.schema import Names, as_names
 from hetnet.io.convert.round_trip import graph_of, named_types
-from hetnet.io.files import PathLike, as_path, kind_of, same_file, writing_text
+from hetnet.io.files import kind_of, same_file, writing_text
 from hetnet.methods.base import Method
 from hetnet.ops.maths import present
+from hetnet.storage.paths import PathLike, as_path
 from hetnet.text.word2vec_format import has_header, parse_vector, vector_lines
 
 UNSAFE = re.compile("[%\\s\x00-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -22,16 +24,16 @@ UNSAFE = re.compile("[%\\s\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 def write_vectors(
     source: HetGraph | Method, path: PathLike, node_types: Names | None = None, *, attribute: str | None = None
 ) -> None:
-    """Write a line for each node that has a vector, under a header with their number and size.
+    """Write node vectors in word2vec's text format, which gensim and most embedding viewers read.
 
     A node is called `type:name`, or just `name` if `node_types` is one string. Spaces, control characters
     and `%` in it are percent-encoded, which `urllib.parse.unquote` undoes.
 
     Args:
-        source: a graph, or a fitted model for its graph.
-        path: gzipped if it ends in `.gz`. Only an earlier file of vectors is replaced.
-        node_types: by default all that have vectors of the documents' size.
-        attribute: by default `z`, the embedding, if the nodes have one, or else `x`.
+        source: A graph, or a fitted model, whose graph is then written.
+        path: The file to write, gzipped if it ends in `.gz`. Only an earlier file of vectors is replaced.
+        node_types: The node types to write. The default is all whose vectors are as long as the documents'.
+        attribute: The attribute to write. The default is the embedding `z` if the nodes have one, or else `x`.
     """
     path, graph = as_path(path), graph_of(source)
     _check_destination(path, getattr(source, "word_vectors", None))
@@ -70,16 +72,16 @@ def read_vectors(path: PathLike) -> pd.DataFrame:
 
 
 def escaped(name: str) -> str:
-    """A name as one printable word. Different names stay different."""
+    """Percent-encode a name, so that it is one printable word and distinct names stay distinct."""
     return UNSAFE.sub(lambda match: quote(match[0]), name)
 
 
-def _check_destination(path: PathLike, pretrained: PathLike | None) -> None:
-    if kind_of(as_path(path)) == ".bin":
+def _check_destination(path: Path, pretrained: PathLike | None) -> None:
+    if kind_of(path) == ".bin":
         raise InputError(f"Can't write {path}: the format is text. End its name in .vec or .txt.")
     if not os.path.isfile(path) or not os.path.getsize(path):
         return
-    is_input = pretrained is not None and same_file(as_path(path), as_path(pretrained))
+    is_input = pretrained is not None and same_file(path, as_path(pretrained))
     if is_input or not has_header(path):
         what = "the model's pretrained vectors" if is_input else "something else"
         raise InputError(f"{path} holds {what}, which would be lost. Name another file.")

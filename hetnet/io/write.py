@@ -2,24 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from hetnet.errors import InputError
-from hetnet.io.files import PathLike, as_path, kind_of, same_file, writing_text
+from hetnet.io.files import JSON_KINDS, kind_of, same_file, writing_text
 from hetnet.io.folders import input_files, is_folder
 from hetnet.io.folders.out_txt import answer_lines
-from hetnet.io.tables import BATCH, slices
+from hetnet.io.tables import BATCH_ROWS, slices
 from hetnet.io.tables.serialise import joined, json_cells, json_objects, run_together, sheet_cells
 from hetnet.io.tables.shards import files_of, managed_table, would_include
 from hetnet.storage.atomic import check_writable, replacing
 from hetnet.storage.manifest import MANIFEST, holds_model
+from hetnet.storage.paths import PathLike, as_path
 
 if TYPE_CHECKING:
     from hetnet.methods.predictions import Predictions
 
-KINDS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".txt")
+KINDS = (".csv", ".tsv", *JSON_KINDS, ".parquet", ".txt")
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -27,8 +28,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
     A corpus folder stands for the files that it is read from. Those of plain text are spared even if it isn't named.
     """
-    path = as_path(path)
-    inputs = list(inputs)
+    path, inputs = as_path(path), list(inputs)
     named = [*inputs, *filter(is_folder, path.absolute().parents[:2] if kind_of(path) == ".txt" else ())]
     files = (file for source in named for file in (input_files(source) if is_folder(source) else files_of(source)))
     if any(same_file(path, file) for file in files):
@@ -45,15 +45,21 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 def write(predictions: "Predictions | pd.DataFrame", path: PathLike) -> None:
-    """Write in the format that the extension names; a failure leaves an existing file as it was."""
+    """Write predictions to a file. A failure leaves an existing file as it was.
+
+    Args:
+        predictions: What `predict` returned, or any DataFrame.
+        path: A name that ends in `.csv`, `.tsv`, `.json`, `.jsonl`, `.parquet` or `.txt` (a line for each document,
+            as in the original implementations' `out.txt`). Add `.gz` to compress any of these but Parquet.
+    """
     if isinstance(predictions, pd.DataFrame):
-        write_batches(slices(predictions, BATCH), path)
+        write_batches(slices(predictions, BATCH_ROWS), path)
     else:
-        write_batches((part.to_frame(arrow=True) for part in predictions.split(BATCH)), path)
+        write_batches((part.to_frame(arrow=True) for part in predictions.split(BATCH_ROWS)), path)
 
 
 def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
-    """`write`, for one table or more with the same columns. The file is replaced once the last is written."""
+    """Write tables with the same columns as one file, which is replaced only after the last table."""
     path = as_path(path)
     check_output(path)
     kind = kind_of(path)
@@ -69,7 +75,7 @@ def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
         elif kind in (".csv", ".tsv"):
             file.writelines(_sheet(frames, "," if kind == ".csv" else "\t"))
         else:
-            _write_json(frames, file, array=kind == ".json")
+            file.writelines(_json(frames, array=kind == ".json"))
 
 
 def _sheet(frames: Iterable[pd.DataFrame], delimiter: str) -> Iterator[str]:
@@ -80,12 +86,12 @@ def _sheet(frames: Iterable[pd.DataFrame], delimiter: str) -> Iterator[str]:
                 yield from (run_together(joined(columns, delimiter), "\r\n"), "\r\n")
 
 
-def _write_json(frames: Iterable[pd.DataFrame], file: TextIO, array: bool) -> None:
+def _json(frames: Iterable[pd.DataFrame], array: bool) -> Iterator[str]:
     joint, before = ",\n" if array else "\n", ""
-    file.write("[\n" if array else "")
+    yield "[\n" if array else ""
     for frame in frames:
         if frame.size:
             objects = json_objects({str(name): json_cells(column) for name, column in frame.items()})
-            file.writelines([before, run_together(objects, joint)])
+            yield from (before, run_together(objects, joint))
             before = joint
-    file.write("\n]\n" if array else before)
+    yield "\n]\n" if array else before

@@ -42,23 +42,23 @@ def far_cell(path):
     ],
 )
 def test_a_file_that_unpacks_beyond_reason_is_refused(tmp_path, monkeypatch, name, write):
-    monkeypatch.setattr("hetnet.limits.UNPACKED", 10**6)
+    monkeypatch.setattr("hetnet.limits.MAX_BYTES", 10**6)
     write(tmp_path / name)
     with pytest.raises(hetnet.InputError, match="unpacks to over"):
         hetnet.read_table(tmp_path / name)
 
 
 def test_a_packed_file_is_refused_before_any_of_it_is_parsed(tmp_path, monkeypatch):
-    monkeypatch.setattr("hetnet.limits.UNPACKED", 10**8)
+    monkeypatch.setattr("hetnet.limits.MAX_BYTES", 10**8)
     (tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"a goal\n" * 10**6) * 20)
     with pytest.raises(hetnet.InputError, match="unpacks to over"):
         next(hetnet.read_batches(tmp_path / "a.txt.gz"))
 
 
 def test_a_file_too_large_for_the_memory_is_still_read_in_batches(tmp_path, monkeypatch):
-    for name, value in {"UNPACKED": 0, "BATCH_BYTES": 10**5, "total_memory": lambda: 10**6}.items():
+    for name, value in {"MAX_BYTES": 0, "BATCH_BYTES": 10**5, "total_memory": lambda: 10**6}.items():
         monkeypatch.setattr(f"hetnet.limits.{name}", value)
-    monkeypatch.setattr("hetnet.io.files.BLOCK", 1000)
+    monkeypatch.setattr("hetnet.io.files.BLOCK_BYTES", 1000)
     (tmp_path / "a.csv").write_text("text\n" + f"{LONG}\n" * 100)
     with pytest.raises(hetnet.InputError, match=r"over half of .*--sample"):
         hetnet.read_table(tmp_path / "a.csv")
@@ -66,13 +66,13 @@ def test_a_file_too_large_for_the_memory_is_still_read_in_batches(tmp_path, monk
 
 
 def test_a_line_may_be_longer_than_a_document_only_in_json(tmp_path, monkeypatch):
-    monkeypatch.setattr("hetnet.limits.DOCUMENT", 1000)
-    monkeypatch.setattr("hetnet.io.files.BLOCK", 100)
+    monkeypatch.setattr("hetnet.limits.MAX_CHARS", 1000)
+    monkeypatch.setattr("hetnet.io.files.BLOCK_BYTES", 100)
     for name in ("a.txt", "a.csv", "a.json"):
         (tmp_path / name).write_text(json.dumps([LONG]))
         with pytest.raises(hetnet.InputError, match="a line of over 1,000"):
             hetnet.read_table(tmp_path / name)
-    monkeypatch.setattr("hetnet.io.tables.parquet.DOCUMENT", 1000)
+    monkeypatch.setattr("hetnet.io.tables.parquet.MAX_CHARS", 1000)
     pd.DataFrame({"text": ["a", LONG]}).to_parquet(tmp_path / "a.parquet")
     with pytest.raises(hetnet.InputError, match="a text of over 1,000"):
         hetnet.read_table(tmp_path / "a.parquet")
@@ -81,7 +81,7 @@ def test_a_line_may_be_longer_than_a_document_only_in_json(tmp_path, monkeypatch
 
 
 def test_real_text_may_unpack_to_any_size(tmp_path, monkeypatch, repos):
-    monkeypatch.setattr("hetnet.limits.UNPACKED", 0)
+    monkeypatch.setattr("hetnet.limits.MAX_BYTES", 0)
     for name, write in {"a.csv.gz": repos.to_csv, "a.parquet": repos.to_parquet, "a.xlsx": repos.to_excel}.items():
         write(tmp_path / name, index=False)
         assert list(hetnet.read_table(tmp_path / name).description) == list(repos.description)
@@ -108,7 +108,7 @@ def test_depth_and_length(tmp_path, monkeypatch):
     (tmp_path / "docs.jsonl").write_text('{"text": "a", "tags": %s"b"%s}' % ("[" * 500, "]" * 500))  # noqa: UP031
     with pytest.raises(hetnet.InputError, match="over 100 levels"):
         hetnet.read(tmp_path / "docs.jsonl", metadata="tags", labels="x,y")
-    monkeypatch.setattr("hetnet.graph.table.corpus.DOCUMENT", 10_000)
+    monkeypatch.setattr("hetnet.graph.table.corpus.MAX_CHARS", 10_000)
     (tmp_path / "docs.json").write_text(json.dumps(["short", LONG]))
     with pytest.raises(hetnet.InputError, match="Document 2 has over 10,000"):
         hetnet.read(tmp_path / "docs.json", labels="x,y")

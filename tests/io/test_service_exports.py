@@ -90,7 +90,7 @@ CASES = [
 
 
 def documented_columns(name):
-    text = (ROOT / "docs" / "exports.md").read_text(encoding="utf-8").replace("\\\n", "")
+    text = (ROOT / "docs" / "guide" / "exports.md").read_text(encoding="utf-8").replace("\\\n", "")
     words = shlex.split(re.search(rf"hetnet classify {re.escape(name)} (.*) --labels", text)[1])
     columns = {"text": [], "metadata": []}
     for option, value in zip(words[::2], words[1::2], strict=True):

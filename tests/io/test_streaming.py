@@ -25,8 +25,8 @@ DOCS = lettered(1, size=23).drop(columns="gold")
 @pytest.fixture
 def small(monkeypatch):
     """Batches of 10 rows, from blocks of a line or two."""
-    monkeypatch.setattr("hetnet.io.tables.BATCH", 10)
-    monkeypatch.setattr("hetnet.io.files.BLOCK", 24)
+    monkeypatch.setattr("hetnet.io.tables.BATCH_ROWS", 10)
+    monkeypatch.setattr("hetnet.io.files.BLOCK_BYTES", 24)
 
 
 @pytest.fixture(scope="module")
@@ -64,8 +64,8 @@ FILES = {
 def test_the_size_of_batches_changes_no_value(tmp_path, monkeypatch, name):
     (path := tmp_path / name).write_bytes(FILES[name])
     whole = cells(hetnet.read_table(path, encoding="cp1252"))
-    monkeypatch.setattr("hetnet.io.tables.BATCH", 2)
-    monkeypatch.setattr("hetnet.io.files.BLOCK", 8)
+    monkeypatch.setattr("hetnet.io.tables.BATCH_ROWS", 2)
+    monkeypatch.setattr("hetnet.io.files.BLOCK_BYTES", 8)
     assert len(list(hetnet.read_batches(path, encoding="cp1252"))) > 1
     assert cells(hetnet.read_table(path, encoding="cp1252")) == whole
 
@@ -218,7 +218,7 @@ def test_a_fault_anywhere_is_found_before_any_work(tmp_path, small, model, monke
 
 @pytest.mark.parametrize("out", ["o.csv", "o.parquet"])
 def test_a_failure_in_the_last_batch_leaves_the_old_output(tmp_path, small, model, monkeypatch, out):
-    monkeypatch.setattr("hetnet.graph.table.corpus.DOCUMENT", 1000)
+    monkeypatch.setattr("hetnet.graph.table.corpus.MAX_CHARS", 1000)
     (tmp_path / out).write_text("old")
     with pytest.raises(hetnet.InputError, match="Document 24 has over"):
         hetnet.predict_file(model, [*DOCS.text, "a" * 1001], tmp_path / out)
@@ -271,9 +271,24 @@ def test_a_sample_is_uniform_holds_the_examples_and_ignores_the_batches(monkeypa
     assert sorted(graph["doc"].row[graph["labelled"].edge_index[0]].tolist()) == [-1, 500, 999]
     assert 200 <= len(rows) <= 202
     assert np.histogram(rows, 4)[0].min() > 30
-    monkeypatch.setattr("hetnet.io.tables.BATCH", 70)
+    monkeypatch.setattr("hetnet.io.tables.BATCH_ROWS", 70)
     assert hetnet.read(docs, examples=examples, sample=200)["doc"].row[:-1].tolist() == rows
     assert hetnet.read(docs, examples=examples, sample=200, seed=1)["doc"].row[:-1].tolist() != rows
+
+
+def test_a_sample_labels_the_same_copies_of_an_example_as_a_whole_read(small):
+    docs = pd.DataFrame({"text": [f"text {row % 50}" for row in range(150)], "user": ["ann"] * 100 + ["bo"] * 50})
+
+    def labelled(examples, **options):
+        graph = hetnet.read(docs, examples=examples, labels=["a", "b"], **options)
+        return list(graph["doc"].name[graph["labelled"].edge_index[0].numpy()])
+
+    by_text = [{"text": "text 7", "label": "a"}]
+    assert labelled(by_text, sample=2) == labelled(by_text) == ["7", "57", "107"]
+    assert labelled([{"id": 57, **by_text[0]}], sample=2) == ["57"]
+    for sample in (None, 2):
+        with pytest.raises(hetnet.InputError, match="could be any of '7', '57', '107'"):
+            labelled(by_text, metadata="user", sample=sample)
 
 
 def test_classify_fits_on_a_sample_and_labels_all(cli, small, tiny):

@@ -12,9 +12,9 @@ from openpyxl import Workbook
 
 import hetnet
 from hetnet.graph.table.cells import as_list, as_text
-from hetnet.io.files import as_path
 from hetnet.io.folders import read_folder
 from hetnet.io.tables.delimited import escape, unescape
+from hetnet.storage.paths import as_path
 
 FRAME = pd.DataFrame(
     {"id": ["007", "1234567890123456789"], "text": ['Café, "noir"\nto go', "second; one"], "user": ["NA", "null"]}
@@ -183,8 +183,8 @@ SHEETS = ["docs.csv", "docs.tsv", "docs.xlsx", "windows.csv"]
 @pytest.mark.parametrize("name", SHEETS)
 @pytest.mark.parametrize("width", [1, 2])
 def test_blank_rows_keep_their_numbers_but_need_no_id(tmp_path, monkeypatch, name, width):
-    monkeypatch.setattr("hetnet.io.tables.BATCH", 2)
-    monkeypatch.setattr("hetnet.io.files.BLOCK", 3)
+    monkeypatch.setattr("hetnet.io.tables.BATCH_ROWS", 2)
+    monkeypatch.setattr("hetnet.io.files.BLOCK_BYTES", 3)
     rows = [["text", "key"], ["goal", "x"], [], ["", ""], ["loaf", "y"], ["", ""], []]
     path = save(tmp_path / name, [row[:width] for row in rows])
     for sample in (None, 9):
@@ -221,7 +221,7 @@ def test_the_only_column_is_the_text_if_it_surely_has_a_name(tmp_path):
 
 @pytest.mark.parametrize("batch", [1, 2, 9])
 def test_keys_match_in_any_letter_case(tmp_path, monkeypatch, batch):
-    monkeypatch.setattr("hetnet.io.tables.BATCH", batch)
+    monkeypatch.setattr("hetnet.io.tables.BATCH_ROWS", batch)
     records = [{"text": "a", "by": {"name": "x"}}, {"Text": "b", "BY": {"Name": "y"}}, {"TEXT ": "c"}]
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
     for docs, sample in [(records, None), (tmp_path / "a.jsonl", None), (tmp_path / "a.jsonl", 9)]:

@@ -43,7 +43,7 @@ def label_cells(table: pd.DataFrame, what: str) -> pd.Series:
 
 
 def standardise(table: pd.DataFrame, file: str = "") -> pd.DataFrame:
-    """Any tool's export as a table with `label`, in which each row knows its origin. Nothing here needs the classes."""
+    """Convert an annotation tool's export to a table with a `label` column and each row's origin."""
     table = table.reset_index(drop=True)
     if FORM in table.columns:
         return table
@@ -81,12 +81,13 @@ def origins(table: pd.DataFrame) -> list[str]:
 
 
 def answered(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, own: Collection[str] = ()) -> NDArray[Any]:
-    """The label cells of a standardised table, naming classes. Those of rows that don't count are None.
+    """Read the label cells of a standardised table as class names. Rejected and skipped rows get None.
 
     Args:
-        table, taxonomy: the rows and, if they are known, the classes.
-        what: "examples" or "gold labels".
-        own: columns that describe the documents, and so are no verdicts on the labels.
+        table: The result of `standardise`.
+        taxonomy: The classes, if they are known.
+        what: "examples" or "gold labels", for messages.
+        own: The columns that describe the documents, and so can't reject a label.
     """
     cells = table["label"].to_numpy(object, copy=True)
     for form, read in ((MARKS, _from_marks), (COLUMNS, _from_columns)):
@@ -131,7 +132,7 @@ def refuse_form(table: pd.DataFrame, what: str) -> SupervisionError:
 
 
 def _annotations(task: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """A row for each annotation of a task in Label Studio's JSON. Its model's predictions are no annotations."""
+    """Yield a row for each annotation of a task in Label Studio's JSON, ignoring its model's predictions."""
     data = task["data"] if isinstance(task["data"], Mapping) else {}
     given = task["annotations"] if isinstance(task["annotations"], LISTS) else ()
     for one in [one for one in given if isinstance(one, Mapping)] or [{}]:
@@ -151,7 +152,7 @@ def _control(table: pd.DataFrame, file: str) -> pd.Series:
 
 
 def _chosen(task: Mapping[str, Any]) -> Any:
-    """What was ticked in Prodigy, by the options' texts where their ids are numbers; or its one label."""
+    """The options that were ticked in a Prodigy task (by text, if their ids are numbers), or else its label."""
     if not isinstance(task.get("accept"), LISTS):
         return task.get("label")
     options = task["options"] if isinstance(task.get("options"), LISTS) else ()
@@ -222,7 +223,7 @@ def _from_columns(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str) -> 
 
 
 def _ruled_out(name: str, cells: pd.Series) -> NDArray[np.bool_]:
-    """The rows that this column rules out: `answer` is "reject", `is_correct` is false, `was_cancelled` is true."""
+    """Mark the rows that a column rejects: `answer` is "reject", `is_correct` false or `was_cancelled` true."""
     if holds(cells, (Mapping, *LISTS)):
         return np.zeros(len(cells), bool)
     code, distinct = pd.factorize(as_texts(cells))

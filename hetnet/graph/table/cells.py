@@ -21,20 +21,21 @@ from hetnet.limits import check_depth
 
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 RECORDS = (dict, Mapping)  # the first is much quicker to test for
-UNJOINED = re.compile(r"""(?<=[^\s,\[(]['"])\s+(?=['"])""")
+MISSING_COMMA = re.compile(r"""(?<=[^\s,\[(]['"])\s+(?=['"])""")
 SEMICOLON = re.compile("(?<!&amp)(?<!&lt)(?<!&gt);")  # not that of an HTML entity
-BINARY, BINARY_ID = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]"), 64  # bytes in the longest usual hash
+BINARY, MAX_HASH_BYTES = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]"), 64  # Binary ids are spelt in hexadecimal.
+NO_HEADER = " If the file has no header, add a first line that names its columns."
 SHEET = "hetnet_sheet"  # set in the `attrs` of a table whose header is just the first row of a sheet
 
 
 def fold(name: object) -> str:
-    """A name without its letter case, stray spaces and invisible marks."""
+    """Normalise a name for comparison: ignore letter case, stray spaces and invisible characters."""
     text = re.sub("[\u200b-\u200f\ufeff]", "", unicodedata.normalize("NFKC", str(name)))
     return " ".join(text.casefold().split())
 
 
 def as_text(value: Any, depth: int = 0) -> str:
-    """One spelling for a value, so that 7, 7.0 and "7" agree. A missing value is ""."""
+    """Convert a value to a canonical string, so that 7, 7.0 and "7" agree. A missing value becomes ""."""
     if isinstance(value, str):
         if not value.isascii():
             # Tweets cut inside an emoji leave half a surrogate pair, which UTF-8 can't hold.
@@ -47,7 +48,7 @@ def as_text(value: Any, depth: int = 0) -> str:
         return str(value) if as_text([*value, *value.values()], depth) else ""
     if isinstance(value, bytes):
         text = value.decode(errors="replace")
-        return value.hex() if len(value) <= BINARY_ID and BINARY.search(text) else as_text(text)
+        return value.hex() if len(value) <= MAX_HASH_BYTES and BINARY.search(text) else as_text(text)
     if pd.isna(value):
         return ""
     if isinstance(value, bool | np.bool_):
@@ -62,36 +63,27 @@ def as_text(value: Any, depth: int = 0) -> str:
 
 
 def as_texts(cells: pd.Series | NDArray[Any]) -> NDArray[np.object_]:
-    """`as_text` of each cell, without a call for those that need none."""
-    texts = (
-        cell.strip() if type(cell) is str and cell.isascii() else as_text(cell) for cell in np.asarray(cells, object)
-    )
-    whole = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iu"
-    return np.fromiter(map(str, cells.tolist()) if whole else texts, object, len(cells))
+    """Apply `as_text` to each cell, with a fast path for ASCII strings and integers."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iu":
+        return np.fromiter(map(str, cells.tolist()), object, len(cells))
+    texts = (c.strip() if type(c) is str and c.isascii() else as_text(c) for c in np.asarray(cells, object))
+    return np.fromiter(texts, object, len(cells))
 
 
 def holds(cells: pd.Series | NDArray[Any], kinds: Any) -> bool:
-    """Whether any cell is of those types, which aren't strings or integers."""
+    """Whether any cell is an instance of `kinds`, which must not include `str` or `int`."""
     if cells.dtype != object or pd.api.types.infer_dtype(cells, skipna=True) in ("string", "integer"):
         return False
     return any(map(isinstance, np.asarray(cells), repeat(kinds)))
 
 
 def are(cells: NDArray[np.object_], kinds: Any) -> NDArray[np.bool_]:
-    """Which cells are of those types."""
+    """Mark the cells that are instances of `kinds`."""
     return np.fromiter(map(isinstance, cells, repeat(kinds)), bool, len(cells))
 
 
-def check_digits(ids: pd.Series) -> None:
-    """Raise if ids are floats too large to have kept their digits."""
-    cells = () if ids.dtype.kind in "iu" or pd.api.types.infer_dtype(ids) == "string" else ids.to_numpy(dtype=object)
-    rounded = next((cell for cell in cells if isinstance(cell, float) and abs(cell) >= 2**53), None)
-    if rounded is not None:
-        raise InputError(f"The id {rounded!r} was stored as a float and has lost digits. Store ids as text.")
-
-
 def as_list(cell: Any, separators: Sequence[str] = ";|") -> list[str]:
-    """The values in a list, a JSON or Python list as text, or text split at the first separator in it."""
+    """The distinct values of a list, of a JSON or Python list as text, or of text with separators."""
     if isinstance(cell, str):
         cell = _parse_list(cell.strip(), separators)
     values = map(as_text, cell if isinstance(cell, LISTS) else [cell])
@@ -101,7 +93,7 @@ def as_list(cell: Any, separators: Sequence[str] = ";|") -> list[str]:
 def _parse_list(text: str, separators: Sequence[str]) -> list[Any]:
     if text[:1] + text[-1:] in ("[]", "()", "{}"):
         # NumPy prints an array without commas, and Python would join its strings. Ids like 0704.0010 aren't floats.
-        parsers: Any = (partial(json.loads, parse_float=str), text), (ast.literal_eval, UNJOINED.sub(",", text))
+        parsers: Any = (partial(json.loads, parse_float=str), text), (ast.literal_eval, MISSING_COMMA.sub(",", text))
         for parse, source in () if re.fullmatch(r"[\[{][\d\s,]*\.[\d\s,.]*.", text) else parsers:
             try:
                 parsed = parse(source)
@@ -143,7 +135,7 @@ def merge_spellings(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def without_blank_rows(table: pd.DataFrame, id: str | None = None) -> pd.DataFrame:
-    """The table without its wholly empty rows. With `id`, only if it has that column: numbered rows all count."""
+    """Drop wholly empty rows. If `id` is given but isn't a column, the rows are numbered and all stay."""
     columns = [cells for _, cells in table.items()] if id is None else [find_column(table, id)]
     if not columns or columns[0] is None:
         return table
@@ -173,21 +165,16 @@ def find_column(table: pd.DataFrame, name: str) -> pd.Series | None:
 
 
 def require_column(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
-    """`find_column`, for a column that must exist."""
+    """Find a column as `find_column` does, and raise if there is none."""
     column = find_column(table, name)
     if column is None:
         hint = "Name one column at a time." if "," in name else suggest(name, column_names(table))
-        raise InputError(f"There is no column {name!r} for {purpose}. {hint}{header_hint(table)}")
+        raise InputError(f"There is no column {name!r} for {purpose}. {hint}{NO_HEADER * (SHEET in table.attrs)}")
     return column
 
 
-def header_hint(table: pd.DataFrame) -> str:
-    """The end of an error about columns, for a file whose first row may be no header."""
-    return " If the file has no header, add a first line that names its columns." if table.attrs.get(SHEET) else ""
-
-
 def get_column(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
-    """`require_column`, for a column that must hold plain values."""
+    """Find a column as `require_column` does, and raise if it holds objects in place of plain values."""
     column = require_column(table, name, purpose)
     if fields := fields_of(column):
         options = listing([f"{name}.{field}" for field in fields])

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
+from hetnet.errors import InputError
 from hetnet.graph.table.cells import LISTS, are, as_list, as_text, as_texts, holds
 
 logger = logging.getLogger("hetnet")
@@ -59,7 +60,7 @@ class Values:
 
 @dataclass(frozen=True)
 class Column:
-    """What was decided about a column when it was first read, so that new rows read alike."""
+    """How a metadata column is read. This is decided once and saved, so that new rows are read alike."""
 
     name: str
     node_type: str
@@ -84,6 +85,14 @@ class Column:
         return np.array([f"below {cuts[0]}", *between, f"from {cuts[-1]}"], dtype=object)
 
 
+def check_digits(ids: pd.Series) -> None:
+    """Raise if ids are floats too large to have kept their digits."""
+    cells = () if ids.dtype.kind in "iu" or pd.api.types.infer_dtype(ids) == "string" else ids.to_numpy(dtype=object)
+    rounded = next((cell for cell in cells if isinstance(cell, float) and abs(cell) >= 2**53), None)
+    if rounded is not None:
+        raise InputError(f"The id {rounded!r} was stored as a float and has lost digits. Store ids as text.")
+
+
 def infer_column(
     name: str, node_type: str, cells: pd.Series, role: Role | None = None, stated: tuple[str, ...] | None = None
 ) -> Column:
@@ -96,7 +105,7 @@ def infer_column(
 
 
 def _infer_separators(name: str, cells: pd.Series) -> tuple[str, Values]:
-    """`;` always separates values. `|` and `,` do if the pieces behave like a list's, and spaces between codes."""
+    """`;` always separates values, `|` and `,` do if the parts look like list items, and spaces do between codes."""
     separators, values = ";", split(cells, ";")
     if _holds_lists(cells):
         return ";" + "".join(mark for mark in "|," if not any(mark in value for value in values.names)), values
@@ -118,7 +127,7 @@ def _infer_separators(name: str, cells: pd.Series) -> tuple[str, Values]:
 
 
 def split(cells: pd.Series, separators: Sequence[str]) -> Values:
-    """All (row, value) pairs. Python only parses the distinct cells that could hold several values."""
+    """Split cells into (row, value) pairs. For speed, only distinct cells that may hold a list are parsed."""
     cells = cells.astype(object) if isinstance(cells.dtype, pd.ArrowDtype) else cells
     in_list, lists = np.zeros(len(cells), bool), []
     if holds(cells, LISTS):
@@ -145,7 +154,7 @@ def split(cells: pd.Series, separators: Sequence[str]) -> Values:
 
 
 def _distinct(cells: pd.Series | NDArray[np.object_]) -> tuple[NDArray[np.int64], NDArray[np.object_]]:
-    """Each cell's place among the distinct ones, and those. A list or an object counts as its text."""
+    """Factorise the cells into codes and distinct values. A list or an object counts as its text."""
     if holds(cells, nested := (dict, *LISTS)):
         cells = np.fromiter((as_text(cell) if isinstance(cell, nested) else cell for cell in cells), object)
     code, distinct = pd.factorize(cells)
@@ -157,19 +166,19 @@ def _holds_lists(cells: pd.Series) -> bool:
 
 
 def _are_lists(values: Values, mark: str) -> bool:
-    """Items of a list turn up in any place, but the `J.` of `Smith, J.` and the `123` of `auth0|123` never lead."""
+    """Whether `mark` separates list items, which occur in any place. The `J.` of `Smith, J.` never comes first."""
     if all(COMMA_NUMBER.fullmatch(name) for name in values.names if mark in name):
         return False
-    pieces = [[piece.strip() for piece in name.split(mark)] for name in values.names]
-    leading = {first for first, *_ in pieces}
-    later = [piece in leading and piece != first for first, *rest in pieces for piece in rest]
+    parts = [[part.strip() for part in name.split(mark)] for name in values.names]
+    leading = {first for first, *_ in parts}
+    later = [part in leading and part != first for first, *rest in parts for part in rest]
     return sum(later) >= 0.2 * len(later)
 
 
 def _are_codes(values: Values) -> bool:
     """Whether the values with a space in them are runs of codes or tags, such as `cs.CL hep-th` or `#ai #ml`."""
-    pieces = [piece for name in values.names if " " in name for piece in name.split()]
-    return len(pieces) > 0 and sum(bool(CODE.fullmatch(piece)) for piece in pieces) >= 0.9 * len(pieces)
+    parts = [part for name in values.names if " " in name for part in name.split()]
+    return len(parts) > 0 and sum(bool(CODE.fullmatch(part)) for part in parts) >= 0.9 * len(parts)
 
 
 def _binned(column: Column, values: Values) -> Column:

@@ -1,4 +1,4 @@
-"""A table checked against its schema and taxonomy: all that can go wrong before the graph is built."""
+"""A table that has been checked against its schema and taxonomy, and is ready to become a graph."""
 
 import logging
 from collections.abc import Iterable
@@ -11,20 +11,21 @@ import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from hetnet.errors import InputError, listing
-from hetnet.graph.table.cells import as_texts, check_digits, fields_of, find_column, get_column, without_blank_rows
+from hetnet.graph.table.cells import as_texts, fields_of, find_column, get_column, without_blank_rows
+from hetnet.graph.table.columns import check_digits
 from hetnet.graph.table.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.limits import DOCUMENT
+from hetnet.limits import MAX_CHARS
 
 logger = logging.getLogger("hetnet")
 
-SHOWN = 5  # duplicate ids that an error names
-OPENING = 2000  # characters by which a text is known again
+SHOWN_IDS = 5  # how many duplicate ids an error names
+OPENING = 2000  # A text is recognised by a hash of this many first characters.
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """The last `extra` rows are examples that came with their own text, and get no output row."""
+    """Checked documents and examples. The last `extra` rows are examples with their own text, and get no output."""
 
     table: pd.DataFrame
     schema: Schema
@@ -52,7 +53,7 @@ def make_corpus(table: pd.DataFrame, schema: Schema, taxonomy: Taxonomy, vectors
         table = table.set_axis([schema.text[0]], axis=1)
     found = {name: find_column(table, name) for name in schema.columns}
     check_absent(table, schema, absent := [name for name, column in found.items() if column is None])
-    selected = _selected(table, schema, found)
+    selected = select_columns(table, schema, found)
     if schema.id is None or schema.id in absent:
         ids = as_texts(np.arange(len(table)))
     else:
@@ -63,24 +64,21 @@ def make_corpus(table: pd.DataFrame, schema: Schema, taxonomy: Taxonomy, vectors
 
 
 def is_bare(table: pd.DataFrame, schema: Schema) -> bool:
-    """Whether this is a text file or a list of texts, whose one column stands for the schema's first of text."""
+    """Whether the table came from plain texts, so that its one column stands for the schema's first text column."""
     return bool(schema.text) and list(table.columns) == ["text"] and "text" not in schema.columns
 
 
 def check_absent(table: pd.DataFrame, schema: Schema, absent: list[str]) -> None:
-    """Raise if all the text is among the columns that the documents lack, and warn of any other."""
+    """Raise if every text column is absent, and warn about any other absent column."""
     if schema.text and set(schema.text) <= set(absent):
         get_column(table, schema.text[0], "the text")
     if absent:
         logger.warning("These documents have no %s, which the fitted ones had.", listing(absent))
 
 
-def select_columns(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
-    """The schema's columns under the schema's names; one that the table lacks is empty."""
-    return _selected(table, schema, {name: find_column(table, name) for name in schema.columns})
-
-
-def _selected(table: pd.DataFrame, schema: Schema, found: dict[str, pd.Series | None]) -> pd.DataFrame:
+def select_columns(table: pd.DataFrame, schema: Schema, found: dict[str, Any] | None = None) -> pd.DataFrame:
+    """Select the schema's columns, unless they are already `found`. A column that the table lacks is left empty."""
+    found = found or {name: find_column(table, name) for name in schema.columns}
     for name, column in found.items():
         if column is not None and name not in schema.keep and fields_of(column):
             get_column(table, name, "reading")  # which refuses objects
@@ -89,18 +87,18 @@ def _selected(table: pd.DataFrame, schema: Schema, found: dict[str, pd.Series | 
 
 
 def join_text(table: pd.DataFrame, schema: Schema, start: int = 0) -> NDArray[np.object_]:
-    """Each row's text columns, one a line. `start` is the number of rows that came before the table."""
+    """Join each row's text columns with line breaks. `start` counts the rows before the table, for errors."""
     texts, *others = [as_texts(table[name]) for name in schema.text] or [np.full(len(table), "", object)]
     for other in others:
         texts = np.fromiter((f"{a}\n{b}" if a and b else a or b for a, b in zip(texts, other, strict=True)), object)
-    if max(map(len, texts), default=0) > DOCUMENT:
+    if max(map(len, texts), default=0) > MAX_CHARS:
         row = start + max(range(len(texts)), key=lambda row: len(texts[row]))
-        raise InputError(f"Document {row + 1} has over {DOCUMENT:,} characters. Split it, or check the file's format.")
+        raise InputError(f"Document {row + 1} has over {MAX_CHARS:,} characters. Split it, or check the file's format.")
     return texts
 
 
 def opening_keys(texts: Iterable[str]) -> NDArray[np.int64]:
-    """A hash of each text's opening, whatever a spreadsheet did to its spaces; 0 for a blank one."""
+    """Hash the first characters of each text, ignoring whitespace. A blank text gets 0."""
     openings = ("".join(text[:OPENING].split()).encode() for text in texts)
     return np.array([xxhash.xxh3_64_intdigest(text) >> 1 if text else 0 for text in openings], np.int64)
 
@@ -121,7 +119,7 @@ def find_ids(known: Any, ids: Any) -> NDArray[np.intp]:
 
 
 def filled_ids(column: pd.Series, name: str, start: int = 0) -> NDArray[np.object_]:
-    """`as_ids`, where none may be blank."""
+    """Convert ids to strings, and raise if one is blank. `start` counts the rows before the column."""
     ids = as_ids(column)
     if (blank := ids == "").any():
         raise InputError(
@@ -132,10 +130,10 @@ def filled_ids(column: pd.Series, name: str, start: int = 0) -> NDArray[np.objec
 
 
 def repeated_ids(name: str, first: list[str], count: int = 0) -> InputError:
-    """The error for ids that repeat, from all of them or from the first few and their count."""
-    more = max(count, len(first)) - SHOWN
+    """Build the error for duplicate ids, given all of them or the first few and their count."""
+    more = max(count, len(first)) - SHOWN_IDS
     return InputError(
-        f"The column {name!r} has duplicate ids: {listing(first[:SHOWN])}{f' and {more:,} more' * (more > 0)}. "
+        f"The column {name!r} has duplicate ids: {listing(first[:SHOWN_IDS])}{f' and {more:,} more' * (more > 0)}. "
         "Make them unique, or go without an id column to have the rows numbered."
     )
 

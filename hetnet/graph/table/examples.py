@@ -1,4 +1,4 @@
-"""The user's labelled examples, joined to the documents they mean."""
+"""Match the user's labelled examples to the documents that they refer to."""
 
 import re
 from collections import defaultdict
@@ -57,7 +57,7 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
             f"The examples need a column 'id', or their own text in {listing(schema.text or ['text'])}, "
             f"but {places[bare.argmax()]} has neither."
         )
-    _check_verdicts(examples, list(zip(ids, texts, as_texts(examples["label"]), strict=True)), labelled, places)
+    _check_rejections(examples, list(zip(ids, texts, as_texts(examples["label"]), strict=True)), labelled, places)
     if any(ids[labelled]):
         _check_numbering(corpus, source, ids[labelled])
     found = _find_rows(corpus, own, np.where(labelled, ids, ""), np.where(labelled, texts, ""), places)
@@ -74,23 +74,19 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
     for example in np.flatnonzero(labelled).tolist():
         for key in found[example] or [texts[example]]:
             about[key].append(example)
-    agreed = {key: _agreed(corpus.taxonomy, some, classes, places) for key, some in about.items()}
+    agreed = {key: _agreed_classes(corpus.taxonomy, some, classes, places) for key, some in about.items()}
     added = np.flatnonzero(new)
     pairs = [(key, label) for key, labels in agreed.items() if isinstance(key, int) for label in labels]
     pairs += [(len(corpus.ids) + n, label) for n, example in enumerate(added) for label in agreed[texts[example]]]
     if not new.any():
         return replace(corpus, examples=sorted(pairs))
-    return replace(
-        corpus,
-        table=pd.concat([corpus.table.astype(object), own[new].astype(object)], ignore_index=True),
-        # No id begins with a space, so these can't clash with the documents' own.
-        ids=np.array([*corpus.ids, *(f" example {row + 1}" for row in added)], dtype=object),
-        examples=sorted(pairs),
-        extra=len(added),
-    )
+    table = pd.concat([corpus.table.astype(object), own[new].astype(object)], ignore_index=True)
+    # No id begins with a space, so these can't clash with the documents' own.
+    ids = np.array([*corpus.ids, *(f" example {row + 1}" for row in added)], dtype=object)
+    return replace(corpus, table=table, ids=ids, examples=sorted(pairs), extra=len(added))
 
 
-def _check_verdicts(
+def _check_rejections(
     examples: pd.DataFrame, claims: list[tuple[str, str, str]], labelled: NDArray[np.bool_], places: list[str]
 ) -> None:
     """Raise if one row accepts the id, text and label that another rejects, as two users of Prodigy may."""
@@ -105,8 +101,8 @@ def _check_verdicts(
             )
 
 
-def _agreed(taxonomy: Taxonomy, examples: list[int], classes: list[list[int]], places: list[str]) -> list[int]:
-    """The classes of a document that several examples may mean. One of them must say all that the others do."""
+def _agreed_classes(taxonomy: Taxonomy, examples: list[int], classes: list[list[int]], places: list[str]) -> list[int]:
+    """The classes of a document with several examples, one of which must imply the labels of all the others."""
     if len(examples) == 1:
         return classes[examples[0]]
     implied = {one: {up for c in classes[one] for up in (c, *taxonomy.ancestors[c])} for one in examples}
@@ -123,7 +119,7 @@ def _agreed(taxonomy: Taxonomy, examples: list[int], classes: list[list[int]], p
 
 
 def _check_numbering(corpus: Corpus, source: pd.DataFrame, given: NDArray[np.object_]) -> None:
-    """Row numbers must not stand in for ids that the table has and that say otherwise."""
+    """Raise if the examples' ids would be read as row numbers, although the table has a column of other ids."""
     for name, cells in () if corpus.schema.id else id_like(source):
         ids = pd.Index(as_texts(cells))
         meant = fold(name) == "id" or (ids.is_unique and pd.Index(given[given != ""]).isin(ids).all())
@@ -152,7 +148,7 @@ def _find_rows(
     for example in np.flatnonzero(texts != ""):
         row, text, place = rows[example], texts[example], places[example]
         # A saved model knows only the openings, and a sheet from `suggest` shows no more than those.
-        same = [r for r in alike[keys[example]] if not known[r] or _packed(known[r]).startswith(_packed(text))]
+        same = [r for r in alike[keys[example]] if not known[r] or begins_with(known[r], text)]
         if row < 0:
             same = [r for r in same if known[r] == text] or same
             found[example] = _copies(corpus, same, own.iloc[example], known, len(text) < OPENING - 1, place)
@@ -171,7 +167,7 @@ def _find_rows(
 def _copies(
     corpus: Corpus, rows: list[int], example: pd.Series, known: NDArray[np.object_], whole: bool, place: str
 ) -> list[int]:
-    """Of the rows with an example's text, those with its metadata. They must be copies of one document."""
+    """Narrow the rows with an example's text to those with its metadata. Raise unless they are identical."""
     if len(rows) < 2:
         return rows
     names = [column.name for column in corpus.schema.metadata]
@@ -192,5 +188,6 @@ def _is_part(text: str, document: str) -> bool:
     return not document or all(fold(line) in fold(document) for line in text.splitlines())
 
 
-def _packed(text: str) -> str:
-    return "".join(text.split())
+def begins_with(document: str, text: str) -> bool:
+    """Whether a document begins with a text, ignoring whitespace."""
+    return "".join(document.split()).startswith("".join(text.split()))

@@ -33,14 +33,12 @@ def from_dataset(dataset: Any) -> pd.DataFrame:
 
 
 def _decoder(feature: Any) -> Callable[[Any], Any] | None:
-    """What names the classes in a cell, however they are nested; None if it has none."""
+    """Return a function that replaces `ClassLabel` numbers in a cell with names, or None if there are none."""
     if hasattr(feature, "int2str"):
         return dict(enumerate(feature.names)).get  # -1 marks a row without a label
     if isinstance(feature, Mapping):
         fields = {key: decode for key, field in feature.items() if (decode := _decoder(field))}
-        if fields:
-            return lambda cell: cell and cell | {key: decode(cell[key]) for key, decode in fields.items()}
-        return None
+        return (lambda cell: cell and cell | {key: fields[key](cell[key]) for key in fields}) if fields else None
     inner = feature[0] if isinstance(feature, list) else getattr(feature, "feature", None)
     if inner is not None and (item := _decoder(inner)):
         return lambda cell: None if cell is None else [item(value) for value in cell]

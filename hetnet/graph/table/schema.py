@@ -8,17 +8,8 @@ from typing import Any
 import pandas as pd
 
 from hetnet.errors import InputError, listing
-from hetnet.graph.table.cells import (
-    SHEET,
-    as_texts,
-    check_digits,
-    column_names,
-    fold,
-    get_column,
-    header_hint,
-    require_column,
-)
-from hetnet.graph.table.columns import ID_NAME, Column, Role, infer_column
+from hetnet.graph.table.cells import NO_HEADER, SHEET, as_texts, column_names, fold, get_column, require_column
+from hetnet.graph.table.columns import ID_NAME, Column, Role, check_digits, infer_column
 
 OUTPUT_COLUMNS = ("id", "label", "name", "labels", "confidence", "top", "source")
 # What the only column of a sheet must be called for its first row to pass as a header without being named.
@@ -27,23 +18,8 @@ HEADER = re.compile(
     r"|message|tweet|post|headline|question|answer|response|feedback|note|query|utterance)s?"
 )
 # The graph's own node types and attributes.
-RESERVED = {
-    "doc",
-    "word",
-    "label",
-    "outside",
-    "fitted",
-    "token",
-    "sphere",
-    "pseudo",
-    "word_form",
-    "mined_phrase",
-    "global",
-    "local",
-    "taxonomy",
-    "schema",
-    "table",
-}
+RESERVED = {"doc", "word", "label", "outside", "fitted", "token", "sphere", "pseudo", "word_form", "mined_phrase"}
+RESERVED |= {"global", "local", "taxonomy", "schema", "table"}
 
 Names = str | Sequence[str]
 Metadata = Names | Mapping[str, Role | None]
@@ -51,7 +27,7 @@ Metadata = Names | Mapping[str, Role | None]
 
 @dataclass(frozen=True)
 class Schema:
-    """Saved with a model, so that new documents are read as the fitted ones were."""
+    """The role of each column. A model saves it, so that new documents are read as the fitted ones were."""
 
     text: tuple[str, ...]
     id: str | None = None
@@ -68,8 +44,7 @@ class Schema:
     @property
     def columns(self) -> list[str]:
         """Every column that is read."""
-        linked = [column.name for column in self.linked]
-        return list(dict.fromkeys(filter(None, [self.id, *self.text, *linked, *self.keep])))
+        return list(dict.fromkeys(filter(None, [self.id, *self.text, *(c.name for c in self.linked), *self.keep])))
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Schema":
@@ -114,12 +89,9 @@ def infer_schema(
         get_column(table, id, "the ids")
     for name in as_names(keep):
         require_column(table, name, "keeping")
-    roles = (
-        {str(name): role for name, role in metadata.items()}
-        if isinstance(metadata, Mapping)
-        else dict.fromkeys(as_names(metadata))
-    )
-    stated = _stated(separators or {}, [*roles, *as_names(links)])
+    given = metadata if isinstance(metadata, Mapping) else dict.fromkeys(as_names(metadata))
+    roles = {str(name): role for name, role in given.items()}
+    stated = _check_separators(separators or {}, [*roles, *as_names(links)])
     columns: list[Column] = []
     for name, role in roles.items():
         if role not in (None, "global", "local"):
@@ -148,9 +120,8 @@ def default_text(table: pd.DataFrame, optional: bool = False) -> tuple[str, ...]
     if optional:
         return ()
     if len(names) != 1:
-        raise InputError(
-            f"Which column holds the text? Name one or more of {listing(names, 15)} (--text).{header_hint(table)}"
-        )
+        hint = NO_HEADER * (SHEET in table.attrs)
+        raise InputError(f"Which column holds the text? Name one or more of {listing(names, 15)} (--text).{hint}")
     if table.attrs.get(SHEET) and not HEADER.fullmatch(fold(names[0])):
         raise InputError(
             f"The first row, {names[0][:40]!r}, may be a document or a header. If it is a document, add a first line "
@@ -159,8 +130,8 @@ def default_text(table: pd.DataFrame, optional: bool = False) -> tuple[str, ...]
     return (names[0],)
 
 
-def _stated(separators: Mapping[str, str | None], names: list[str]) -> dict[str, tuple[str, ...]]:
-    """The user's separators as `Column` holds them, by the column's folded name."""
+def _check_separators(separators: Mapping[str, str | None], names: list[str]) -> dict[str, tuple[str, ...]]:
+    """Check the user's separators, and return them by the column's folded name."""
     if not isinstance(separators, Mapping):
         raise InputError(f"The separators are {separators!r}. Give one for each column, as in {{'tags': ','}}.")
     for name, mark in separators.items():

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
@@ -13,10 +13,10 @@ from hetnet.errors import InputError, check_count, listing, suggest
 from hetnet.graph.table.schema import Metadata
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.datasets.public import CORPORA
-from hetnet.io.files import PathLike, as_path
 from hetnet.io.folders import is_folder, layout_of, read_folder
 from hetnet.io.folders.source import Source
 from hetnet.io.read import read
+from hetnet.storage.paths import PathLike, as_path
 
 if TYPE_CHECKING:
     from hetnet.graph.hetgraph import HetGraph
@@ -27,7 +27,7 @@ NAMES = tuple(CORPORA)
 
 
 class Dataset(NamedTuple):
-    """A graph, and by id the gold labels of its documents that aren't examples."""
+    """A corpus's graph, and the gold labels by id of the documents that aren't examples."""
 
     graph: "HetGraph"
     gold: pd.Series
@@ -44,18 +44,18 @@ def load(
     split: str | None = None,
     allow_pickle: bool = False,
 ) -> Dataset:
-    """The graph and the gold labels of a corpus. A public one is downloaded once, and checked.
+    """Load a labelled corpus as a graph and its gold labels. A public corpus is downloaded once and verified.
 
     Args:
-        name: one of `NAMES`, or a corpus folder.
-        examples: how many documents of each leaf become examples, but never more than half of them.
-            By default the folder's own examples, if it has any.
-        limit: keep a random sample of this many documents, in their order. A folder's own examples are drawn first.
-        seed: of both draws.
-        keywords: if false, the classes have only their names.
-        metadata: the columns to use in place of all; `[]` leaves out the links too.
-        split: keep only `train`, `dev` or `test`, in a corpus that has them.
-        allow_pickle: open a folder's pickle, which can run any code.
+        name: One of `NAMES`, or a corpus folder.
+        examples: How many documents of each leaf class become examples, though never more than half of them.
+            The default is the folder's own examples, if it has any.
+        limit: The size of a random sample to keep, in its order. A folder's own examples are drawn first.
+        seed: The random seed of the examples and of the sample.
+        keywords: Whether the classes keep their keywords and descriptions.
+        metadata: The metadata columns to use. The default is all of them, and `[]` leaves out the links too.
+        split: The only split to keep (`train`, `dev` or `test`), in a corpus that has splits.
+        allow_pickle: Whether to open a folder's pickle, which can run any code.
 
     Example:
         >>> graph, gold = load("datasets/repositories", examples=2)
@@ -65,7 +65,13 @@ def load(
     for option, value, least in (("examples", examples, 0), ("limit", limit, 1), ("seed", seed, 0)):
         if value is not None:
             check_count(value, option, least)
-    source = open_source(name, allow_pickle)
+    public = CORPORA.get(re.sub("[- ]", "_", name.lower())) if isinstance(name, str) else None
+    if is_folder(name) and (public is None or layout_of(as_path(name))):  # A corpus folder of that name comes first.
+        source = read_folder(name, allow_pickle)
+    elif public is None:
+        raise InputError(f"{str(name)!r} is neither a folder nor a public corpus. {suggest(str(name), NAMES)}")
+    else:
+        source = public()
     if examples is not None:
         source = replace(source, examples={})
     if not keywords:
@@ -79,26 +85,11 @@ def load(
     if examples:
         if not len(gold):
             raise InputError(f"{name} has no gold labels to draw examples from. Leave the examples out.")
-        drawn = draw_examples(first_leaves(gold, source.taxonomy), examples, int(seed))
+        labels, leaves = gold.explode(), [source.taxonomy.ids[leaf] for leaf in source.taxonomy.leaves]
+        first_leaves = labels[labels.isin(leaves)].groupby(level=0, sort=False).first()
+        drawn = draw_examples(first_leaves.to_dict(), examples, int(seed))
         source = replace(source, examples={id: [label] for id, label in drawn.items()})
     return Dataset(read(source.table, **source.arguments()), gold[~gold.index.isin(source.examples)])
-
-
-def open_source(name: PathLike, allow_pickle: bool = False) -> Source:
-    """A corpus by name or from its folder. A corpus folder comes before a public corpus of the same name."""
-    known = CORPORA.get(re.sub("[- ]", "_", name.lower())) if isinstance(name, str) else None
-    if is_folder(name) and (known is None or layout_of(as_path(name))):
-        return read_folder(name, allow_pickle)
-    if known is None:
-        raise InputError(f"{str(name)!r} is neither a folder nor a public corpus. {suggest(str(name), NAMES)}")
-    return known()
-
-
-def first_leaves(gold: Mapping[str, Any], taxonomy: Taxonomy) -> dict[str, str]:
-    """The first leaf among each document's gold labels, if it has one."""
-    leaves = {taxonomy.ids[leaf] for leaf in taxonomy.leaves}
-    lists = {id: [cell] if isinstance(cell, str) else cell for id, cell in gold.items()}
-    return {id: leaf for id, labels in lists.items() if (leaf := next((c for c in labels if c in leaves), None))}
 
 
 def draw_examples(gold: Mapping[str, str], count: int, seed: int) -> dict[str, str]:

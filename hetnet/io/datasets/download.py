@@ -1,4 +1,4 @@
-"""Fetch a file once, and know it by its SHA-256."""
+"""Download a file once, and verify its SHA-256."""
 
 import hashlib
 import logging

@@ -13,8 +13,7 @@ from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.datasets.download import Remote, datasets_folder
 from hetnet.io.files import read_text
 from hetnet.io.folders.csv_corpora import classed_rows
-from hetnet.io.folders.side_files import documents
-from hetnet.io.folders.source import Source, numbers
+from hetnet.io.folders.source import Source, documents, numbers
 from hetnet.io.tables import read_table
 
 GITHUB = "https://raw.githubusercontent.com/"
@@ -70,7 +69,7 @@ NEWSGROUPS = {
 }  # fmt: skip
 HEADERS = ("Subject", "From", "Organization")
 # Headers that posts quote in their bodies, and that name the group.
-TELLING = re.compile(r"^\W*(Newsgroups|Xref|Followup-To|Path|[\w-]*Archive-name):.*\n?", re.MULTILINE | re.IGNORECASE)
+LEAKING_HEADERS = re.compile(r"^\W*(Newsgroups|Xref|Followup-To|Path|[\w-]*Archive-name):.*\n?", re.M | re.I)
 
 
 def agnews() -> Source:
@@ -117,10 +116,10 @@ def newsgroups() -> Source:
             head, _, body = post.partition("\n\n")
             headers = HeaderParser().parsestr(head)
             subject, sender, place = (" ".join(str(headers.get(name, "")).split()) for name in HEADERS)
-            author = (parseaddr(sender)[1] or sender).lower()
+            id, author = f"{split}-{number}", (parseaddr(sender)[1] or sender).lower()
             # In lists, so that no comma in a name is taken for a separator.
-            rows.append((f"{split}-{number}", f"{subject}\n\n{TELLING.sub('', body)}", [author], [place], split))
-            gold[rows[-1][0]] = posts.target_names[group]
+            rows.append((id, f"{subject}\n\n{LEAKING_HEADERS.sub('', body)}", [author], [place], split))
+            gold[id] = posts.target_names[group]
     labels = [Label(*top) for top in NEWSGROUPS]
     labels += [Label(id, name, (top,)) for (top, _), groups in NEWSGROUPS.items() for id, name in groups.items()]
     table = pd.DataFrame(rows, columns=["id", "text", "author", "organization", "split"], dtype=object)

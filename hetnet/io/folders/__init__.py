@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hetnet.errors import InputError
-from hetnet.io.files import PathLike, as_path, default_encoding
+from hetnet.io.files import default_encoding
 from hetnet.io.folders import csv_corpora, metadata_corpora, text_corpora
 from hetnet.io.folders.side_files import find
 from hetnet.io.folders.source import Source
 from hetnet.io.tables.shards import shards_in
+from hetnet.storage.paths import PathLike, as_path
 
 logger = logging.getLogger("hetnet")
 
@@ -29,45 +30,23 @@ class Layout:
     others: tuple[str, ...] = ()
 
 
+LTRN_FILES: tuple[str, ...] = ("train_labels.csv", "train_labels_all.csv", "dev_docs.csv", "test_docs.csv")
+LTRN_FILES += tuple(f"{split}_metadata.jsonl" for split in ("train", "dev", "test"))
+TAXO_FILES = tuple(f"{at}{name}.txt" for at in ("", "train/", "test/") for name in ("corpus", "labels", "doc2labels"))
+LOTCLASS_FILES = ("test.txt", "train_labels.txt", "test_labels.txt")
+HIMECAT_FILES = ("meta_dict.json", "dataset.txt", "labels.txt")
+
 # The first that fits is taken: MetaCat and HIMECat keep derived copies in their predecessors' layouts.
 LAYOUTS = (
     Layout("hetnet", metadata_corpora.own, ("docs.jsonl", "labels.json")),
     Layout("example", metadata_corpora.example, ("repos.csv", "labels.json"), ("gold.csv", "examples.csv", "new.csv")),
-    Layout(
-        "LTRN",
-        csv_corpora.ltrn,
-        ("train_docs.csv", "label_list.txt"),
-        (
-            *("train_labels.csv", "train_labels_all.csv", "dev_docs.csv", "test_docs.csv"),
-            *("train_metadata.jsonl", "dev_metadata.jsonl", "test_metadata.jsonl"),
-        ),
-    ),
+    Layout("LTRN", csv_corpora.ltrn, ("train_docs.csv", "label_list.txt"), LTRN_FILES),
     Layout("ConWea", text_corpora.conwea, ("df.pkl", "seedwords.json")),
-    Layout(
-        "TaxoClass",
-        text_corpora.taxoclass,
-        ("label_hierarchy.txt",),
-        tuple(f"{at}{name}.txt" for at in ("", "train/", "test/") for name in ("corpus", "labels", "doc2labels")),
-    ),
-    Layout(
-        "LOTClass",
-        text_corpora.lotclass,
-        ("train.txt", "label_names.txt"),
-        ("test.txt", "train_labels.txt", "test_labels.txt"),
-    ),
-    Layout(
-        "HIMECat",
-        metadata_corpora.himecat,
-        ("label_hier.txt", "meta_dict.json", RECORDS),
-        ("dataset.txt", "labels.txt"),
-    ),
+    Layout("TaxoClass", text_corpora.taxoclass, ("label_hierarchy.txt",), TAXO_FILES),
+    Layout("LOTClass", text_corpora.lotclass, ("train.txt", "label_names.txt"), LOTCLASS_FILES),
+    Layout("HIMECat", metadata_corpora.himecat, ("label_hier.txt", "meta_dict.json", RECORDS), HIMECAT_FILES),
     Layout("WeSHClass", text_corpora.weshclass, ("dataset.txt", "label_hier.txt"), ("labels.txt", "labels_sub.txt")),
-    Layout(
-        "HIMECat",
-        metadata_corpora.himecat,
-        ("label_hier.txt", RECORDS),
-        ("meta_dict.json", "dataset.txt", "labels.txt"),
-    ),
+    Layout("HIMECat", metadata_corpora.himecat, ("label_hier.txt", RECORDS), HIMECAT_FILES),
     Layout("MetaCat", metadata_corpora.metacat, ("meta_dict.json", RECORDS), ("dataset.csv",)),
     Layout("WeSTClass", csv_corpora.westclass, ("dataset.csv", "classes.txt")),
     Layout("WeSTClass", csv_corpora.westclass, ("dataset.csv", "keywords.txt"), ("classes.txt",)),

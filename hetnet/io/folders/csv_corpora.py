@@ -12,8 +12,8 @@ from hetnet.graph.table.cells import as_list, as_text, find_column, require_colu
 from hetnet.graph.table.corpus import as_ids
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.files import read_text
-from hetnet.io.folders.side_files import class_names, classes, documents, find, keyed, lines, listed_documents
-from hetnet.io.folders.source import Source, numbers
+from hetnet.io.folders.side_files import class_names, classes, find, keyed, lines, listed_documents
+from hetnet.io.folders.source import Source, documents, numbers
 from hetnet.io.tables import read_table
 
 CLASS_FIRST = re.compile(r'^ *"?[\d.]+"? *([,;\t])', re.MULTILINE)

@@ -1,7 +1,8 @@
 """The folders whose documents are records with metadata: MetaCat, HIMECat and hetnet's own."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +13,22 @@ from hetnet.graph.table.cells import as_list, as_text, fold
 from hetnet.graph.table.columns import Role
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.files import byte_blocks, parse_json, read_text
-from hetnet.io.folders.side_files import classes, find, keyed, line_by_line, listed_documents, readable
+from hetnet.io.folders.side_files import classes, find, keyed, line_by_line, listed_documents, readable, tree
 from hetnet.io.folders.source import Source, numbers
-from hetnet.io.folders.text_corpora import tree
 from hetnet.io.labels import read_labels
 from hetnet.io.tables import read_table
 
 GOLD = ("label", "labels", "label_name")
 LINKS = "reference"
+TEXT_FIELD = re.compile(rb'(?i)"text"\s*:')
 ROLES: dict[str, Role | None] = {"global": "global", "local": "local", "metadata": None}
 
 
 def corpus_files(folder: Path) -> list[Path]:
-    """The JSON files that hold documents, under whatever name. Our own output isn't one, even with its text."""
-    paths = [path for path in sorted(folder.glob("*.json*")) if re.search(r"\.jsonl?(\.gz)?$", path.name)]
-    starts = {path: next(byte_blocks(path), b"").replace(b"\0", b"") for path in paths if path.is_file()}
-    return [
-        p for p, start in starts.items() if re.search(rb'(?i)"text"\s*:', start) and b'"confidence":' not in start[:999]
-    ]
+    """Find the JSON files that hold documents, whatever their names. hetnet's own output files don't count."""
+    paths = (path for path in sorted(folder.glob("*.json*")) if re.search(r"\.jsonl?(\.gz)?$", path.name))
+    starts = ((path, next(byte_blocks(path), b"").replace(b"\0", b"")) for path in paths if path.is_file())
+    return [path for path, start in starts if TEXT_FIELD.search(start) and b'"confidence":' not in start[:999]]
 
 
 def metacat(folder: Path) -> Source:
@@ -42,7 +41,7 @@ def metacat(folder: Path) -> Source:
     ids = sorted({*listed, *named, *numbered} or {label for label, _ in pairs if label}, key=lambda id: (len(id), id))
     taxonomy = classes(folder, {id: named.get(id, id) for id in ids}) if ids else Taxonomy([])
     examples = listed_documents(folder / "doc_id.txt", list(table["id"]), taxonomy)
-    return Source(table, taxonomy, _cells(gold), examples, metadata=_roles(folder))
+    return Source(table, taxonomy, partial(_gold_cells, gold), examples, metadata=_roles(folder))
 
 
 def himecat(folder: Path) -> Source:
@@ -50,22 +49,19 @@ def himecat(folder: Path) -> Source:
     (table, gold), taxonomy = _records(_corpus_file(folder)), tree(folder)
     ids = list(table["id"])
     examples = listed_documents(folder / "doc_id.txt", ids, taxonomy)
-
-    def read_gold() -> dict[str, Any]:
-        return _cells(gold)() or line_by_line(folder / "labels.txt", ids)
-
-    return Source(table, taxonomy, read_gold, examples, metadata=_roles(folder))
+    by_line = partial(line_by_line, folder / "labels.txt", ids)
+    return Source(table, taxonomy, lambda: _gold_cells(gold) or by_line(), examples, metadata=_roles(folder))
 
 
 def own(folder: Path) -> Source:
     """`docs.jsonl` and `labels.json`. Every further field is metadata, but `reference` holds links."""
     table, gold = _records(find(folder, "docs.jsonl"))
     taxonomy, roles = read_labels(folder / "labels.json"), metadata_roles(table)
-    return Source(table, taxonomy, _cells(gold), metadata=roles, links=LINKS if LINKS in table else None)
+    return Source(table, taxonomy, partial(_gold_cells, gold), metadata=roles, links=LINKS if LINKS in table else None)
 
 
 def metadata_roles(fields: Iterable[str]) -> dict[str, Role | None]:
-    """Which fields of `docs.jsonl` are metadata. Authors cause a document, even where there are several."""
+    """The roles of the metadata fields of `docs.jsonl`. Authors are global, even where there are several."""
     return {name: "global" if name == "author" else None for name in fields if name not in ("id", "text", LINKS, *GOLD)}
 
 
@@ -101,8 +97,8 @@ def _records(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return table.drop(columns=gold).assign(id=pd.Series(ids, dtype=object)), labels
 
 
-def _cells(gold: pd.DataFrame) -> Callable[[], dict[str, Any]]:
-    return lambda: dict(gold.get("labels", gold.get("label", {})).items())
+def _gold_cells(gold: pd.DataFrame) -> dict[str, Any]:
+    return dict(gold.get("labels", gold.get("label", {})).items())
 
 
 def _roles(folder: Path) -> dict[str, Role | None]:

@@ -15,13 +15,13 @@ from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.folders.side_files import ROOT, line_by_line
 from hetnet.io.tables.serialise import joined, json_cells, run_together
 
-TESTED = "test.txt:"  # how the ids of LOTClass's test documents begin. Its file has only those
-KNOWN = 1 << 17  # distinct lines that are spelled only once
+TEST_PREFIX = "test.txt:"  # LOTClass's out.txt holds only the test documents, whose ids begin like this.
+CACHED_LINES = 1 << 17
 NO_NUMBER, NONE_NUMBER = "-1", "-2"  # among numbers: no label, and the class that `allow_none` adds
 
 
 def answer_lines(frames: Iterable[pd.DataFrame], path: Path) -> Iterator[str]:
-    """The ids on each document's path, between tabs. That is a number wherever a folder numbers flat classes."""
+    """Yield a line for each document with the class ids on its path, separated by tabs."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", dir=path.parent) as paths:  # the last row may change every line
         tested, numbers = False, True
         for frame in frames:
@@ -29,7 +29,7 @@ def answer_lines(frames: Iterable[pd.DataFrame], path: Path) -> Iterator[str]:
                 raise InputError(
                     f"Only predictions can be written as plain text. End {path} in .csv, .json or .parquet."
                 )
-            answered = frame["id"].astype("string").str.startswith(TESTED, na=False).to_numpy(bool)
+            answered = frame["id"].astype("string").str.startswith(TEST_PREFIX, na=False).to_numpy(bool)
             if answered.any() and not tested:
                 tested, numbers = True, True
                 paths.truncate(paths.seek(0))
@@ -38,7 +38,7 @@ def answer_lines(frames: Iterable[pd.DataFrame], path: Path) -> Iterator[str]:
             paths.write(run_together(joined([cells, "\n"]), ""))
         spelled = {"": NO_NUMBER, NONE.id: NONE_NUMBER} if numbers else {"": ROOT}
 
-        @lru_cache(KNOWN)
+        @lru_cache(CACHED_LINES)
         def line(cell: str) -> str:
             return "\t".join(spelled.get(id) or " ".join(id.split()) for id in _ids(cell) or [""]) + "\n"
 
@@ -68,4 +68,4 @@ def _best(ids: list[str], taxonomy: Taxonomy, what: str) -> list[str]:
 
 
 def _answered(ids: Sequence[str]) -> list[int]:
-    return [row for row, id in enumerate(ids) if id.startswith(TESTED)] or list(range(len(ids)))
+    return [row for row, id in enumerate(ids) if id.startswith(TEST_PREFIX)] or list(range(len(ids)))

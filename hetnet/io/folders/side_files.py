@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-
-import pandas as pd
 
 from hetnet.errors import InputError
 from hetnet.graph.table.cells import as_text
@@ -31,7 +30,7 @@ def lines(path: Path, expected: Callable[[], int] = int) -> list[str]:
 
 
 def document_lines(path: Path, by_line: Path, *by_number: Path) -> list[str]:
-    """One document a line. A blank one at the end is told from an editor's by the other files, which count it."""
+    """Read one document a line. Blank lines at the end are documents only if the other files count them."""
 
     def counted() -> int:
         listed = (rest for other in by_number if other.exists() for _, rest in keyed(other))
@@ -47,7 +46,7 @@ def fields(line: str) -> list[str]:
 
 
 def keyed(path: Path) -> list[tuple[str, str]]:
-    """Each line's key and the rest: `0:oven,flour`, or `baking<tab>oven flour`."""
+    """Split each line into a key and the rest, as in `0:oven,flour` or `baking<tab>oven flour`."""
     pairs = []
     for line in filter(None, lines(path)):
         numbered = NUMBERED.fullmatch(line)
@@ -92,10 +91,8 @@ def classes(folder: Path, names: Mapping[str, str], parents: Mapping[str, Sequen
         numbered = any(map(NUMBERED.fullmatch, lines(path)))
         for key, rest in keyed(path):
             words[bare.index(key, f"A class in {path}")] += rest.split("," if numbered or "," in rest else None)
-    return Taxonomy(
-        Label(label.id, label.name, label.parents, tuple(filter(None, map(str.strip, words[position]))))
-        for position, label in enumerate(bare.labels)
-    )
+    keywords = (tuple(filter(None, map(str.strip, words[position]))) for position in range(len(bare)))
+    return Taxonomy(replace(label, keywords=own) for label, own in zip(bare.labels, keywords, strict=True))
 
 
 def listed_documents(path: Path, ids: Sequence[str], taxonomy: Taxonomy) -> dict[str, list[str]]:
@@ -122,6 +119,7 @@ def line_by_line(path: Path, ids: Sequence[str]) -> dict[str, list[str]]:
     return {id: line.split("\t") for id, line in zip(ids, found, strict=True)}
 
 
-def documents(ids: Iterable[str], texts: Iterable[object], **columns: object) -> pd.DataFrame:
-    """The table of a source."""
-    return pd.DataFrame({"id": list(ids), "text": list(texts), **columns}, dtype=object)
+def tree(folder: Path) -> Taxonomy:
+    """The classes of `label_hier.txt`. Their ids keep the file's spelling."""
+    parents = hierarchy(folder / "label_hier.txt")
+    return classes(folder, {id: readable(id) for id in parents}, parents)

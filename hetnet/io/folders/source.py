@@ -1,7 +1,8 @@
 """A corpus as a folder or a download gives it, with its gold labels kept apart."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,7 +37,7 @@ class Source:
     links: str | None = None
 
     def arguments(self, **given: Any) -> dict[str, Any]:
-        """What to pass to `read` beside the table. What is `given` takes the place of the source's own."""
+        """Build the arguments of `read`. Any that are `given` replace the source's own."""
         numbered = not self.links and list(self.table["id"]) == numbers(len(self.table))
         own = {"id": None if numbered else "id", "text": self.text, "metadata": self.metadata, "links": self.links}
         labels, examples = given.pop("labels", None), given.pop("examples", None)
@@ -52,9 +53,8 @@ class Source:
                 self._note_unknown_classes()
         if isinstance(examples, Mapping) and not examples:
             examples = None
-        return (
-            own | {name: value for name, value in given.items() if value} | {"labels": taxonomy, "examples": examples}
-        )
+        chosen = {name: value for name, value in given.items() if value}
+        return own | chosen | {"labels": taxonomy, "examples": examples}
 
     def table_for(self, schema: Schema) -> pd.DataFrame:
         """The documents, with their ids and text also under the names that a fitted model knows."""
@@ -66,7 +66,7 @@ class Source:
         return table
 
     def gold(self, spelling: Taxonomy | None = None) -> pd.Series:
-        """Each document's most specific class, by id; or lists, if that doesn't tell all of some document's classes.
+        """Each document's most specific gold class by id, or lists of classes if any document needs several.
 
         With `spelling`, a class has the id that it has there.
         """
@@ -89,14 +89,12 @@ class Source:
             )
 
     def _ids_in(self, taxonomy: Taxonomy) -> dict[str, str]:
-        """The ids that the user's classes give to those of ours that they have, by id or by name."""
+        """Map the source's class ids to those in the user's taxonomy, matching by id or by name."""
         kept: dict[str, str] = {}
         for label in self.taxonomy.labels:
             for text in (label.name, label.id):
-                try:
+                with suppress(SupervisionError):
                     kept[label.id] = taxonomy.ids[taxonomy.index(text)]
-                except SupervisionError:
-                    continue
         return kept
 
     def _examples_among(self, taxonomy: Taxonomy, id: str | None) -> pd.DataFrame | None:
@@ -112,6 +110,11 @@ class Source:
             return None
         ids = rows[id if id in rows else "id"].to_numpy()
         return pd.DataFrame({"id": ids, "label": [examples[doc] for doc in rows["id"]]})
+
+
+def documents(ids: Iterable[str], texts: Iterable[object], **columns: object) -> pd.DataFrame:
+    """Build the table of a `Source`."""
+    return pd.DataFrame({"id": list(ids), "text": list(texts), **columns}, dtype=object)
 
 
 def numbers(count: int) -> list[str]:

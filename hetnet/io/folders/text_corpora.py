@@ -8,33 +8,16 @@ from hetnet.errors import InputError, first_line
 from hetnet.graph.table.cells import as_list, as_text, find_column, require_column
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.files import parse_json, read_text
-from hetnet.io.folders.side_files import (
-    class_names,
-    classes,
-    document_lines,
-    documents,
-    find,
-    hierarchy,
-    keyed,
-    line_by_line,
-    lines,
-    listed_documents,
-    readable,
-)
-from hetnet.io.folders.source import Source, numbers
+from hetnet.io.folders import side_files
+from hetnet.io.folders.side_files import class_names, classes, document_lines, find, keyed, line_by_line, lines
+from hetnet.io.folders.source import Source, documents, numbers
 
 SPLITS = ("train", "test")
 
 
-def tree(folder: Path) -> Taxonomy:
-    """The classes of `label_hier.txt`. Their ids keep the file's spelling."""
-    parents = hierarchy(folder / "label_hier.txt")
-    return classes(folder, {id: readable(id) for id in parents}, parents)
-
-
 def weshclass(folder: Path) -> Source:
     """`dataset.txt` under a hierarchy."""
-    return _one_a_line(folder, tree(folder))
+    return _one_a_line(folder, side_files.tree(folder))
 
 
 def xclass(folder: Path) -> Source:
@@ -48,9 +31,9 @@ def _one_a_line(folder: Path, taxonomy: Taxonomy) -> Source:
     ids = numbers(len(texts))
 
     def gold() -> dict[str, list[str]]:
-        return line_by_line(by_line, ids) or listed_documents(partial, ids, taxonomy)
+        return line_by_line(by_line, ids) or side_files.listed_documents(partial, ids, taxonomy)
 
-    return Source(documents(ids, texts), taxonomy, gold, listed_documents(seeds, ids, taxonomy))
+    return Source(documents(ids, texts), taxonomy, gold, side_files.listed_documents(seeds, ids, taxonomy))
 
 
 def lotclass(folder: Path) -> Source:
@@ -72,7 +55,7 @@ def taxoclass(folder: Path) -> Source:
     places = {"": folder} | {f"{split}/": folder / split for split in SPLITS}
     named = next((path for place in places.values() if (path := place / "labels.txt").exists()), folder / "labels.txt")
     names = {id: name.replace("_", " ") for id, name in keyed(named)}
-    parents = hierarchy(folder / "label_hierarchy.txt")
+    parents = side_files.hierarchy(folder / "label_hierarchy.txt")
     if unnamed := parents.keys() - names.keys():
         raise InputError(f"The class {min(unnamed)!r} of label_hierarchy.txt isn't in {named}. Add its name there.")
     tables = []
@@ -101,9 +84,7 @@ def conwea(folder: Path) -> Source:
     seeds = parse_json(read_text(seeded), seeded)
     if not isinstance(seeds, dict):
         raise InputError(f'{seeded} must give each class its words, as in {{"baking": ["oven"]}}. Correct it.')
-    taxonomy = Taxonomy(
-        Label(as_text(id), as_text(id), keywords=tuple(as_list(words, ","))) for id, words in seeds.items()
-    )
+    taxonomy = Taxonomy(Label(as_text(c), as_text(c), keywords=tuple(as_list(seeds[c], ","))) for c in seeds)
     try:
         frame = pd.DataFrame(pd.read_pickle(path))
     except Exception as error:  # a pickle can raise anything

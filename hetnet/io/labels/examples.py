@@ -12,33 +12,34 @@ from hetnet.graph.table.annotations import FORM, JOINED, LABEL_COLUMNS, NAMES, r
 from hetnet.graph.table.cells import as_list, fold
 from hetnet.graph.table.hugging_face import is_dataset
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.io.files import as_path, kind_of, parse_json, read_text
+from hetnet.io.files import kind_of, parse_json, read_text
 from hetnet.io.labels import read_labels
 from hetnet.io.tables import KINDS, Table, join, read_table
+from hetnet.storage.paths import as_path
 
-Labelled: TypeAlias = Table | Mapping[Any, Any] | pd.Series
+Labelled: TypeAlias = Table | Mapping[Any, Any] | pd.Series | Sequence[Table]
 
 FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)")
 
 
 def read_examples(sources: Labelled | Sequence[Labelled], *, encoding: str | None = None) -> pd.DataFrame:
-    """Read labelled documents as one table, for `read` and `update`.
+    """Read labelled documents from one source or several as a single table, for `read` and `update`.
 
     Args:
-        sources: a file, a table, `{id: label}` or a Series, or a list of these. Exports of Prodigy, Label Studio and
-            doccano and fastText's files are recognised, and may be mixed. A list of dictionaries is one table.
-        encoding: of the text files, if that isn't UTF-8.
+        sources: A file, a table, a dictionary `{id: label}` or a Series, or a list of these. The exports of Prodigy,
+            Label Studio and doccano and fastText's files are recognised. A list of dictionaries is one table.
+        encoding: The encoding of any text files that aren't UTF-8.
     """
-    several = isinstance(sources, list | tuple) and not all(isinstance(source, Mapping) for source in sources)
-    listed: Any = sources if several else [sources]
-    tables = [read_labelled(source, encoding) for source in listed]
+    if not isinstance(sources, list | tuple) or all(isinstance(source, Mapping) for source in sources):
+        return _read_source(sources, encoding)
+    tables = [_read_source(source, encoding) for source in sources]
     spellings = {fold(name): name for table in tables[::-1] for name in table.columns}
     if len(tables) > 1:
         tables = [table.astype(object).rename(columns=lambda name: spellings[fold(name)]) for table in tables]
     return join(tables)
 
 
-def read_labelled(source: Labelled, encoding: str | None = None) -> pd.DataFrame:
+def _read_source(source: Any, encoding: str | None = None) -> pd.DataFrame:
     """One source of examples or gold labels. A dictionary, a Series or a JSON object maps ids to labels."""
     if isinstance(source, Mapping | pd.Series) and not is_dataset(source):
         return standardise(pd.DataFrame(list(source.items()), columns=["id", "label"], dtype=object))
@@ -72,7 +73,5 @@ def classes_of(examples: pd.DataFrame | None) -> Taxonomy:
         is_two = JOINED.fullmatch(name) and ("Comments" in table or names.keys() & name.split("#"))
         return name.split("#") if is_two else [name]
 
-    spellings: dict[str, str] = {}
-    for part in (part for name in names for part in parts(name)):
-        spellings.setdefault(fold(part), part)
-    return read_labels(list(spellings.values()))
+    found = pd.Series([part for name in names for part in parts(name)], dtype=object)
+    return read_labels(found[~found.map(fold).duplicated()].tolist())

@@ -15,22 +15,20 @@ import yaml
 from hetnet.errors import InputError, first_line, listing
 from hetnet.graph.table.cells import as_text, fold
 from hetnet.graph.taxonomy import PATH_JOINT
-from hetnet.io.files import kind_of, parse_json, read_text
+from hetnet.io.files import JSON_KINDS, kind_of, parse_json, read_text
 from hetnet.io.tables import KINDS, join, read_table
 from hetnet.io.tables.delimited import read_delimited
-from hetnet.limits import RATIO
+from hetnet.limits import MAX_RATIO
 
 logger = logging.getLogger("hetnet")
 
-REPEATED = 1_000_000  # characters that the aliases of any YAML file may stand for
+MAX_ALIAS_CHARS = 1_000_000  # characters that the aliases of any YAML file may stand for
 EXPECTED = ("id", "name", "label", "class", "category", "unique id", "level 1", "tier 1")
 HEADER = re.compile(
     r"id|(name|title|label|topic|theme|subject|intent|tag)s?|class(es)?|categor(y|ies)|(label|class|category)[ _]name"
 )
 UNNAMED = re.compile(r"column \d+")  # what `read_table` calls a column without a header
-NUMBERED_PATH = re.compile(
-    r"(\S*(?:\d|://)\S*)\s+[-:\u2013\u2014]\s+(.+)"
-)  # as Google and Shopify write their taxonomies
+NUMBERED_PATH = re.compile(r"(\S*(?:\d|://)\S*)\s+[-:\u2013\u2014]\s+(.+)")  # as in Google's and Shopify's taxonomies
 
 
 def means_file(text: str) -> bool:
@@ -41,7 +39,7 @@ def means_file(text: str) -> bool:
 
 
 def read_label_file(path: Path, encoding: str | None) -> Any:
-    """Any extension but those of tables, JSON and YAML is plain text, or else Label Studio's XML."""
+    """Parse a labels file by its extension. An unknown one means plain text, or Label Studio's XML."""
     kind = kind_of(path)
     if kind in (".xls", ".ods"):
         raise InputError(f"Can't read {path}, since {kind} files aren't supported. Save it as .xlsx or .csv.")
@@ -53,7 +51,7 @@ def read_label_file(path: Path, encoding: str | None) -> Any:
                     logger.warning("%s has the sheets %s, and only one is read as the classes.", path, listing(sheets))
         return _sheet(table)
     text = read_text(path, encoding)
-    if kind in (".json", ".jsonl", ".ndjson"):
+    if kind in JSON_KINDS:
         return parse_json(text, path, lines=kind != ".json", pairs=_unique_keys)
     if kind == ".xml" or text.lstrip().startswith("<View"):
         return read_choices(text)
@@ -86,11 +84,8 @@ def read_choices(config: str) -> list[dict[str, Any]]:
 
     try:
         root = ElementTree.fromstring(config.strip())
-        controls = {
-            tag.get("name"): found
-            for tag in root.iter()
-            if tag.tag in ("Choices", "Taxonomy") and (found := choices(tag))
-        }
+        tags = (tag for tag in root.iter() if tag.tag in ("Choices", "Taxonomy"))
+        controls = {tag.get("name"): found for tag in tags if (found := choices(tag))}
     except (ElementTree.ParseError, RecursionError) as error:
         raise InputError(f"The labels file isn't valid XML: {first_line(error)}. Correct it there.") from error
     if len(controls) != 1:
@@ -135,8 +130,8 @@ class _TextLoader(yaml.BaseLoader):
                 return 1 + len(node.value)
             return 1 + sum(map(size, chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value))
 
-        if size(node) > max(REPEATED, RATIO * node.end_mark.index):
-            raise yaml.YAMLError(f"its aliases repeat it to over {RATIO} times its size")
+        if size(node) > max(MAX_ALIAS_CHARS, MAX_RATIO * node.end_mark.index):
+            raise yaml.YAMLError(f"its aliases repeat it to over {MAX_RATIO} times its size")
         return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:

@@ -16,7 +16,7 @@ from hetnet.io.labels import Labels, read_labels
 
 @dataclass(frozen=True)
 class Targets:
-    """`classes` has each entry's place in the taxonomy, or -1. `values` spells each class as `y` does, or would."""
+    """`classes` holds each entry's position in the taxonomy, or -1. `values` holds each class as `y` spells it."""
 
     taxonomy: Taxonomy
     classes: list[int]
@@ -65,10 +65,7 @@ def check_not_encoded(y: Any, taxonomy: Taxonomy, by_name: Callable[[], NDArray[
     """Raise if `y` may be scikit-learn's codes for names, and those could mean other classes than the user's numbers.
 
     Its tools pass on an array of integers from 0, which count the names that occur in their sorted order.
-
-    Args:
-        y, taxonomy: as in `read_targets`.
-        by_name: gives the class that each document is closest to by the classes' names alone, or -1.
+    `by_name` returns the class that each document is closest to by the classes' names alone, or -1.
     """
     if not isinstance(y, np.ndarray) or y.dtype.kind != "i" or y.min() < 0:
         return
@@ -96,7 +93,7 @@ def check_not_encoded(y: Any, taxonomy: Taxonomy, by_name: Callable[[], NDArray[
 
 
 def _check_numbers_fit(y: NDArray[np.int64], taxonomy: Taxonomy, by_name: Callable[[], NDArray[np.int64]]) -> None:
-    """Numbered classes leave only the documents to tell the user's numbers from codes, which look the same."""
+    """Raise if the documents fit the class names clearly better when `y` is read as scikit-learn's codes."""
     count, names = len(np.unique(y)), [label.name for label in taxonomy.labels]
     if y.max() >= count:  # codes have no gaps
         return

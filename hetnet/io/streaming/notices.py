@@ -1,4 +1,4 @@
-"""What is logged for each batch, said once for all of them."""
+"""Merge the log messages of many batches, so that each is shown once."""
 
 import logging
 import re
@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 logger = logging.getLogger("hetnet")
-COUNT = re.compile(r"\d{1,3}(,\d{3})*")  # as f"{count:,}" spells it. A number that is passed as such is a setting
+COUNT = re.compile(r"\d{1,3}(,\d{3})*")  # Counts are logged as f"{count:,}", whereas settings are logged as numbers.
 SHARE = "%s of %s documents"
 
 
 class Notice(NamedTuple):
-    """A log record, in a form that can come from another machine."""
+    """A log record that can be sent from another machine."""
 
     level: int
     message: str
@@ -37,14 +37,14 @@ def held_back() -> Iterator[list[Notice]]:
 
 
 class Notices:
-    """A notice with counts waits for their sums. Any other is shown when it first comes."""
+    """Shows each message once: at the end with its counts summed or, if it has no counts, straight away."""
 
     def __init__(self) -> None:
         self.sums: dict[Notice, list[int]] = {}
         self.batches = 0
 
     def add(self, notices: Iterable[Notice]) -> None:
-        """Take one batch's."""
+        """Add the messages of one batch."""
         self.batches += 1
         for level, message, values in notices:
             counts = [int(value.replace(",", "")) for value in values if _is_count(value)]

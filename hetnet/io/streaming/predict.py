@@ -19,7 +19,6 @@ from hetnet.graph.table.corpus import join_text
 from hetnet.graph.table.schema import Names
 from hetnet.io.distributed.model_transfer import with_model
 from hetnet.io.distributed.workers import Cluster, connected
-from hetnet.io.files import PathLike, as_path
 from hetnet.io.streaming.notices import Notice, Notices, held_back
 from hetnet.io.streaming.validate import Scan, scan
 from hetnet.io.tables import Table
@@ -28,6 +27,7 @@ from hetnet.methods.base import Method
 from hetnet.methods.predictions import Predictions, Tally
 from hetnet.ops.finish.decode import MOST_CONFIDENT
 from hetnet.runtime import progress
+from hetnet.storage.paths import PathLike, as_path
 
 
 def predict_file(
@@ -39,18 +39,20 @@ def predict_file(
     ray: str | None = None,
     encoding: str | None = None,
 ) -> Tally:
-    """Write what `write(model.predict(read_table(docs)), out)` would, in memory that doesn't grow with the file.
+    """Label a file of any length in batches, in memory that doesn't grow with the file.
+
+    The result is that of `write(model.predict(read_table(docs)), out)`. All rows are checked before any is labelled.
 
     Args:
-        model: a fitted method.
-        docs: a file, a folder of Parquet shards or a pattern of files; or anything else that `read_table` takes.
-        out: the file to write. It is replaced only once it is whole.
-        keep: as in `Method.predict`.
+        model: A fitted method.
+        docs: Anything that `read_table` takes, usually a file, a folder of Parquet shards or a glob pattern.
+        out: The file to write. It is replaced only once all rows are labelled.
+        keep: The columns to copy to the output. The default is those that the model was fitted with.
         ray: `local`, or the address of a Ray cluster, whose workers then do the labelling.
-        encoding: as in `read_table`.
+        encoding: The encoding of any files that aren't UTF-8.
 
     Returns:
-        The count of the documents, as its length, and the classes' `sizes()`.
+        A tally whose length is the number of documents, and whose `sizes()` counts them by class.
     """
     if not hasattr(model, "schema_"):
         raise InputError(f"Give a fitted model, as from fit or hetnet.load, not {str(model)[:60]}.")
@@ -87,7 +89,7 @@ def write_labels(
     return tally
 
 
-class Labelled(NamedTuple):
+class LabelledBatch(NamedTuple):
     """A batch's output rows, and what the summary needs of them."""
 
     frame: pd.DataFrame
@@ -98,12 +100,12 @@ class Labelled(NamedTuple):
 
 @dataclass(frozen=True)
 class Labeller:
-    """The work on one batch, here or on a cluster's worker."""
+    """Labels one batch, in this process or on a cluster's worker."""
 
     keep: tuple[str, ...]
     sample: NDArray[np.int64] | None
 
-    def __call__(self, model: Method, batch: tuple[int, pd.DataFrame]) -> Labelled:
+    def __call__(self, model: Method, batch: tuple[int, pd.DataFrame]) -> LabelledBatch:
         start, table = batch
         try:
             with held_back() as notices:
@@ -113,11 +115,11 @@ class Labeller:
             raise
         if not model.schema_.id:
             found = replace(found, ids=as_texts(np.arange(start, start + len(table))))
-            self._tell_twins_apart(model, found, start, table)
-        return Labelled(found.to_frame(arrow=True), found.label.numpy(), found.confidence.numpy(), notices)
+            self._restore_duplicates(model, found, start, table)
+        return LabelledBatch(found.to_frame(arrow=True), found.label.numpy(), found.confidence.numpy(), notices)
 
-    def _tell_twins_apart(self, model: Method, found: Predictions, start: int, table: pd.DataFrame) -> None:
-        """Fitted documents that only their rows tell apart keep their own results: one may be an example."""
+    def _restore_duplicates(self, model: Method, found: Predictions, start: int, table: pd.DataFrame) -> None:
+        """Give identical fitted documents their own results back by row, since one of them may be an example."""
         if self.sample is not None:  # All examples are in the sample, so any other row only looks like one.
             found.confidence.clamp_(max=MOST_CONFIDENT)
         rows = np.arange(len(model.keys_)) if self.sample is None else self.sample

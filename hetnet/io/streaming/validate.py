@@ -1,10 +1,10 @@
 """A first pass over documents that don't fit in memory, so that a fault in the last row shows before slow work."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from hetnet.errors import InputError
 from hetnet.graph.table.cells import as_texts, find_column, require_column, without_blank_rows
-from hetnet.graph.table.corpus import SHOWN, as_ids, check_absent, filled_ids, is_bare, repeated_ids, select_columns
+from hetnet.graph.table.corpus import SHOWN_IDS, as_ids, check_absent, filled_ids, is_bare, repeated_ids, select_columns
 from hetnet.graph.table.schema import Names, Schema, as_names
 from hetnet.io.streaming.notices import held_back
 from hetnet.io.tables import Table, read_batches, rereadable
 
-BUCKETS = 256  # files that the ids' hashes are spread over. One at a time is in memory
+BUCKETS = 256  # The ids' hashes are spread over this many files, of which one at a time is in memory.
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Scan:
     schema: Schema
     expected: list[str]
     rows: int
-    numbered: bool  # for lack of ids
-    bare: bool  # as `is_bare` says
+    numbered: bool  # The rows are numbered, since the id column is absent.
+    bare: bool  # The source is plain text, without columns of its own.
     encoding: str | None = None
 
     def batches(self, rows: int | None = None) -> Iterator[tuple[int, pd.DataFrame]]:
-        """Tables with all of the schema's columns and no others, and the number of rows before each."""
+        """Yield each batch's first row number, and its table with exactly the schema's columns."""
         start, schema = 0, self.schema
         only = None if self.bare else schema.columns
         for table in read_batches(self.source, self.expected, rows=rows, only=only, encoding=self.encoding):
@@ -54,10 +54,8 @@ def scan(docs: Table, schema: Schema, keep: Names | None = None, *, encoding: st
     """Check all that `make_corpus` would check of the whole table. `keep` is as in `Method.predict`."""
     expected = schema.columns
     source, own = rereadable(docs, expected, encoding=encoding), replace(schema, keep=())
-    keeping, read = (
-        schema.keep if keep is None else as_names(keep),
-        partial(read_batches, source, expected, encoding=encoding),
-    )
+    keeping = schema.keep if keep is None else as_names(keep)
+    read = partial(read_batches, source, expected, encoding=encoding)
     # The readers' notices wait for the pass that labels the documents.
     with held_back(), tempfile.TemporaryDirectory(prefix="hetnet-") as folder:
         first = next(read())
@@ -74,8 +72,8 @@ def scan(docs: Table, schema: Schema, keep: Names | None = None, *, encoding: st
                 rows += len(filled_ids(_column(table, schema.id), schema.id, rows))
         repeats, count = hashes.repeats()
         if schema.id and count:
-            ids = (_ids(table, schema.id) for table in read(only=[schema.id]))
-            raise repeated_ids(schema.id, _at(chain.from_iterable(ids), repeats), count)
+            ids = islice(chain.from_iterable(_ids(t, schema.id) for t in read(only=[schema.id])), repeats[-1] + 1)
+            raise repeated_ids(schema.id, [id for row, id in enumerate(ids) if row in repeats], count)
     bare = is_bare(first, own)
     if rows or len(first.columns):
         for name in unseen if keep is not None else ():
@@ -99,12 +97,8 @@ def _ids(table: pd.DataFrame, name: str) -> NDArray[np.object_]:
     return ids[ids != ""]
 
 
-def _at(ids: Iterable[str], rows: list[int]) -> list[str]:
-    return [id for row, id in zip(range(rows[-1] + 1), ids, strict=False) if row in rows]
-
-
 class _Hashes:
-    """Each id's 128-bit hash and row: on disk, but for the last batch."""
+    """Finds duplicate ids by their 128-bit hashes, which are kept on disk except for the last batch's."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.count, self.held = folder, 0, np.zeros((0, 3), np.uint64)
@@ -125,7 +119,7 @@ class _Hashes:
             if len(pd.unique(part[:, 1])) < len(part):
                 table = pd.DataFrame(part)
                 rows = table[table.duplicated([0, 1])].drop_duplicates([0, 1])[2]
-                first, count = sorted([*first, *rows.head(SHOWN).tolist()])[:SHOWN], count + len(rows)
+                first, count = sorted([*first, *rows.head(SHOWN_IDS).tolist()])[:SHOWN_IDS], count + len(rows)
         return first, count
 
     def _spill(self) -> None:

@@ -13,38 +13,41 @@ import pandas as pd
 
 from hetnet.errors import InputError, check_count, listing
 from hetnet.graph.table.cells import LISTS, fold, from_records, merge_spellings
-from hetnet.io.files import PathLike, as_path, check_encoding, check_readable, kind_of, text_blocks
+from hetnet.io.files import JSON_KINDS, check_encoding, check_readable, kind_of, text_blocks
 from hetnet.io.tables.delimited import read_delimited
 from hetnet.io.tables.excel import read_workbook
 from hetnet.io.tables.json_records import read_records
 from hetnet.io.tables.parquet import read_parquet
 from hetnet.io.tables.shards import files_of, partition_of
-from hetnet.limits import CELL, DEPTH, ROW, Meter, check_held
+from hetnet.limits import CELL_BYTES, MAX_DEPTH, ROW_BYTES, Meter, check_held
+from hetnet.storage.paths import PathLike, as_path
 
 Table: TypeAlias = PathLike | pd.DataFrame | Sequence[str] | Sequence[Mapping[str, Any]]
 
-KINDS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".txt")
+KINDS = (".csv", ".tsv", *JSON_KINDS, ".parquet", ".xlsx", ".txt")
 USUAL_COLUMNS = ("id", "text", "title", "name", "description", "label", "labels")
-BATCH = 32_768  # rows
-MEASURED = 9  # rows of a batch by which its memory is estimated
+BATCH_ROWS = 32_768  # rows
+MEASURED_ROWS = 9  # rows of a batch by which its memory is estimated
 
 
 def read_table(source: Table, expected: Collection[str] = (), *, encoding: str | None = None) -> pd.DataFrame:
-    """Read CSV, TSV, JSON, JSON Lines, Parquet, xlsx or one-document-a-line text, gzipped or not.
+    """Read CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text with one document a line, gzipped or not.
+
+    Values are left as they are, so the CSV cells `007` and `NA` stay strings.
 
     Args:
-        source: a file, a folder of Parquet shards or a pattern of files. A DataFrame, a Hugging Face `Dataset`
-            and a list of texts or of dictionaries work too.
-        expected: some of the columns, by which a header below a title is recognised.
-        encoding: of text files that are neither UTF-8 nor UTF-16 with a byte-order mark, such as `cp1252`.
+        source: A file, a folder of Parquet shards, a glob pattern, a DataFrame, a Hugging Face `Dataset`,
+            or a list of texts or of dictionaries.
+        expected: Some of the columns' names, which help to find a header that stands below a title.
+        encoding: The encoding of text files that are neither UTF-8 nor UTF-16 with a byte-order mark.
     """
     if isinstance(source, pd.DataFrame):
         return source
     if not isinstance(source, str | os.PathLike):
         return from_records(source, "The documents")
-    files = files_of(path := as_path(source))
-    tables, held, packed = [], 0, sum(map(os.path.getsize, filter(os.path.isfile, files)))
-    for table in _read_files(path, files, expected, BATCH, None, encoding):
+    tables, held, path = [], 0, as_path(source)
+    packed = sum(map(os.path.getsize, filter(os.path.isfile, files_of(path))))
+    for table in read_batches(path, expected, encoding=encoding):
         check_held(path, packed, held := held + _memory(table))
         tables.append(table)
     return join(tables)
@@ -58,30 +61,22 @@ def read_batches(
     only: Collection[str] | None = None,
     encoding: str | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """What `read_table` reads, as one table or several that needn't fit in memory together.
+    """Read a table that needn't fit in memory, and yield it in one batch or more.
 
-    They may differ in their columns and types, as the records of a JSON file do.
+    The batches may differ in their columns and types, as the records of a JSON file do.
 
     Args:
-        source, expected, encoding: as in `read_table`.
-        rows: about how many a table holds.
-        only: the columns that are needed. Parquet then leaves the others unread.
+        source: Anything that `read_table` takes.
+        expected: As in `read_table`.
+        rows: Roughly how many rows a batch holds.
+        only: The columns that are needed. A Parquet file's other columns are then left unread.
+        encoding: As in `read_table`.
     """
-    check_count(rows := BATCH if rows is None else rows, "rows")
-    if isinstance(source, str | os.PathLike):
-        yield from _read_files(path := as_path(source), files_of(path), expected, rows, only, encoding)
-    else:
+    check_count(rows := BATCH_ROWS if rows is None else rows, "rows")
+    if not isinstance(source, str | os.PathLike):
         yield from slices(read_table(source), rows)
-
-
-def _read_files(
-    source: Path,
-    files: list[Path],
-    expected: Collection[str],
-    rows: int,
-    only: Collection[str] | None,
-    encoding: str | None,
-) -> Iterator[pd.DataFrame]:
+        return
+    files = files_of(source := as_path(source))
     check_encoding(encoding)
     held, size, given, spellings = list[pd.DataFrame](), 0, False, dict[str, str]()
     for path in files:
@@ -89,7 +84,7 @@ def _read_files(
             if number and held:  # only a file's last batch waits for more rows: earlier ones may be short but large
                 yield join(held)
                 held, size, given = [], 0, True
-            table = _aligned(table, spellings, path) if len(files) > 1 else table
+            table = _respell_columns(table, spellings, path) if len(files) > 1 else table
             partition = {name: value for name, value in partition_of(path, source) if name not in table}
             held.append(table.assign(**partition) if partition else table)
             if 2 * (size := size + len(table)) > rows:  # small shards go together
@@ -100,17 +95,17 @@ def _read_files(
 
 
 def slices(table: pd.DataFrame, rows: int) -> Iterator[pd.DataFrame]:
-    """At least one part of the table, each numbered from 0."""
+    """Split a table into at least one batch, each with its rows numbered from 0."""
     return (table.iloc[start : start + rows].reset_index(drop=True) for start in range(0, len(table) or 1, rows))
 
 
 def join(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """One table with the columns of all. Where their types differ, no value is converted."""
+    """Concatenate tables with any columns, without converting values where the columns' types differ."""
     tables = list(batches)
     if len(tables) < 2:
         return tables[0] if tables else pd.DataFrame()
     if not all(table.dtypes.equals(tables[0].dtypes) for table in tables):
-        keyed = [table.set_axis(_keys(table), axis=1) for table in tables]
+        keyed = [table.set_axis(_unique_names(table), axis=1) for table in tables]
         types = pd.DataFrame([table.dtypes.astype(str) for table in keyed]).nunique(dropna=False)
         mixed = [table.astype({key: object for key in table if types[key] > 1}) for table in keyed]
         joined = pd.concat(mixed, ignore_index=True)
@@ -119,7 +114,7 @@ def join(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 
 def rereadable(source: Table, expected: Collection[str] = (), *, encoding: str | None = None) -> Table:
-    """The path of files that can be read in batches again and again. A workbook, a pipe or a list is read now."""
+    """Return a source that can be read repeatedly: a path, or the table of a workbook, a pipe or a list."""
     if isinstance(source, str | os.PathLike):
         path = as_path(source)
         if all(file.is_file() and kind_of(file) != ".xlsx" for file in files_of(path)):
@@ -129,18 +124,18 @@ def rereadable(source: Table, expected: Collection[str] = (), *, encoding: str |
 
 def _memory(table: pd.DataFrame) -> int:
     """About how many bytes the table takes, judged by a typical row."""
-    rows = table.iloc[:: len(table) // MEASURED + 1].to_numpy(object)
-    return len(table) * (ROW + int(np.median([sum(map(_size, row)) for row in rows] or [0])))
+    rows = table.iloc[:: len(table) // MEASURED_ROWS + 1].to_numpy(object)
+    return len(table) * (ROW_BYTES + int(np.median([sum(map(_size, row)) for row in rows] or [0])))
 
 
 def _size(value: Any, depth: int = 0) -> int:
-    if isinstance(value, (dict, *LISTS)) and depth < DEPTH:
+    if isinstance(value, (dict, *LISTS)) and depth < MAX_DEPTH:
         items = value.values() if isinstance(value, dict) else value
         return sys.getsizeof(value) + sum(_size(item, depth + 1) for item in items)
-    return CELL + (sys.getsizeof(value) if isinstance(value, str | bytes) and len(value) > 1 else 0)
+    return CELL_BYTES + (sys.getsizeof(value) if isinstance(value, str | bytes) and len(value) > 1 else 0)
 
 
-def _aligned(table: pd.DataFrame, spellings: dict[str, str], path: Path) -> pd.DataFrame:
+def _respell_columns(table: pd.DataFrame, spellings: dict[str, str], path: Path) -> pd.DataFrame:
     """One file's part of a table, with its columns spelt as they first were."""
     folded = [fold(name) for name in table.columns]
     if folded and spellings and spellings.keys().isdisjoint(folded):
@@ -152,8 +147,8 @@ def _aligned(table: pd.DataFrame, spellings: dict[str, str], path: Path) -> pd.D
     return table.set_axis([spellings.setdefault(k, n) if folded.count(k) == 1 else n for k, n in pairs], axis=1)
 
 
-def _keys(table: pd.DataFrame) -> list[str]:
-    """The columns' names, told apart where they repeat."""
+def _unique_names(table: pd.DataFrame) -> list[str]:
+    """Prefix each column's name with a counter, so that repeated names become unique."""
     names = pd.Series(map(str, table.columns), dtype=object)
     return [f"{count}:{name}" for count, name in zip(names.groupby(names).cumcount(), names, strict=True)]
 

@@ -15,14 +15,14 @@ import pandas as pd
 from hetnet.errors import InputError
 from hetnet.graph.table.cells import fold
 from hetnet.io.tables.sheet_rows import TITLE_ROWS, document_rows, find_header, note_titles, to_table
-from hetnet.limits import DOCUMENT, Meter
+from hetnet.limits import MAX_CHARS, Meter
 
 DELIMITERS = ",;\t|"
 # Text that a spreadsheet would run is written behind an apostrophe, which reading takes off again.
 # The apostrophe also keeps leading spaces.
 FORMULA = re.compile(r"'*(?!-[0-9]+(\.[0-9]+)?\Z)[\s=+\-@\uff1d\uff0b\uff0d\uff20]")
-HEAD = 100_000  # characters of a line in which the header is looked for
-OURS = {"id", "confidence"}  # the columns of every table that a command writes
+HEADER_CHARS = 100_000  # how much of a line is searched for the header
+OUTPUT_MARKERS = {"id", "confidence"}  # the columns of every table that a command writes
 
 
 def escape(cell: Any) -> Any:
@@ -42,7 +42,9 @@ def read_delimited(
 
     `blocks` gives the text in pieces of whole lines, from its start each time.
     """
-    head = "".join(line if len(line) < HEAD else line[:HEAD] + "\n" for line in islice(_lines(blocks), TITLE_ROWS))
+    head = "".join(
+        line[:HEADER_CHARS] + "\n" * (len(line) >= HEADER_CHARS) for line in islice(_lines(blocks), TITLE_ROWS)
+    )
     if head.lstrip().startswith("```") and (fenced := re.fullmatch(r"\s*```\w*\n(.*)```\s*", "".join(blocks()), re.S)):
         head, blocks = fenced[1], [fenced[1]].copy  # a pasted snippet
     lines = head.split("\n", TITLE_ROWS)[:TITLE_ROWS]
@@ -60,10 +62,10 @@ def read_delimited(
     counted = _lines(lambda: map(meter.add, blocks()), top)
     rows = _parse(counted, path, top, delimiter, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL)
     header, batch = next(filter(None, rows), []), None
-    ours = set(header) >= OURS
-    names = [*map(unescape, header)] if ours else header
+    is_output = set(header) >= OUTPUT_MARKERS
+    names = [*map(unescape, header)] if is_output else header
     for batch in meter.batches(document_rows(header, rows, path), size):
-        yield to_table(names, [[*map(unescape, row)] for row in batch] if ours else batch, path)
+        yield to_table(names, [[*map(unescape, row)] for row in batch] if is_output else batch, path)
     if batch is None:
         yield to_table(names, [], path)
 
@@ -73,7 +75,7 @@ def _lines(blocks: Callable[[], Iterable[str]], skipped: int = 0) -> Iterator[st
 
 
 def _quotes_are_text(body: Callable[[], Iterator[str]], path: Path) -> bool:
-    """As in plain TSV: they don't pair up, or two stray ones join whole rows. Any line may tell, so all are read."""
+    """Whether a TSV file's quotes are ordinary characters: they don't pair up, or pairing them joins rows."""
     width = count = 0
     try:
         for row in filter(None, _parse(body(), path, 0, "\t", csv.QUOTE_MINIMAL)):
@@ -93,13 +95,13 @@ def _parse(lines: Iterator[str], path: Path, skipped: int, delimiter: str, quoti
     width = above = 0  # cells in the header, and in the row before
     while True:
         line = skipped + reader.line_num + 1
-        limit = csv.field_size_limit(DOCUMENT)  # the limit is the whole process's, so it is put back
+        limit = csv.field_size_limit(MAX_CHARS)  # the limit is the whole process's, so it is put back
         try:
             row = next(reader, None)
         except csv.Error as error:
             if "field limit" in str(error):
                 raise InputError(
-                    f"Line {line} of {path} begins a cell of over {DOCUMENT:,} characters. "
+                    f"Line {line} of {path} begins a cell of over {MAX_CHARS:,} characters. "
                     "Split it, or close its quote."
                 ) from error
             raise InputError(

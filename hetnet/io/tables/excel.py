@@ -1,6 +1,7 @@
 """Excel workbooks, unpacked only as far as the limits allow."""
 
 import io
+import logging
 import warnings
 import zipfile
 from collections.abc import Collection
@@ -10,20 +11,17 @@ from typing import Any
 import pandas as pd
 
 from hetnet.graph.table.cells import fold
-from hetnet.io.files import read_bytes
-from hetnet.io.tables.parquet import (
-    COPIES,
-    _readable,
-    logger,
-)
+from hetnet.io.files import byte_blocks, reading_as
 from hetnet.io.tables.sheet_rows import document_rows, find_header, note_titles, to_table
-from hetnet.limits import CELL, check_held, check_unpacked
+from hetnet.limits import CELL_BYTES, PARSER_COPIES, check_held, check_unpacked
+
+logger = logging.getLogger("hetnet")
 
 
 def read_workbook(path: Path, expected: Collection[str]) -> pd.DataFrame:
-    """Of an `.xlsx` file's sheets, the first with most expected columns."""
-    with _readable(path, ".xlsx"):
-        sheets = _read_sheets(io.BytesIO(read_bytes(path)), path)
+    """Read the first of the sheets that have the most expected columns."""
+    with reading_as(path, ".xlsx"):
+        sheets = _read_sheets(io.BytesIO(b"".join(byte_blocks(path))), path)
     tops = {name: find_header(rows, expected) for name, rows in sheets.items() if rows}
     headers = {name: {fold(cell) for cell in sheets[name][top]} for name, top in tops.items()}
     found = {name: sum(fold(column) in header for column in expected) for name, header in headers.items()}
@@ -42,7 +40,7 @@ def _read_sheets(content: io.BytesIO, path: Path) -> dict[str, list[list[Any]]]:
 
     packed, cells, sheets = path.stat().st_size, 0, {}
     xml = sum(part.file_size for part in zipfile.ZipFile(content).infolist())
-    check_unpacked(path, packed, COPIES * xml)
+    check_unpacked(path, packed, PARSER_COPIES * xml)
     check_held(path, packed, xml)
     with warnings.catch_warnings(action="ignore"):  # about styles and drawings, which aren't read
         for sheet in load_workbook(content, read_only=True, data_only=True).worksheets:
@@ -52,7 +50,7 @@ def _read_sheets(content: io.BytesIO, path: Path) -> dict[str, list[list[Any]]]:
                 if filled := max((place for place, cell in enumerate(row, 1) if cell is not None), default=0):
                     width = max(width, filled)
                 rows.append(row[:filled])
-                check_held(path, packed, CELL * (cells + len(rows) * max(width, len(row), 1)))
+                check_held(path, packed, CELL_BYTES * (cells + len(rows) * max(width, len(row), 1)))
             while rows and not rows[-1]:
                 rows.pop()
             cells += len(rows) * width

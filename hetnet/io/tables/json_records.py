@@ -13,7 +13,7 @@ import pandas as pd
 from hetnet.errors import InputError, first_line
 from hetnet.graph.table.cells import fold, from_records
 from hetnet.io.files import JSON_MARKS, json_values
-from hetnet.limits import CELL, Meter, check_held
+from hetnet.limits import CELL_BYTES, Meter, check_held
 
 logger = logging.getLogger("hetnet")
 
@@ -30,7 +30,7 @@ def read_records(
     meter = Meter(path, JSON_MARKS)
     for batch in meter.batches(_all_records(map(meter.add, blocks), path, lines, expected), size):
         keys = set().union(*[record for record in batch if isinstance(record, dict)])
-        check_held(path, path.stat().st_size, CELL * len(batch) * len(keys))
+        check_held(path, path.stat().st_size, CELL_BYTES * len(batch) * len(keys))
         yield from_records(batch, str(path))
 
 
@@ -51,8 +51,15 @@ def _all_records(blocks: Iterator[str], path: Path, lines: bool, expected: Colle
     head = list(islice(values, EMPTY_PAGES))
     values = chain(head, values)
     if any(_page(entry, own) for entry in head) or all(map(_is_empty_page, head)):
-        return chain.from_iterable(_records(page, own, path, number) for number, page in enumerate(values, 1))
+        return _page_records(values, own, path)
     return values
+
+
+def _page_records(pages: Iterable[Any], own: set[str], path: Path) -> Iterator[Any]:
+    for number, page in enumerate(pages, 1):
+        if (found := _page(page, own)) is None and not _is_empty_page(page):
+            raise InputError(f"{path} holds pages of records, but its entry {number} is {str(page)[:80]}. Remove that.")
+        yield from found or ()
 
 
 def _without_errors(values: Iterable[Any], own: set[str], path: Path) -> Iterator[Any]:
@@ -71,15 +78,8 @@ def _is_empty_page(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() == {"meta"}
 
 
-def _records(page: Any, own: set[str], path: Path, number: int) -> list[Any]:
-    found = _page(page, own)
-    if found is None and not _is_empty_page(page):
-        raise InputError(f"{path} holds pages of records, but its entry {number} is {str(page)[:80]}. Remove that.")
-    return found or []
-
-
 def _page(value: Any, own: set[str]) -> list[Any] | None:
-    """The records, if this is a list of objects, or a wrapper of one or of a record and has no column of its own."""
+    """Return the records of a page, which is a list of objects or a wrapper around them, or else None."""
     if isinstance(value, dict) and not own & set(map(fold, value)):
         value = next((value[key] for wrapper in WRAPPERS for key in value if fold(key) == wrapper), None)
         value = [value] if isinstance(value, dict) and own & set(map(fold, value)) else value
@@ -87,7 +87,7 @@ def _page(value: Any, own: set[str]) -> list[Any] | None:
 
 
 def _unwrap(value: dict[str, Any]) -> Any:
-    """The one list of objects under any other key, a table stored by column, or a single record."""
+    """Read an object as a wrapper of one list of records, a table stored by column, or a single record."""
     lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1 and not {"text", "id"} & set(map(fold, value)):
         return lists[0]
@@ -98,7 +98,7 @@ def _unwrap(value: dict[str, Any]) -> Any:
 
 
 def _literals(blocks: Iterator[str], path: Path) -> Iterator[Any]:
-    """A Python dictionary on each line. Nothing in them is run."""
+    """Parse a Python dictionary from each line, without running any code."""
     for number, line in enumerate((line for block in blocks for line in block.removesuffix("\n").split("\n")), 1):
         try:
             yield from [ast.literal_eval(line.strip())] if line.strip() else []

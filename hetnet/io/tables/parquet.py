@@ -1,6 +1,5 @@
-"""Parquet files and workbooks, unpacked only as far as the limits allow."""
+"""Parquet files, unpacked only as far as the limits allow."""
 
-import logging
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -9,38 +8,35 @@ from typing import IO, Any
 
 import pandas as pd
 
-from hetnet.errors import InputError, first_line
+from hetnet.errors import InputError
 from hetnet.graph.table.cells import fold
-from hetnet.io.files import byte_blocks
-from hetnet.limits import BATCH_BYTES, CELL, DOCUMENT, check_held, check_unpacked
+from hetnet.io.files import byte_blocks, reading_as
+from hetnet.limits import BATCH_BYTES, CELL_BYTES, MAX_CHARS, PARSER_COPIES, check_held, check_unpacked
 
-logger = logging.getLogger("hetnet")
-
-ROWS = 128  # of Parquet at a time, since each may repeat a long text
-TIGHT = 10  # times its file's size: a row group that unpacks to more may hold one huge value, so is read with care
-COPIES = 3  # of unpacked Parquet or XML that are in memory while it is parsed
+STEP_ROWS = 128  # Few rows are unpacked at a time, since each may repeat a long text.
+SUSPECT_RATIO = 10  # A row group that unpacks to this many times its file's size may hold one huge value.
 
 
 def read_parquet(path: Path, size: int, only: Collection[str] | None = None) -> Iterator[pd.DataFrame]:
-    """Tables of about `size` rows; with `only`, of just the columns in which `find_column` would look for those."""
+    """Yield tables of about `size` rows. With `only`, read just those columns, or the ones they are nested in."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with _readable(path, ".parquet"), _seekable(path) as content:
+    with reading_as(path, ".parquet"), _seekable(path) as content:
         file, packed = pq.ParquetFile(content, buffer_size=1 << 20, pre_buffer=False), path.stat().st_size
         groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
         values = sum(group.column(column).num_values for group in groups for column in range(group.num_columns))
-        check_unpacked(path, packed, max(CELL * values, sum(group.total_byte_size for group in groups)))
+        check_unpacked(path, packed, max(CELL_BYTES * values, sum(group.total_byte_size for group in groups)))
         names = None if only is None else [name for name in file.schema_arrow.names if _leads_to(name, only)]
         parts, rows, unpacked, earlier_rows, earlier_bytes = [], 0, 0, 0, 0
         for number, group in enumerate(groups):  # one reader for all would hold on to what it has read
-            step = min(ROWS, size)
-            if group.total_byte_size > TIGHT * packed:
-                check_held(path, packed, COPIES * group.total_byte_size)
+            step = min(STEP_ROWS, size)
+            if group.total_byte_size > SUSPECT_RATIO * packed:
+                check_held(path, packed, PARSER_COPIES * group.total_byte_size)
                 step = max(1, min(step, BATCH_BYTES // group.total_byte_size))
             for part in file.iter_batches(step, [number], names, use_threads=False):
                 check_unpacked(path, packed, unpacked := unpacked + part.get_total_buffer_size())
-                if part.get_total_buffer_size() > DOCUMENT:
+                if part.get_total_buffer_size() > MAX_CHARS:
                     _check_lengths(part, path)
                 parts.append(part)
                 rows += len(part)
@@ -49,16 +45,6 @@ def read_parquet(path: Path, size: int, only: Collection[str] | None = None) -> 
                     parts, earlier_rows, earlier_bytes = [], rows, unpacked
         if parts or not rows:
             yield _to_frame(pa.Table.from_batches(parts) if parts else file.schema_arrow.empty_table())
-
-
-@contextmanager
-def _readable(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # neither library has one error for a damaged file
-        raise InputError(f"{path} isn't a readable {kind} file ({first_line(error)}). Export it again.") from error
 
 
 @contextmanager
@@ -75,8 +61,8 @@ def _check_lengths(part: Any, path: Path) -> None:
     import pyarrow.compute as pc
 
     for name, cells in zip(part.column_names, part.columns, strict=True):
-        if str(cells.type) in ("string", "large_string") and (pc.max(pc.utf8_length(cells)).as_py() or 0) > DOCUMENT:
-            raise InputError(f"The column {name!r} of {path} has a text of over {DOCUMENT:,} characters. Split it.")
+        if str(cells.type) in ("string", "large_string") and (pc.max(pc.utf8_length(cells)).as_py() or 0) > MAX_CHARS:
+            raise InputError(f"The column {name!r} of {path} has a text of over {MAX_CHARS:,} characters. Split it.")
 
 
 def _leads_to(column: str, names: Collection[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from datetime import datetime
 from itertools import chain
@@ -19,7 +19,7 @@ from hetnet.io.tables.serialise import NESTED, strings, to_json, values
 RANKED = pa.list_(pa.struct({"label": pa.string(), "score": pa.float64()}))
 TYPES = dict.fromkeys(["id", "label", "name", "source"], pa.string())
 TYPES |= {"labels": pa.list_(pa.string()), "confidence": pa.float64(), "top": RANKED}
-MISFIT = (pa.ArrowException, OverflowError, UnicodeError)
+CONVERSION_ERRORS = (pa.ArrowException, OverflowError, UnicodeError)
 
 
 def write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
@@ -36,7 +36,7 @@ def write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
                     earlier = pq.ParquetFile(copy)
                     schema = pa.schema([_widened(field, table, earlier) for field in writer.schema])
                     writer = stack.enter_context(pq.ParquetWriter(path, schema))
-                    for group in _groups(earlier):
+                    for group in map(earlier.read_row_group, range(earlier.num_row_groups)):
                         writer.write_table(_converted(group, schema))
             writer.write_table(_converted(table, writer.schema))
 
@@ -48,7 +48,7 @@ def _to_arrow(column: pd.Series) -> Any:
             return _as_strings(values(column))
     try:
         array = pa.array(column, TYPES.get(str(column.name)), from_pandas=True)
-    except MISFIT:  # a kept column of mixed types
+    except CONVERSION_ERRORS:  # a kept column of mixed types
         return _as_strings(values(column))
     return _as_strings(values(column)) if "struct<>" in str(array.type) else array  # Parquet has no empty objects
 
@@ -62,19 +62,20 @@ def _is_narrow(field: Any, table: Any) -> bool:
 
 
 def _widened(field: Any, table: Any, earlier: Any) -> Any:
-    columns = chain([table[field.name]], (group[field.name] for group in _groups(earlier)))
+    groups = map(earlier.read_row_group, range(earlier.num_row_groups))
+    columns = (group[field.name] for group in chain([table], groups))
     return field.with_type(_common(field.type, columns)) if _is_narrow(field, table) else field
 
 
 def _common(kind: Any, columns: Iterable[Any]) -> Any:
-    """A type for values of this kind and for the columns', without the loss of a digit."""
+    """Find an Arrow type that holds both `kind` and these columns without losing a digit."""
     try:
         for column in columns:
             if column.type != kind:
                 both = [pa.schema({"": kind}), pa.schema({"": column.type})]
                 kind = pa.unify_schemas(both, promote_options="permissive").types[0]
                 _cast(column, kind)
-    except MISFIT:
+    except CONVERSION_ERRORS:
         return kind if pa.types.is_large_string(kind) else pa.string()
     return kind
 
@@ -88,7 +89,3 @@ def _cast(column: Any, kind: Any) -> Any:
         return column
     cells, texts = column.to_pylist(), (pa.string(), pa.large_string())
     return _as_strings(cells).cast(kind) if kind in texts and column.type not in texts else pa.array(cells, kind)
-
-
-def _groups(file: Any) -> Iterator[Any]:
-    return map(file.read_row_group, range(file.num_row_groups))

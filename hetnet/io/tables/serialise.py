@@ -50,17 +50,17 @@ def sheet_cells(column: pd.Series, delimiter: str, alone: bool = False) -> Strin
 
 
 def joined(parts: Sequence[Strings | str], joint: str = "") -> Strings:
-    """For each row, its parts one after the other."""
+    """Concatenate the parts row by row."""
     return pc.binary_join_element_wise(*(pa.scalar(p, TEXT) if isinstance(p, str) else p for p in (*parts, joint)))
 
 
 def run_together(lines: Strings, joint: str) -> str:
-    """All the lines as one text."""
+    """Join an array of lines into one string."""
     return pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), pa.scalar(joint, TEXT))[0].as_py()
 
 
 def strings(texts: Iterable[str | None]) -> Strings:
-    """Half a surrogate pair, which UTF-8 can't hold, becomes `?`."""
+    """Build an Arrow array of strings. A lone surrogate, which UTF-8 can't hold, becomes `?`."""
     return pa.array([text and text.encode(errors="replace") for text in texts], TEXT)
 
 
@@ -70,7 +70,7 @@ def values(column: pd.Series, missing: Any = None) -> list[Any]:
 
 
 def to_json(value: Any) -> str:
-    """On one line, and with whatever JSON lacks as text."""
+    """Encode a value as one line of JSON. Types that JSON lacks become text."""
     # These three are line ends to `str.splitlines` and to JavaScript.
     text = _ENCODER.encode(value)
     return text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")

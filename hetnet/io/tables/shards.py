@@ -4,7 +4,6 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
@@ -71,7 +70,7 @@ def would_include(source: Path, path: Path) -> bool:
 
 
 def partition_of(path: Path, source: Path) -> list[tuple[str, str | None]]:
-    """The columns that the folders between the source and its shard stand for, with their values."""
+    """The (column, value) pairs of the Hive-style folders, such as `year=2020`, between source and shard."""
     pairs = (folder.name.partition("=") for folder in path.parents[::-1] if not source.is_relative_to(folder))
     return [(unquote(name), None if value == NO_VALUE else unquote(value)) for name, mark, value in pairs if mark]
 
@@ -99,11 +98,10 @@ def _is_hidden(name: str) -> bool:
 
 
 def _is_parquet(path: Path) -> bool:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(4) == b"PAR1"
-    return False
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
 
 
 def _natural(path: Path) -> tuple[list[str | int], Path]:

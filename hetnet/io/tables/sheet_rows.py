@@ -11,7 +11,7 @@ import pandas as pd
 
 from hetnet.errors import InputError, listing
 from hetnet.graph.table.cells import SHEET, as_text, fold
-from hetnet.limits import CELL, check_held
+from hetnet.limits import CELL_BYTES, check_held
 
 logger = logging.getLogger("hetnet")
 
@@ -81,7 +81,7 @@ def to_table(header: Row, rows: Sequence[Row], path: Path) -> pd.DataFrame:
     while len(names) > reach and not names[-1]:
         names.pop()
     width = len(names)
-    check_held(path, path.stat().st_size, CELL * len(rows) * width)
+    check_held(path, path.stat().st_size, CELL_BYTES * len(rows) * width)
     body = [row if len(row) == width else [*row, *[""] * width][:width] for row in rows]
     table = pd.DataFrame(body, columns=range(width), dtype=object)
     used = [i for i, name in enumerate(names) if name or any(map(as_text, table[i]))]

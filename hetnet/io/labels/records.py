@@ -1,0 +1,159 @@
+"""Find the classes in nested lists and dictionaries."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import pandas as pd
+
+from hetnet.errors import InputError, listing, suggest
+from hetnet.graph.table.annotations import NO, YES
+from hetnet.graph.table.cells import LISTS, as_list, as_text, fold
+from hetnet.graph.taxonomy import Label
+from hetnet.io.labels.fields import (
+    FIELDS,
+    NAME_FIELDS,
+    SHOWN_NAME,
+    check_distinct,
+    class_name,
+    field_name,
+    fields_by_name,
+    is_record,
+    name_field,
+)
+from hetnet.io.labels.formats import read_choices
+from hetnet.io.labels.paths import FULL, IMPLIED, NAMED, PATH_STEP, join_path
+from hetnet.limits import check_depth
+
+logger = logging.getLogger("hetnet")
+
+DOCCANO_FIELDS = {"suffixkey", "suffix_key"}  # These mark doccano's list, whose ids are only those of its database.
+CATCH_ALL = re.compile(r"\s*\(catch[- ]all\)$", re.IGNORECASE)
+
+
+def unwrap(top: Mapping[Any, Any], unread: list[str]) -> Any:
+    """Extract the classes from `{"labels": [...]}`, a tool's settings, a table of codes or a tree of names."""
+    if isinstance(codes := top.get("id2label"), Mapping):  # a Hugging Face model's, which sorts "10" before "2"
+        return [{"id": code, "name": codes[code]} for code in sorted(codes, key=lambda c: (len(str(c)), str(c)))]
+    if top.get("_type") == "ClassLabel" and isinstance(top.get("names"), LISTS):
+        return [{"id": code, "name": name} for code, name in enumerate(top["names"])]
+    if isinstance(top.get("label_config"), str):
+        return read_choices(top["label_config"])
+    nested = {key: value for key, value in top.items() if isinstance(value, (Mapping, *LISTS))}
+    for key, inner in nested.items():
+        if key in ("labels", "classes", "label2id") or (len(top) == 1 and fold(key) in ("labels", "classes")):
+            if len(nested) > 1 and not all(isinstance(item, Mapping) and is_record(item) for item in inner):
+                raise InputError(
+                    f"{key!r} could be the list of the classes, or one class beside "
+                    f"{listing([other for other in nested if other != key])}. Remove those, or rename {key!r}."
+                )
+            unread += [str(other) for other in top if other != key]
+            return unwrap(inner, unread) if isinstance(inner, Mapping) else inner
+    if "children" in map(fold, nested):
+        return top
+    if top and not nested and all(as_text(value).isdecimal() for value in top.values()):
+        return [{"id": code, "name": name} for name, code in top.items()]
+    if top and not nested and all(as_text(key).isdecimal() for key in top):
+        return [{"id": code, "name": name} for code, name in top.items()]
+    return [_keyed_record(name, value) for name, value in top.items()]
+
+
+def walk(node: Any, parent: str | None, unread: list[str]) -> Iterator[tuple[Label, int]]:
+    """Yield each class below `parent` and how it is given. Add the fields that aren't understood to `unread`."""
+    if isinstance(node, Mapping):
+        for record in [node] if is_record(node) else map(_keyed_record, node, node.values()):
+            yield from _record_labels(record, parent, unread)
+    elif isinstance(node, (*LISTS, pd.Series, pd.Index, Iterator, range, pd.api.extensions.ExtensionArray)):
+        for item in node:
+            if isinstance(item, Mapping) and parent is None and len(item) > 1 and not is_record(item):
+                _refuse_nameless(item)
+            if isinstance(item, LISTS) and parent is None:
+                raise InputError(f"The class {str(item)[:60]} is a list. Write a name, a path 'A > B' or a dictionary.")
+            yield from walk(item, parent, unread)
+    elif isinstance(node, Label):
+        yield node, FULL
+    elif as_text(node):
+        yield from _record_labels({"name": node}, parent, unread)
+
+
+def _keyed_record(key: Any, value: Any) -> dict[str, Any]:
+    """Build the record of a class that is a dictionary's key. The key is its id, even if it has a name too."""
+    fields = _nested_fields(key, value)
+    return {**fields, "name": key, SHOWN_NAME: fields.get("name")}
+
+
+def _nested_fields(name: Any, value: Any) -> Mapping[str, Any]:
+    """Read the value under a class's key as its description, its fields or its children."""
+    if isinstance(value, str):
+        return {"description": value}
+    if not isinstance(value, Mapping):
+        return {"children": value}
+    fields, children = {}, []
+    check_distinct(key for key in value if field_name(key) in FIELDS[2:])
+    has_children = any(field_name(key) not in FIELDS for key in value)
+    for key, item in value.items():
+        if has_children and key in ("Name", "Id", "ID", "Children"):  # beside other classes, one of them
+            children.append(_keyed_record(key, item))
+        elif field_name(key) in FIELDS and item is not None:
+            fields[field_name(key)] = item
+        elif item is not None and get_close_matches(field_name(key), FIELDS[2:], cutoff=0.87):
+            raise InputError(f"The classes have an unknown field {key!r}. {suggest(field_name(key), FIELDS)}")
+        elif str(key) not in FIELDS:
+            children.append(_keyed_record(key, item))
+    if fields and (ambiguous := [child["name"] for child in children if as_text(value[child["name"]])]):
+        logger.warning(
+            "%r has %s beside its fields. No field is called so, and they are read as subclasses. "
+            "If that is meant, put them under 'children'.", name, listing(ambiguous),
+        )  # fmt: skip
+    return {**fields, "children": [fields.get("children"), *children]}
+
+
+def _record_labels(record: Mapping[Any, Any], parent: str | None, unread: list[str]) -> Iterator[tuple[Label, int]]:
+    fields = fields_by_name(record)
+    named, used = fields.keys() & {*NAME_FIELDS}, {*FIELDS, SHOWN_NAME, name_field(fields)}
+    for given, key in zip(record, fields, strict=True):
+        if key in used or not as_text(fields[key]) or as_text(fields[key]) == class_name(fields):
+            continue
+        # Other fields are the user's own business, unless they seem to hold the names or the nesting.
+        if not named or re.match("sub|parent|level", key) or get_close_matches(key, FIELDS, cutoff=0.75):
+            raise InputError(
+                f"The classes have an unknown field {key!r}. {suggest(key, FIELDS)} "
+                "A table needs a header, in which columns for levels are called 'level 1', 'level 2' and so on."
+            )
+        unread.append(str(given))
+    id = "" if fields.keys() & DOCCANO_FIELDS else as_text(fields.get("id"))
+    name = class_name(fields) or id
+    if not name:
+        _refuse_nameless(record)
+        return
+    name, marked = CATCH_ALL.subn("", name)
+    *steps, name = PATH_STEP.split(name) if name == id or not id else [name]
+    check_depth(len(steps), "The classes are")
+    for step in steps:
+        above = Label(join_path(parent, step), step, (parent,) if parent else ())
+        yield above, IMPLIED
+        parent = above.id
+    label = Label(
+        id if id and not steps else join_path(parent, name),
+        as_text(fields.get(SHOWN_NAME)) or name,
+        (*filter(None, [parent]), *as_list(fields.get("parents"), ";|")),
+        tuple(as_list(fields.get("keywords"), ";|,")),
+        as_text(fields.get("description")),
+        bool(marked) or _is_true(fields.get("catch_all")),
+    )
+    yield label, NAMED if label == Label(label.id, name, (parent,) if parent else ()) and not id else FULL
+    yield from walk(fields.get("children"), label.id, unread)
+
+
+def _is_true(cell: Any) -> bool:
+    if (value := fold(as_text(cell))) not in {*YES, *NO, "-", ""}:
+        raise InputError(f"A class's catch_all is {value[:40]!r}. Write true or false.")
+    return value in YES
+
+
+def _refuse_nameless(record: Mapping[Any, Any]) -> None:
+    """Raise unless the record is wholly blank."""
+    if any(map(as_text, record.values())):
+        raise InputError(f"The class {str(dict(record))[:100]} has neither 'id' nor 'name'. Give it one.")
