@@ -1,4 +1,4 @@
-"""What the four generative methods share: embed, synthesise training documents, train a classifier."""
+"""What the four generative methods share: embed the graph, synthesise training documents, and train a classifier."""
 
 import os
 from collections.abc import Mapping
@@ -11,120 +11,107 @@ from hetnet.ops.nn.local_classifiers import Optimiser
 
 
 class GenerativeMethod(Method):
-    """The options that all four have. The operators' docstrings say more about each.
+    """The options and steps that WeSTClass, WeSHClass, MetaCat and HIMECat share.
 
     Args:
-        length, min_count: the words read of each document, and how often a word must occur.
-        dim, samples, warm_start: the embedding's size, its edge draws, and its spectral start.
-        centre: take the mean off each node type's vectors.
-        word_vectors, word_vectors_share: a word2vec or GloVe text file, and its share of each word's vector.
-        per_class, background: the pseudo-documents a class, and their share of common words.
-        classifier, filters: `cnn` or `han`, and the CNN's filters of each width.
-        optimiser, epochs, rate: the training on pseudo-documents.
-        self_train, self_train_steps, self_train_rate, interval, evenness: the sharpening on the corpus.
-        dropout: the share of tokens that are hidden in both.
-        encoder: a sentence encoder, loaded only if none of a class's words occurs in the corpus.
+        length: how many words of each document are read.
+        min_count: how often a word must occur to enter the vocabulary.
+        dim: the size of the embedding's vectors.
+        samples: how many edges the embedding draws; by default in proportion to the graph's size.
+        warm_start: start the embedding from a spectral solution instead of from noise.
+        centre: subtract each node type's mean from its vectors.
+        word_vectors: a word2vec, fastText or GloVe text file.
+        word_vectors_share: that file's share of each word's vector, from 0 to 1.
+        per_class: how many pseudo-documents are drawn for each class.
+        background: the share of their words that come from the whole corpus, and the label smoothing.
+        classifier: a convolutional network (`cnn`) or a hierarchical attention network (`han`).
+        filters: the CNN's number of filters of each width.
+        optimiser: `adam` or `sgd`.
+        epochs: the passes over the pseudo-documents.
+        rate: the learning rate on the pseudo-documents.
+        self_train: afterwards, train the classifier on its own sharpened predictions for the corpus.
+        self_train_steps: the most batches of self-training.
+        self_train_rate: the learning rate of self-training.
+        interval: the number of batches between two updates of the self-training targets.
+        evenness: how strongly self-training evens out the classes' sizes, from 0 to 1.
+        dropout: the share of tokens that are hidden during training and self-training.
+        encoder: a sentence encoder, which is loaded only if none of a class's words occurs in the corpus.
     """
 
-    length: int = 200
-    min_count: int = 5
-    dim: int = 128
-    samples: int | None = None
-    warm_start: bool = True
+    length: int = ops.LinkWords.length
+    min_count: int = ops.LinkWords.min_count
+    dim: int = ops.EmbedNodes.dim
+    samples: int | None = ops.EmbedNodes.samples
+    warm_start: bool = ops.EmbedNodes.warm_start
     centre: bool = True
     word_vectors: str | os.PathLike[str] | None = None
     word_vectors_share: float = 0.8
-    per_class: int = 500
-    background: float = 0.2
-    classifier: Literal["cnn", "han"] = "cnn"
-    filters: int = 20
-    optimiser: Optimiser = "adam"
+    per_class: int = ops.Synthesise.per_class
+    background: float = ops.Synthesise.background
+    classifier: Literal["cnn", "han"] = ops.Pretrain.kind
+    filters: int = ops.Pretrain.filters
+    optimiser: Optimiser = ops.Pretrain.optimiser
     epochs: int = 15
-    rate: float = 0.003
+    rate: float = ops.Pretrain.rate
     self_train: bool = True
     self_train_steps: int = 1000
     self_train_rate: float = 0.002
-    interval: int = 50
-    evenness: float = 1.0
+    interval: int = ops.Sharpen.interval
+    evenness: float = ops.Sharpen.evenness
     dropout: float = 0.6
-    encoder: str = "auto"
+    encoder: str = ops.PickKeywords.encoder
 
     bounds: ClassVar = {"word_vectors_share": (0, 1)}
 
-    def load_words(self) -> list[ops.Operator]:
-        """The step that reads the pretrained word vectors, if there are any. Prediction doesn't need their file."""
-        return [] if self.word_vectors is None else [ops.Prepare(step=ops.LoadWordVectors(path=self.word_vectors))]
+    def embed(self, edges: Mapping[EdgeType, float], **options: object) -> list[ops.Operator]:
+        """The steps that load any pretrained word vectors and embed these edges."""
+        embed = self.configure(ops.EmbedNodes, edges=edges, rate=None, **options)  # `self.rate` is the classifier's
+        if self.word_vectors is None:
+            return [embed]
+        load = ops.Prepare(step=ops.LoadWordVectors(path=self.word_vectors))
+        return [load, embed.set_params(pretrained={"word": self.word_vectors_share})]
 
-    def embed(self, edges: Mapping[EdgeType, float], **options: object) -> ops.Operator:
-        """The embedding of these edges."""
-        shared = {
-            "dim": self.dim,
-            "samples": self.samples,
-            "warm_start": self.warm_start,
-            "centre": self.centre,
-            "pretrained": None if self.word_vectors is None else {"word": self.word_vectors_share},
-            "seed": self.seed,
-        }
-        return ops.EmbedNodes(edges=edges).set_params(**shared, **options)
-
-    def synthesise(self, **options: object) -> ops.Operator:
-        """The pseudo-documents."""
-        return ops.Synthesise(per_class=self.per_class, background=self.background, seed=self.seed).set_params(
-            **options
+    def train(self, *, examples: float, greedy: bool = False, **pretraining: object) -> list[ops.Operator]:
+        """The steps that draw pseudo-documents, train the classifier on them, and score the documents."""
+        pretrain = self.configure(ops.Pretrain, smoothing=self.background, examples=examples, **pretraining)
+        pretrain.kind = self.classifier
+        sharpen = self.configure(
+            ops.Sharpen, steps=self.self_train_steps, rate=self.self_train_rate, examples=examples > 0
         )
-
-    def train(self, *, blocking: float = 1.0, greedy: bool = False, **pretraining: object) -> list[ops.Operator]:
-        """The steps from pseudo-documents to scores."""
-        shared = {"optimiser": self.optimiser, "dropout": self.dropout, "seed": self.seed}
-        pretrain = ops.Pretrain(
-            kind=self.classifier, filters=self.filters, smoothing=self.background, epochs=self.epochs, rate=self.rate
-        )
-        sharpen = ops.Sharpen(
-            steps=self.self_train_steps,
-            interval=self.interval,
-            rate=self.self_train_rate,
-            blocking=blocking,
-            evenness=self.evenness,
-        )
-        return [
-            pretrain.set_params(**shared, **pretraining),
-            *([sharpen.set_params(**shared, examples=pretrain.examples > 0)] if self.self_train else []),
-            ops.Classify(greedy=greedy, blocking=blocking),
-        ]
+        training = [pretrain, sharpen] if self.self_train else [pretrain]
+        return [self.configure(ops.Synthesise), *training, self.configure(ops.Classify, greedy=greedy)]
 
 
 class MetadataMethod(GenerativeMethod):
     """What MetaCat and HIMECat share: they embed the whole graph, and place each class by its examples.
 
     Args:
-        balance: weigh a document's words by TF-IDF, to a sum of 1, and its metadata values by
-            their rarity, rather than count them.
-        word_weight, label_weight: of the edges between documents and words, and examples and classes.
-        kappa: the concentration of pseudo-documents around their class.
-        names, examples: beside a class's own vector, the weights of its keywords' and its examples'.
-        refine: rounds that move each class's centre towards its cluster of documents.
-        read_vectors: the classifier also reads all the metadata and the document's own vector.
+        balance: weigh a document's words by TF-IDF, and its metadata values by their rarity, instead of counting them.
+        word_weight: the weight of the edges between documents and words.
+        label_weight: the weight of the edges between examples and their classes.
+        kappa: the concentration of pseudo-documents around their class's centre.
+        names: the weight of a class's keywords in its centre, where its own vector has 1.
+        examples: the weight of a class's examples in its centre.
+        refine: the rounds of EM that move each centre towards its cluster of documents.
+        read_vectors: let the classifier also read all the metadata and the document's own vector.
     """
 
     balance: bool = True
     word_weight: float = 1.0
     label_weight: float = 0.05
-    kappa: float = 120.0
+    kappa: float = ops.PlaceSpheres.kappa
     names: float = 3.0
     examples: float = 3.0
     refine: int = 5
     read_vectors: bool = True
-    epochs: int = 5
+    epochs: int = ops.Pretrain.epochs
     background: float = 0.0
 
     def place(self, edges: Mapping[EdgeType, float], *, nested: bool, **embedding: object) -> list[ops.Operator]:
-        """The steps from the words' edges to each class's distribution."""
+        """The steps that embed the edges and give each class a distribution on the unit sphere."""
         return [
             *([ops.WeighValues()] if self.balance else []),
-            ops.PickKeywords(from_examples=False, encoder=self.encoder),
-            *self.load_words(),
-            self.embed(edges, pooled=["doc"] * self.read_vectors, **embedding),
-            ops.PlaceSpheres(
-                nested=nested, kappa=self.kappa, keywords=self.names, examples=self.examples, rounds=self.refine
-            ),
+            self.configure(ops.PickKeywords, from_examples=False),
+            *self.embed(edges, pooled=["doc"] * self.read_vectors, **embedding),
+            self.configure(ops.PlaceSpheres, nested=nested, keywords=self.names, rounds=self.refine),
         ]

@@ -4,61 +4,59 @@ import os
 
 from hetnet import ops
 from hetnet.methods.base import Method
-from hetnet.ops.embed.walks import EmbedWalks
-from hetnet.ops.score.prototypes import MatchPrototypes
-from hetnet.ops.score.retrieve import Retrieve
-from hetnet.ops.train.gcn import TrainGcn
 
 
 class NearestName(Method):
     """The class whose name is nearest under a sentence encoder. The mean of its examples is added to a name.
 
     Args:
-        encoder: as in `Auto`.
-        example_weight: of that mean, where the name has 1; 0 goes by names alone.
+        encoder: the sentence encoder, as in `Auto`.
+        example_weight: the weight of that mean, where the name has 1; 0 uses the names alone.
     """
 
     encoder: str | os.PathLike[str] | None = "auto"
-    example_weight: float = 1.0
+    example_weight: float = ops.MatchPrototypes.examples
 
     ignores = ("metadata", "links", "hierarchy", "catch-all class")
 
     def steps(self) -> list[ops.Operator]:
-        return [ops.Encode(encoder=self.encoder), MatchPrototypes(examples=self.example_weight)]
+        return [self.configure(ops.Encode), ops.MatchPrototypes(examples=self.example_weight)]
 
 
 class TfIdfRetrieval(Method):
     """Each class is a query, and a document goes to the query that it matches best by TF-IDF.
 
     Args:
-        feedback: as in `Retrieve`; 0 matches the classes' own words and examples alone.
+        feedback: how many best matches are added to a query, as a share of an average class; 0 adds none.
     """
 
-    feedback: float = 0.3
+    feedback: float = ops.Retrieve.feedback
 
     ignores = ("metadata", "links", "hierarchy", "catch-all class", "vectors")
 
     def steps(self) -> list[ops.Operator]:
-        return [*_words(), Retrieve(feedback=self.feedback)]
+        return [*_words(), self.configure(ops.Retrieve)]
 
 
 class MetaPath2Vec(Method):
     """Skip-gram on walks through words, metadata and links, after Dong et al. (KDD 2017); then the nearest class.
 
     Args:
-        dim, walks, length, window: as in `EmbedWalks`.
+        dim: the size of the vectors.
+        walks: how many walks start from each document.
+        length: how many steps each walk takes.
+        window: how many steps apart two nodes may be to count as each other's context.
     """
 
-    dim: int = 64
-    walks: int = 20
-    length: int = 20
-    window: int = 3
+    dim: int = ops.EmbedWalks.dim
+    walks: int = ops.EmbedWalks.walks
+    length: int = ops.EmbedWalks.length
+    window: int = ops.EmbedWalks.window
 
     ignores = ("hierarchy", "catch-all class", "vectors")
 
     def steps(self) -> list[ops.Operator]:
-        walks = EmbedWalks(**self.options("dim", "walks", "length", "window", "seed"))
-        return [*_words(), walks, MatchPrototypes(vectors="z")]
+        return [*_words(), self.configure(ops.EmbedWalks), ops.MatchPrototypes(vectors="z")]
 
 
 class TextGCN(Method):
@@ -67,20 +65,23 @@ class TextGCN(Method):
     It learns from the examples and from the documents that TF-IDF retrieval is surest of, so names are enough.
 
     Args:
-        dim, epochs, rounds, confident: as in `TrainGcn`.
+        dim: the size of the hidden layer.
+        epochs: the training steps in each round.
+        rounds: how many networks are trained, each on the most confident predictions of the one before.
+        confident: how many documents each round adds to a class's pseudo-labels, as a share of an average class.
     """
 
-    dim: int = 64
-    epochs: int = 30
-    rounds: int = 2
-    confident: float = 0.3
+    dim: int = ops.TrainGcn.dim
+    epochs: int = ops.TrainGcn.epochs
+    rounds: int = ops.TrainGcn.rounds
+    confident: float = ops.TrainGcn.confident
 
     ignores = ("hierarchy", "catch-all class", "vectors")
 
     def steps(self) -> list[ops.Operator]:
-        return [*_words(), Retrieve(), TrainGcn(**self.options("dim", "epochs", "rounds", "confident", "seed"))]
+        return [*_words(), ops.Retrieve(), self.configure(ops.TrainGcn)]
 
 
 def _words() -> list[ops.Operator]:
-    """The vocabulary, and each leaf's words in it."""
+    """The steps that choose the vocabulary and find each leaf's keywords in it."""
     return [ops.Prepare(step=ops.LinkWords(length=1000, min_count=2, window=0)), ops.PickKeywords(from_examples=False)]

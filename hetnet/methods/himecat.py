@@ -8,12 +8,13 @@ from hetnet.methods.base_generative import MetadataMethod
 class HIMECat(MetadataMethod):
     """A tree of classes from a few examples, using text and metadata, without a pretrained model.
 
-    Embeds the hierarchy, metadata, words and documents on one sphere, draws pseudo-documents
-    around the classes' vectors, and trains a CNN for each parent. A weight of 0 leaves its edges out.
+    It embeds the hierarchy, metadata, words and documents on one sphere, draws pseudo-documents around the classes'
+    vectors, and trains a CNN for each parent. With `balance=False`, the edge types take turns in training, as in the
+    paper. `MetadataMethod` and `GenerativeMethod` list the other options.
 
     Args:
-        metadata_weight, hierarchy_weight: of each kind of edge. Links weigh as metadata does.
-            Without `balance`, the edge types take turns.
+        metadata_weight: the weight of the edges to metadata, and of links. A weight of 0 leaves its edges out.
+        hierarchy_weight: the weight of the edges between parents and children.
     """
 
     metadata_weight: float = 0.5
@@ -33,9 +34,8 @@ class HIMECat(MetadataMethod):
             backwards(PARENT_OF): self.hierarchy_weight,
         }
         return [
-            ops.LinkWords(length=self.length, min_count=self.min_count, window=0, balance=self.balance),
+            self.configure(ops.LinkWords, window=0),
             *self.place(edges, nested=True, objective="spherical", turns=not self.balance),
             ops.JoinTokens(roles=("global", "local") if self.read_vectors else ()),
-            self.synthesise(),
             *self.train(nested=True, side=5.0 * self.read_vectors, examples=0.25),
         ]

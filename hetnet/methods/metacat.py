@@ -8,11 +8,13 @@ from hetnet.methods.base_generative import MetadataMethod
 class MetaCat(MetadataMethod):
     """Flat classes from a few examples, using text and metadata, without a pretrained model.
 
-    Embeds words, documents, metadata and classes in one space, draws pseudo-documents around each
-    class's vector, and trains a CNN on those and the examples. A weight of 0 leaves its edges out.
+    It embeds words, documents, metadata and classes in one space, draws pseudo-documents around each class's vector,
+    and trains a CNN on these and the examples. `MetadataMethod` and `GenerativeMethod` list the other options.
 
     Args:
-        context_weight, global_weight, local_weight: of each kind of edge. Links weigh as local metadata does.
+        context_weight: the weight of the edges between nearby words. A weight of 0 leaves its edges out.
+        global_weight: the weight of the edges to global metadata, such as authors.
+        local_weight: the weight of the edges to local metadata, such as tags, and of links.
     """
 
     context_weight: float = 1.0
@@ -33,11 +35,8 @@ class MetaCat(MetadataMethod):
             backwards(LABELLED): self.label_weight,
         }
         return [
-            ops.LinkWords(
-                length=self.length, min_count=self.min_count, subsample=1e-3 * self.balance, balance=self.balance
-            ),
+            self.configure(ops.LinkWords, subsample=ops.LinkWords.subsample * self.balance),
             *self.place(edges, nested=False, negatives="targets" if self.balance else "all"),
             ops.JoinTokens(roles=("global", "local") if self.read_vectors else ("local",), unit=self.balance),
-            self.synthesise(),
             *self.train(side=5.0 * self.read_vectors, examples=0.5),
         ]

@@ -12,8 +12,8 @@ MEAN_PSEUDO_COUNT = 5  # shrinks a mean before centring, since the mean of a few
 
 
 def present(vectors: Tensor) -> Tensor:
-    """Which rows aren't all zero. A zero vector stands for no information."""
-    return vectors.detach().norm(dim=1) != 0 if vectors.dtype == torch.float32 else vectors.any(1)  # 8 times as fast
+    """Mark the rows that aren't all zero. A vector of zeros stands for missing information."""
+    return vectors.detach().norm(dim=1) != 0 if vectors.dtype == torch.float32 else vectors.any(1)  # `norm` is faster
 
 
 def mean_of_present(vectors: Tensor, pseudo_count: float = 0) -> Tensor:
@@ -24,28 +24,28 @@ def mean_of_present(vectors: Tensor, pseudo_count: float = 0) -> Tensor:
 def centred(vectors: Tensor, mean: Tensor) -> Tensor:
     """Subtract the mean from each row and scale the result to unit length. Rows of zeros stay zeros."""
     result = vectors - mean
-    return F.normalize(result, dim=1, out=result).mul_(present(vectors)[:, None])
+    return result.div_(result.norm(dim=1, keepdim=True).clamp_min(1e-12)).mul_(present(vectors)[:, None])
 
 
 def contrasts(scores: Tensor) -> Tensor:
-    """Each score less the mean of its row."""
+    """Subtract from each score the mean of its row."""
     return scores - scores.mean(1, keepdim=True)
 
 
 def spread(scores: Tensor) -> Tensor:
-    """The typical size of a contrast. Dividing by it puts scores from any source on one scale."""
+    """The root mean square of the contrasts. Dividing by it puts scores from any source on one scale."""
     return contrasts(scores).square().mean().sqrt().clamp_min(1e-6)
 
 
 def ridge(features: Tensor, targets: Tensor | Sparse, penalty: float) -> Tensor:
-    """The weights of ridge regression, shaped [features, targets]."""
+    """Solve ridge regression, (X'X + penalty I)^-1 X'Y, for weights shaped [features, targets]."""
     gram = features.T @ features
     gram.diagonal().add_(penalty)
     return torch.linalg.solve(gram, (targets.T @ features).T)
 
 
 def distinctive(vectors: Tensor) -> Tensor:
-    """For each row that isn't zero, the unit direction that tells it from the others, even from its near twins."""
+    """Centre the rows, whiten them with their regularised covariance, and normalise. This separates similar rows."""
     deviations = (vectors - mean_of_present(vectors)) * present(vectors)[:, None]
     gram = deviations.T @ deviations
     gram.diagonal().add_(gram.trace() / present(vectors).sum().clamp_min(1) + 1e-6)
@@ -53,17 +53,20 @@ def distinctive(vectors: Tensor) -> Tensor:
 
 
 def evenly(rows: Tensor, most: int) -> Tensor:
-    """At most `most` of the rows, evenly spaced."""
+    """Take at most `most` rows, evenly spaced."""
     return rows[:: max(1, -(-len(rows) // most))]
 
 
 def restricted(logits: Tensor, allowed: Tensor) -> Tensor:
-    """Probabilities over the allowed classes alone."""
+    """Compute the softmax over the allowed classes alone."""
     return logits.masked_fill(~allowed, -torch.inf).softmax(1)
 
 
 def finished(graph: HetGraph, probabilities: Tensor, informed: Tensor, examples: Examples | None = None) -> Tensor:
-    """Leaves' probabilities as `doc.score`: zeros with nothing to go on, and examples within their classes."""
+    """Turn the leaves' probabilities into a valid `doc.score`.
+
+    Rows are normalised, documents that `informed` doesn't mark get zeros, and examples are held to their labels.
+    """
     score = F.normalize(probabilities, p=1, dim=1) * informed[:, None]
     rows, allowed = examples or example_leaves(graph)
     score[rows] = restricted(score[rows].clamp_min(1e-30).log(), allowed)
@@ -71,5 +74,18 @@ def finished(graph: HetGraph, probabilities: Tensor, informed: Tensor, examples:
 
 
 def has_text(graph: HetGraph) -> Tensor:
-    """Which documents aren't blank."""
+    """Mark the documents that aren't blank."""
     return torch.as_tensor(graph["doc"].text != "", device=graph.device)
+
+
+def sharpened(probabilities: Tensor, evenness: float = 1.0) -> Tensor:
+    """The self-training target p_j^2 / f_j^evenness, normalised in each row, where f_j is class j's total."""
+    return F.normalize(probabilities**2 / probabilities.sum(0).clamp_min(1e-9) ** evenness, p=1, dim=1)
+
+
+def best_matches(scores: Tensor, count: int) -> Tensor:
+    """Mark for each class at most `count` documents: the ones that prefer it by the widest margin."""
+    top, label = scores.topk(2, dim=1)
+    margin = torch.zeros_like(scores).scatter_(1, label[:, :1], top[:, :1] - top[:, 1:])
+    margin, rows = margin.topk(min(count, len(scores)), dim=0)
+    return torch.zeros_like(scores).scatter_(0, rows, (margin > 0).float())

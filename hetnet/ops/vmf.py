@@ -6,20 +6,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-MOST_KAPPA = 20  # times the dimension; one vector, or several equal ones, would give infinity
+MAX_KAPPA_PER_DIM = 20  # caps the concentration, which would be infinite for identical vectors
 
 
 def fit_vmf(vectors: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """A mean direction and a concentration for each row of `weights`, shaped [components, vectors]."""
+    """Estimate a mean direction and a concentration for each row of `weights`, shaped [components, vectors].
+
+    With r the length of the weighted mean, kappa = r (dim - r^2) / (1 - r^2), as in Banerjee et al. (2005).
+    """
     dim = vectors.shape[1]
     mean = F.normalize(weights, p=1, dim=1) @ vectors
     length = mean.norm(dim=1)
     kappa = length * (dim - length**2) / (1 - length**2).clamp_min(1e-6)
-    return F.normalize(mean, dim=1), kappa.clamp(0, MOST_KAPPA * dim)
+    return F.normalize(mean, dim=1), kappa.clamp(0, MAX_KAPPA_PER_DIM * dim)
 
 
 def log_normaliser(kappa: Tensor, dim: int) -> Tensor:
-    """The logarithm of the density's constant, by Debye's expansion of the Bessel function."""
+    """The logarithm of the density's normalising constant, by Debye's expansion of the Bessel function."""
     order = max(dim / 2 - 1, 0.5)
     root = (order**2 + kappa.double() ** 2).sqrt()
     correction = torch.log1p((3 - 5 * (order / root) ** 2) / (24 * root))
@@ -28,7 +31,7 @@ def log_normaliser(kappa: Tensor, dim: int) -> Tensor:
 
 
 def fit_mixture(vectors: Tensor, weights: Tensor, rounds: int = 20) -> tuple[Tensor, Tensor, Tensor]:
-    """Directions, concentrations and shares by EM, from a first assignment shaped [components, vectors]."""
+    """Fit a mixture's directions, concentrations and weights by EM, from responsibilities [components, vectors]."""
     mass = weights.sum(0)
     for _ in range(rounds):
         mean, kappa = fit_vmf(vectors, weights)
@@ -38,7 +41,7 @@ def fit_mixture(vectors: Tensor, weights: Tensor, rounds: int = 20) -> tuple[Ten
 
 
 def sample_vmf(mean: Tensor, kappa: Tensor, generator: torch.Generator) -> Tensor:
-    """One draw for each row, by Wood's rejection method. A mean of zeros gives a uniform draw."""
+    """Draw one direction for each row, by Wood's rejection method. A mean of zeros gives a uniform draw."""
 
     def directions(count: int) -> Tensor:
         return F.normalize(torch.randn(count, mean.shape[1], generator=generator, device=mean.device), dim=1)

@@ -10,9 +10,9 @@ from torch.nn import functional as F
 import hetnet
 from hetnet import ops
 from hetnet.graph.keys import KEYWORD
+from hetnet.ops.maths import sharpened
 from hetnet.ops.nn.cnn_han import Classifier, Texts, _ConvolveAndPool, initialised
 from hetnet.ops.nn.lstm_generator import continue_words, train_language_model
-from hetnet.ops.train.text_classifier import sharpened
 from hetnet.ops.vmf import fit_mixture, fit_vmf, log_normaliser, sample_vmf
 
 
@@ -78,7 +78,7 @@ def test_padding_and_company_change_no_score(rng, kind):
 
 
 def test_the_language_model_learns_word_order(rng, monkeypatch):
-    monkeypatch.setattr("hetnet.ops.nn.lstm_generator.COMMON", 4)
+    monkeypatch.setattr("hetnet.ops.nn.lstm_generator.OUTPUT_WORDS", 4)
     vectors, stream = torch.eye(6, device=rng.device), torch.tensor([0, 1, 2, 3, 5] * 20, device=rng.device)
     model = train_language_model(vectors, stream, 8, 80, rng)
     words = continue_words(model, vectors, stream.bincount().float(), stream[:1].repeat(50), 6, rng)

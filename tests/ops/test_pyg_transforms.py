@@ -84,7 +84,7 @@ def dense(graph, edge):
 
 @pytest.mark.parametrize("path", [("doc", "word", "doc"), ("doc", "doc", "author", "doc")])
 def test_a_metapath_has_the_chances_of_a_walk(graph, path, device, monkeypatch):
-    monkeypatch.setattr("hetnet.ops.link.metapath.BLOCK", 500)
+    monkeypatch.setattr("hetnet.ops.link.metapath.WALKS_PER_CHUNK", 500)
     step, graph = ops.LinkMetapath(path=path, k=60), graph.clone().to(device)
     words, author = dense(graph, CONTAINS), dense(graph, AUTHOR)
     hops = [words, words.T] if "word" in path else [dense(graph, LINKS), author, author.T]

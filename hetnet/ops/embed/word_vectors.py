@@ -17,13 +17,21 @@ logger = logging.getLogger("hetnet")
 
 
 class LoadWordVectors(Operator):
-    """Write `word.x` from a word2vec, fastText or GloVe text file; a word that it lacks gets zeros.
+    """Write `word.x` from a word2vec, fastText or GloVe text file. A word that the file lacks gets zeros.
 
-    Only the graph's own words are kept, so a saved model doesn't need the file, and a word that
-    first turns up in a new document gets zeros too. Run it after `LinkWords`, which renews the words.
+    Only the fitted graph's words are kept, so a saved model doesn't need the file, and a word that first occurs in a
+    new document gets zeros too. Run this step after `LinkWords`, which replaces the word nodes.
 
     Args:
-        path: the file, gzipped or not.
+        path: the file, which may be gzipped.
+
+    Example:
+        >>> import hetnet, pathlib, tempfile
+        >>> graph = hetnet.read(["bread", "goal"], labels="bread,goal")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = pathlib.Path(folder, "vectors.txt").write_text("bread 1 0\\ngoal 0 1")
+        ...     hetnet.ops.LoadWordVectors(path=f"{folder}/vectors.txt")(graph)["word"].x.shape
+        torch.Size([2, 2])
     """
 
     path: str | os.PathLike[str]

@@ -18,32 +18,39 @@ from hetnet.graph.keys import (
     LINKS_OUTSIDE,
     NEAR,
     EdgeType,
+    Key,
     backwards,
     to_fitted,
 )
 from hetnet.graph.sparse import Sparse
-from hetnet.ops.base import Key, Operator
-from hetnet.ops.utils.segments import ranks_within
+from hetnet.ops.base import Operator
+from hetnet.ops.utils.segments import ranks_within, split_by_size
 
-BLOCK = 1 << 21  # walks that are held at once
-WIDTH = 8  # times `fan`: the walks that one document takes in a step
-PRIME = 2**31 - 1
-USUAL = {(edge[0], edge[2]): edge for edge in (CONTAINS, DESCRIBED_BY, LABELLED, LINKS, LINKS_OUTSIDE, NEAR)}
+WALKS_PER_CHUNK = 1 << 21  # how many walks are held in memory at once
+WALKS_PER_FAN = 8  # in one step, a document follows about this many times `fan` edges
+HASH_PRIME = 2**31 - 1
+BUILT_IN_EDGES = {(edge[0], edge[2]): edge for edge in (CONTAINS, DESCRIBED_BY, LABELLED, LINKS, LINKS_OUTSIDE, NEAR)}
 
 
 class LinkMetapath(Operator):
-    """Join each document to the `k` others where a random walk along the path is likeliest to end.
+    """Link each document to the `k` others where a random walk along a metapath is likeliest to end.
 
-    Writes the edge type `self.edge`: for doc-author-doc, `doc via_author doc`. A document's likeliest
-    edge weighs 1. New documents get `doc via_author fitted`, whose targets are rows of the fitted graph.
-    Ties are broken by the documents' hashes, so the members of a hub don't all choose the same few.
+    Writes the edge type `self.edge`, such as `doc via_author doc`, in which a document's likeliest edge weighs 1. New
+    documents get `doc via_author fitted`, whose targets are rows of the fitted graph. Ties are broken by the documents'
+    hashes, so the documents of a prolific author don't all choose the same few neighbours.
 
     Args:
-        path: node types from `doc` to `doc`. Or edge types, where `rev_` turns one round.
+        path: node types from `doc` to `doc`, or edge types, in which the prefix `rev_` reverses an edge.
         k: the most edges from a document.
-        fan: the most edges that are followed from a node. In a step, a document follows about eight times
-            as many in all, from its rarest nodes first. So a hub costs as its documents do, not as their square.
-        name: the new edges' name.
+        fan: the most edges that are followed from a node. In one step, a document follows about eight times as many,
+            from its rarest nodes first. So the cost of a hub is linear in its degree, not quadratic.
+        name: the name of the new edge type.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.read(["rye bread", "late goal", "white bread"], labels="food,sport")
+        >>> hetnet.ops.LinkMetapath(path=("doc", "word", "doc"))(graph)["doc", "via_word", "doc"].edge_index.tolist()
+        [[0, 2], [2, 0]]
     """
 
     path: Sequence[str] | Sequence[EdgeType] = ("doc", "word", "doc")
@@ -52,6 +59,7 @@ class LinkMetapath(Operator):
     name: str | None = None
 
     bounds: ClassVar = {"k": (1, inf), "fan": (1, inf)}
+    optional_reads = (LINKS_OUTSIDE, ("doc", "earlier"))
 
     @property
     def edge(self) -> EdgeType:
@@ -61,13 +69,11 @@ class LinkMetapath(Operator):
         return "doc", self.name or "_".join(["via", *passed]), "doc"
 
     @property
-    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """The path's edge types."""
+    def reads(self) -> tuple[Key, ...]:
         return tuple(dict.fromkeys(backwards(hop) if hop[1].startswith("rev_") else hop for hop in self._hops()))
 
     @property
-    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """The new edge type."""
+    def writes(self) -> tuple[Key, ...]:
         return (self.edge,)
 
     def learn(self, graph: HetGraph) -> None:
@@ -91,12 +97,11 @@ class LinkMetapath(Operator):
         graph.add_edges(to_fitted(self.edge), *self._walk(first.normalised(), docs.key, own))
 
     def _walk(self, walks: Sparse, keys: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
-        """`own` is the fitted row that each document is, or -1. No walk ends there."""
+        """Follow the remaining hops. `own` is each document's fitted row, or -1; no walk may end there."""
         fan = max(self.fan, self.k + 1)
         for number, hop in enumerate(self.hops_, start=1):
-            walks = _advance(
-                _heaviest(walks, hop, WIDTH * fan), hop, keys, self.k + 1 if number == len(self.hops_) else fan
-            )
+            most = self.k + 1 if number == len(self.hops_) else fan
+            walks = _advance(_heaviest(walks, hop, WALKS_PER_FAN * fan), hop, keys, most)
         walks = _best(walks.where((walks.col != own[walks.row]) & (walks.weight > 0)), keys, self.k)
         top = walks.weight.new_zeros(len(keys)).scatter_reduce_(0, walks.row, walks.weight, "amax")
         return torch.stack([walks.row, walks.col]), walks.weight / top[walks.row]
@@ -115,9 +120,9 @@ class LinkMetapath(Operator):
 
 
 def _between(source: str, target: str) -> EdgeType:
-    if (source, target) in USUAL:
-        return USUAL[source, target]
-    if (target, source) in USUAL or target == "doc":
+    if (source, target) in BUILT_IN_EDGES:
+        return BUILT_IN_EDGES[source, target]
+    if (target, source) in BUILT_IN_EDGES or target == "doc":
         return backwards(_between(target, source))
     return source, "has", target
 
@@ -127,20 +132,19 @@ def _edges(graph: HetGraph, hop: EdgeType) -> Sparse:
 
 
 def _heaviest(walks: Sparse, hop: Sparse, budget: int) -> Sparse:
-    """For each row, the nodes that pass most to each of their targets, until these number `budget`."""
+    """Keep each row's nodes that pass on the most weight per edge, until they have `budget` edges in all."""
     order = (walks.weight / hop.lengths[walks.col].clamp_min(1)).argsort(descending=True, stable=True)
     order = order[walks.row[order].argsort(stable=True)]
     lengths = hop.lengths[walks.col[order]]
     before = lengths.cumsum(0) - lengths
-    return walks.entries(order[before - before[(walks.lengths.cumsum(0) - walks.lengths)[walks.row]] < budget])
+    return walks.entries(order[before - before[walks.starts[walks.row]] < budget])
 
 
 def _advance(walks: Sparse, hop: Sparse, keys: Tensor, most: int) -> Sparse:
-    """The product of the two with the `most` largest entries of each row, a block of rows at a time."""
+    """Compute `walks @ hop` in chunks of rows, and keep the `most` largest entries of each row."""
     work = torch.zeros_like(keys).index_add_(0, walks.row, hop.lengths[walks.col])
-    sizes = (work.cumsum(0) // BLOCK).unique_consecutive(return_counts=True)[1]
     parts, width = [], max(hop.shape[1], 1)
-    for rows in torch.arange(len(keys), device=keys.device).split(sizes.tolist()):
+    for rows in split_by_size(work, WALKS_PER_CHUNK):
         block = walks.rows(rows)
         step = hop.rows(block.col)
         cells, group = (block.row[step.row] * width + step.col).unique(return_inverse=True)
@@ -153,8 +157,8 @@ def _advance(walks: Sparse, hop: Sparse, keys: Tensor, most: int) -> Sparse:
 
 
 def _best(matrix: Sparse, keys: Tensor, most: int) -> Sparse:
-    """The largest entries of each row; among equal ones, a choice that follows from the row's key."""
-    mixed = (keys[matrix.row] % PRIME * 48_271 + matrix.col * 1_103_515_245 + 12_345) % PRIME
-    # Floats from 0 up are ordered as their bits are.
-    score = matrix.weight.contiguous().view(torch.int32).long() << 31 | mixed * mixed % PRIME
+    """Keep the `most` largest entries of each row. Ties are broken by a hash of the row's key and the column."""
+    mixed = (keys[matrix.row] % HASH_PRIME * 48_271 + matrix.col * 1_103_515_245 + 12_345) % HASH_PRIME
+    # Non-negative floats sort as their bit patterns do, so the hash can go in the low bits.
+    score = matrix.weight.contiguous().view(torch.int32).long() << 31 | mixed * mixed % HASH_PRIME
     return matrix.where(ranks_within(matrix.row, score) < most)

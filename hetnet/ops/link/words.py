@@ -1,4 +1,4 @@
-"""Documents as sequences over a pruned vocabulary, and which words stand near each other."""
+"""Documents as sequences over a pruned vocabulary, and the co-occurrence counts of words."""
 
 from collections.abc import Sequence
 from math import inf
@@ -11,32 +11,38 @@ from torch import Tensor
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, NEAR
-from hetnet.ops.base import Key, Operator
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, NEAR, TEXT, Key
+from hetnet.ops.base import Operator
 from hetnet.ops.utils.tfidf import idf, sublinear_tfidf
 from hetnet.ops.utils.words import warn_of_truncation
 from hetnet.text.words import Tokens, tokenise
 
-TINY = 2_000  # a corpus with fewer tokens keeps all its words
-TOKENS_PER_COUNT = 50_000  # a corpus needs this many for each step that `min_count` is above 2
-BLOCK = 1 << 22  # tokens whose neighbours are counted together
+TINY_CORPUS_TOKENS = 2_000  # a corpus with fewer tokens keeps all its words
+TOKENS_PER_COUNT = 50_000  # `min_count` is capped at 2, plus 1 for every so many tokens in the corpus
+TOKENS_PER_CHUNK = 1 << 22  # co-occurrences are counted for this many tokens at a time
 
 
 class LinkWords(Operator):
-    """Cut the documents to `length` words, drop rare words, and rebuild the word nodes from the rest.
+    """Cut the documents to `length` words, drop rare words, and rebuild the word nodes, most frequent first.
 
-    Writes `doc.tokens`, word indices shaped [docs, length] and padded with -1, and `doc.stops`,
-    true where a sentence ends. With a `window`, also `word near word`, weighted by counts.
+    Writes `doc.tokens`, the word indices shaped [docs, length] and padded with -1, and `doc.stops`, which is true where
+    a sentence ends. With a `window`, it also writes the edges `word near word`, weighted by co-occurrence counts.
 
     Args:
-        length: how many of a document's words are read.
-        min_count: how often a word must occur; less in a tiny corpus, and once for a class's own words.
-        window: how many places apart two words may be; 0 writes no such edges.
-        contexts: a word gets those edges only if its neighbours are too many for fewer distinct contexts. Vectors that
-            were learned from one or two contexts would give away the order of the words in them.
-        subsample: skip-gram's threshold, above which a frequent word's edges are turned down; 0 for none.
-        balance: weigh `doc contains word` by TF-IDF, to a sum of 1 for each document, and
-            `word near word` to the same total. Other edges' weights then mean the same in any corpus.
+        length: how many words of each document are read.
+        min_count: how often a word must occur. The limit is lower in a small corpus, and 1 for a class's own words.
+        window: how many positions apart two words may be to co-occur; 0 writes no such edges.
+        contexts: the least number of distinct contexts that a word needs to get co-occurrence edges. Vectors that were
+            learned from one or two contexts would reveal the order of the words in them.
+        subsample: word2vec's threshold, above which a frequent word's edges are weighted down; 0 turns this off.
+        balance: weigh `doc contains word` by TF-IDF, to a sum of 1 for each document, and scale `word near word` to
+            the same total. The weights of other edge types then mean the same in any corpus.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.read(["rye bread", "bread"], labels="rye,wheat")
+        >>> hetnet.ops.LinkWords()(graph)["doc"].tokens.tolist()
+        [[1, 0], [0, -1]]
     """
 
     length: int = 200
@@ -47,23 +53,25 @@ class LinkWords(Operator):
     balance: bool = False
 
     bounds: ClassVar = {"length": (1, inf)}
+    reads = (TEXT,)
+    optional_reads = (("doc", "cut_at"),)
 
     @property
-    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """The sequences and the word edges."""
-        near = [NEAR] if self.window else []
-        return (("doc", "tokens"), ("doc", "stops"), ("word", "count"), CONTAINS, DESCRIBED_BY, *near)
+    def writes(self) -> tuple[Key, ...]:
+        sequences = ("doc", "tokens"), ("doc", "stops"), ("doc", "cut_at")
+        return *sequences, ("word", "count"), CONTAINS, DESCRIBED_BY, *([NEAR] if self.window else [])
 
     def learn(self, graph: HetGraph) -> None:
         self.link(graph, self._read(graph))
 
     def link(self, graph: HetGraph, tokens: Tokens, spared: Sequence[str] = ()) -> None:
-        """Learn from these tokens. Words that are `spared` stay however rare they are."""
+        """Choose the vocabulary from these tokens and write the results. `spared` words stay however rare they are."""
         if not len(tokens.word):
             raise InputError("The documents have no words. Check the text column, or use Auto with your own vectors.")
         named = tokenise([label.words for label in graph.taxonomy.labels])
         count = np.bincount(tokens.word, minlength=len(tokens.vocabulary))
-        least = min(self.min_count, 2 + len(tokens.word) // TOKENS_PER_COUNT if len(tokens.word) > TINY else 1)
+        size = len(tokens.word)
+        least = min(self.min_count, 2 + size // TOKENS_PER_COUNT if size > TINY_CORPUS_TOKENS else 1)
         wanted = pd.Index(tokens.vocabulary).isin([*named.vocabulary, *spared])
         kept = np.flatnonzero((count >= least) | (wanted & (count > 0)))
         kept = kept[np.argsort(-count[kept], kind="stable")]
@@ -100,15 +108,10 @@ class LinkWords(Operator):
         )
         shape = graph.num_docs, int(position.max()) + 1 if len(position) else 1
         docs = graph["doc"]
-        docs.tokens = torch.full(shape, -1, dtype=torch.int32, device=graph.device).index_put_(
-            (text, position), word.int()
-        )
-        docs.stops = torch.zeros_like(docs.tokens, dtype=torch.bool).index_put_(
-            (text, position), sentence != sentence.roll(-1)
-        )
-        for edge in [edge for edge in graph.edge_types if "word" in (edge[0], edge[2])]:
-            del graph[edge]
-        del graph["word"]
+        docs.tokens = torch.full(shape, -1, dtype=torch.int32, device=graph.device)
+        docs.stops = torch.zeros_like(docs.tokens, dtype=torch.bool)
+        docs.tokens[text, position], docs.stops[text, position] = word.int(), sentence != sentence.roll(-1)
+        graph.drop_words()
         graph.add_nodes("word", self.words_.to_numpy())
         graph.add_edges(CONTAINS, *tokens.counts())
         if self.balance:
@@ -117,16 +120,16 @@ class LinkWords(Operator):
 
 
 def _count_near(text: Tensor, word: Tensor, size: int, window: int) -> tuple[Tensor, Tensor]:
-    """Count block by block, so that memory follows the distinct pairs and not the occurrences."""
+    """Count co-occurring pairs chunk by chunk, so that memory grows only with the number of distinct pairs."""
     pairs, counts = word.new_zeros(0), word.new_zeros(0)
-    for start in range(0, len(word), BLOCK):
+    for start in range(0, len(word), TOKENS_PER_CHUNK):
         found = []
         for gap in range(1, window + 1):
-            left = torch.arange(start, max(start, min(start + BLOCK, len(word) - gap)), device=word.device)
+            left = torch.arange(start, max(start, min(start + TOKENS_PER_CHUNK, len(word) - gap)), device=word.device)
             left = left[text[left] == text[left + gap]]
             one, other = word[left], word[left + gap]
             found.append(torch.minimum(one, other) * size + torch.maximum(one, other))
-        new, new_counts = distinct(torch.cat(found))
+        new, new_counts = _unique_counts(torch.cat(found))
         if start:
             pairs, inverse = torch.cat([pairs, new]).unique(return_inverse=True)
             counts = torch.zeros_like(pairs).index_add_(0, inverse, torch.cat([counts, new_counts]))
@@ -138,7 +141,7 @@ def _count_near(text: Tensor, word: Tensor, size: int, window: int) -> tuple[Ten
     return index, torch.cat([counts * (2 - apart.long()), counts[apart]]).float()
 
 
-def distinct(values: Tensor) -> tuple[Tensor, Tensor]:
+def _unique_counts(values: Tensor) -> tuple[Tensor, Tensor]:
     """Sorted distinct values and their counts. On a CPU, NumPy's vectorised sort is several times torch's."""
     if values.is_cuda:
         return values.unique(return_counts=True)

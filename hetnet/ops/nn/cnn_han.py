@@ -15,14 +15,15 @@ from hetnet.graph.sparse import Sparse
 
 Module = TypeVar("Module", bound=nn.Module)
 
-WIDTHS = (2, 3, 4, 5)
-SENTENCE = 40  # the HAN cuts longer sentences into pieces of this many words
-UNITS = 100
+FILTER_WIDTHS = (2, 3, 4, 5)  # the CNN's filters span this many tokens
+MAX_WIDTH = max(FILTER_WIDTHS)
+MAX_SENTENCE_WORDS = 40  # the HAN splits longer sentences
+GRU_UNITS = 100  # the size of the HAN's hidden states
 
 
 @dataclass(frozen=True)
 class Texts:
-    """Documents as rows of `tokens`, padded with -1; `z` is their own vectors, or has no columns."""
+    """A batch of documents: `tokens` padded with -1, sentence ends, and vectors `z`, which may have no columns."""
 
     tokens: Tensor
     stops: Tensor
@@ -33,15 +34,15 @@ class Texts:
 
     @cached_property
     def lengths(self) -> Tensor:
-        """Each row's tokens, or 1 if it has none."""
+        """The number of tokens in each row, but at least 1."""
         return (self.tokens >= 0).sum(1).clamp_min(1)
 
     def take(self, rows: Tensor, width: int | None = None) -> "Texts":
-        """Some of the rows, and of those only the first `width` places."""
+        """Select rows, and cut them to `width` tokens."""
         return Texts(self.tokens[rows, :width], self.stops[rows, :width], self.z[rows])
 
     def followed_by(self, other: "Texts") -> "Texts":
-        """Both sets of rows."""
+        """Concatenate two batches, padding the narrower one."""
         width = max(self.tokens.shape[1], other.tokens.shape[1])
         tokens = [F.pad(part.tokens, (0, width - part.tokens.shape[1]), value=-1) for part in (self, other)]
         stops = [F.pad(part.stops, (0, width - part.stops.shape[1])) for part in (self, other)]
@@ -67,9 +68,8 @@ class _ConvolveAndPool(torch.autograd.Function):
         if table.is_cuda:
             pooled, where = responses.max(1)
         else:  # the CPU's pooling is vectorised over channels, and its `max` is not
-            pooled, where = F.max_pool2d(
-                responses[:, None].permute(0, 3, 1, 2), (1, windows.shape[1]), return_indices=True
-            )
+            channels_last = responses[:, None].permute(0, 3, 1, 2)
+            pooled, where = F.max_pool2d(channels_last, (1, windows.shape[1]), return_indices=True)
         context.save_for_backward(table, windows, where.flatten(1))
         return pooled.flatten(1)
 
@@ -83,7 +83,7 @@ class _ConvolveAndPool(torch.autograd.Function):
 
 
 def _responses(projected: Tensor, windows: Tensor) -> Tensor:
-    """Shaped [texts, places, filters], from a row of `projected` for each token at each place of a window."""
+    """The convolution, shaped [texts, positions, filters], as sums of the tokens' precomputed filter responses."""
     width = windows.shape[2]
     lines = windows * width + torch.arange(width, dtype=torch.int32, device=windows.device)
     return F.embedding_bag(lines.flatten(0, 1), projected, mode="sum").view(len(windows), -1, projected.shape[1])
@@ -94,27 +94,27 @@ class Cnn(nn.Module):
 
     def __init__(self, dim: int, filters: int) -> None:
         super().__init__()
-        self.filters = nn.Parameter(torch.empty(dim, max(WIDTHS), len(WIDTHS) * filters))
-        self.bias = nn.Parameter(torch.empty(len(WIDTHS) * filters))
-        self.dense = nn.Linear(len(WIDTHS) * filters, filters)
+        self.filters = nn.Parameter(torch.empty(dim, MAX_WIDTH, len(FILTER_WIDTHS) * filters))
+        self.bias = nn.Parameter(torch.empty(len(FILTER_WIDTHS) * filters))
+        self.dense = nn.Linear(len(FILTER_WIDTHS) * filters, filters)
         self.size = filters
         self._mask: Tensor | None = None
 
     def project(self, table: Tensor) -> Tensor:
-        """Every token times every filter, which serves all batches that are only scored."""
+        """Multiply every token's vector by every filter once, for use in all batches at inference."""
         return (table @ self._filters().flatten(1)).view(-1, len(self.bias))
 
     def _filters(self) -> Tensor:
         if self._mask is None:  # all filters are stored at the greatest width
-            widths = torch.tensor(WIDTHS, device=self.bias.device).repeat_interleave(self.size)
-            self._mask = (torch.arange(max(WIDTHS), device=widths.device)[:, None] < widths).float()
+            widths = torch.tensor(FILTER_WIDTHS, device=self.bias.device).repeat_interleave(self.size)
+            self._mask = (torch.arange(MAX_WIDTH, device=widths.device)[:, None] < widths).float()
         return self.filters * self._mask
 
     def forward(self, table: Tensor, texts: Texts, projected: Tensor | None = None) -> Tensor:
         if projected is None:
             pooled = _ConvolveAndPool.apply(self._filters(), table, texts.tokens)
         else:
-            pooled = _responses(projected, F.pad(texts.tokens + 1, (0, max(WIDTHS))).unfold(1, max(WIDTHS), 1)).amax(1)
+            pooled = _responses(projected, F.pad(texts.tokens + 1, (0, MAX_WIDTH)).unfold(1, MAX_WIDTH, 1)).amax(1)
         return self.dense((pooled + self.bias).relu()).relu()
 
 
@@ -123,23 +123,23 @@ class _Attend(nn.Module):
 
     def __init__(self, dim: int, both_ways: bool) -> None:
         super().__init__()
-        self.gru = nn.GRU(dim, UNITS, bidirectional=both_ways)
-        self.project = nn.Linear(UNITS * (1 + both_ways), UNITS)
-        self.attend = nn.Sequential(nn.Linear(UNITS, UNITS), nn.Tanh(), nn.Linear(UNITS, 1, bias=False))
+        self.gru = nn.GRU(dim, GRU_UNITS, bidirectional=both_ways)
+        self.project = nn.Linear(GRU_UNITS * (1 + both_ways), GRU_UNITS)
+        self.attend = nn.Sequential(nn.Linear(GRU_UNITS, GRU_UNITS), nn.Tanh(), nn.Linear(GRU_UNITS, 1, bias=False))
 
     def forward(self, inputs: Tensor, group: Tensor, size: int) -> Tensor:
-        """A vector for each of `size` sequences, from their inputs one after the other; `group` tells whose."""
+        """Encode `size` sequences whose inputs are concatenated; `group` is each input's sequence."""
         states = self.project(gru_states(self.gru, inputs, group, size))
         weights = softmax(self.attend(states)[:, 0], group, num_nodes=size)
         return Sparse(group, torch.arange(len(group), device=group.device), weights, (size, len(group))) @ states
 
 
 class Han(nn.Module):
-    """Attention over the words of each sentence, then over the sentences."""
+    """A hierarchical attention network (Yang et al., 2016): attention over words, and then over sentences."""
 
     def __init__(self, dim: int, both_ways: bool = False) -> None:
         super().__init__()
-        self.words, self.sentences, self.size = _Attend(dim, both_ways), _Attend(UNITS, both_ways), UNITS
+        self.words, self.sentences, self.size = _Attend(dim, both_ways), _Attend(GRU_UNITS, both_ways), GRU_UNITS
 
     def forward(self, table: Tensor, texts: Texts) -> Tensor:
         real = texts.tokens >= 0
@@ -147,7 +147,7 @@ class Han(nn.Module):
         real[:, 0] |= empty  # an empty document is one sentence, whose vector is zero
         place = torch.arange(real.shape[1], device=real.device)
         begins = F.pad(texts.stops[:, :-1], (1, 0), value=True)
-        begins = (place - (place * begins).cummax(1).values) % SENTENCE == 0
+        begins = (place - (place * begins).cummax(1).values) % MAX_SENTENCE_WORDS == 0
         _, sentence, lengths = begins.flatten().cumsum(0)[real.flatten()].unique_consecutive(True, True)
         doc = real.nonzero()[lengths.cumsum(0) - 1, 0]
         vectors = self.words(F.embedding(texts.tokens[real] + 1, table), sentence, len(doc))
@@ -155,7 +155,7 @@ class Han(nn.Module):
 
 
 class Classifier(nn.Module):
-    """A CNN or HAN and a linear layer to the classes, plus one from the document's own vector."""
+    """A CNN or HAN and a linear output layer, which also reads the document's own vector."""
 
     def __init__(self, kind: str, dim: int, filters: int, side: int, classes: int) -> None:
         super().__init__()
@@ -182,11 +182,11 @@ def initialised(build: Callable[[], Module], generator: torch.Generator) -> Modu
 
 
 def gru_states(gru: nn.GRU, inputs: Tensor, group: Tensor, size: int) -> Tensor:
-    """A state for each input. The inputs of `size` sequences follow each other, and `group` tells whose each is."""
+    """Run a GRU over `size` concatenated sequences, where `group` is each input's sequence. Return every state."""
     lengths = group.bincount(minlength=size)
     place = torch.arange(len(group), device=group.device) - (lengths.cumsum(0) - lengths)[group]
     rank, sizes = lengths.argsort(descending=True, stable=True).argsort()[group], place.bincount()
-    starts = sizes.cumsum(0) - sizes  # of the steps in a packed sequence
+    starts = sizes.cumsum(0) - sizes  # where each time step begins in a packed sequence
     slot = starts[place] + rank
     if inputs.is_cuda:
         return gru(PackedSequence(inputs.index_select(0, slot.argsort()), sizes.cpu()))[0].data.index_select(0, slot)
@@ -196,7 +196,7 @@ def gru_states(gru: nn.GRU, inputs: Tensor, group: Tensor, size: int) -> Tensor:
 
 
 def _stepwise(gru: nn.GRU, packed: Tensor, sizes: list[int]) -> Tensor:
-    """All directions at once. On a CPU, torch's own backward pass fills a whole sequence's gradient at every step."""
+    """Run a GRU's directions together. On a CPU, torch's own backward pass is quadratic in the length."""
     weight, recurrent, bias, recurrent_bias = (torch.stack(part) for part in zip(*gru.all_weights, strict=True))
     units, recurrent = gru.hidden_size, recurrent.mT.contiguous()
     states = [packed.new_zeros(len(packed), sizes[0], units)]

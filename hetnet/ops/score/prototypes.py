@@ -5,30 +5,36 @@ from typing import Literal
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.ops.base import Key, Operator
+from hetnet.graph.keys import LABELLED, SCORE, Key
+from hetnet.ops.base import Operator
 from hetnet.ops.maths import finished, present
 from hetnet.ops.utils.examples import example_weights
 
 
 class MatchPrototypes(Operator):
-    """Write `doc.score` from the cosines to the leaves' vectors, each with the mean of its examples added.
+    """Write `doc.score` from the cosines to a prototype for each leaf: its vector plus the mean of its examples.
 
     Args:
-        vectors: which attribute of documents and classes to compare.
-        examples: the weight of that mean; the class's own vector has 1.
-        sharpness: turns cosines into probabilities, which aren't calibrated.
+        vectors: compare the encoder's vectors `x`, or the learned vectors `z`.
+        examples: the weight of the examples' mean, where the class's own vector has 1.
+        sharpness: the inverse temperature that turns cosines into probabilities, which aren't calibrated.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.ops.Encode()(hetnet.read(["rye bread", "a late goal"], labels="food,sport"))
+        >>> hetnet.ops.MatchPrototypes()(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     vectors: Literal["x", "z"] = "x"
     examples: float = 1.0
     sharpness: float = 20.0
 
-    writes = (("doc", "score"),)
+    writes = (SCORE,)
 
     @property
-    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """The vectors of documents and classes."""
-        return ("doc", self.vectors), ("label", self.vectors)
+    def reads(self) -> tuple[Key, ...]:
+        return ("doc", self.vectors), ("label", self.vectors), LABELLED
 
     def learn(self, graph: HetGraph) -> None:
         means = F.normalize(example_weights(graph).T @ graph["doc"][self.vectors], dim=1)

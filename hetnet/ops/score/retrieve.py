@@ -1,49 +1,40 @@
-"""Documents as weighted bags of words, metadata values and links, and the baselines' first guess from them."""
+"""Classify documents by TF-IDF retrieval, with each class as a query."""
 
 import math
 
-import torch
-from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, KEYWORD
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, KEYWORD, LABELLED, SCORE
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import finished, present
+from hetnet.ops.maths import best_matches, finished, present
 from hetnet.ops.utils.examples import example_weights
-from hetnet.ops.utils.tfidf import Bags
-
-
-def keyword_weights(graph: HetGraph, terms: int) -> Tensor:
-    """The leaves' keywords, shaped [terms, leaves], each column at unit length."""
-    found = graph.matrix(KEYWORD).rows(graph.leaves).normalised(2)
-    return found.weight.new_zeros(terms, found.shape[0]).index_put_((found.col, found.row), found.weight)
-
-
-def best_matches(scores: Tensor, count: int) -> Tensor:
-    """Marks for each class the documents, at most `count`, that prefer it by the widest margin."""
-    top, label = scores.topk(2, dim=1)
-    margin = torch.zeros_like(scores).scatter_(1, label[:, :1], top[:, :1] - top[:, 1:])
-    margin, rows = margin.topk(min(count, len(scores)), dim=0)
-    return torch.zeros_like(scores).scatter_(0, rows, (margin > 0).float())
+from hetnet.ops.utils.tfidf import Bags, keyword_weights
 
 
 class Retrieve(Operator):
     """Write `doc.score` from the cosines between documents' TF-IDF vectors and a query for each leaf.
 
-    A query holds the leaf's keywords and the mean of its examples. As in Rocchio's blind feedback,
-    the mean of the documents that match it best is then added.
+    A query holds the mean of the leaf's examples and its keywords from `PickKeywords`, or else the words of its name.
+    As in Rocchio's pseudo-relevance feedback, the mean of the documents that match it best is then added.
 
     Args:
-        feedback: how many documents that is, as a share of a class of average size.
-        sharpness: turns cosines into probabilities, which aren't calibrated.
+        feedback: how many documents are added, as a share of an average class.
+        sharpness: the inverse temperature that turns cosines into probabilities, which aren't calibrated.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.read(["rye bread", "a late goal"], labels="bread,goal")
+        >>> hetnet.ops.Retrieve()(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     feedback: float = 0.3
     sharpness: float = 30.0
 
-    reads = (CONTAINS, KEYWORD)
-    writes = (("doc", "score"),)
+    reads = (CONTAINS, LABELLED)
+    optional_reads = (KEYWORD, DESCRIBED_BY)
+    writes = (SCORE,)
 
     def learn(self, graph: HetGraph) -> None:
         self.bags_ = Bags()

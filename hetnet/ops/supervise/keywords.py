@@ -1,4 +1,4 @@
-"""Each leaf's keywords: from its name, the user's keywords and its examples, then widened."""
+"""Find each leaf's keywords in its name, the user's keywords and its examples, and expand them."""
 
 import logging
 from collections import defaultdict
@@ -11,13 +11,14 @@ from torch.nn import functional as F
 
 from hetnet.errors import EncoderError, SupervisionError, listing
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, KEYWORD, LABELLED
+from hetnet.graph.keys import CONTAINS, KEYWORD, LABELLED, TEXT
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import present
 from hetnet.ops.utils.hierarchy import Tree
 from hetnet.ops.utils.language_model import model_for
 from hetnet.ops.utils.memory import check_memory
+from hetnet.ops.utils.tfidf import document_frequency
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.words import tokenise
 
@@ -25,23 +26,30 @@ logger = logging.getLogger("hetnet")
 
 Supervision = Literal["all", "names", "keywords", "documents"]
 
-COMMON = 0.2  # a word in more than this share of the documents says nothing of a class
-SEARCHED = 10_000  # frequent words among which a stand-in for an unseen name is sought
+MAX_DOCUMENT_SHARE = 0.2  # a word in more than this share of the documents says nothing of a class
+SEARCHED_WORDS = 10_000  # a substitute for an unseen name is sought among this many frequent words
 
 
 class PickKeywords(Preparation):
-    """Write `label keyword word` for the leaves. Names, keywords and examples weigh 1 each.
+    """Write the edges `label keyword word` for the leaves, from their names, keywords, descriptions and examples.
 
-    A phrase counts through its words, rare ones most. A word that the corpus lacks is replaced by
-    one spelled nearly alike; if that leaves a class with nothing, a sentence encoder finds the
-    corpus's words that are nearest in meaning.
+    Each of these sources has the same total weight, within which rare words count most. A word that the corpus lacks is
+    replaced by one with a similar spelling. If a class is still left without keywords, a sentence encoder finds the
+    corpus's words that are nearest in meaning. Run this step after `LinkWords`.
 
     Args:
-        supervision: what to use: `all` there is, or only `names`, `keywords` or `documents`.
+        supervision: use `all` sources, or only `names`, `keywords` or `documents`.
         from_examples: if false, examples give no keywords, and a leaf that has examples needs none.
-        count: how many TF-IDF keywords a class takes from its examples, or its description.
-        encoder: the model for that last resort.
-        inner: inner classes get keywords too, where the corpus has them.
+        count: how many TF-IDF keywords a class takes from its examples. Any other source gives up to three times that.
+        encoder: the sentence encoder for classes that are left without keywords.
+        inner: also give keywords to inner classes, if the corpus has their words.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.ops.LinkWords()(hetnet.read(["rye bread", "a late goal"], labels="bread,goals"))
+        >>> words = hetnet.ops.PickKeywords()(graph)["label", "keyword", "word"].edge_index[1]
+        >>> graph["word"].name[words].tolist()
+        ['bread', 'goal']
     """
 
     supervision: Supervision = "all"
@@ -51,6 +59,7 @@ class PickKeywords(Preparation):
     inner: bool = False
 
     reads = (("word", "count"), CONTAINS, LABELLED)
+    optional_reads = (TEXT,)
     writes = (KEYWORD,)
 
     def check(self, graph: HetGraph) -> None:
@@ -71,7 +80,8 @@ class PickKeywords(Preparation):
         classes = torch.arange(len(graph.taxonomy), device=graph.device) if self.inner else graph.leaves
         labels = [graph.taxonomy.labels[index] for index in classes.tolist()]
         counts = graph.matrix(CONTAINS)
-        share = counts.col.bincount(minlength=counts.shape[1]) / graph.num_docs
+        share = document_frequency(counts) / graph.num_docs
+        # This equals `tfidf.idf` but for rounding, which training would amplify into different probabilities.
         idf = -(share * graph.num_docs / (graph.num_docs + 1)).clamp_min(1e-9).log()
         sources = []
         if self.supervision in ("all", "names"):
@@ -84,8 +94,9 @@ class PickKeywords(Preparation):
             sources.append(self._from_examples(graph, classes, counts, share, idf) / idf)
         weights = torch.zeros(len(labels), len(idf), device=graph.device)
         for found in sources:
-            telling = found * (share <= COMMON)
-            weights += F.normalize(_best(telling.where(present(telling)[:, None], found) * idf, 3 * self.count), p=1)
+            informative = found * (share <= MAX_DOCUMENT_SHARE)
+            scores = informative.where(present(informative)[:, None], found) * idf
+            weights += F.normalize(_best(scores, 3 * self.count), p=1)
         lacking = ~present(weights) & (self.from_examples | ~_examples(graph, classes)[1].any(0))
         lacking &= torch.isin(classes, graph.leaves)
         unseen = [row for row in lacking.nonzero()[:, 0].tolist() if not labels[row].catch_all]
@@ -94,12 +105,12 @@ class PickKeywords(Preparation):
         _write(graph, classes, weights)
 
     def _from_examples(self, graph: HetGraph, classes: Tensor, counts: Sparse, share: Tensor, idf: Tensor) -> Tensor:
-        """The words with the highest mean TF-IDF in a class's examples, less that in the others'."""
+        """The words whose mean TF-IDF in a class's examples is highest above its mean over the classes."""
         rows, named = _examples(graph, classes)
         counts = counts.rows(rows)
-        counts = counts.weighted(idf[counts.col]).where(share[counts.col] <= COMMON).normalised(2)
+        counts = counts.weighted(idf[counts.col]).where(share[counts.col] <= MAX_DOCUMENT_SHARE).normalised(2)
         means = (counts.T @ F.normalize(named.float(), p=1, dim=0)).T
-        # A word is only as good as the evidence for it: one example may be chance.
+        # A word counts by the root of the number of examples that have it, since one example may be chance.
         seen = (counts.weighted(torch.ones_like(counts.weight)).T @ named.float()).T
         return _best((means - means.mean(0)).clamp_min(0) * seen.sqrt(), self.count)
 
@@ -110,7 +121,7 @@ class PickKeywords(Preparation):
             raise SupervisionError(
                 f"No word of {listing(phrases)} occurs in the documents. Add keywords that do. ({error})"
             ) from error
-        words = graph["word"].name[:SEARCHED]
+        words = graph["word"].name[:SEARCHED_WORDS]
         cosine = encoder.encode(phrases, "query").vectors @ encoder.encode(words).vectors.T
         for phrase, nearest in zip(phrases, cosine.topk(min(3, len(words))).indices.tolist(), strict=True):
             logger.info("%r occurs in no document; %s stand in for it.", phrase, listing(words[nearest].tolist()))
@@ -118,13 +129,21 @@ class PickKeywords(Preparation):
 
 
 class ExpandKeywords(Preparation):
-    """Add to each leaf the words nearest the mean of its keywords in `word.z`.
+    """Add to each leaf's keywords the words that are nearest to their mean in `word.z`.
 
-    Each takes its first t, the most for which no two siblings' lists meet. Similar names would
-    make t tiny, so it is at least `least`, and a contested word goes to the nearer class.
+    As in WeSTClass, every leaf takes its t nearest words, where t is the largest number for which no two leaves' lists
+    overlap. Similar names would make t tiny, so it has a lower bound, and a contested word goes to the nearer class.
 
     Args:
-        nested: a leaf competes with its siblings only, and not with all leaves.
+        least: the lower bound of t.
+        most: the upper bound of t.
+        nested: a leaf competes only with its siblings, instead of with all leaves.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.WeSTClass(per_class=8).fit(hetnet.read(["rye bread", "a goal"], labels="bread,goal")).graph_
+        >>> hetnet.ops.ExpandKeywords(most=1)(graph)["label", "keyword", "word"].edge_index[0].unique()
+        tensor([0, 1])
     """
 
     least: int = 10
@@ -156,20 +175,18 @@ class ExpandKeywords(Preparation):
 
 
 def _examples(graph: HetGraph, classes: Tensor) -> tuple[Tensor, Tensor]:
-    """The examples' rows, and which of the classes each was given itself, not through another."""
+    """The examples' rows, and a mask of the classes that each was labelled with directly."""
     given = graph.matrix(LABELLED)
-    rows, row = given.row.unique(return_inverse=True)
-    named = torch.zeros(len(rows), len(graph.taxonomy), dtype=torch.bool, device=graph.device)
-    named[row, given.col] = True
-    return rows, named[:, classes]
+    rows = given.row.unique()
+    return rows, given.rows(rows).dense()[:, classes] > 0
 
 
 def _find_words(graph: HetGraph, texts: list[str], respell: bool) -> Tensor:
-    """Which words each text has, shaped [texts, words]."""
+    """Mark the words of each text, shaped [texts, words]. With `respell`, an unseen word matches a similar one."""
     tokens, words = tokenise(texts), graph.names("word")
     index = words.get_indexer(tokens.vocabulary)
     unknown, alike = (index < 0).nonzero()[0] if respell else (), defaultdict(list)
-    for word in words[: SEARCHED if len(unknown) else 0]:
+    for word in words[: SEARCHED_WORDS if len(unknown) else 0]:
         alike[word[:3]].append(word)
     for position in unknown:
         word = tokens.vocabulary[position]
@@ -181,6 +198,7 @@ def _find_words(graph: HetGraph, texts: list[str], respell: bool) -> Tensor:
 
 
 def _best(scores: Tensor, count: int) -> Tensor:
+    """Set all but the `count` highest scores of each row to zero."""
     values, columns = scores.topk(min(count, scores.shape[1]))
     return torch.zeros_like(scores).scatter_(1, columns, values)
 

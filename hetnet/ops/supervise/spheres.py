@@ -1,7 +1,4 @@
-"""Where on the unit sphere each class's documents lie, as a mixture of von Mises-Fisher components.
-
-The components are `sphere` nodes with `mean` and `kappa`; `label draws sphere` has their shares.
-"""
+"""Model where each class's documents lie on the unit sphere, as a mixture of von Mises-Fisher distributions."""
 
 import torch
 from torch import Tensor
@@ -14,20 +11,28 @@ from hetnet.ops.base import Preparation
 from hetnet.ops.maths import contrasts, present, spread
 from hetnet.ops.utils.examples import example_leaves, trust
 from hetnet.ops.utils.hierarchy import Tree
-from hetnet.ops.vmf import MOST_KAPPA, fit_mixture, fit_vmf
+from hetnet.ops.vmf import MAX_KAPPA_PER_DIM, fit_mixture, fit_vmf
 
-SHARPNESS = 30  # the concentration by which documents are shared out among the leaves
-DOUBT = 20  # documents at which a cluster counts half
+ASSIGNMENT_KAPPA = 30  # the concentration with which EM assigns documents to the leaves
+SIZE_PSEUDO_COUNT = 20  # a cluster of n documents pulls on its centre with the weight n / (n + this)
 
 Mixtures = dict[int, tuple[Tensor, Tensor, Tensor]]  # for each class: means, kappas, shares
 
 
 class FitSpheres(Preparation):
-    """Fit a component to each leaf's keywords, and to an inner class's a mixture with one for each child.
+    """Fit a von Mises-Fisher distribution to the vectors of each leaf's keywords, as WeSTClass does.
+
+    Writes `sphere` nodes with `mean` and `kappa`, and the mixture weights as the edges `label draws sphere`.
 
     Args:
-        nested: also the inner classes.
-        vmf: if false, the components are the keywords themselves, with no spread.
+        nested: also fit each inner class a mixture with one component for each child, as WeSHClass does.
+        vmf: if false, each keyword is a component of its own, with almost no spread.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.WeSTClass(per_class=8).fit(hetnet.read(["rye bread", "a goal"], labels="bread,goal")).graph_
+        >>> hetnet.ops.FitSpheres()(graph)["sphere"].mean.shape
+        torch.Size([2, 128])
     """
 
     nested: bool = False
@@ -45,11 +50,11 @@ class FitSpheres(Preparation):
         mixtures: Mixtures = {}
         for label in (label for below in tree.children.values() for label in below):
             own = weights[label] > 0
-            if not own.any():  # a catch-all is anywhere
+            if not own.any():  # A class without keywords, such as a catch-all, gets the uniform distribution.
                 mixtures[label] = vectors.new_zeros(1, vectors.shape[1]), vectors.new_zeros(1), vectors.new_ones(1)
             elif not self.vmf:
                 share = weights[label, own]
-                mixtures[label] = vectors[own], torch.full_like(share, 1e4 * MOST_KAPPA), share
+                mixtures[label] = vectors[own], torch.full_like(share, 1e4 * MAX_KAPPA_PER_DIM), share
             elif label in tree.children:
                 mixtures[label] = fit_mixture(vectors[own], weights[tree.children[label]][:, own])
             else:
@@ -58,14 +63,22 @@ class FitSpheres(Preparation):
 
 
 class PlaceSpheres(Preparation):
-    """Put a component of fixed concentration at each leaf's `z`; an inner class has those below it.
+    """Centre a von Mises-Fisher distribution of fixed concentration on each leaf's vector, as MetaCat does.
+
+    The leaf's vector is `label.z` or, without that, the mean of its examples. The step writes what `FitSpheres` writes.
 
     Args:
-        nested: also the inner classes, whose children share their draws evenly.
+        nested: also give each inner class an even mixture of its children's distributions.
         kappa: the concentration.
-        examples: the weight of the mean `z` of a leaf's examples, beside the leaf's own.
-        keywords: the weight of the mean `z` of its keywords, if they fit the examples.
-        rounds: of EM over the documents, which moves each centre up to halfway to its cluster.
+        examples: the weight of the mean `z` of a leaf's examples, where the leaf's own vector has 1.
+        keywords: the weight of the mean `z` of its keywords, which shrinks if they disagree with the examples.
+        rounds: the rounds of EM over the documents, which move each centre up to halfway towards its cluster.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.read(["rye bread", "a goal"], labels="bread,goal", examples={0: "bread", 1: "goal"})
+        >>> hetnet.ops.PlaceSpheres(kappa=50.0)(hetnet.MetaCat(per_class=8).fit(graph).graph_)["sphere"].kappa
+        tensor([50., 50.])
     """
 
     nested: bool = False
@@ -74,7 +87,8 @@ class PlaceSpheres(Preparation):
     keywords: float = 0.0
     rounds: int = 0
 
-    reads = (("label", "z"), ("doc", "z"), ("word", "z"), LABELLED, KEYWORD)
+    reads = (("doc", "z"), ("word", "z"), LABELLED, KEYWORD)
+    optional_reads = (("label", "z"),)
     writes = (DRAWS, ("sphere", "mean"), ("sphere", "kappa"))
 
     def check(self, graph: HetGraph) -> None:
@@ -86,8 +100,9 @@ class PlaceSpheres(Preparation):
 
     def learn(self, graph: HetGraph) -> None:
         tree = Tree(graph.taxonomy, self.nested)
-        own, docs, words = (F.normalize(graph[node_type].z, dim=1) for node_type in ("label", "doc", "word"))
+        docs, words = F.normalize(graph["doc"].z, dim=1), F.normalize(graph["word"].z, dim=1)
         examples = F.normalize(graph.matrix(LABELLED).T @ docs, dim=1)
+        own = F.normalize(graph["label"].get("z", examples), dim=1)
         keywords = F.normalize(graph.matrix(KEYWORD) @ words, dim=1)
         rows, allowed = example_leaves(graph)
         named = docs[rows] @ keywords[graph.leaves].T
@@ -96,9 +111,10 @@ class PlaceSpheres(Preparation):
         centre = (own + self.examples * examples + weight * keywords).where(present(examples)[:, None], keywords)
         centre = first = F.normalize(centre, dim=1)
         for _ in range(self.rounds):
-            members = (SHARPNESS * docs @ centre[graph.leaves].T).softmax(1)
+            members = (ASSIGNMENT_KAPPA * docs @ centre[graph.leaves].T).softmax(1)
             size = members.sum(0)[:, None]
-            found = F.normalize(members.T @ docs, dim=1) * size / (size + DOUBT) * present(first[graph.leaves])[:, None]
+            found = F.normalize(members.T @ docs, dim=1) * size / (size + SIZE_PSEUDO_COUNT)
+            found *= present(first[graph.leaves])[:, None]
             centre = F.normalize(first.index_add(0, graph.leaves, found), dim=1)
         mixtures: Mixtures = {}
         for below in reversed(tree.children.values()):

@@ -14,23 +14,30 @@ from hetnet.ops.maths import present
 from hetnet.ops.nn.lstm_generator import continue_words, train_language_model
 from hetnet.ops.vmf import sample_vmf
 
-BLOCK = 4096  # pseudo-documents made at once
-SPAN = 40  # words after which the language model begins again
+DOCUMENTS_PER_CHUNK = 4096  # how many pseudo-documents are generated at once
+WORDS_PER_SEQUENCE = 40  # the language model starts afresh after this many words
 
 
 class Synthesise(Preparation):
-    """Write `pseudo` nodes, with `label`, `tokens`, `stops` and the direction `z` that each was drawn around.
+    """Draw pseudo-documents for training from each class's distribution, as `pseudo` nodes.
 
-    Each is as long as the mean document. Its words come from the `top` nearest its direction, or
-    from the corpus at large; its metadata values likewise, as many as a real document has.
+    Each has a `label`, `tokens`, `stops`, and the direction `z` that it was drawn around. It has as many words and
+    metadata values as an average document. Run this step after `JoinTokens` and `FitSpheres` or `PlaceSpheres`.
 
     Args:
-        per_class: how many for each class.
-        background: the share of words from the corpus at large.
-        top: how many of the nearest words are drawn from; a tenth of a small vocabulary at most.
-        generator: `words` draws them independently. `lstm` lets a language model of the corpus go
-            on from the word nearest the direction.
-        lstm_steps: the batches that the language model is trained on.
+        per_class: how many pseudo-documents each class gets.
+        background: the share of tokens that are drawn by their frequency in the whole corpus.
+        top: the other tokens are drawn from this many nearest to the direction, but at most a tenth of the vocabulary.
+        generator: `words` draws the words independently. `lstm` trains a language model on the corpus, and lets it
+            continue from the word that is nearest to the direction.
+        lstm_steps: the number of batches that the language model is trained on.
+        seed: the seed of all draws.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.WeSTClass(per_class=8).fit(hetnet.read(["rye bread", "a goal"], labels="bread,goal")).graph_
+        >>> hetnet.ops.Synthesise(per_class=2)(graph)["pseudo"].label
+        tensor([0, 0, 1, 1])
     """
 
     per_class: int = 500
@@ -41,14 +48,22 @@ class Synthesise(Preparation):
     seed: int = 0
 
     bounds: ClassVar = {"per_class": (1, inf), "top": (1, inf), "background": (0, 1)}
-    reads = (DRAWS, ("sphere", "mean"), ("token", "z"), ("doc", "tokens"))
+    reads = (
+        DRAWS,
+        ("sphere", "mean"),
+        ("sphere", "kappa"),
+        ("token", "z"),
+        ("token", "kind"),
+        ("doc", "tokens"),
+        ("doc", "stops"),
+    )
     writes = (("pseudo", "label"), ("pseudo", "tokens"), ("pseudo", "stops"), ("pseudo", "z"))
 
     def learn(self, graph: HetGraph) -> None:
         rng = torch.Generator(graph.device).manual_seed(self.seed)
         draws, spheres, docs = graph.matrix(DRAWS).normalised(), graph["sphere"], graph["doc"]
         labels = draws.lengths.nonzero()[:, 0]
-        # Evenly spaced marks on the cumulated shares give each component its due number of draws.
+        # Systematic sampling gives each mixture component its due number of draws.
         marks = (torch.arange(len(labels) * self.per_class, device=graph.device).double() + 0.5) / self.per_class
         entry = torch.searchsorted(draws.weight.double().cumsum(0), marks).clamp_max(len(draws.row) - 1)
         directions = sample_vmf(spheres.mean[draws.col[entry]], spheres.kappa[draws.col[entry]], rng)
@@ -74,24 +89,21 @@ class Synthesise(Preparation):
 
     def _bags(self, directions: Tensor, vectors: Tensor, counts: Tensor, length: int, rng: torch.Generator) -> Tensor:
         bags, top = [], min(self.top, max(len(vectors) // 10, 1))
-        for block in directions.split(BLOCK):
+        for block in directions.split(DOCUMENTS_PER_CHUNK):
             cosine, nearest = (block @ vectors.T).where(present(vectors), -2).topk(top)
-            near = nearest.gather(
-                1,
-                torch.multinomial(cosine.softmax(1), length, replacement=True, generator=rng),
-            )
+            near = nearest.gather(1, torch.multinomial(cosine.softmax(1), length, replacement=True, generator=rng))
             common = torch.multinomial(counts, near.numel(), replacement=True, generator=rng).view_as(near)
-            bags.append(
-                near.where(torch.rand(near.shape, generator=rng, device=near.device) >= self.background, common)
-            )
+            topical = torch.rand(near.shape, generator=rng, device=near.device) >= self.background
+            bags.append(near.where(topical, common))
         return torch.cat(bags)
 
     def _sequences(
         self, directions: Tensor, vectors: Tensor, counts: Tensor, stream: Tensor, length: int, rng: torch.Generator
     ) -> Tensor:
-        span = max(min(SPAN, length), 2)
+        span = max(min(WORDS_PER_SEQUENCE, length), 2)
         model = train_language_model(vectors, stream, span, self.lstm_steps, rng)
-        first = torch.cat([(block @ vectors.T).argmax(1) for block in directions.split(BLOCK)])
+        first = torch.cat([(block @ vectors.T).argmax(1) for block in directions.split(DOCUMENTS_PER_CHUNK)])
         starts = first.repeat_interleave(max(round(length / span), 1))
-        spans = [continue_words(model, vectors, counts, block, span, rng) for block in starts.split(BLOCK)]
+        chunks = starts.split(DOCUMENTS_PER_CHUNK)
+        spans = [continue_words(model, vectors, counts, chunk, span, rng) for chunk in chunks]
         return torch.cat(spans).view(len(directions), -1)

@@ -8,18 +8,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS
+from hetnet.graph.keys import CANDIDATES, CONTAINS, LABELLED, SCORE
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import finished, present
-from hetnet.ops.score.retrieve import best_matches
+from hetnet.ops.maths import best_matches, finished, present
 from hetnet.ops.utils.examples import example_weights
-from hetnet.ops.utils.tfidf import Bags
+from hetnet.ops.utils.tfidf import CONTEXT_EDGES, Bags
 
-EXAMPLE_WEIGHT = 3.0  # against a document whose class is only guessed
+EXAMPLE_WEIGHT = 3.0  # an example's weight in the loss, where a pseudo-labelled document has 1
 
 
-class _Spread(torch.autograd.Function):
+class _SparseProduct(torch.autograd.Function):
     """A product with a sparse matrix, whose gradient is the product with its transpose."""
 
     @staticmethod
@@ -33,16 +32,27 @@ class _Spread(torch.autograd.Function):
 
 
 class TrainGcn(Operator):
-    """Replace `doc.score` with that of a two-layer GCN, trained on the examples and on the surest earlier scores.
+    """Replace `doc.score` by that of a two-layer GCN, trained on the examples and the most confident earlier scores.
 
-    As in TextGCN, nodes have no features, and edges carry TF-IDF weights under symmetric normalisation. Only words
-    and values have vectors of their own, so a new document is read as a fitted one is. Words aren't joined by PMI.
+    As in TextGCN (Yao et al., 2019), nodes have no features, and edges have symmetrically normalised TF-IDF weights.
+    Unlike there, only words and metadata values have vectors of their own, so that new documents can be scored, and
+    words aren't joined by PMI edges.
 
     Args:
-        rounds: each one after the first trains a new network on the last one's surest documents.
-        confident: how many documents of a class the first round takes as labelled, as a share of a class of
-            average size. Each later round takes that many more.
-        context: as in `Bags`.
+        dim: the size of the hidden layer.
+        epochs: the full-batch training steps in each round.
+        rate: Adam's learning rate.
+        dropout: the share of hidden units that are dropped in training.
+        rounds: how many networks are trained, each on the most confident predictions of the one before.
+        confident: how many documents each round adds to a class's pseudo-labels, as a share of an average class.
+        context: the weight of each metadata column and of the links, where the words have 1.
+        seed: the seed of the initial weights and of dropout.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.ops.Retrieve()(hetnet.read(["rye bread", "a late goal"], labels="bread,goal"))
+        >>> hetnet.ops.TrainGcn()(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     dim: int = 64
@@ -55,22 +65,28 @@ class TrainGcn(Operator):
     seed: int = 0
 
     bounds: ClassVar = {"dim": (1, inf), "epochs": (1, inf), "rounds": (1, inf), "dropout": (0, 0.99)}
-    reads = (CONTAINS, ("doc", "score"))
-    writes = (("doc", "score"),)
+    reads = (CONTAINS, LABELLED, SCORE)
+    optional_reads = (*CONTEXT_EDGES, CANDIDATES)
+    writes = (SCORE,)
 
     def learn(self, graph: HetGraph) -> None:
         self.bags_ = Bags(context=self.context)
         bags = self.bags_.fit(graph)
         self.degrees_ = bags.T.sums() + 1
         generator = torch.Generator(graph.device).manual_seed(self.seed)
-        given = EXAMPLE_WEIGHT * example_weights(graph)
+        given, docs = EXAMPLE_WEIGHT * example_weights(graph), graph["doc"]
+        if "candidate" in docs:  # The columns stand for each document's candidates, which may be inner classes.
+            every = given.new_zeros(graph.num_docs, len(graph.taxonomy))
+            docs.score = every.scatter_add_(1, docs.candidate.long(), docs.score)[:, graph.leaves]
+            del docs.candidate
         for done in range(self.rounds):
             count = ceil((done + 1) * self.confident * graph.num_docs / len(graph.leaves))
-            guessed = best_matches(graph["doc"].score.clamp_min(1e-30).log(), count)
+            guessed = best_matches(docs.score.clamp_min(1e-30).log(), count)
             self._train(bags, F.normalize(given.where(present(given)[:, None], guessed), p=1, dim=0), generator)
             self._score(graph, bags)
 
     def attach(self, graph: HetGraph) -> None:
+        graph["doc"].pop("candidate", None)
         self._score(graph, self.bags_(graph))
 
     def _score(self, graph: HetGraph, bags: Sparse) -> None:
@@ -79,7 +95,7 @@ class TrainGcn(Operator):
         graph["doc"].score = finished(graph, logits.softmax(1), edges.lengths > 0)
 
     def _train(self, bags: Sparse, targets: Tensor, generator: torch.Generator) -> None:
-        """`targets` weighs each document's classes, so that every class counts alike."""
+        """Train a new network. `targets` is shaped [docs, leaves], and each class's column sums to 1."""
         (edges, loops), rows = self._normalised(bags), present(targets).nonzero()[:, 0]
         known, device = edges.rows(rows), targets.device
         first = 0.01 * torch.randn(bags.shape[1], self.dim, generator=generator, device=device)
@@ -87,13 +103,13 @@ class TrainGcn(Operator):
         optimiser = torch.optim.Adam([first.requires_grad_(), second.requires_grad_()], self.rate, fused=True)
 
         def first_layer() -> tuple[Tensor, Tensor]:
-            docs = _Spread.apply(edges, first)
-            return docs.relu(), (first / self.degrees_ + _Spread.apply(edges.T, docs)).relu()
+            docs = _SparseProduct.apply(edges, first)
+            return docs.relu(), (first / self.degrees_ + _SparseProduct.apply(edges.T, docs)).relu()
 
         with torch.enable_grad():
             for _ in range(self.epochs):
                 docs, terms = first_layer()
-                hidden = loops[rows] * docs[rows] + _Spread.apply(known, terms)
+                hidden = loops[rows] * docs[rows] + _SparseProduct.apply(known, terms)
                 kept = torch.rand(hidden.shape, generator=generator, device=device) >= self.dropout
                 optimiser.zero_grad()
                 F.cross_entropy(hidden * kept / (1 - self.dropout) @ second, targets[rows], reduction="sum").backward()
@@ -102,6 +118,6 @@ class TrainGcn(Operator):
             self.first_, self.second_, self.terms_ = first.detach(), second.detach(), first_layer()[1] @ second
 
     def _normalised(self, bags: Sparse) -> tuple[Sparse, Tensor]:
-        """The documents' edges to the terms, and their loops, each over the roots of the degrees at its ends."""
+        """The weights of the document-term edges and of the documents' self-loops in D^-1/2 (A + I) D^-1/2."""
         degrees = bags.sums() + 1
         return bags.weighted(bags.weight / (degrees[bags.row] * self.degrees_[bags.col])[:, 0].sqrt()), 1 / degrees

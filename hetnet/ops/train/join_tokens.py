@@ -7,22 +7,29 @@ import torch
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import METADATA_EDGES, of_metadata
 from hetnet.graph.table.columns import Role
 from hetnet.ops.base import Operator
 
-MOST_VALUES = 32  # of one column, for one document
+MOST_VALUES = 32  # the most values of one column that are read for a document
 
 
 class JoinTokens(Operator):
-    """Put each document's metadata values before its words in `doc.tokens`, where no cut reaches them.
+    """Prepare a text classifier's input: put each document's metadata values before its words in `doc.tokens`.
 
-    The `token` nodes are the words and then each column's values. They have the vectors `z`, and
-    `kind`: 0 for a word, or the number of the column. A value that wasn't fitted is left out.
+    Writes `token` nodes, which are the words and then each column's values. They have the vectors `z`, and a `kind`
+    that is 0 for a word and otherwise the number of the column. Values that weren't seen in fitting are left out.
 
     Args:
-        roles: the columns to read, by role; they must have been embedded.
+        roles: the roles of the metadata columns to read. Columns that have no vectors `z` are left out.
         unit: scale the vectors to unit length.
-        least: values whose edges weigh less than this, as hubs do after `WeighValues`, are left out.
+        least: values whose edges weigh less than this on average, as hubs do after `WeighValues`, are left out.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.ops.LinkWords()(hetnet.read(["rye bread", "late goal"], labels="bread,goal"))
+        >>> hetnet.ops.JoinTokens()(hetnet.ops.EmbedNodes(dim=8)(graph))["token"].z.shape
+        torch.Size([4, 8])
     """
 
     roles: Sequence[Role] = ()
@@ -30,14 +37,18 @@ class JoinTokens(Operator):
     least: float = 0.1
 
     reads = (("doc", "tokens"), ("doc", "stops"), ("word", "z"))
+    optional_reads = (*METADATA_EDGES, *of_metadata("z"))
     writes = (("doc", "tokens"), ("doc", "stops"), ("token", "z"), ("token", "kind"))
 
     def learn(self, graph: HetGraph) -> None:
-        columns = [edge[2] for edge in graph.metadata_edges if graph[edge[2]].role in self.roles]
-        telling = {column: _telling(graph, column, self.least) for column in columns}
-        self.values_: dict[str, pd.Index] = {c: graph.names(c)[telling[c].cpu().numpy()] for c in columns}
-        self.words_ = graph["word"].num_nodes
-        tables = [graph["word"].z, *(graph[column].z[telling[column]] for column in columns)]
+        self.values_: dict[str, pd.Index] = {}
+        self.words_, tables = graph["word"].num_nodes, [graph["word"].z]
+        for column, role in graph.roles.items():
+            if role in self.roles and "z" in graph[column]:
+                uses = graph.matrix(("doc", "has", column)).T
+                informative = uses.sums()[:, 0] >= self.least * uses.lengths
+                self.values_[column] = graph.names(column)[informative.cpu().numpy()]
+                tables.append(graph[column].z[informative])
         vectors = F.normalize(torch.cat(tables), dim=1) if self.unit else torch.cat(tables)
         kind = torch.repeat_interleave(torch.tensor([len(table) for table in tables], device=graph.device))
         graph["token"].update({"num_nodes": len(vectors), "z": vectors, "kind": kind})
@@ -47,7 +58,7 @@ class JoinTokens(Operator):
         docs, first, parts = graph["doc"], self.words_, []
         for column, names in self.values_.items():
             has = graph.matrix(("doc", "has", column), names)
-            place = torch.arange(len(has.row), device=graph.device) - (has.lengths.cumsum(0) - has.lengths)[has.row]
+            place = torch.arange(len(has.row), device=graph.device) - has.starts[has.row]
             part = docs.tokens.new_full((graph.num_docs, min(int(has.lengths.max()), MOST_VALUES)), -1)
             kept = place < MOST_VALUES
             parts.append(part.index_put_((has.row[kept], place[kept]), (has.col[kept] + first).int()))
@@ -57,8 +68,3 @@ class JoinTokens(Operator):
             order = (tokens < 0).byte().argsort(dim=1, stable=True)
             docs.stops = F.pad(docs.stops, (tokens.shape[1] - docs.stops.shape[1], 0)).gather(1, order)
             docs.tokens = tokens.gather(1, order)
-
-
-def _telling(graph: HetGraph, column: str, least: float) -> torch.Tensor:
-    values = graph.matrix(("doc", "has", column)).T
-    return values.sums()[:, 0] >= least * values.lengths

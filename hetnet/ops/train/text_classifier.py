@@ -1,4 +1,4 @@
-"""Train the tree of classifiers on pseudo-documents, sharpen it on the corpus, and score with it."""
+"""Train a tree of text classifiers on pseudo-documents, self-train it on the corpus, and score with it."""
 
 from functools import partial
 from math import inf
@@ -10,30 +10,45 @@ from torch.nn import functional as F
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED
+from hetnet.graph.keys import CANDIDATES, LABELLED, SCORE, TEXT, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator, Preparation
-from hetnet.ops.maths import finished, has_text, present, restricted
+from hetnet.ops.maths import finished, has_text, present, restricted, sharpened
 from hetnet.ops.nn.local_classifiers import NEGLIGIBLE, Classifiers, Optimiser
 from hetnet.ops.utils.examples import example_leaves
+from hetnet.ops.utils.hierarchy import Tree
 from hetnet.ops.utils.memory import check_memory
 from hetnet.runtime import progress
 
-SIDE_START = 3.0
+SIDE_INITIAL_SCALE = 3.0  # the length of the class centres that initialise the weights for a document's vector
 CLASSIFIERS = ("label", "classifiers")
+SEQUENCES = (("doc", "tokens"), ("doc", "stops"))
 
 
 class Pretrain(Preparation):
-    """Train a classifier for each choice on the pseudo-documents and examples, as `label.classifiers`.
+    """Train text classifiers on the pseudo-documents and the examples, and write them to `label.classifiers`.
+
+    It follows `Synthesise`. An inner class without pseudo-documents of its own is trained on those of its leaves.
 
     Args:
-        kind: the network.
-        filters: the CNN's filters of each width, and the size of its dense layer.
-        nested: a classifier for each parent, rather than one over all leaves.
-        side: the scale at which the document's own `z` is read beside its tokens; 0 leaves it out.
-        smoothing: the share of a pseudo-document's target that is spread over all classes.
+        kind: a convolutional network (`cnn`) or a hierarchical attention network (`han`).
+        filters: the CNN's number of filters of each width, and the size of its dense layer.
+        nested: train a classifier for each parent, instead of one over all leaves.
+        side: the scale at which a document's own vector `z` is read beside its tokens; 0 leaves it out.
+        smoothing: the label smoothing of the pseudo-documents' targets.
         examples: how many copies of a class's examples there are for each of its pseudo-documents.
+        epochs: the passes over the training documents.
+        optimiser: `adam` or `sgd`.
+        rate: the learning rate.
+        batch: the number of documents in a batch.
         dropout: the share of tokens that are hidden in training.
+        seed: the seed of the initial weights and of the batches.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.WeSTClass(per_class=8).fit(hetnet.read(["rye bread", "a goal"], labels="bread,goal")).graph_
+        >>> hetnet.ops.Pretrain(kind="han", epochs=1)(graph)["label"].classifiers.kind
+        'han'
     """
 
     kind: Literal["cnn", "han"] = "cnn"
@@ -50,36 +65,38 @@ class Pretrain(Preparation):
     seed: int = 0
 
     bounds: ClassVar = {"filters": (1, inf), "batch": (1, inf), "smoothing": (0, 1), "dropout": (0, 0.95)}
-    reads = (("pseudo", "tokens"), ("token", "z"), ("doc", "tokens"), LABELLED)
     writes = (CLASSIFIERS,)
+
+    @property
+    def reads(self) -> tuple[Key, ...]:
+        vectors = [("doc", "z"), ("pseudo", "z")] if self.side else []
+        pseudo = ("pseudo", "tokens"), ("pseudo", "stops"), ("pseudo", "label")
+        return *pseudo, ("token", "z"), *SEQUENCES, LABELLED, *vectors
 
     def learn(self, graph: HetGraph) -> None:
         generator = torch.Generator(graph.device).manual_seed(self.seed)
         model = Classifiers(kind=self.kind, filters=self.filters, nested=self.nested, side=self.side)
         tree = model.start(graph, generator).tree
-        pseudo, docs, label = model.texts(graph, "pseudo"), model.texts(graph), graph["pseudo"].label
+        pseudo, docs = model.texts(graph, "pseudo"), model.texts(graph)
         rows, allowed = example_leaves(graph)
-        below_each = tree.from_leaves(allowed.float())
-        by_class = Sparse(label, torch.arange(len(label), device=graph.device), None, (tree.size, len(label)))
+        below_each, by_class = tree.from_leaves(allowed.float()), _rows_by_class(tree, graph["pseudo"].label)
         with progress("Training", len(tree.choices), "classifier") as bar:
             for parent, below in tree.choices.items():
                 own = by_class.rows(torch.tensor(below, device=graph.device))
-                made, order = own.col.sort()
-                if self.side:  # begin at the nearest class centre, and let the network learn the rest
+                synthetic, order = own.col.sort()
+                if self.side:  # Start as a nearest-centroid classifier, and let the network learn the rest.
                     sums = own @ pseudo.z
                     means = F.normalize((1 - self.smoothing) * sums + self.smoothing * sums.mean(0), dim=1)
-                    model.networks[parent].output.weight.data[:, -means.shape[1] :] = SIDE_START * means
+                    model.networks[parent].output.weight.data[:, -means.shape[1] :] = SIDE_INITIAL_SCALE * means
                 # An example of an inner class says nothing about the choices below it.
                 known = below_each[:, below] > 0
-                example, its_child = (known & ~known.all(1, keepdim=True)).nonzero().T
-                quota = self.examples * len(made) / len(below)
-                copies = (quota / its_child.bincount(minlength=len(below))[its_child]).ceil().long()
-                texts = pseudo.take(made).followed_by(docs.take(rows[example]))
-                smoothing = F.pad(
-                    torch.full((len(made),), float(self.smoothing), device=graph.device), (0, len(example))
-                )
-                targets = partial(_smoothed, torch.cat([own.row[order], its_child]), smoothing, len(below))
-                used = torch.repeat_interleave(F.pad(copies, (len(made), 0), value=1))
+                example, example_child = (known & ~known.all(1, keepdim=True)).nonzero().T
+                quota = self.examples * len(synthetic) / len(below)
+                copies = (quota / example_child.bincount(minlength=len(below))[example_child]).ceil().long()
+                texts = pseudo.take(synthetic).followed_by(docs.take(rows[example]))
+                smoothing = F.pad(pseudo.z.new_full((len(synthetic),), self.smoothing), (0, len(example)))
+                targets = partial(_smoothed, torch.cat([own.row[order], example_child]), smoothing, len(below))
+                used = torch.repeat_interleave(F.pad(copies, (len(synthetic), 0), value=1))
                 model.train(
                     parent, model.optimiser(parent, self.optimiser, self.rate), texts, targets, used,
                     steps=self.epochs * max(-(-len(used) // self.batch), 8), batch=self.batch,
@@ -90,22 +107,32 @@ class Pretrain(Preparation):
 
 
 class Sharpen(Preparation):
-    """Self-train the classifiers, level by level, towards their own squared predictions.
+    """Self-train `label.classifiers`, level by level, towards their own sharpened predictions on the corpus.
 
-    The target of class j is y_j^2 / f_j, normalised, where f_j is the class's total. The loss on
-    path products is a sum over the choices, so each classifier only sees the documents that reach it.
+    The target of class j is p_j^2 / f_j, normalised, where f_j is the class's total probability (Meng et al., 2018).
+    Each parent's classifier is trained only on the documents that reach that parent.
 
     Args:
-        steps: the most batches a classifier takes at each level; 0 turns this off.
-        interval: the batches between two refreshes of the targets.
-        tolerance: stop when fewer than this share of labels change in a refresh.
-        blocking: documents that stop at a parent by this rule (see `Classify`) leave training.
-        dropout: the share of tokens that are hidden, so that the rest must carry the label.
-        evenness: the power of f_j. Less than 1 lets large classes stay large.
+        steps: the most batches that a classifier takes at each level; 0 turns self-training off.
+        interval: the number of batches between two updates of the targets.
+        tolerance: stop when an update changes fewer than this share of the labels.
+        blocking: documents that stay at a parent by this threshold (see `Classify`) are left out of training.
+        optimiser: `adam` or `sgd`.
+        rate: the learning rate.
+        batch: the number of documents in a batch.
+        dropout: the share of tokens that are hidden, so that the label must follow from the other tokens.
+        evenness: the exponent of f_j. Less than 1 lets large classes stay large.
         examples: hold the examples to their labels.
+        seed: the seed of the batches and of dropout.
 
     Attributes:
-        changed_: for each refresh, the share of labels that changed.
+        changed_: the share of labels that changed at each update.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.WeSTClass(per_class=8).fit(hetnet.read(["rye bread", "a goal"], labels="bread,goal")).graph_
+        >>> hetnet.ops.Sharpen().fit(graph).changed_
+        [0.0]
     """
 
     steps: int = 500
@@ -121,7 +148,8 @@ class Sharpen(Preparation):
     seed: int = 0
 
     bounds: ClassVar = {"interval": (1, inf), "batch": (1, inf), "dropout": (0, 0.95)}
-    reads = (CLASSIFIERS, ("doc", "tokens"), LABELLED)
+    reads = (CLASSIFIERS, *SEQUENCES, LABELLED)
+    optional_reads = (("doc", "z"),)
     writes = (CLASSIFIERS,)
 
     def check(self, graph: HetGraph) -> None:
@@ -167,19 +195,26 @@ class Sharpen(Preparation):
 
 
 class Classify(Operator):
-    """Write `doc.score` from the classifiers: for each leaf, the product along its path.
+    """Write `doc.score` from `label.classifiers`: for each leaf, the product of the probabilities along its path.
 
     Args:
-        greedy: take the best child at each step from the top, and not the best product.
-        blocking: a document stays at a parent if the entropy among its children, as a share of
-            the most there can be, is above this. Then `doc.candidate` includes the inner classes.
+        greedy: take the best child at each level from the top, instead of the best product.
+        blocking: a document stays at a parent if the entropy over its children, divided by the highest possible, is
+            above this. Below 1, the step also writes `doc.candidate`, which includes the inner classes.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.WeSTClass(per_class=8).fit(hetnet.read(["rye bread", "a goal"], labels="bread,goal")).graph_
+        >>> hetnet.ops.Classify()(graph)["doc"].score.shape
+        torch.Size([2, 2])
     """
 
     greedy: bool = False
     blocking: float = 1.0
 
-    reads = (CLASSIFIERS, ("doc", "tokens"))
-    writes = (("doc", "score"), ("doc", "candidate"))
+    reads = (CLASSIFIERS, *SEQUENCES, TEXT, LABELLED)
+    optional_reads = (("doc", "z"),)
+    writes = (SCORE, CANDIDATES)
 
     def check(self, graph: HetGraph) -> None:
         check_memory(self, graph, docs=5)
@@ -201,28 +236,30 @@ class Classify(Operator):
                 taken[:, below] = taken[:, parent, None] * (best if tree.children.keys() & below else 1)
             mass = mass * taken[:, :-1]
         informed = (texts.tokens[:, 0] >= 0) | present(texts.z) | has_text(graph)
-        docs.score = score = finished(graph, mass[:, tree.leaves], informed)
-        stop[graph.matrix(LABELLED).row] = -1
+        docs.score = finished(graph, mass[:, tree.leaves], informed)
         if self.blocking < 1:
-            docs.score, docs.candidate = (
-                _stopped(graph, score, stop),
-                torch.arange(tree.size, device=graph.device).expand_as(mass),
-            )
+            stop[graph.matrix(LABELLED).row] = -1
+            docs.score = _with_blocked_parents(graph, docs.score, stop)
+            docs.candidate = torch.arange(tree.size, device=graph.device).expand_as(mass)
+
+
+def _rows_by_class(tree: Tree, label: Tensor) -> Sparse:
+    """A [classes, pseudo-documents] matrix. An inner class that has no pseudo-documents takes those of its leaves."""
+    drawn = set(label.unique().tolist())
+    pairs = {(above, above if above in drawn else path[-1]) for path in tree.paths for above in path}
+    taker, giver = torch.tensor(sorted(pairs), device=label.device).T
+    own = Sparse(label, torch.arange(len(label), device=label.device), None, (tree.size, len(label)))
+    return Sparse(taker, giver, None, (tree.size, tree.size)) @ own
 
 
 def _smoothed(child: Tensor, smoothing: Tensor, size: int, rows: Tensor) -> Tensor:
-    """The targets of some rows, each with its share spread over all children."""
+    """The one-hot targets of some rows, with label smoothing."""
     share = smoothing[rows, None]
     return (share / size).repeat(1, size).scatter_add_(1, child[rows, None], 1 - share)
 
 
-def sharpened(probabilities: Tensor, evenness: float = 1.0) -> Tensor:
-    """Squared, divided by each class's total, and normalised."""
-    return F.normalize(probabilities**2 / probabilities.sum(0).clamp_min(1e-9) ** evenness, p=1, dim=1)
-
-
-def _stopped(graph: HetGraph, score: Tensor, stop: Tensor) -> Tensor:
-    """Scores over all classes, in which a stopped document's parent has taken over its leaves'."""
+def _with_blocked_parents(graph: HetGraph, score: Tensor, stop: Tensor) -> Tensor:
+    """Scores over all classes, where the parent at which a document stays takes over its leaves' probability."""
     size = len(graph.taxonomy)
     below = (graph.ancestry() @ F.one_hot(stop + 1, size + 1)[:, 1:].T.float())[graph.leaves].T
     whole = score.new_zeros(len(score), size).index_copy_(1, graph.leaves, score * (1 - below))

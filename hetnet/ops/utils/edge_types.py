@@ -1,4 +1,4 @@
-"""Edge types of any `HeteroData`, forwards or backwards, and of a `HetGraph` by role."""
+"""Look up edge types in any `HeteroData`, forwards or backwards, and in a `HetGraph` also by role."""
 
 from collections.abc import Iterable, Mapping
 from math import inf
@@ -14,7 +14,7 @@ from hetnet.graph.sparse import Sparse
 
 
 def resolve_edges(graph: HeteroData, edges: Mapping[EdgeType, float] | None) -> dict[EdgeType, float]:
-    """All types for None. Spell out the roles, and drop the links of a HetGraph that has none."""
+    """Expand `global` and `local` to columns, and drop link types that are absent. None gives every type 1."""
     if edges is None:
         has_edges(graph, CONTAINS)  # a HetGraph builds its words on demand
         edges = dict.fromkeys(graph.edge_types, 1.0)

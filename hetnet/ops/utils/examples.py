@@ -11,7 +11,7 @@ from hetnet.ops.utils.hierarchy import leaves_below
 
 Examples = tuple[Tensor, Tensor]  # the examples' rows, and a mask of the score columns that each one allows
 
-FEW_EXAMPLES = 3  # with this many examples, their mean counts half as much as the class's name
+EXAMPLES_PSEUDO_COUNT = 3  # with this many examples, their mean counts half as much as the class's name
 
 
 def allowed_leaves(graph: HetGraph) -> tuple[Tensor, Sparse]:
@@ -23,21 +23,21 @@ def allowed_leaves(graph: HetGraph) -> tuple[Tensor, Sparse]:
 
 
 def example_leaves(graph: HetGraph) -> tuple[Tensor, Tensor]:
-    """`allowed_leaves`, as a mask."""
+    """The examples' rows, and a dense [examples, leaves] mask of the leaves that their labels allow."""
     rows, allowed = allowed_leaves(graph)
     return rows, allowed.dense() > 0
 
 
 def with_examples(graph: HetGraph, vectors: Tensor) -> Tensor:
-    """The leaves' vectors, each plus the direction of its examples' `doc.h`, which counts as their number grows."""
+    """Add to each leaf's vector the direction of its n examples' `doc.h`, with the weight n / (n + 3)."""
     rows, allowed = allowed_leaves(graph)
     given = allowed.normalised().T
     count = given.sums()
-    return vectors + count / (count + FEW_EXAMPLES) * F.normalize(given @ graph["doc"].h[rows], dim=1)
+    return vectors + count / (count + EXAMPLES_PSEUDO_COUNT) * F.normalize(given @ graph["doc"].h[rows], dim=1)
 
 
 def pseudo_targets(graph: HetGraph) -> Tensor:
-    """Shaped [docs, leaves]: a pseudo-label, unless the document is an example that rules it out; else zeros."""
+    """One-hot pseudo-labels shaped [docs, leaves], or zeros. An example's own labels overrule its pseudo-label."""
     pseudo = graph.matrix(PSEUDO_LABELLED)
     targets = torch.zeros(graph.num_docs, len(graph.leaves), device=graph.device)
     targets[pseudo.row, torch.searchsorted(graph.leaves, pseudo.col)] = 1
@@ -47,16 +47,16 @@ def pseudo_targets(graph: HetGraph) -> Tensor:
 
 
 def trust(scores: Tensor, target: Tensor, suspect: bool = False) -> Tensor:
-    """How far to go by contrasts of unit spread: 0 if they rank the examples' classes as chance would, up to 1.
+    """Rate standardised scores by how well they rank the examples' classes, from 0 for chance up to 1.
 
-    Suspect scores count only as far as they beat chance by two standard deviations.
+    `suspect` scores count only as far as they beat chance by two standard deviations.
     """
     credit = -2 * len(scores) ** 0.5 if suspect else 1
     return (2.5 * ((target * scores).sum() + credit) / (scores.amax(1).sum() + 1)).clamp(0, 1)
 
 
 def example_weights(graph: HetGraph) -> Tensor:
-    """Shaped [docs, leaves]. An example's weight of 1 is shared among the leaves that its labels allow."""
+    """A [docs, leaves] matrix in which each example's weight of 1 is shared among the leaves that it allows."""
     rows, allowed = example_leaves(graph)
     weights = torch.zeros(graph.num_docs, len(graph.leaves), device=graph.device)
     return weights.index_put_((rows,), F.normalize(allowed.float(), p=1, dim=1))

@@ -15,10 +15,10 @@ ROOT = -1
 
 
 class Tree:
-    """Each class stands below its first parent; or, if not `nested`, all leaves below the root.
+    """The taxonomy as a tree: each class is below its first parent or, if not `nested`, each leaf below the root.
 
     Attributes:
-        children: for the root and each inner class, top down, its children.
+        children: the children of the root and of each inner class, from the top down.
         paths: for each leaf, the classes from the top down to it.
     """
 
@@ -35,7 +35,7 @@ class Tree:
 
     @property
     def choices(self) -> dict[int, list[int]]:
-        """The part of `children` where there is more than one."""
+        """The children of each parent that has more than one."""
         return {parent: below for parent, below in self.children.items() if len(below) > 1}
 
     def frontier(self, level: int) -> list[int]:
@@ -43,7 +43,7 @@ class Tree:
         return list(dict.fromkeys(path[:level][-1] for path in self.paths))
 
     def add_up(self, mass: Tensor) -> Tensor:
-        """Add to each class's column, of [rows, classes], those of the classes below it."""
+        """In a [rows, classes] matrix, add to each class's column the columns of its descendants."""
         mass = mass.clone()
         for parent, below in reversed(self.children.items()):
             if parent != ROOT:
@@ -51,13 +51,13 @@ class Tree:
         return mass
 
     def from_leaves(self, mass: Tensor) -> Tensor:
-        """`add_up`, for columns of leaves."""
+        """Turn a [rows, leaves] matrix into [rows, classes], where an inner class has the sum of its leaves."""
         leaves = torch.tensor(self.leaves, device=mass.device)
         return self.add_up(mass.new_zeros(len(mass), self.size).index_copy_(1, leaves, mass))
 
 
 def along_paths(graph: HetGraph, values: Tensor, decay: float = 1.0, upwards: bool = False) -> Tensor:
-    """Each class's row, plus `decay` times the mean of that result at its parents, or `upwards` at its children."""
+    """Compute total = values + decay * (the mean total of the parents), or of the children if `upwards`."""
     children = graph.matrix(PARENT_OF)
     step, total = (children if upwards else children.T).normalised(), values.clone()
     for generation in graph.taxonomy.generations[-2::-1] if upwards else graph.taxonomy.generations[1:]:
@@ -82,13 +82,13 @@ def leaves_below(graph: HetGraph) -> Sparse:
 
 @per_taxonomy
 def top_catch_alls(graph: HetGraph) -> Tensor:
-    """Which leaves are catch-alls without a parent: "none of these"."""
+    """Mark the leaves that are catch-all classes without a parent, which mean "none of these"."""
     labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
     return torch.tensor([label.catch_all and not label.parents for label in labels], device=graph.device)
 
 
 def leaf_vectors(graph: HetGraph, ancestors: float, relatives: float = 0) -> Tensor:
-    """The leaves' `label.x` at unit length, with these weights of their ancestors' and of the leaves below those."""
+    """The leaves' unit `label.x`, mixed by these weights with their ancestors and with those ancestors' leaves."""
     x, above = graph["label"].x, above_leaves(graph)
     own = x[graph.leaves]
     own = F.normalize(own + relatives * (above.normalised() @ F.normalize(above.T @ own, dim=1)), dim=1)

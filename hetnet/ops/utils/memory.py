@@ -1,4 +1,4 @@
-"""Whether a step's dense tables fit in memory, which is known before any work."""
+"""Check, before any work, whether a step's dense tables fit in memory."""
 
 import psutil
 import torch
@@ -6,17 +6,17 @@ import torch
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 
-NUMBER = 4  # bytes
-CHARS_PER_WORD, HEAPS = 6, 10  # n words of text have about HEAPS * sqrt(n) distinct ones that aren't rare
+BYTES_PER_NUMBER, CHARS_PER_WORD = 4, 6
+HEAPS_FACTOR = 10  # by Heaps' law, n words of text have about this times sqrt(n) distinct words that aren't rare
 
 
 def check_memory(step: object, graph: HetGraph, *, docs: float = 0, words: float = 0, others: float = 0) -> None:
-    """Raise unless the device can hold, for each class, that many numbers a document, a word, and besides."""
+    """Raise unless the device can hold, for each class, `docs` numbers a document, `words` a word, and `others`."""
     classes, size = len(graph.taxonomy), docs * graph.num_docs + others
     if words:
         tokens = sum(map(len, graph["doc"].text)) / CHARS_PER_WORD
-        size += words * min(HEAPS * tokens**0.5, tokens)
-    if (needed := NUMBER * classes * size) > (total := memory(graph.device)):
+        size += words * min(HEAPS_FACTOR * tokens**0.5, tokens)
+    if (needed := BYTES_PER_NUMBER * classes * size) > (total := memory(graph.device)):
         raise InputError(
             f"{type(step).__name__} needs about {needed / 1e9:,.0f} GB for {graph.num_docs:,} documents and "
             f"{classes:,} classes, and the {'GPU' if graph.device.type == 'cuda' else 'machine'} has "
@@ -26,7 +26,7 @@ def check_memory(step: object, graph: HetGraph, *, docs: float = 0, words: float
 
 
 def memory(device: torch.device) -> int:
-    """All that the device has, in bytes."""
+    """The device's total memory, in bytes."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     return psutil.virtual_memory().total

@@ -1,4 +1,4 @@
-"""Entries whose groups follow each other, as a sparse matrix's rows do."""
+"""Ranks within groups, and chunks of bounded size."""
 
 import torch
 from torch import Tensor
@@ -7,7 +7,7 @@ from hetnet.kernels.topk import rank_runs
 
 
 def ranks_within(group: Tensor, score: Tensor) -> Tensor:
-    """Each entry's place in its group, from 0 for the highest score. Ties keep their order."""
+    """Rank each entry within its group, from 0 for the highest score. Ties keep their order."""
     order = score.argsort(descending=True, stable=True)
     groups, again = group[order].sort(stable=True)
     place = torch.arange(len(order), device=order.device)
@@ -22,6 +22,6 @@ def ranks_in_runs(group: Tensor, score: Tensor) -> Tensor:
 
 
 def split_by_size(sizes: Tensor, most: int) -> tuple[Tensor, ...]:
-    """The indices of the items, cut into stretches whose sizes add up to about `most`. There is at least one."""
+    """Split the items' indices into consecutive chunks, at least one, whose sizes add up to about `most`."""
     counts = ((sizes.cumsum(0) - sizes) // most).unique_consecutive(return_counts=True)[1]
     return torch.arange(len(sizes), device=sizes.device).split(counts.tolist() or [0])
