@@ -15,10 +15,8 @@ if TYPE_CHECKING:
 
 def likeliest(predictions: "Predictions", most: int) -> tuple[Indices, NDArray[np.float32]]:
     """Each document's best leaves and their probabilities, shaped [documents, most]. One without any is -1."""
-    score, column = predictions.score.topk(min(most, predictions.score.shape[1]), dim=1)
-    given = predictions.candidate
-    label = column.new_tensor(predictions.taxonomy.leaves)[column] if given is None else given.gather(1, column).long()
-    return label.where(score > 0, -1).numpy(), score.float().numpy()
+    label, score = predictions._best(most)
+    return label, score.astype(np.float32)
 
 
 def leaf_scores(predictions: "Predictions", most: int) -> csr_array:
@@ -29,8 +27,7 @@ def leaf_scores(predictions: "Predictions", most: int) -> csr_array:
 
 
 def some(predictions: "Predictions", rows: Indices) -> "Predictions":
-    """Those of the chosen documents."""
-    tensors = {name: getattr(predictions, name) for name in ("label", "confidence", "path", "score", "candidate")}
+    """The predictions for the chosen documents."""
     kept = predictions.kept.iloc[rows].reset_index(drop=True) if len(predictions.kept) else predictions.kept
-    chosen = {name: value[rows] for name, value in tensors.items() if value is not None}
-    return replace(predictions, ids=predictions.ids[rows], kept=kept, **chosen)
+    arrays = {name: value for name, value in vars(predictions).items() if name != "kept" and hasattr(value, "shape")}
+    return replace(predictions, kept=kept, **{name: value[rows] for name, value in arrays.items()})

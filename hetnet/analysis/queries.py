@@ -1,7 +1,7 @@
 """Questions about a fitted model, answered as DataFrames."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,23 +11,21 @@ from hetnet.analysis.views.corpus_view import Nodes, of_model
 from hetnet.analysis.views.vector_space import Vectors, space_of
 from hetnet.errors import InputError, check_count
 from hetnet.graph.table.schema import as_names
+from hetnet.methods.base import Documents, Method
 from hetnet.text.words import stop_words
 
-if TYPE_CHECKING:
-    from hetnet.methods.base import Documents, Method
-
-DOUBT = 2  # documents at which a word's or a value's cosine counts half
-OPENING = 200  # characters of a document's text
-MOST_CELLS = 10_000_000  # of a table with ordinary columns
+PSEUDO_COUNT = 2  # The cosine of a word or a value with this many documents counts half.
+SHOWN_CHARACTERS = 200  # of a document's text
+MOST_CELLS = 10_000_000  # A larger table gets sparse columns.
 
 
 def nearest(
-    model: "Method",
+    model: Method,
     kind: str | Sequence[str] | None = None,
     to: str | tuple[str, Any] | None = None,
     *,
     top: int = 10,
-    docs: "Documents | None" = None,
+    docs: Documents | None = None,
 ) -> pd.DataFrame:
     """The nodes that lie closest to a node or a phrase: `nearest(model, "user", to=("class", "sport"))`.
 
@@ -36,11 +34,11 @@ def nearest(
     those which happen to be in one close document don't crowd out the rest.
 
     Args:
-        model: a fitted method.
+        model: A fitted method.
         kind: `document`, `word`, `class` or a metadata column; or several; by default all.
-        to: a phrase, or a node as `(kind, name)`.
-        top: how many of each kind.
-        docs: the documents to look among; by default the fitted ones.
+        to: A phrase, or a node as `(kind, name)`.
+        top: How many nodes of each kind to return.
+        docs: The documents to look among; by default the fitted ones.
     """
     check_count(top, "top")
     if not (to.strip() if isinstance(to, str) else isinstance(to, tuple | list) and len(to) == 2):
@@ -53,7 +51,7 @@ def nearest(
         vectors, names = space_of(nodes)[node_type], nodes.names(node_type)
         counts = np.ones(len(nodes), int) if node_type == "doc" else nodes.counts(node_type)
         similarity = (vectors @ vector).astype(float).clip(-1, 1)
-        similarity *= 1 if node_type in ("doc", "label") else counts / (counts + DOUBT)
+        similarity *= 1 if node_type in ("doc", "label") else counts / (counts + PSEUDO_COUNT)
         shown = np.asarray(vectors.any(1))
         if node_type == "word":
             shown &= ~stop_words(names.to_numpy())
@@ -65,7 +63,7 @@ def nearest(
     return pd.concat(tables, ignore_index=True)
 
 
-def profile(model: "Method", column: str, value: object, *, docs: "Documents | None" = None) -> pd.DataFrame:
+def profile(model: Method, column: str, value: object, *, docs: Documents | None = None) -> pd.DataFrame:
     """The classes of the documents that have a metadata value, the commonest first.
 
     For each class: its `name`, those `documents`, their `share` of the value's, the class's `usual` share of
@@ -91,25 +89,25 @@ def profile(model: "Method", column: str, value: object, *, docs: "Documents | N
 
 
 def crosstab(
-    model: "Method",
+    model: Method,
     column: str,
     *,
     top: int | None = None,
     level: int | None = None,
     shares: bool = False,
-    docs: "Documents | None" = None,
+    docs: Documents | None = None,
 ) -> pd.DataFrame:
     """Documents by metadata value and class: a row for each value, the commonest first, and a column for each class.
 
     A table of more than ten million cells has sparse columns.
 
     Args:
-        model: a fitted method.
-        column: a metadata column. A document with several values counts in each one's row.
-        top: only so many rows.
-        level: count at this depth of the taxonomy, from 1 for the top; by default the documents' own classes.
-        shares: divide each row by its sum.
-        docs: the documents to count; by default the fitted ones.
+        model: A fitted method.
+        column: A metadata column. A document with several values counts in each one's row.
+        top: The largest number of rows.
+        level: Count at this depth of the taxonomy, from 1 for the top; by default the documents' own classes.
+        shares: Divide each row by its sum.
+        docs: The documents to count; by default the fitted ones.
     """
     for name, count in (("top", top), ("level", level)):
         if count is not None:
@@ -149,4 +147,4 @@ def _target(nodes: Nodes, to: Any) -> tuple[tuple[str, int], Vectors]:
 def _texts(nodes: Nodes, node_type: str, chosen: Any) -> list[str]:
     if node_type == "label":
         return [nodes.taxonomy.labels[label].name for label in chosen]
-    return [" ".join(nodes.texts[row][:OPENING].split()) if node_type == "doc" else "" for row in chosen]
+    return [" ".join(nodes.texts[row][:SHOWN_CHARACTERS].split()) if node_type == "doc" else "" for row in chosen]

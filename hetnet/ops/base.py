@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
+from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
@@ -25,6 +27,9 @@ class Operator(Component, BaseTransform):
     Calling a fitted operator on the graph that it was fitted on gives the fitted results. On any other graph, the
     documents count as new. An unfitted operator learns from the graph that it is called on and keeps nothing, so
     operators work in PyG's `Compose`.
+
+    Explanations, updates and plots find a step by what it writes, and ask it through four optional hooks: `restore`,
+    `evidence`, `usefulness` and `carry_over`.
 
     Example:
         >>> import hetnet, torch
@@ -62,6 +67,28 @@ class Operator(Component, BaseTransform):
 
     def relocate(self, encoder: str) -> None:
         """Take the pretrained model that `attach` needs, if any, from this folder."""
+
+    def restore(self, graph: HetGraph, key: Key) -> None:
+        """Put this attribute or edge type back on a graph of the fitted documents, if the step has kept it.
+
+        A saved model has no graph, so this is how plots and updates get one. A later step overwrites an earlier one.
+        """
+
+    def evidence(self, leaves: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
+        """By node type, the names of nodes and how strongly each speaks for the leaves that this mask marks."""
+        return {}
+
+    def usefulness(self) -> dict[str, float]:
+        """How far the step relies on each edge type, from 0 to 1, under names such as `doc has author`."""
+        return {}
+
+    def carry_over(self, fitted: Self | None) -> Self:
+        """Return the step that an update fits, given the model's fitted step of this class, if it has one.
+
+        By default the step starts afresh. One that needs the earlier documents' text must go on from a copy of
+        `fitted`, since that text may be gone. `doc.earlier` then gives each document's row in the earlier fit.
+        """
+        return self
 
     def learn(self, graph: HetGraph) -> None:
         """Set the learned attributes, and write the results for the graph's own documents."""
@@ -213,7 +240,8 @@ def _remedy(step: Operator, key: Key, graph: HetGraph) -> str:
     if key[:2] == ("doc", "has"):
         return suggest(key[-1], graph.node_types)
     others = (cls for cls in Component.registry.values() if issubclass(cls, Operator) and _is_ours(cls))
-    writers = [cls.__name__ for cls in others if cls not in (type(step), Prepare) and key in cls().writes]
+    kinds: list[Any] = [cls for cls in others if cls not in (type(step), Prepare)]
+    writers = [cls.__name__ for cls in kinds if key in (cls() if isinstance(cls.writes, property) else cls).writes]
     return f"Run {' or '.join(writers)} before it." if writers else "Add it to the graph first."
 
 

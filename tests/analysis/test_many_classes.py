@@ -53,7 +53,7 @@ def no_table_of_all_classes(monkeypatch):
 def test_predictions_score_as_their_table_does_in_any_blocks(model, graph, corpus, monkeypatch):
     predictions, gold = model.predict(graph), [*corpus[0].gold[:200], *corpus[0].gold[199:-1]]
     expected = hetnet.evaluate(predictions.to_frame(), gold, labels=LABELS)
-    monkeypatch.setattr("hetnet.analysis.evaluation.BLOCK", 100)
+    monkeypatch.setattr("hetnet.analysis.evaluation.DOCS_PER_BATCH", 100)
     for result in (hetnet.evaluate(predictions, gold), hetnet.evaluate(predictions, gold, labels=LABELS[::-1])):
         assert result["accuracy"] == expected["accuracy"] == pytest.approx((200 - 72) / (SIZE - 72), abs=0.03)
         assert result["example_f1"] == pytest.approx(expected["example_f1"])
@@ -102,7 +102,7 @@ def test_candidates_place_documents_and_weigh_columns_without_vectors(model, gra
         def steps(self):
             return [Given()]
 
-    monkeypatch.setattr("hetnet.analysis.plot.training.SKETCH", 8)
+    monkeypatch.setattr("hetnet.analysis.plot.training.SKETCH_DIMENSIONS", 8)
     own = Own(device=model.device).fit(graph)
     assert all(int(id[1:]) % LEAVES == 5 for id in hetnet.nearest(own, "doc", to=("class", "c5"), top=5).name)
     user, noise = plot.usefulness(own).data[0].x
@@ -144,6 +144,6 @@ def test_the_classifier_predicts_from_candidates(corpus):
 
 
 def test_inspect_counts_words_alike_in_blocks(corpus, graph, monkeypatch):
-    monkeypatch.setattr("hetnet.analysis.inspect.BLOCK", 100)
+    monkeypatch.setattr("hetnet.analysis.inspect.TEXTS_PER_BATCH", 100)
     found = hetnet.inspect(corpus[0]).graph
     assert found.loc["word"].tolist() == [LEAVES + 30, graph["doc", "contains", "word"].num_edges]

@@ -47,7 +47,7 @@ def bars(figure):
 
 def test_the_layout_separates_clusters_beyond_its_landmarks_and_repeats(monkeypatch):
     monkeypatch.setattr(layout, "LANDMARKS", 300)
-    monkeypatch.setattr("hetnet.ops.utils.knn.BLOCK", {"cpu": 1})
+    monkeypatch.setattr("hetnet.ops.utils.knn.PRODUCTS_AT_ONCE", {"cpu": 1})
     cluster = np.arange(900) % 12
     vectors = unit(5 * np.eye(32)[cluster] + np.random.default_rng(0).normal(size=(900, 32)))
     found = layout.Layout(vectors).points

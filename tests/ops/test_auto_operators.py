@@ -8,7 +8,7 @@ from torch_geometric.transforms import Compose
 import hetnet
 from hetnet import ops
 from hetnet.errors import OperatorError
-from hetnet.graph.keys import LINKS, SIMILAR, SIMILAR_FITTED
+from hetnet.graph.keys import LINKS, SIMILAR, SIMILAR_FITTED, of_metadata
 from hetnet.ops.utils.aggregation import Relation
 
 
@@ -23,6 +23,7 @@ def tensors(graph):
 
 
 def test_each_step_writes_what_it_declares_and_shares_the_rest(graph):
+    graph.get_node_store("word")  # Building the words on first use is no step's doing.
     for step in [*hetnet.Auto().steps(), ops.Decode()]:
         before = tensors(graph)
         values = {key: value.clone() for key, value in before.items()}
@@ -31,7 +32,8 @@ def test_each_step_writes_what_it_declares_and_shares_the_rest(graph):
         assert all(tensors(graph)[key] is before[key] and torch.equal(before[key], values[key]) for key in before)
         changed = {key for key, value in tensors(result).items() if value is not before.get(key)}
         idle = isinstance(step, ops.Reject | ops.PickCandidates)  # there is no catch-all, and there are few classes
-        assert {key if isinstance(key[0], str) else key[0] for key in changed} == set(() if idle else step.writes)
+        expected = set(() if idle else step.writes) - {("doc", "cut"), *of_metadata("x")}  # no text is encoded here
+        assert {key if isinstance(key[0], str) else key[0] for key in changed} == expected
         graph = result
 
 

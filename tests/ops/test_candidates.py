@@ -70,11 +70,11 @@ def test_chosen_entries_of_products_are_the_dense_ones(rows, device):
     torch.testing.assert_close(as_sparse(product).at(row, columns), product.gather(1, columns))
 
 
-def test_stand_ins_have_the_mean_and_covariance_of_the_documents(device):
+def test_sigma_points_have_the_mean_and_covariance_of_the_documents(device):
     x = (torch.randn(500, 9, generator=torch.Generator().manual_seed(0)) * torch.arange(9) + 1).to(device)
-    stand_ins = Candidates.stand_ins(x)
-    torch.testing.assert_close(stand_ins.mean(0), x.mean(0))
-    torch.testing.assert_close(stand_ins.T.cov(correction=0), x.T.cov(correction=0), atol=1e-3, rtol=1e-3)
+    sigma_points = Candidates.sigma_points(x)
+    torch.testing.assert_close(sigma_points.mean(0), x.mean(0))
+    torch.testing.assert_close(sigma_points.T.cov(correction=0), x.T.cov(correction=0), atol=1e-3, rtol=1e-3)
 
 
 def test_cells_that_are_all_probed_find_the_exact_neighbours(device, monkeypatch):
@@ -145,11 +145,11 @@ def test_a_large_input_makes_nothing_as_large_as_documents_by_leaves(monkeypatch
 
     frame, vectors = corpus(3000, leaves=1000, noise=0.5)
     graph = graph_of(frame, vectors, leaves=1000, shots=1)
-    monkeypatch.setattr(candidates, "DENSE", 1000)
+    monkeypatch.setattr(candidates, "MOST_DENSE_PAIRS", 1000)
     monkeypatch.setattr(correction, "EXACT", 100)
-    monkeypatch.setattr("hetnet.ops.utils.knn.BLOCK", {device: 1000})
+    monkeypatch.setattr("hetnet.ops.utils.knn.PRODUCTS_AT_ONCE", {device: 1000})
     monkeypatch.setattr("hetnet.ops.self_train.word_centroids.SAMPLE_SCORES", 1000)
-    monkeypatch.setattr("hetnet.graph.sparse.GPU_BLOCK", 100_000)
+    monkeypatch.setattr("hetnet.graph.sparse.GPU_GATHER_SIZE", 100_000)
 
     class TopDown(hetnet.Auto):
         def steps(self):

@@ -1,6 +1,6 @@
 """The map of documents, classes and metadata values."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -14,9 +14,7 @@ from hetnet.analysis.plot.style import class_names, colour_of, paragraph, plain
 from hetnet.analysis.views.corpus_view import Nodes, of_model
 from hetnet.analysis.views.vector_space import sample, space_of
 from hetnet.errors import check_count
-
-if TYPE_CHECKING:
-    from hetnet.methods.base import Documents, Method
+from hetnet.methods.base import Documents, Method
 
 Rows = NDArray[np.int64]
 Groups = list[tuple[Any, dict[str, Any]]]  # for each trace, its places among the rows and its options
@@ -28,21 +26,21 @@ MOST_SVG = 3000  # documents; more are drawn by WebGL
 
 
 def map(
-    model: "Method",
+    model: Method,
     *,
     colour: str | None = None,
     values: int = 20,
     most: int | None = MOST_DRAWN,
-    docs: "Documents | None" = None,
+    docs: Documents | None = None,
 ) -> go.Figure:
     """Documents, classes and metadata values in one plane, where similar ones lie together.
 
     Args:
-        model: a fitted method.
-        colour: a metadata column, or `confidence`; by default the class.
-        values: how many values of each column are shown: those whose documents have most in common.
-        most: of more documents than this, a sample is drawn; None draws all.
-        docs: the documents to show; by default the fitted ones.
+        model: A fitted method.
+        colour: A metadata column, or `confidence`; by default the class.
+        values: How many values of each column are shown: those whose documents have most in common.
+        most: Of more documents than this, a sample is drawn; None draws all.
+        docs: The documents to show; by default the fitted ones.
     """
     check_count(values, "values", 0)
     check_count(1 if most is None else most, "most")
@@ -50,7 +48,7 @@ def map(
 
 
 def map_of(nodes: Nodes, colour: str | None = None, values: int = 20, most: int | None = MOST_DRAWN) -> go.Figure:
-    """`map`, of nodes that are at hand."""
+    """As `map`, for nodes that were already built."""
     named = any(colour == column.name for column in nodes.schema.metadata)
     own = colour in (None, "class", "label", "confidence") and not named
     column = None if own else nodes.node_type(str(colour), metadata=True)
@@ -112,7 +110,7 @@ def _by_confidence(nodes: Nodes, rows: Rows) -> Groups:
 
 
 def _by_class(nodes: Nodes, rows: Rows) -> Groups:
-    """With more classes than colours, by the top of the taxonomy."""
+    """Colour by class or, with more classes than colours, by the top level of the taxonomy."""
     group, names = nodes.label[rows], class_names(nodes.taxonomy, 34)
     top = nodes.paths[rows, 0]
     if len(set(group)) > len(style.PALETTE) and 1 < len(set(top)) <= MOST_LISTED:
@@ -134,7 +132,7 @@ def _by_value(nodes: Nodes, rows: Rows, column: str) -> Groups:
 
 
 def _coloured(group: Rows, names: dict[int, str], rest: str, listed: bool = True) -> Groups:
-    """The rest lies at the bottom, and then the large groups below the small."""
+    """Order the traces for drawing: the documents without a group first, and then the groups from large to small."""
     looks = {
         own: {"name": name, "marker": {"color": colour_of(rank)}, "showlegend": listed, "legendrank": rank}
         for rank, (own, name) in enumerate(names.items())

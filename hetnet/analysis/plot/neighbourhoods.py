@@ -1,6 +1,6 @@
 """One node and what it is joined to."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -12,20 +12,18 @@ from hetnet.analysis.plot.style import paragraph, plain
 from hetnet.analysis.views.corpus_view import Nodes, of_graph, of_model
 from hetnet.analysis.views.vector_space import space_of
 from hetnet.errors import InputError, check_count
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.methods.base import Documents, Method
 from hetnet.text.words import stop_words
-
-if TYPE_CHECKING:
-    from hetnet.graph.hetgraph import HetGraph
-    from hetnet.methods.base import Documents, Method
 
 Group = tuple[str, str, NDArray[np.int64], NDArray[Any] | None]  # caption, node type, nodes, documents in common
 
-ROW = 19  # pixels
-REACH = 0.42  # from the centre to the two columns, on an axis from -1.15 to 1.75
+ROW_PIXELS = 19
+COLUMN_OFFSET = 0.42  # from the centre to the two columns, on an axis from -1.15 to 1.75
 
 
 def neighbourhood(
-    source: "Method | HetGraph", kind: str, name: object, *, top: int = 6, docs: "Documents | None" = None
+    source: Method | HetGraph, kind: str, name: object, *, top: int = 6, docs: Documents | None = None
 ) -> go.Figure:
     """A node between its documents on the right, and its classes, metadata values and words on the left.
 
@@ -33,14 +31,12 @@ def neighbourhood(
     other node has its own documents, and on the left what they have in common most unusually often.
 
     Args:
-        source: a graph, whose only classes are the examples'; or a model, whose documents have their predicted ones.
+        source: A graph, whose only classes are the examples'; or a model, whose documents have their predicted ones.
         kind: `document`, `word`, `class` or a metadata column.
-        name: the node's id, word or value.
-        top: how many of each kind; a node's own documents get three times the room.
-        docs: for a model, the documents to look among; by default the fitted ones.
+        name: The node's id, word or value.
+        top: How many of each kind; a node's own documents get three times the room.
+        docs: For a model, the documents to look among; by default the fitted ones.
     """
-    from hetnet.graph.hetgraph import HetGraph
-
     check_count(top, "top")
     if isinstance(source, HetGraph) and docs is not None:
         raise InputError("A graph has its own documents. Leave `docs` out, or pass a model.")
@@ -61,7 +57,8 @@ def neighbourhood(
     for side, groups in ((-1, left), (1, right)):
         y = sum(len(group[2]) + 1.5 for group in groups) / 2
         for caption, other, chosen, common in groups:
-            colour, at = style.KINDS.get(other, style.ORANGE), side * REACH + 1j * (y - 1.5 - np.arange(len(chosen)))
+            colour = style.KINDS.get(other, style.ORANGE)
+            at = side * COLUMN_OFFSET + 1j * (y - 1.5 - np.arange(len(chosen)))
             anchor = {"xanchor": "left" if side > 0 else "right", "xshift": 8 * side}
             notes.append(style.note(at[0] + 1j, f"<b>{caption}</b>", color=colour) | anchor)
             texts, hover = zip(*(_described(nodes, other, own) for own in chosen), strict=True)
@@ -80,7 +77,7 @@ def neighbourhood(
         traces,
         f"Around the {plain(nodes.titles[node_type])} {plain(title, 60)}",
         subtitle,
-        int(110 + ROW * max(lines, 8)),
+        int(110 + ROW_PIXELS * max(lines, 8)),
         xaxis=style.HIDDEN | {"range": [-1.15, 1.75]},
         yaxis=style.HIDDEN | {"range": [-max(lines, 8) / 2, max(lines, 8) / 2]},
         annotations=notes,
@@ -104,7 +101,7 @@ def _first(caption: str, rows: NDArray[np.int64], top: int) -> Group:
 
 
 def _typical(nodes: Nodes, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-    """In a model, those closest to the others first."""
+    """Sort documents by their similarity to the group's mean, if there is a model to give them vectors."""
     if nodes.model is None:
         return rows
     vectors, chosen = space_of(nodes)["doc"], np.bincount(rows, minlength=len(nodes)).astype(np.float32)
@@ -112,7 +109,7 @@ def _typical(nodes: Nodes, rows: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def _shared(nodes: Nodes, node_type: str, rows: NDArray[np.int64], centre: tuple[str, int], top: int) -> Group:
-    """The nodes of a type that these documents have: by how many, times the logarithm of how unusual that is."""
+    """The nodes of a type that these documents have, ranked by count * log(lift)."""
     everywhere = nodes.counts(node_type)
     common = np.bincount(nodes.has(node_type)[rows].indices, minlength=len(everywhere))
     lift = common.clip(1) / max(len(rows), 1) * len(nodes) / everywhere.clip(1)

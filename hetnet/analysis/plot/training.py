@@ -1,24 +1,25 @@
 """How a fit went: its self-training, and what the metadata was worth."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import plotly.graph_objects as go
+import torch
 
 from hetnet.analysis.class_scores import leaf_scores
 from hetnet.analysis.html.jinja import column_names
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, plain
 from hetnet.analysis.views.corpus_view import Nodes, check_model, of_model, unsaved
+from hetnet.methods.auto import memory
+from hetnet.methods.base import Documents, Method
+from hetnet.ops.self_train.self_train import agreement
+from hetnet.ops.utils.aggregation import relations
 
-if TYPE_CHECKING:
-    from hetnet.methods.base import Documents, Method
-
-SKETCH = 64  # dimensions that stand for hundreds of classes
+SKETCH_DIMENSIONS = 64  # The probabilities of hundreds of classes are randomly projected to this many dimensions.
 
 
-def history(model: "Method") -> go.Figure:
+def history(model: Method) -> go.Figure:
     """The share of labels that each round of self-training changed or, for a fine-tuned model, each lesson's loss.
 
     Any operator shows here that keeps such shares in `changed_`.
@@ -53,25 +54,23 @@ def history(model: "Method") -> go.Figure:
     return style.figure(lines, title, subtitle, 380, xaxis=xaxis, yaxis=yaxis, showlegend=len(lines) > 1)
 
 
-def usefulness(model: "Method", *, docs: "Documents | None" = None) -> go.Figure:
+def usefulness(model: Method, *, docs: Documents | None = None) -> go.Figure:
     """For each metadata column and the links, how far the documents that they join are of one class: 0 to 1.
 
-    For Auto these are the weights in `usefulness_`. For other methods the same agreement is measured on their
-    final probabilities, of the fitted documents or of `docs`; a method that reads a column raises its figure.
+    For Auto these are the weights in `usefulness_`. If no step has such weights, the agreement is measured on the final
+    probabilities of the fitted documents or of `docs`. A method that reads a column raises that column's figure.
     """
     check_model(model)
     return usefulness_of(model, lambda: of_model(model, docs))
 
 
-def usefulness_of(model: "Method", nodes: Callable[[], Nodes]) -> go.Figure:
+def usefulness_of(model: Method, nodes: Callable[[], Nodes]) -> go.Figure:
     """`usefulness`, which asks for the nodes only if it needs them."""
-    from hetnet.ops import SelfTrain
-
     title, names = "Usefulness of the metadata", {edge: plain(name) for edge, name in column_names(model).items()}
     if not names:
         return style.notice(title, "The documents were read without metadata or links.")
-    if any(isinstance(step, SelfTrain) for step in model.steps_):
-        found, subtitle = model.step(SelfTrain).usefulness_, "How far a column's votes agree with the text."
+    if found := memory.usefulness(model):
+        subtitle = "How far a column's votes agree with the text."
     else:
         found, subtitle = _measured(model, nodes()), "How far documents with a value in common got the same class."
     order = sorted(found, key=lambda edge: -found[edge])
@@ -90,19 +89,15 @@ def usefulness_of(model: "Method", nodes: Callable[[], Nodes]) -> go.Figure:
     return style.figure([bars], title, subtitle, height, xaxis={"range": [0, 1.06], **ends}, yaxis=yaxis, bargap=0.35)
 
 
-def _measured(model: "Method", nodes: Nodes) -> dict[str, float]:
-    import torch
-
-    from hetnet.ops.self_train.self_train import agreement
-    from hetnet.ops.utils.aggregation import relations
-
+def _measured(model: Method, nodes: Nodes) -> dict[str, float]:
     assert nodes.predictions is not None
     if nodes.graph is None:
         raise unsaved(model)
     graph, leaves = nodes.graph, nodes.taxonomy.leaves
-    sparse = leaf_scores(nodes.predictions, 2 * SKETCH)[:, leaves]
-    if len(leaves) > 2 * SKETCH:  # the agreement is a ratio of dot products, which a random projection keeps
-        dense = sparse @ np.random.default_rng(0).standard_normal((len(leaves), SKETCH), np.float32) / SKETCH**0.5
+    sparse = leaf_scores(nodes.predictions, 2 * SKETCH_DIMENSIONS)[:, leaves]
+    if len(leaves) > 2 * SKETCH_DIMENSIONS:  # The agreement is a ratio of dot products, which a projection keeps.
+        projection = np.random.default_rng(0).standard_normal((len(leaves), SKETCH_DIMENSIONS), np.float32)
+        dense = sparse @ projection / SKETCH_DIMENSIONS**0.5
     else:
         dense = sparse.toarray()
     score = torch.from_numpy(np.pad(dense, ((0, graph.num_docs - len(nodes)), (0, 0)))).to(graph.device)

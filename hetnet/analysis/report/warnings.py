@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from hetnet.analysis.html import jinja as pages
+from hetnet.analysis.html import jinja
 from hetnet.analysis.html.jinja import counted
 from hetnet.analysis.views.corpus_view import Nodes
 from hetnet.errors import listing
@@ -19,7 +19,7 @@ MOST_FLAGS = 100  # of a kind
 
 
 def graph_notices(graph: HetGraph) -> list[str]:
-    """What a fitted graph shows of texts that weren't read to their end, or are gone."""
+    """Notices about documents that were truncated, or whose text is no longer available."""
     docs, notices = graph["doc"], []
     if "cut" in docs and (cut := int(docs.cut.sum())):
         notices.append(f"{cut:,} of {graph.num_docs:,} documents were cut at the encoder's length limit.")
@@ -34,12 +34,12 @@ def graph_notices(graph: HetGraph) -> list[str]:
 def warnings(
     nodes: Nodes, sizes: pd.DataFrame, names: list[str], notices: Sequence[str], fitted: bool
 ) -> list[dict[str, Any]]:
-    """Each has a `message`, the positions of the `classes` that it is about, and the rows of its `documents`.
+    """List the warnings, each with a `message`, the positions of its `classes` and the rows of its `documents`.
 
     Flags are about the fitted documents, and say so in a report on others.
     """
     assert nodes.model is not None
-    messages, flags, labels = list(dict.fromkeys(notices)), pages.flags(nodes.model), nodes.taxonomy.labels
+    messages, flags, labels = list(dict.fromkeys(notices)), jinja.flags(nodes.model), nodes.taxonomy.labels
     if unlabelled := int((nodes.label < 0).sum()):
         messages.append(f"{counted(unlabelled, 'document')} got no label, for lack of text and known metadata.")
     flagged = {id for flag in flags if flag["kind"] == "empty" for id in flag["classes"]}

@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cached_property, partial
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,19 +14,22 @@ from scipy.sparse import csr_array
 
 from hetnet.analysis.label_sets import Indices, Rows, lineages
 from hetnet.errors import InputError, listing, suggest
+from hetnet.graph.build import build_graph
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.cells import as_text, fold
 from hetnet.graph.table.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
-
-if TYPE_CHECKING:
-    from hetnet.graph.hetgraph import HetGraph
-    from hetnet.methods.base import Method
-    from hetnet.methods.predictions import Predictions
-    from hetnet.ops import Remember
+from hetnet.methods.auto.memory import count_given, fitted_steps, restored
+from hetnet.methods.base import Documents, Method
+from hetnet.methods.predictions import Predictions
+from hetnet.ops.finish.remember import Remember, document_edges, edge_types_to
+from hetnet.ops.utils.characteristic import incidence
+from hetnet.runtime import quietly
 
 Made = TypeVar("Made")
 
-SUGGESTED = 20_000  # of a column's values, the commonest, among which a misspelt one is sought
+SPELLING_CANDIDATES = 20_000  # A misspelt value is compared with this many of a column's commonest values.
 TITLES = {"doc": "document", "label": "class", "word": "word"}
 SPELLINGS = {"doc": "doc docs document documents", "label": "label labels class classes", "word": "word words"}
 
@@ -36,25 +39,26 @@ class Nodes:
     """What queries and plots read. Examples that came with their own text are left out, as in predictions.
 
     Attributes:
-        memory: the documents' edges.
-        graph: their text; None for a loaded model that was given no documents.
-        model, predictions: None for a graph, whose documents have a class only if they are examples.
+        restore: Rebuilds the documents' graph with the keys that it is given.
+        graph: The graph with the documents' text, or None for a loaded model that was given no documents.
+        model: The fitted method, or None for a plain graph, whose documents have a class only if they are examples.
+        predictions: The model's predictions for the documents.
     """
 
     taxonomy: Taxonomy
     schema: Schema
-    memory: "Remember"
-    graph: "HetGraph | None"
-    model: "Method | None" = None
-    predictions: "Predictions | None" = None
+    restore: Callable[..., HetGraph]
+    graph: HetGraph | None
+    model: Method | None = None
+    predictions: Predictions | None = None
     cache: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return len(self.memory.ids_) - self.memory.extra_
+        return self.once("the number of documents", lambda: count_given(self.restore()))
 
     @cached_property
     def texts(self) -> NDArray[np.object_]:
-        """Blank where they aren't at hand."""
+        """The documents' texts, or blanks if they aren't available."""
         return np.full(len(self), "", object) if self.graph is None else self.graph["doc"].text[: len(self)]
 
     @cached_property
@@ -64,7 +68,7 @@ class Nodes:
 
     @cached_property
     def confidence(self) -> NDArray[np.float32]:
-        """In that class."""
+        """Each document's confidence in its predicted class."""
         return np.zeros(len(self), np.float32) if self.predictions is None else self.predictions.confidence.numpy()
 
     @cached_property
@@ -78,7 +82,7 @@ class Nodes:
         return TITLES | {column.node_type: column.name for column in self.schema.metadata}
 
     def once(self, key: str, make: Callable[[], Made]) -> Made:
-        """Something that is slow to derive, made when it is first asked for."""
+        """Compute a slow result on first use, and cache it under the key."""
         if key not in self.cache:
             self.cache[key] = make()
         return self.cache[key]
@@ -100,10 +104,10 @@ class Nodes:
     def names(self, node_type: str) -> pd.Index:
         """Ids for documents and classes; the word or value for the others."""
         if node_type == "doc":
-            return self.once("the documents' ids", lambda: self.memory.ids_[: len(self)])
+            return self.once("the documents' ids", lambda: self.restore().names("doc")[: len(self)])
         if node_type == "label":
             return self.once("the classes' ids", lambda: pd.Index(self.taxonomy.ids))
-        return self.memory.edges_[node_type]["names"]
+        return self._edges(node_type)[1]
 
     def find(self, node_type: str, name: object) -> int:
         """A node's index. Case is ignored where that leaves one."""
@@ -119,7 +123,7 @@ class Nodes:
         if node_type == "doc":
             remedy = f"Ids look like {listing(list(names[:3]))}."
         else:
-            remedy = suggest(text, names[np.argsort(-self.counts(node_type), kind="stable")[:SUGGESTED]])
+            remedy = suggest(text, names[np.argsort(-self.counts(node_type), kind="stable")[:SPELLING_CANDIDATES]])
         raise InputError(f"There is no {self.titles[node_type]} {text!r}. {remedy}")
 
     def has(self, node_type: str) -> csr_array:
@@ -127,7 +131,7 @@ class Nodes:
 
         `outside` gives the links, whose first targets are the documents.
         """
-        return self.once(node_type, lambda: self._matrix(node_type))
+        return self.once("the classes", self._classes) if node_type == "label" else self._edges(node_type)[0]
 
     def counts(self, node_type: str) -> NDArray[np.int64]:
         """How many documents each node has."""
@@ -138,85 +142,65 @@ class Nodes:
         """The documents that have a node."""
         return self.has(node_type)[:, [node]].nonzero()[0]
 
-    def _matrix(self, node_type: str) -> csr_array:
-        if node_type != "label":
-            edges, names = self.memory.edges(node_type)
-            starts = np.append(0, edges.lengths[: len(self)].cumsum(0).cpu().numpy())
-            targets = edges.col[: starts[-1]].cpu().numpy()
-            return csr_array((np.ones(len(targets), np.float32), targets, starts), shape=(len(self), len(names)))
+    def _edges(self, node_type: str) -> tuple[csr_array, pd.Index]:
+        if (key := f"the edges to {node_type}") not in self.cache:
+            edges, names = document_edges(self.restore(*edge_types_to(node_type)), node_type)
+            self.cache[key] = incidence(edges, len(self)), names
+        return self.cache[key]
+
+    def _classes(self) -> csr_array:
         if self.predictions is not None:
             classes = Rows.of_padded(self.predictions.path.numpy())
         else:
-            row, label = self.memory.examples_.cpu().numpy()
+            graph = self.restore(LABELLED)
+            row, label = graph[LABELLED].edge_index.cpu().numpy()
             order = np.argsort(row, kind="stable")
-            classes = Rows(row[order], label[order], len(self.memory.ids_)).through(lineages(self.taxonomy))
+            classes = Rows(row[order], label[order], graph.num_docs).through(lineages(self.taxonomy))
         return classes.matrix(len(self.taxonomy))[: len(self)].astype(np.float32)
 
 
-def check_model(model: "Method") -> None:
+def check_model(model: Method) -> None:
     """Raise unless this is a fitted method."""
-    from hetnet.methods.base import Method
-    from hetnet.ops import Operator
-
     if not isinstance(model, Method):
         raise InputError(f"This takes a fitted model, not {type(model).__name__}. Pass hetnet.Auto().fit(graph).")
-    model.step(Operator)
+    fitted_steps(model)
 
 
-def fitted_predictions(model: "Method") -> "Predictions":
+def fitted_predictions(model: Method) -> Predictions:
     """The results for the fitted documents, not copied. A loaded model that kept no ids has them numbered."""
-    from hetnet.methods.predictions import Predictions
-
-    if hasattr(model, "graph_"):
-        ids = model.graph_["doc"].name[: int((~model.graph_["doc"].extra).sum())]
-    elif memory := memory_of(model):
-        ids = memory.ids_[: len(memory.ids_) - memory.extra_].to_numpy(object)
+    graph = model.graph_ if hasattr(model, "graph_") else restored(model.steps_, model.keys_)
+    if "name" in graph["doc"]:
+        ids = graph["doc"].name[: count_given(graph)]
     else:
         ids = pd.RangeIndex(len(model.keys_)).astype(str).to_numpy(object)
     results = {name: value[: len(ids)].cpu() for name, value in model.results_.items()}
     return Predictions(ids, model.taxonomy_, pd.DataFrame(), **results)
 
 
-def memory_of(model: "Method") -> "Remember | None":
-    """What the model keeps of its documents, if anything."""
-    from hetnet.ops import Remember
-
-    return next((step for step in model.steps_ if isinstance(step, Remember)), None)
-
-
-def unsaved(model: "Method") -> InputError:
+def unsaved(model: Method) -> InputError:
     """The error for a loaded model that lacks what is needed."""
     return InputError(f"This saved {type(model).__name__} doesn't hold its documents. Pass them as docs=.")
 
 
-def best_paths(predictions: "Predictions") -> Indices:
+def best_paths(predictions: Predictions) -> Indices:
     """Each document's path as far as its label, and then -1: without the further ones of a multi-label prediction."""
     path = predictions.path.numpy()
     end = (path == predictions.label.numpy()[:, None]).argmax(1)
     return np.where(np.arange(path.shape[1]) <= end[:, None], path, -1)
 
 
-if TYPE_CHECKING:
-    from hetnet.graph.hetgraph import HetGraph
-    from hetnet.methods.base import Documents, Method
-    from hetnet.methods.predictions import Predictions
-
 # For each model, and whether a graph was given: the documents' keys, the model's results, and the nodes.
-_KEPT: "WeakKeyDictionary[Method, dict[bool, tuple[Any, Any, Nodes]]]" = WeakKeyDictionary()
+_KEPT: WeakKeyDictionary[Method, dict[bool, tuple[Any, Any, Nodes]]] = WeakKeyDictionary()
 
 
-def of_graph(graph: "HetGraph") -> Nodes:
+def of_graph(graph: HetGraph) -> Nodes:
     """The nodes of a graph that no model has labelled."""
-    from hetnet.ops import Remember
-
-    graph.get_node_store("word")  # built on the graph itself, they serve the next call too
-    return Nodes(graph.taxonomy, graph.schema, Remember().fit(graph), graph)
+    graph.get_node_store("word")  # Words that are built on the graph itself serve the next call too.
+    return Nodes(graph.taxonomy, graph.schema, partial(restored, [Remember().fit(graph)], graph["doc"].key), graph)
 
 
-def of_model(model: "Method", docs: "Documents | None" = None) -> Nodes:
-    """The nodes of the fitted documents or of `docs`. Those, and the last graph's, are kept as long as the model."""
-    from hetnet.graph.hetgraph import HetGraph
-
+def of_model(model: Method, docs: Documents | None = None) -> Nodes:
+    """The nodes of the fitted documents or of `docs`. They are cached for the fitted ones and the last graph."""
     check_model(model)
     if docs is not None and not isinstance(docs, HetGraph):
         return _labelled(model, docs)
@@ -228,8 +212,8 @@ def of_model(model: "Method", docs: "Documents | None" = None) -> Nodes:
     return known[2]
 
 
-def of_predictions(model: "Method", docs: "Documents | None", predictions: "Predictions") -> Nodes:
-    """The same with the predictions at hand, which must be of these documents."""
+def of_predictions(model: Method, docs: Documents | None, predictions: Predictions) -> Nodes:
+    """As `of_model`, with predictions that were already made for these documents."""
     nodes = _fitted(model) if docs is None else _labelled(model, docs, predictions)
     same = np.array_equal(nodes.names("doc").to_numpy(object), getattr(predictions, "ids", ()))
     if not same or predictions.taxonomy.ids != model.taxonomy_.ids:
@@ -237,24 +221,20 @@ def of_predictions(model: "Method", docs: "Documents | None", predictions: "Pred
     return replace(nodes, predictions=predictions)
 
 
-def _fitted(model: "Method") -> Nodes:
-    graph = getattr(model, "graph_", None)
-    if memory := memory_of(model):
-        return Nodes(model.taxonomy_, model.schema_, memory, graph, model, fitted_predictions(model))
+def _fitted(model: Method) -> Nodes:
+    graph, restore = getattr(model, "graph_", None), partial(restored, model.steps_, model.keys_)
+    if "name" in restore()["doc"]:
+        return Nodes(model.taxonomy_, model.schema_, restore, graph, model, fitted_predictions(model))
     if graph is None:
         raise unsaved(model)
     return _labelled(model, graph, fitted_predictions(model))
 
 
-def _labelled(model: "Method", docs: "Documents", predictions: "Predictions | None" = None) -> Nodes:
-    from hetnet.graph.build import build_graph
-    from hetnet.graph.hetgraph import HetGraph
-    from hetnet.runtime import quietly
-
+def _labelled(model: Method, docs: Documents, predictions: Predictions | None = None) -> Nodes:
     if model.schema_.vectors and "vectors" not in model.ignores and not isinstance(docs, HetGraph):
         raise InputError("The model was fitted on your own vectors. Pass docs=hetnet.read(..., vectors=...).")
     if predictions is None:
         predictions = model.predict(docs, keep=())
-    with quietly():  # `predict` has said it all
+    with quietly():  # `predict` has already logged the warnings.
         graph = build_graph(model.corpus_of(docs))
     return replace(of_graph(graph), model=model, predictions=predictions)

@@ -1,9 +1,10 @@
 """One vector space for a model's documents, classes, words, metadata values and free phrases."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
@@ -11,23 +12,23 @@ from hetnet.analysis.class_scores import leaf_scores, some
 from hetnet.analysis.label_sets import Indices, lineages
 from hetnet.analysis.views.corpus_view import Nodes, unsaved
 from hetnet.errors import InputError
+from hetnet.graph.build import build_graph
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import SIMILAR
+from hetnet.graph.table.corpus import Corpus
+from hetnet.methods.auto.memory import restored
+from hetnet.methods.base import Method
+from hetnet.ops.base import Operator, Preparation
+from hetnet.ops.maths import MEAN_PSEUDO_COUNT
+from hetnet.ops.utils.tfidf import idf
 from hetnet.runtime import quietly
 from hetnet.text.words import tokenise
 
-if TYPE_CHECKING:
-    from hetnet.graph.hetgraph import HetGraph
-    from hetnet.graph.table.corpus import Corpus
-    from hetnet.methods.base import Method
-    from hetnet.ops import Operator
-
 Vectors = NDArray[np.float32]
 
-ATTRIBUTES = ("h", "z", "x")  # of `doc`, in order of preference
-TOPICS = 64  # dimensions that the words are reduced to, for a method without document vectors
-SCORES = 0.6  # beside those, the weight of the class probabilities
-LEAVES = 16  # of a document, whose probabilities count
-SAMPLE = 50_000  # documents from which components are found
-DOUBT = 5  # the mean of a handful of documents is mostly the documents themselves
+TITLES = {"h": "sentence vectors", "z": "learned embedding", "x": "document vectors"}  # in order of preference
+SVD_DIMENSIONS, SVD_DOCUMENTS = 64, 50_000  # For a method without document vectors, the words are reduced by SVD.
+PROBABILITY_WEIGHT, TOP_LEAVES = 0.6, 16  # The probabilities of each document's best leaves are then added.
 
 
 class Space:
@@ -38,33 +39,27 @@ class Space:
     In a learned embedding, words and values have their own `z` instead, and a class lies between the two.
 
     Args:
-        linked: if the method passed vectors along the links, take those, as the documents were labelled by them.
-        rows: only these documents, in rising order; by default all.
-
-    Attributes:
-        title: what the space is, in a few words.
+        nodes: A model's nodes.
+        linked: Whether to take the vectors after the method has mixed them along the links, if it does.
+        rows: The documents to place, in rising order. By default, all.
     """
 
     def __init__(self, nodes: Nodes, linked: bool, rows: Indices | None = None) -> None:
-        from hetnet.ops import LinkNeighbours, Propagate
-
         assert nodes.model is not None
         self.nodes, self.model = nodes, nodes.model
         self.rows = np.arange(len(nodes)) if rows is None else rows
         self.attribute, self.steps = _embedding_steps(self.model)
-        self.title = {"h": "sentence vectors", "z": "learned embedding", "x": "document vectors"}.get(
-            self.attribute, "words and class probabilities"
-        )
+        self.title = TITLES.get(self.attribute, "words and class probabilities")
         self.embedded: HetGraph | None = None
-        fitted = self._fitted_rows()
-        search = next((step for step in self.model.steps_ if isinstance(step, LinkNeighbours)), None)
-        mixed = next((step for step in self.model.steps_ if isinstance(step, Propagate)), None)
+        fitted = self.rows if nodes.graph is None else self.model.fitted_rows(nodes.graph).cpu().numpy()[self.rows]
+        graphs = (restored(steps, self.model.keys_, ("doc", "h")) for steps in (self.steps, self.model.steps_))
+        before, after = (graph["doc"].get("h") for graph in graphs)  # before and after the metadata and links mix in
+        kept = after if linked or before is None else before
         if not self.attribute:
             docs = self._from_words()
-        elif search and mixed and linked and (fitted >= 0).all():
-            docs, self.title = _array(mixed.vectors_[fitted]), f"{self.title} and links"
-        elif search and (fitted >= 0).all():
-            docs = _array(search.vectors_[fitted])
+        elif kept is not None and (fitted >= 0).all():
+            docs = _array(kept[fitted])
+            self.title += " and links" if linked and after is not before else ""
         elif hasattr(self.model, "graph_") and (fitted >= 0).all():
             self.embedded = self.model.graph_
             docs = _array(self.embedded["doc"][self.attribute][fitted])
@@ -74,7 +69,7 @@ class Space:
         else:
             raise unsaved(self.model)
         known = _normalise(docs).any(1, keepdims=True)  # in place from here on, as this may be gigabytes
-        mean = docs.sum(0, np.float64) / (known.sum() + DOUBT)
+        mean = docs.sum(0, np.float64) / (known.sum() + MEAN_PSEUDO_COUNT)
         self.mean = mean.astype(np.float32) * (self.attribute != "z")  # other types share z's origin
         self._vectors = {"doc": _normalise(np.subtract(docs, self.mean, out=docs, where=known))}
 
@@ -89,7 +84,7 @@ class Space:
         return has if len(self.rows) == len(self.nodes) else has[self.rows]
 
     def vectors(self, node_type: str, chosen: Indices | None = None) -> Vectors:
-        """Those of the chosen nodes, or of all, of any type but the documents."""
+        """The vectors of the chosen nodes, or of all nodes, of any type except the documents."""
         has, names = self.has(node_type), self.nodes.names(node_type)
         if chosen is not None:
             has, names = has[:, chosen], names[chosen]
@@ -109,8 +104,8 @@ class Space:
                 return unit(vector - self.mean)
         words = self.nodes.names("word").get_indexer(tokenise([text]).vocabulary)
         words = words[words >= 0]
-        rarity = np.log1p(len(self.nodes) / self.nodes.counts("word")[words].clip(1))
-        vector = unit(rarity @ self.vectors("word", words))
+        counts = torch.as_tensor(self.nodes.counts("word")[words]).clamp_min(1)
+        vector = unit(idf(counts, len(self.nodes), extra_documents=counts).numpy() @ self.vectors("word", words))
         if not vector.any():
             raise InputError(f"No word of {text[:60]!r} is common enough in the documents to be placed. Try others.")
         return vector
@@ -122,13 +117,7 @@ class Space:
         place = graph.names(node_type).get_indexer(names)
         return unit(np.pad(_array(graph[node_type].z), ((0, 1), (0, 0)))[place])
 
-    def _fitted_rows(self) -> NDArray[np.int64]:
-        graph = self.nodes.graph
-        return self.rows if graph is None else self.model.fitted_rows(graph).cpu().numpy()[self.rows]
-
-    def _attach(self, corpus: "Corpus") -> "HetGraph":
-        from hetnet.graph.build import build_graph
-
+    def _attach(self, corpus: Corpus) -> HetGraph:
         graph = build_graph(corpus, apart=True).to(self.model.keys_.device)
         for step in self.steps:
             graph = step(graph)
@@ -137,12 +126,11 @@ class Space:
     def _from_words(self) -> Vectors:
         words, predictions = self.has("word"), self.nodes.predictions
         assert predictions is not None
-        rarity = np.log((len(self.nodes) + 1) / self.nodes.counts("word").clip(1)).astype(np.float32)
-        weighted = words * rarity
+        weighted = words * idf(torch.as_tensor(self.nodes.counts("word")), len(self.nodes)).numpy()
         weighted = weighted * (1 / np.sqrt(weighted.power(2).sum(1)).clip(1e-9))[:, None]
         lineage = lineages(self.nodes.taxonomy).matrix(len(self.nodes.taxonomy)).astype(np.float32)
-        scores = (leaf_scores(some(predictions, self.rows), LEAVES) @ lineage).sqrt()
-        return np.hstack([_components(csr_array(weighted)), SCORES * _components(scores)])
+        scores = (leaf_scores(some(predictions, self.rows), TOP_LEAVES) @ lineage).sqrt()
+        return np.hstack([_components(csr_array(weighted)), PROBABILITY_WEIGHT * _components(scores)])
 
 
 def space_of(nodes: Nodes, *, linked: bool = False, most: int | None = None) -> Space:
@@ -153,7 +141,7 @@ def space_of(nodes: Nodes, *, linked: bool = False, most: int | None = None) -> 
 
 
 def sample(size: int, most: int | None) -> Indices:
-    """At most so many of `size` places, in rising order. They are the same on every call."""
+    """A sorted sample of at most `most` indices below `size`, which is the same on every call."""
     return np.sort(np.random.default_rng(0).permutation(size)[:most])
 
 
@@ -168,15 +156,13 @@ def _normalise(vectors: Vectors) -> Vectors:
     return vectors
 
 
-def _embedding_steps(model: "Method") -> tuple[str, list["Operator"]]:
+def _embedding_steps(model: Method) -> tuple[str, list[Operator]]:
     """The attribute that holds the documents' vectors, and the steps that give it to new ones."""
-    from hetnet.ops import LinkNeighbours, Preparation
-
     steps = [step for step in model.steps_ if not isinstance(step, Preparation)]
-    for attribute in ATTRIBUTES:
+    for attribute in TITLES:
         if writers := [place for place, step in enumerate(steps) if ("doc", attribute) in step.writes]:
             # The vectors that neighbours were found by are saved, so a loaded model shows the same space.
-            searches = [place for place, step in enumerate(steps) if isinstance(step, LinkNeighbours)]
+            searches = [place for place, step in enumerate(steps) if SIMILAR in step.writes]
             return attribute, steps[: min([writers[-1] + 1, *searches])]
     return "", []
 
@@ -186,8 +172,8 @@ def _components(table: Any) -> Vectors:
 
     if not table.shape[1]:
         return np.zeros((table.shape[0], 1), np.float32)
-    few = table[sample(table.shape[0], SAMPLE)]
-    _, _, axes = randomized_svd(few, min(TOPICS, *few.shape), n_iter=2, random_state=0)
+    few = table[sample(table.shape[0], SVD_DOCUMENTS)]
+    _, _, axes = randomized_svd(few, min(SVD_DIMENSIONS, *few.shape), n_iter=2, random_state=0)
     return unit(table @ axes.T)
 
 

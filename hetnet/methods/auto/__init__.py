@@ -11,8 +11,10 @@ from hetnet import ops
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.internals.precision import Precision
 from hetnet.methods.auto.explain import Explanation, explain
+from hetnet.methods.auto.memory import fitted_steps, usefulness
 from hetnet.methods.auto.suggest import suggest
-from hetnet.methods.auto.update import Update, revised, update
+from hetnet.methods.auto.update import Update, update
+from hetnet.methods.auto.update_inputs import revised
 from hetnet.methods.base import Documents, Method
 from hetnet.ops.utils.sentence_encoder import TEMPLATES
 
@@ -22,19 +24,19 @@ MORE_TEMPLATES = ("An article about {}.", "a kind of {}", "{} and related things
 class Auto(Method):
     """Label documents from any mix of names, keywords, descriptions and examples.
 
-    Matches sentence vectors to the classes, then self-trains over the neighbour graph, the
-    metadata and the links. It draws no random numbers, so `seed` changes nothing.
+    Auto matches sentence vectors to the classes, and then self-trains over the neighbour graph, the metadata and the
+    links. It draws no random numbers, so `seed` changes nothing.
 
     Args:
         effort: `best` adds a second, larger encoder.
-        encoder: a sentence-transformers model or folder; `auto` chooses by the documents' language;
-            None if the graph has its own vectors.
-        second_encoder: the same for the one that `best` adds.
-        precision: the encoders' arithmetic.
-        windows: how many stretches of a long document the first encoder reads.
-        neighbours: how many similar documents each one is joined to.
-        rounds: of self-training.
-        candidates: how many likely leaves each document is scored against. By default all, and 32 on a large input.
+        encoder: A sentence-transformers model or folder. `auto` chooses one by the documents' language, and None uses
+            the graph's own vectors.
+        second_encoder: The same choice for the encoder that `best` adds.
+        precision: The encoders' arithmetic.
+        windows: How many windows of a long document the first encoder reads.
+        neighbours: How many similar documents each document is joined to.
+        rounds: The number of rounds of self-training.
+        candidates: How many likely leaves each document is scored against. By default all, or 32 on a large input.
 
     Example:
         >>> import hetnet
@@ -48,18 +50,14 @@ class Auto(Method):
     second_encoder: str | os.PathLike[str] = "auto"
     precision: Precision = "auto"
     windows: int = 3
-    neighbours: int = 15
-    rounds: int = 8
-    candidates: int | None = None
+    neighbours: int = ops.LinkNeighbours.k
+    rounds: int = ops.SelfTrain.rounds
+    candidates: int | None = ops.PickCandidates.most
 
     def steps(self) -> list[ops.Operator]:
         best = self.effort == "best" and self.encoder is not None
-        reading = {
-            **self.options("precision"),
-            "templates": TEMPLATES + MORE_TEMPLATES,
-            "paths": True,
-            "remember": True,
-        }
+        reading = self.options("precision") | {"templates": TEMPLATES + MORE_TEMPLATES, "paths": True, "remember": True}
+        match = ops.MatchNames(words=5) if best else ops.MatchNames()
         return [
             ops.Encode(encoder=self.encoder, windows=self.windows, **reading),
             ops.Remember(),
@@ -67,8 +65,8 @@ class Auto(Method):
             *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),
             ops.LinkNeighbours(k=self.neighbours),
             ops.Propagate(),
-            ops.PickCandidates(most=self.candidates),
-            ops.MatchNames(words=5) if best else ops.MatchNames(),
+            ops.PickCandidates(most=self.candidates, scorer=match.clone()),
+            match,
             ops.MatchExamples(),
             ops.Smooth(),
             ops.SelfTrain(
@@ -85,15 +83,17 @@ class Auto(Method):
 
     @property
     def usefulness_(self) -> dict[str, float]:
-        """For each metadata column and the links, how far its votes agree with the text: 0 to 1."""
-        return self.step(ops.SelfTrain).usefulness_
+        """The weight of each metadata column and of the links, from 0 to 1.
+
+        It is how well their votes agree with the text, faded out where a class has only a few documents.
+        """
+        return usefulness(self)
 
     @property
     def flags_(self) -> pd.DataFrame:
-        """What is likely wrong, a row each: `kind`, `classes`, `documents`, `words` and `message`."""
-        return pd.DataFrame(
-            self.step(ops.Diagnose).flags_, columns=["kind", "classes", "documents", "words", "message"]
-        )
+        """A row for each thing that is likely wrong: `kind`, `classes`, `documents`, `words` and `message`."""
+        flags = [flag for step in fitted_steps(self) for flag in getattr(step, "flags_", ())]
+        return pd.DataFrame(flags, columns=["kind", "classes", "documents", "words", "message"])
 
     def explain(
         self,
@@ -105,15 +105,15 @@ class Auto(Method):
         vectors: ArrayLike | None = None,
         top: int = 10,
     ) -> Explanation:
-        """The words, metadata values and neighbours behind a document's label, or those that mark a class.
+        """Find the words, metadata values and neighbours behind a document's label, or those that mark a class.
 
         Args:
-            id: a document of `docs`, or of the fitted graph.
-            doc: instead, a new text, or a dictionary of the columns.
-            label: a class. With a document, the one to explain instead of its own.
-            docs: where to find `id`. A loaded model needs them, since it holds no text.
-            vectors: of `doc` or `docs`, if the model was fitted on your own and they are new.
-            top: how much evidence of each kind.
+            id: A document of `docs`, or of the fitted graph.
+            doc: A new text or a dictionary of the columns, in place of `id`.
+            label: A class. With a document, this class is explained instead of the document's own.
+            docs: The documents in which to find `id`. A loaded model needs them, since it holds no text.
+            vectors: The vectors of a new `doc` or new `docs`, if the model was fitted on your own vectors.
+            top: How many items of each kind to return.
         """
         return explain(self, id, doc, label, docs, vectors, top)
 
@@ -121,8 +121,8 @@ class Auto(Method):
         """The fitted documents most worth labelling, best first. With `label` filled in, the table is valid examples.
 
         Args:
-            count: how many.
-            docs: some or all of the fitted documents, to choose from. A loaded model needs them for their text.
+            count: How many documents to suggest.
+            docs: Some or all of the fitted documents, to choose from. A loaded model needs them for their text.
         """
         return suggest(self, count, docs)
 
@@ -141,11 +141,11 @@ class Auto(Method):
         The fitted documents needn't be given, and aren't encoded again. After an error the model is as it was.
 
         Args:
-            docs: new documents. One with a fitted id takes that document's place.
+            docs: New documents. One with a fitted id takes that document's place.
             examples: `{id: label}` or a table, as for `read`. They overrule earlier ones for the same document.
-            add: new classes, each a name, `Parent > Name` or a `Label`.
+            add: New classes, each a name, `Parent > Name` or a `Label`.
             rename: `{class: new name}`. A class that is renamed to another is merged into it.
-            labels: all the classes anew, from `read_labels`.
-            vectors: of `docs`, if the model was fitted on your own.
+            labels: A whole new taxonomy, from `read_labels`.
+            vectors: The vectors of `docs`, if the model was fitted on your own.
         """
         return update(self, docs, vectors, examples, *revised(self.taxonomy_, labels, rename or {}, add or ()))

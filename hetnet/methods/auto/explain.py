@@ -9,24 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from hetnet.errors import InputError, SupervisionError
-from hetnet.graph.build import build_graph
+from hetnet.graph.build import assemble, build_graph
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, LINKS, SIMILAR_FITTED
-from hetnet.graph.sparse import Sparse
+from hetnet.graph.keys import CANDIDATES, CONTAINS, LINKS, SIMILAR, SIMILAR_FITTED
 from hetnet.graph.table.cells import as_text
+from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, join_text
+from hetnet.methods.auto.memory import fitted_steps, remembered
 from hetnet.methods.base import Documents, Method
 from hetnet.notebook import Displayed
-from hetnet.ops import Encode, LinkNeighbours, PickCandidates, Remember, SelfTrain, WordCentroids
-from hetnet.ops.self_train.self_train import log_odds
+from hetnet.ops.finish.remember import document_edges
 from hetnet.runtime import quietly
 
 COLUMNS = ["kind", "item", "weight", "label"]
-MOST_WORDS, MOST_VALUES = 48, 64  # that are tried in one document, and in each of its columns
+MOST_WORDS, MOST_VALUES = 48, 64  # that are left out in turn from a document, and from each of its columns
+NO_TEXT = "A saved model holds no text. Give the documents too, for the id to be found in."
 
 Evidence = tuple[str, str, float, str | None]
 
@@ -36,8 +37,8 @@ class Explanation(Displayed):
     """The evidence for a class, in one document or in the corpus.
 
     Attributes:
-        label: the class.
-        confidence: its probability in the document; None for the corpus.
+        label: The class.
+        confidence: The class's probability in the document, or None for the corpus.
         evidence: `kind` (`word`, `neighbour` or a column), `item`, `weight`, and a neighbour's `label`. In a document
             the weight is how far the class's log-odds fall without the item. In the corpus it is the model's term.
     """
@@ -65,10 +66,10 @@ def explain(
         raise InputError("Say what to explain: a document's id, a new document, or a class.")
     if top < 1:
         raise InputError(f"Ask for at least one piece of evidence, not {top}.")
-    model.step(SelfTrain)
+    fitted_steps(model)
     target = None if label is None else model.taxonomy_.index(label)
     if id is None and doc is None and target is not None:
-        return _ranked(model, target, None, _class_evidence(model, _leaves_below(model, target), top), top)
+        return _ranked(model, target, None, _class_evidence(model, target, top), top)
     with quietly():
         corpus, row = _find(model, id, doc, docs, vectors)
         return _explain_document(model, corpus, row, target, top)
@@ -76,10 +77,8 @@ def explain(
 
 def _ranked(model: Method, target: int, confidence: float | None, evidence: list[Evidence], top: int) -> Explanation:
     table = pd.DataFrame(evidence, columns=COLUMNS).astype({"weight": float})
-    table = (
-        table[table["weight"] > 1e-3].sort_values("weight", ascending=False, kind="stable").groupby("kind").head(top)
-    )
-    return Explanation(model.taxonomy_.ids[target], confidence, table.reset_index(drop=True))
+    table = table[table["weight"] > 1e-3].sort_values("weight", ascending=False, kind="stable")
+    return Explanation(model.taxonomy_.ids[target], confidence, table.groupby("kind").head(top).reset_index(drop=True))
 
 
 def _leaves_below(model: Method, target: int) -> Tensor:
@@ -88,48 +87,34 @@ def _leaves_below(model: Method, target: int) -> Tensor:
     return torch.tensor(below, device=model.keys_.device)
 
 
-def _word_voter(model: Method) -> WordCentroids | None:
-    return next((voter for voter in model.step(SelfTrain).voters_ if isinstance(voter, WordCentroids)), None)
+def _terms(model: Method, leaves: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
+    return {node_type: terms for step in model.steps_ for node_type, terms in step.evidence(leaves).items()}
 
 
-def _class_evidence(model: Method, below: Tensor, top: int) -> list[Evidence]:
-    train = model.step(SelfTrain)
-    if train.closed_[below].all() or (~train.closed_).sum() < 2:
-        raise InputError("Only a class that was trained against others has evidence. Explain a document instead.")
-    shares = train.shares_ * below / train.shares_[below].sum()
-    columns = {column.node_type: column.name for column in (*model.schema_.metadata, model.schema_.links) if column}
-    terms = []
-    if voter := _word_voter(model):
-        terms.append(("word", voter.tfidf_.words_, voter.contrasts(shares)))
-    for relation, useful in zip(train.relations_, train.usefulness_.values(), strict=True):
-        if relation.edge != LINKS:
-            weight = train.metadata * useful * _value_weights(train, relation.members_, below)
-            terms.append((columns[relation.edge[2]], relation.names_, weight))
+def _class_evidence(model: Method, target: int, top: int) -> list[Evidence]:
+    """The steps' own terms for a class or, if they offer none, the words that are characteristic of its documents."""
+    leaves, columns = _leaves_below(model, target), {column.node_type: column.name for column in model.schema_.linked}
     evidence: list[Evidence] = []
-    for kind, names, weights in terms:
-        weights, best = weights.topk(min(top, len(weights)))
-        evidence += [(kind, names[item], w, None) for item, w in zip(best.tolist(), weights.tolist(), strict=True)]
-    return evidence
+    for node_type, (names, weights) in _terms(model, leaves).items():
+        best = weights.topk(min(top, len(weights))).indices.tolist()
+        evidence += [(columns.get(node_type, node_type), names[item], float(weights[item]), None) for item in best]
+    if evidence:
+        return evidence
+    from hetnet.ops.utils.characteristic import characteristic, incidence
 
-
-def _value_weights(train: SelfTrain, members: Sparse, below: Tensor) -> Tensor:
-    """How far the votes of each value's documents speak for the leaves `below`."""
-    votes, support = train.votes_, members.sums()[:, 0]
-    if isinstance(votes, Tensor):
-        row, place = (theirs := votes[:, below]).nonzero().T
-        votes = Sparse(row, below.nonzero()[place, 0], theirs[row, place], (len(votes), len(below)))
-    sums = members @ votes.where(below[votes.col])
-    support = support[sums.row]
-    odds = log_odds(sums.weight / support, support, train.shares_[sums.col], train.metadata_doubt)
-    # Among values of equal odds, the one with more documents says more about the class.
-    return sums.weighted(odds * sums.weight / (support + 5)).sums()[:, 0]
+    words, names = document_edges(remembered(model, CONTAINS), "word")
+    inside = (model.results_["path"] == target).any(1).long().cpu().numpy()
+    (found,) = characteristic(incidence(words, len(inside)), names, inside, np.array([1]), top, words=True)
+    if not found:
+        raise InputError("Only a class that was trained against others has evidence. Explain a document instead.")
+    return [("word", word, weight, None) for word, weight in found]
 
 
 def _find(model: Method, id: object, doc: Any, docs: Documents | None, vectors: ArrayLike | None) -> tuple[Corpus, int]:
     """The document as a corpus of one, and its row in the fitted graph or -1."""
-    own = model.schema_.vectors and vectors is None and doc is None  # then they are the remembered ones
+    own = model.schema_.vectors and vectors is None and doc is None  # The remembered vector is used.
     if doc is None and docs is None and not hasattr(model, "graph_"):
-        raise InputError("A saved model holds no text. Give the documents too, for the id to be found in.")
+        raise InputError(NO_TEXT)
     corpus = model.corpus_of(
         [doc] if doc is not None else model.graph_ if docs is None else docs, False if own else vectors
     )
@@ -139,23 +124,21 @@ def _find(model: Method, id: object, doc: Any, docs: Documents | None, vectors: 
         corpus = corpus.rows(rows)
     if not own and (doc is not None or docs is not None):
         return corpus, int(model.fitted_rows(build_graph(corpus, apart=True)))
-    memory = model.step(Remember)
-    row = int(memory.ids_.get_indexer(pd.Index(corpus.ids))[0])
+    fitted = remembered(model, ("doc", "x"))["doc"]
+    row = int(next(iter(np.flatnonzero(fitted.name == corpus.ids[0])), -1))
     if own and row < 0:
         raise InputError(f"The model was fitted on your own vectors, and not on {as_text(id)!r}. Pass its vector.")
-    if docs is None and memory.openings_[row] and not any(join_text(corpus.table, corpus.schema)):
-        raise InputError("A saved model holds no text. Give the documents too, for the id to be found in.")
+    if docs is None and fitted.opening[row] and not any(join_text(corpus.table, corpus.schema)):
+        raise InputError(NO_TEXT)
     if own:
-        corpus = replace(
-            corpus, schema=model.schema_, vectors=model.step(Encode).vectors_[row, None].float().cpu().numpy()
-        )
+        corpus = replace(corpus, schema=model.schema_, vectors=fitted.x[row, None].float().cpu().numpy())
     return corpus, row
 
 
 def _explain_document(model: Method, corpus: Corpus, row: int, target: int | None, top: int) -> Explanation:
     """Run the fitted steps on copies of the document that each lack one thing."""
-    memory, cells = model.step(Remember), _cells(model, corpus, row)
-    whole = _attach(model, corpus, [cells], row)
+    text, values = join_text(corpus.table, corpus.schema)[0], _values(model, corpus, row)
+    whole = _attach(model, _copies(corpus, [text], values, {}), row)
     result = {name: value[row] if row >= 0 else whole["doc"][name][0] for name, value in model.results_.items()}
     if (target := int(result["label"]) if target is None else target) < 0:
         raise SupervisionError("This document has no text and no known metadata, so it has no label to explain.")
@@ -165,76 +148,75 @@ def _explain_document(model: Method, corpus: Corpus, row: int, target: int | Non
     if not among.any():
         name, count = model.taxonomy_.ids[target], len(among)
         raise InputError(f"{name!r} isn't among this document's {count} candidates. Explain another class.")
-    items: list[tuple[str, str, dict[str, Any]]] = [
-        ("word", word, {name: _without(cells[name], word) for name in corpus.schema.text})
-        for word in _telling_words(model, whole, below)
-    ]
-    for column in filter(None, (*corpus.schema.metadata, corpus.schema.links)):
-        values = cells[column.name]
-        if column.name not in corpus.schema.text:
-            items += [(column.name, v, {column.name: [o for o in values if o != v]}) for v in values[:MOST_VALUES]]
-    near = whole[SIMILAR_FITTED].edge_index[1]
-    copies = [cells, *(cells | change for _, _, change in items), *[cells] * len(near)]
-    score = _attach(model, corpus, copies, row, near, candidate)["doc"].score.double()
+    words = _informative_words(model, whole, below)
+    items = [(column, value) for column, names in values.items() for value in names[:MOST_VALUES]]
+    near = whole[SIMILAR_FITTED].edge_index[1] if SIMILAR_FITTED in whole.edge_types else whole.leaves[:0]
+    texts = [text, *(_without(text, word) for word in words), *[text] * (len(items) + len(near))]
+    copies = _copies(corpus, texts, values, {item: place for place, item in enumerate(items, 1 + len(words))})
+    score = _attach(model, copies, row, near, candidate)["doc"].score.double()
     odds = (score[:, among].sum(1) + 1e-30).log() - (score[:, ~among].sum(1) + 1e-30).log()
     odds = odds.where(score.any(1), torch.logit(below.double().mean()))  # with nothing left, any class is as likely
     labels = [[*model.taxonomy_.ids, None][label] for label in model.results_["label"][near].tolist()]
-    names: list[tuple[str, str, str | None]] = [(kind, item, None) for kind, item, _ in items]
-    names += [("neighbour", memory.ids_[other].strip(), c) for other, c in zip(near.tolist(), labels, strict=True)]
+    names: list[tuple[str, str, str | None]] = [("word", word, None) for word in words]
+    names += [(column.name, value, None) for column, value in items]
+    ids = remembered(model)["doc"].name[near.cpu().numpy()]
+    names += [("neighbour", id.strip(), label) for id, label in zip(ids, labels, strict=True)]
     evidence = [(*name[:2], fall, name[2]) for name, fall in zip(names, (odds[0] - odds[1:]).tolist(), strict=True)]
     return _ranked(model, target, float(result["score"][among].sum().clamp_max(1)), evidence, top)
 
 
-def _cells(model: Method, corpus: Corpus, row: int) -> dict[str, Any]:
-    """The document's columns, with text as it is split into words and with lists of values."""
-    schema = corpus.schema
-    cells = {name: corpus.table[name].iloc[0] for name in schema.columns}
-    for column in filter(None, (*schema.metadata, schema.links)):
-        cells[column.name] = column.values(corpus.table[column.name]).names.tolist()
-    if schema.links and row >= 0:  # a fitted document is also joined to those that link to it
-        links, names = model.step(Remember).edges("outside")
-        citing = names[links.row[links.col == row].cpu().numpy()]
-        cells[schema.links.name] = sorted({*cells[schema.links.name], *citing} - {corpus.ids[0]})
-    return cells | {name: as_text(corpus.table[name].iloc[0]) for name in schema.text}
+def _values(model: Method, corpus: Corpus, row: int) -> dict[Column, NDArray[np.object_]]:
+    """The document's metadata values and links. A fitted document is also joined to those that link to it."""
+    values = {column: column.values(corpus.table[column.name]).names for column in corpus.schema.linked}
+    if (column := corpus.schema.links) and row >= 0:
+        fitted = remembered(model, LINKS)
+        source, target = fitted[LINKS].edge_index.cpu().numpy()
+        linked = {*values[column], *fitted["doc"].name[source[target == row]]} - {corpus.ids[0]}
+        values[column] = np.array(sorted(linked), object)
+    return values
+
+
+def _copies(
+    corpus: Corpus, texts: list[str], values: dict[Column, NDArray[np.object_]], lacking: dict[tuple[Column, str], int]
+) -> HetGraph:
+    """A graph with a copy of the document for each text. `lacking` names the copy that has no edge to a value."""
+    edges = {}
+    for column, names in values.items():
+        without = np.array([lacking.get((column, name), -1) for name in names], int)
+        row, code = np.nonzero(np.arange(len(texts))[:, None] != without)
+        edges[column] = Values(row, code, names)
+    return assemble(corpus.rows(np.zeros(len(texts), int)), np.array(texts, object), edges, apart=True)
 
 
 def _attach(
-    model: Method,
-    corpus: Corpus,
-    copies: list[dict[str, Any]],
-    row: int,
-    near: Tensor | None = None,
-    candidate: Tensor | None = None,
+    model: Method, graph: HetGraph, row: int, near: Tensor | None = None, candidate: Tensor | None = None
 ) -> HetGraph:
-    """The copies after all steps, with the same candidates. Each of the last lacks its edge to a neighbour `near`."""
-    repeated = replace(corpus.rows(np.zeros(len(copies), int)), table=pd.DataFrame(copies, dtype=object))
-    graph = build_graph(repeated, apart=True).to(model.keys_.device)
-    graph["doc"].earlier = torch.full((len(copies),), row, device=graph.device)
+    """Run all steps on the copies, with the same candidates. Each of the last loses its edge to a neighbour `near`."""
+    graph, size = graph.to(model.keys_.device), graph.num_docs
+    graph["doc"].earlier = torch.full((size,), row, device=graph.device)
     for step in model.steps_:
         graph = step(graph)
-        if candidate is not None and isinstance(step, PickCandidates):
-            graph["doc"].candidate = candidate.expand(len(copies), -1)
-        if near is not None and isinstance(step, LinkNeighbours):
-            edges = graph.matrix(SIMILAR_FITTED)
-            edges = edges.where(
-                edges.col != torch.cat([near.new_full((len(copies) - len(near),), -1), near])[edges.row]
-            )
+        if candidate is not None and CANDIDATES in step.writes:
+            graph["doc"].candidate = candidate.expand(size, -1)
+        if near is not None and SIMILAR in step.writes:
+            edges, dropped = graph.matrix(SIMILAR_FITTED), torch.cat([near.new_full((size - len(near),), -1), near])
+            edges = edges.where(edges.col != dropped[edges.row])
             graph.add_edges(SIMILAR_FITTED, torch.stack([edges.row, edges.col]), edges.weight)
     return graph
 
 
-def _telling_words(model: Method, graph: HetGraph, below: Tensor) -> list[str]:
-    """The document's words; of a long one, those that the word voter weighs most."""
+def _informative_words(model: Method, graph: HetGraph, leaves: Tensor) -> list[str]:
+    """The document's words or, if it has too many, those that the steps weigh most for these leaves."""
     words = graph.names("word")[graph.matrix(CONTAINS).col.cpu().numpy()]
-    if len(words) > MOST_WORDS and (voter := _word_voter(model)):
-        own = voter.tfidf_(graph)
-        shares = model.step(SelfTrain).shares_ * below
-        order = (own.weight * voter.contrasts(shares / shares.sum())[own.col]).argsort(descending=True)
-        words = voter.tfidf_.words_[own.col[order].cpu().numpy()].append(words).unique()
+    if len(words) > MOST_WORDS and (terms := _terms(model, leaves).get("word")):
+        names, weights = terms
+        counts = graph.matrix(CONTAINS, names)
+        order = ((1 + counts.weight.log()) * weights[counts.col]).argsort(descending=True)
+        words = names[counts.col[order].cpu().numpy()].append(words).unique()
     return list(words[:MOST_WORDS])
 
 
 def _without(text: str, word: str) -> str:
     alone = len(word) == 1 and unicodedata.east_asian_width(word) == "W"  # such a character needs no spaces
     pattern = re.escape(word) if alone else rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"
-    return re.sub(pattern, "", unicodedata.normalize("NFKC", text), flags=re.IGNORECASE)
+    return re.sub(pattern, "", unicodedata.normalize("NFKC", text), flags=re.IGNORECASE).strip()

@@ -18,7 +18,7 @@ GIVE_IDS = "fit the model again with an id column (--id)"
 
 
 def number_rows(ids: NDArray[np.object_], fitted_keys: Hashes, keys: Hashes) -> NDArray[np.int64]:
-    """Each given row's number in the model. The whole file so far, or the last update again, keeps its own."""
+    """Number the given rows. They follow the fitted rows, unless they repeat the whole file or the last update."""
     numbers = ids.astype(np.int64) if all(map(str.isdecimal, ids)) else np.arange(len(ids))  # A sample's have gaps.
     if len(keys) > numbers.max() and np.array_equal(keys[numbers], fitted_keys):
         return np.arange(len(keys))

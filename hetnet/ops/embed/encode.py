@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import EdgeType
+from hetnet.graph.keys import LABELLED, METADATA_EDGES, TEXT, EdgeType, Key, of_metadata
 from hetnet.ops.maths import evenly, has_text, mean_of_present, present, ridge
 from hetnet.ops.utils.examples import allowed_leaves
 from hetnet.ops.utils.sentence_encoder import UsesEncoder
@@ -20,28 +20,36 @@ from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 
 logger = logging.getLogger("hetnet")
 
-COLUMN_SAMPLE = 256  # documents that tell whether a column's values read like their text
-LEAST_LIKENESS = 0.1
-BRIDGE_SAMPLE = 2048  # documents that tie the user's vectors to the encoder's
+CORRELATION_DOCUMENTS = 256  # The sample on which a column's values are compared with the documents' text.
+LEAST_CORRELATION = 0.1
+REGRESSION_DOCUMENTS = 2048  # The sample on which the user's vectors are mapped to the encoder's.
 
 
 class Encode(UsesEncoder):
-    """Write unit vectors to `doc.x` and `label.x`; a blank text or a catch-all gets zeros.
+    """Encode the documents and classes as unit vectors in `doc.x` and `label.x`. A blank text gets zeros.
 
-    Metadata columns whose values read like their documents, as tags do and user names don't, get an
-    `x` too, scaled by that likeness. If the graph came with its own document vectors, they stay, and
-    the classes are carried into their space by a regression on a sample of the texts.
+    If a metadata column's values mean something, as tags do and user names don't, its nodes get an `x` too, scaled by
+    their correlation with the documents' vectors. If the graph has its own document vectors, they stay, and a ridge
+    regression on a sample of the texts maps the classes into their space. `UsesEncoder` has further options.
 
     Args:
-        encoder: None uses only the graph's own vectors. This and the other options are `UsesEncoder`'s.
-        windows: how many stretches of a long document are read, each as long as the encoder's limit.
+        encoder: A sentence-transformers model or folder, `auto`, or None to use only the graph's own vectors.
+        windows: How many windows of a long document are encoded. Each is as long as the encoder's limit.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")
+        >>> hetnet.ops.Encode()(graph)["doc"].x.shape
+        torch.Size([2, 384])
     """
 
     encoder: str | os.PathLike[str] | None = DEFAULT_ENCODER
     windows: int = 1
 
     by_language = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
-    writes = (("doc", "x"), ("label", "x"))
+    reads = (TEXT, LABELLED)
+    optional_reads = (("doc", "x"), ("doc", "earlier"), *METADATA_EDGES)
+    writes = (("doc", "x"), ("doc", "cut"), ("label", "x"), *of_metadata("x"))
 
     def check(self, graph: HetGraph) -> None:
         own, docs = graph.schema.vectors, graph["doc"]
@@ -70,12 +78,12 @@ class Encode(UsesEncoder):
         encoder, classes = self.open(graph), self.class_vectors(graph)
         if own:
             if "earlier" not in docs:
-                self.bridge_ = _bridge(graph, encoder)
-            graph["label"].x = classes if self.bridge_ is None else _carried(classes, self.bridge_, docs.x)
+                self.bridge_ = _regression(graph, encoder)
+            graph["label"].x = classes if self.bridge_ is None else _projected(classes, self.bridge_, docs.x)
             return
         graph["label"].x = classes
-        found = {edge[2]: _likeness(graph, edge, encoder) for edge in graph.metadata_edges}
-        self.likeness_ = {column: value for column, value in found.items() if value >= LEAST_LIKENESS}
+        found = {edge[2]: _correlation(graph, edge, encoder) for edge in graph.metadata_edges}
+        self.likeness_ = {column: value for column, value in found.items() if value >= LEAST_CORRELATION}
         self._encode_columns(graph)
 
     def attach(self, graph: HetGraph) -> None:
@@ -84,6 +92,10 @@ class Encode(UsesEncoder):
 
     def relocate(self, encoder: str) -> None:
         self.source_ = encoder
+
+    def restore(self, graph: HetGraph, key: Key) -> None:
+        if key == ("doc", "x") and self.remember:
+            graph["doc"].x = self.vectors_
 
     def _documents(self, graph: HetGraph, texts: Sequence[str]) -> Tensor:
         docs = graph["doc"]
@@ -115,11 +127,11 @@ def _encode_values(names: list[str], encoder: SentenceEncoder) -> Tensor:
     return encoder.encode(texts, "query").vectors
 
 
-def _likeness(graph: HetGraph, edge: EdgeType, encoder: SentenceEncoder) -> float:
+def _correlation(graph: HetGraph, edge: EdgeType, encoder: SentenceEncoder) -> float:
     """The correlation between documents' vectors and those of their values in a column."""
     x, has = graph["doc"].x, graph.matrix(edge)
     rows = (present(x) & (has.lengths > 0)).nonzero()[:, 0]
-    rows = rows[graph["doc"].key[rows].argsort()[:COLUMN_SAMPLE]]  # by hash: the rows' order doesn't matter
+    rows = rows[graph["doc"].key[rows].argsort()[:CORRELATION_DOCUMENTS]]  # By hash, so that row order doesn't matter.
     sample, nodes = has.rows(rows).compacted()
     vectors = _encode_values(graph[edge[2]].name[nodes.cpu().numpy()], encoder)
     values = F.normalize(sample @ vectors)
@@ -130,10 +142,10 @@ def _likeness(graph: HetGraph, edge: EdgeType, encoder: SentenceEncoder) -> floa
     return float((texts * values).sum() / (texts.norm() * values.norm()).clamp_min(1e-3))
 
 
-def _bridge(graph: HetGraph, encoder: SentenceEncoder) -> Tensor | None:
+def _regression(graph: HetGraph, encoder: SentenceEncoder) -> Tensor | None:
     """The regression from the user's vectors to the encoder's; None if they came from this very encoder."""
     docs, rows = graph["doc"], has_text(graph).nonzero()[:, 0].cpu()
-    first, rows = evenly(rows, 16), evenly(rows, BRIDGE_SAMPLE)
+    first, rows = evenly(rows, 16), evenly(rows, REGRESSION_DOCUMENTS)
     ours = encoder.encode(docs.text[first.numpy()]).vectors
     if ours.shape[1] == docs.x.shape[1] and (ours * docs.x[first]).sum(1).mean() > 0.9:
         return None
@@ -142,9 +154,9 @@ def _bridge(graph: HetGraph, encoder: SentenceEncoder) -> Tensor | None:
     return ridge(theirs, ours - ours.mean(0), max(float(theirs.square().sum()) / theirs.shape[1], 1e-6))
 
 
-def _carried(classes: Tensor, bridge: Tensor, x: Tensor) -> Tensor:
+def _projected(classes: Tensor, bridge: Tensor, x: Tensor) -> Tensor:
     """The classes in the space of the user's vectors."""
-    carried = F.normalize(classes @ bridge.T, dim=1)
+    projected = F.normalize(classes @ bridge.T, dim=1)
     # The regression says nothing of the mean, so no class may gain from it.
     mean = F.normalize(mean_of_present(x), dim=0)
-    return F.normalize(carried - (carried @ mean)[:, None] * mean, dim=1)
+    return F.normalize(projected - (projected @ mean)[:, None] * mean, dim=1)

@@ -7,26 +7,32 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LINKS, EdgeType
-from hetnet.ops.base import Key, Operator
+from hetnet.graph.keys import LINK_EDGES, LINKS, METADATA_EDGES, EdgeType, Key
+from hetnet.ops.base import Operator
 from hetnet.ops.maths import present
 from hetnet.ops.utils.aggregation import Relation, relations
 
-BLOCK = {"cpu": 1 << 25, "cuda": 1 << 29}  # numbers of `doc.h` that are averaged at a time
-DOUBT = 3  # the support at which a mean counts half
+NUMBERS_AT_ONCE = {"cpu": 1 << 25, "cuda": 1 << 29}  # of `doc.h`, which are averaged together
+PSEUDO_COUNT = 3  # A mean with this much support counts half.
 
 
 class Propagate(Operator):
-    """Add to `doc.h` the mean `doc.h` of the documents that share its metadata or are linked to it.
+    """Add to `doc.h` the mean `doc.h` of the documents that share a metadata value with it or are linked to it.
 
-    Pays off when authors keep to a few topics. Each edge type is weighted by the slope of the
+    This helps when authors keep to a few topics. Each edge type is weighted by the slope of a regression of the
     documents' own vectors on those means, so a random column adds nothing.
 
     Args:
-        edges: the edge types to follow, which may be metapaths; by default all the metadata and links.
-        strength: how much a fully supported mean counts beside the document's own vector.
-        links: how many times more the links count.
-        hops: how far vectors travel in a graph with links, over those and the metadata in any order.
+        edges: The edge types to follow, which may be metapaths. By default, all the metadata and links.
+        strength: The weight of a fully supported mean, where the document's own vector has 1.
+        links: How many times more the links count than the metadata.
+        hops: How many times the mixing is repeated in a graph with informative links.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.Auto().fit(hetnet.datasets.load("datasets/repositories", limit=20)[0]).graph_
+        >>> len(hetnet.ops.Propagate().fit(graph).weights_) == len(graph.metadata_edges)
+        True
     """
 
     edges: Sequence[EdgeType] | None = None
@@ -34,10 +40,11 @@ class Propagate(Operator):
     links: float = 4.0
     hops: int = 4
 
+    optional_reads = (*METADATA_EDGES, *LINK_EDGES, ("doc", "earlier"))
     writes = (("doc", "h"),)
 
     @property
-    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
+    def reads(self) -> tuple[Key, ...]:
         """`doc.h`, and the edge types that were chosen."""
         return (("doc", "h"), *(self.edges or ()))
 
@@ -64,7 +71,11 @@ class Propagate(Operator):
         if self.relations_:
             h = graph["doc"].h.clone()
             self._add(h, lambda relation: relation.from_new(graph, self.vectors_))
-            graph["doc"].h = _shortened(h)
+            graph["doc"].h = _clipped(h)
+
+    def restore(self, graph: HetGraph, key: Key) -> None:
+        if key == ("doc", "h"):  # New documents need the vectors from before the last hop, so only those are kept.
+            graph["doc"].h = self.vectors_
 
     def _hop(self, h: Tensor) -> Tensor:
         if not self.relations_:
@@ -72,7 +83,7 @@ class Propagate(Operator):
         mixed = h.clone()
         for columns in _slices(h):
             self._add(mixed[:, columns], partial(Relation.among_fitted, values=self.vectors_[:, columns].contiguous()))
-        return _shortened(mixed)
+        return _clipped(mixed)
 
     def _add(self, total: Tensor, gather: Callable[[Relation], tuple[Tensor, Tensor]]) -> None:
         for weight, relation in zip(self.weights_, self.relations_, strict=True):
@@ -81,15 +92,15 @@ class Propagate(Operator):
 
 
 def _slices(h: Tensor) -> list[slice]:
-    """Of the dimensions, so that a large corpus's vectors aren't held several times over."""
-    step = max(16, BLOCK[h.device.type] // len(h))
+    """Split the dimensions, so that a large corpus's vectors aren't held several times over."""
+    step = max(16, NUMBERS_AT_ONCE[h.device.type] // len(h))
     return [slice(start, start + step) for start in range(0, h.shape[1], step)]
 
 
-def _shortened(h: Tensor) -> Tensor:
-    """A document without text stays short, and so uncertain, if little stands behind it."""
+def _clipped(h: Tensor) -> Tensor:
+    """Limit the length to 1. A blank document with little support keeps a short vector, and so stays uncertain."""
     return h.div_(h.norm(dim=1, keepdim=True).clamp_min(1))
 
 
 def _shrunk(mean: Tensor, support: Tensor) -> Tensor:
-    return mean.mul_(support / (support + DOUBT))
+    return mean.mul_(support / (support + PSEUDO_COUNT))

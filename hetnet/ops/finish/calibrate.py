@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED, SIMILAR
+from hetnet.graph.keys import CANDIDATES, LABELLED, SIMILAR
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import present
 from hetnet.ops.utils.score_layout import choices_of
@@ -19,24 +19,30 @@ SIZE = 0.4  # times the logarithm of its class's size over the mean: small class
 EXAMPLES = 0.15  # times the logarithm of one more than the examples a class
 INTERCEPT = -1.94
 LEAST_SLOPE = 0.3
-USUAL, DOUBT = 0.8, 5  # an agreement starts as if that share of so many had agreed
+USUAL, PSEUDO_COUNT = 0.8, 5  # an agreement starts as if that share of so many had agreed
 POWERS = (0.05, 3.0)
 STEPS = 6
 
 
 class Calibrate(Operator):
-    """Raise each document's `doc.score` to a power, which changes no label.
+    """Calibrate `doc.score` with a temperature for each document, which changes no label and needs no gold labels.
 
-    Where self-training keeps most of the labels in `doc.logit`, and similar documents get the same
-    label, most are right. The power brings the best leaf to the probability that these two agreements,
-    its own margin and its class's size suggest.
+    Most labels are right if self-training kept most of those in `doc.logit`, and if similar documents got the same one.
+    A logistic regression on these two agreements, the document's margin and its class's size gives the confidence.
 
     Attributes:
-        agreement_: the share of documents that kept their first label.
-        coherence_: the share of `doc similar doc` edges within a class.
+        agreement_: The share of documents that kept their first label.
+        coherence_: The share of `doc similar doc` edges that stay within a class.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.Auto().fit(hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")).graph_
+        >>> hetnet.ops.Calibrate()(graph)["doc"].score.argmax(1).tolist()
+        [0, 1]
     """
 
     reads = (("doc", "logit"), ("doc", "score"), SIMILAR, LABELLED)
+    optional_reads = (CANDIDATES,)
     writes = (("doc", "score"),)
 
     def learn(self, graph: HetGraph) -> None:
@@ -68,7 +74,7 @@ class Calibrate(Operator):
 
 
 def _share(agrees: torch.Tensor) -> float:
-    return (int(agrees.sum()) + USUAL * DOUBT) / (len(agrees) + DOUBT)
+    return (int(agrees.sum()) + USUAL * PSEUDO_COUNT) / (len(agrees) + PSEUDO_COUNT)
 
 
 def _log_odds(share: float) -> float:

@@ -7,26 +7,30 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph, per_taxonomy
-from hetnet.graph.keys import LABELLED
+from hetnet.graph.keys import CANDIDATES, LABELLED
 from hetnet.ops.base import Operator
 from hetnet.ops.utils.hierarchy import top_catch_alls
 
-CONSIDERED = 32  # how many of a document's best leaves choose between several parents
-MOST_LEAVES, CLOSE = 3, 0.4  # a further leaf needs this share of the best one's probability
+VOTING_LEAVES = 32  # how many of a document's best leaves choose between several parents
+MOST_LEAVES, LEAST_RATIO = 3, 0.4  # a further leaf needs this share of the best one's probability
 MOST_CONFIDENT = 0.9999  # only the user's own examples are certain
 
 
 class Decode(Operator):
-    """Pick the likeliest leaf, and the likeliest way to it from the top of the taxonomy.
+    """Pick each document's likeliest leaf, and the likeliest path to it from the top of the taxonomy.
 
-    Reads `doc.score`, probabilities shaped [docs, leaves]; or [docs, k] where `doc.candidate`
-    names the class of each. A row of zeros means that there was nothing to go on. Writes
-    `doc.label` (-1 for none), `doc.confidence` and `doc.path` (class indices from the top down,
-    padded with -1). An example keeps the classes that it was given.
+    Reads `doc.score`, with a column for each leaf or for each `doc.candidate`. Writes `doc.label`, `doc.confidence` and
+    `doc.path`. A row of zeros gets the label -1, and an example keeps its classes. Every method ends with this step.
 
     Args:
-        multi_label: whether `doc.path` goes on with the paths of up to two more leaves that come close to the best.
-        parent_below: a class that is less likely than this gives way to its parent, up to the top level.
+        multi_label: Whether `doc.path` goes on with the paths of up to two more leaves that come close to the best.
+        parent_below: A class that is less likely than this gives way to its parent, up to the top level.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.Auto().fit(hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")).graph_
+        >>> hetnet.ops.Decode()(graph)["doc"].label.tolist()
+        [0, 1]
     """
 
     multi_label: bool = False
@@ -34,11 +38,12 @@ class Decode(Operator):
 
     bounds: ClassVar = {"parent_below": (0, 1)}
     reads = (("doc", "score"),)
+    optional_reads = (CANDIDATES, LABELLED)
     writes = (("doc", "label"), ("doc", "confidence"), ("doc", "path"))
 
     def attach(self, graph: HetGraph) -> None:
         docs, taxonomy = graph["doc"], graph.taxonomy
-        score, column = docs.score.topk(min(CONSIDERED, docs.score.shape[1]), dim=1)
+        score, column = docs.score.topk(min(VOTING_LEAVES, docs.score.shape[1]), dim=1)
         candidate = docs.get("candidate", graph.leaves.expand(graph.num_docs, -1)).gather(1, column).long()
         docs.label = candidate[:, 0].where(score[:, 0] > 0, -1)
         docs.confidence = score[:, 0].clamp_max(MOST_CONFIDENT)
@@ -64,7 +69,7 @@ class Decode(Operator):
         if self.parent_below:
             stays &= self._back_off(graph)
         if self.multi_label:
-            close = (score[:, 1:MOST_LEAVES] >= CLOSE * score[:, :1]) & stays[:, None]
+            close = (score[:, 1:MOST_LEAVES] >= LEAST_RATIO * score[:, :1]) & stays[:, None]
             none = torch.isin(candidate[:, :MOST_LEAVES], graph.leaves[top_catch_alls(graph)])
             close &= ~(none[:, :1] | none[:, 1:])  # "none of these" goes with no other
             further = candidate[:, 1:MOST_LEAVES].where(close, -1)

@@ -3,30 +3,36 @@
 import torch
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import SIMILAR, SIMILAR_FITTED, EdgeType
+from hetnet.graph.keys import SIMILAR, SIMILAR_FITTED, EdgeType, Key
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import present
 from hetnet.ops.utils.knn import Cells, nearest
 
-FADE = 0.02  # of cosine, over which the last neighbours' weight falls to nothing
+FADE_WIDTH = 0.02  # Over this range of cosine, the last neighbours' weights fall to zero.
 
 
 class LinkNeighbours(Operator):
-    """Join each document to the `k` others with the highest cosine in `doc.h`.
+    """Join each document to its `k` nearest neighbours by the cosine of `doc.h`.
 
-    Writes `doc similar doc`; new documents get `doc similar fitted`, whose targets are rows of the
-    fitted graph. Weights are 1, but fade near the cut-off, so that a near tie can't make a result
-    jump. A small corpus gets fewer neighbours: about half of a class at most. `doc.near` is
-    the mean cosine to them.
+    Writes `doc similar doc`, or `doc similar fitted` for new documents, and the mean cosine in `doc.near`. The weights
+    are 1, but fade near the cut-off, so that a near tie can't make a result jump.
 
     Args:
-        exact: the most documents among which the search is exact. Beyond, it looks in the nearest `Cells`.
+        k: The number of neighbours. A small corpus gets fewer: at most half the size of an average class.
+        exact: With more documents than this, the search is approximate and uses an inverted file (IVF).
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.ops.Encode()(hetnet.read(["Rye loaf", "Rye bun", "A goal", "Goals"], labels="food,sport"))
+        >>> hetnet.ops.LinkNeighbours(k=1)(hetnet.ops.Centre()(graph))["similar"].edge_index[1].tolist()
+        [1, 0, 3, 2]
     """
 
     k: int = 15
     exact: int = 20_000
 
     reads = (("doc", "h"),)
+    optional_reads = (("doc", "earlier"),)
     writes = (SIMILAR, ("doc", "near"))
 
     def learn(self, graph: HetGraph) -> None:
@@ -40,6 +46,10 @@ class LinkNeighbours(Operator):
         graph["fitted"].num_nodes = len(self.vectors_)
         _link(graph, SIMILAR_FITTED, *self._search(graph["doc"].h, graph["doc"].get("earlier")))
 
+    def restore(self, graph: HetGraph, key: Key) -> None:
+        if key == ("doc", "h"):
+            graph["doc"].h = self.vectors_
+
     def _search(self, queries: torch.Tensor, own: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor]:
         """The cosines and rows of one more than `k` neighbours. `own` is the fitted row that each query is, or -1."""
         cells = getattr(self, "cells_", None)
@@ -47,8 +57,8 @@ class LinkNeighbours(Operator):
 
 
 def _link(graph: HetGraph, edge: EdgeType, cosine: torch.Tensor, target: torch.Tensor) -> None:
-    cutoff = cosine[:, -1:].clamp(0, 1 - 2 * FADE)  # copies of a document all count
-    weight = ((cosine[:, :-1] - cutoff) / FADE).clamp(0, 1)
+    cutoff = cosine[:, -1:].clamp(0, 1 - 2 * FADE_WIDTH)  # copies of a document all count
+    weight = ((cosine[:, :-1] - cutoff) / FADE_WIDTH).clamp(0, 1)
     row, rank = weight.nonzero().T
     graph.add_edges(edge, torch.stack([row, target[row, rank]]), weight[row, rank])
     graph["doc"].near = cosine.clamp_min(0).mean(1)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LABELLED
+from hetnet.graph.keys import CANDIDATES, LABELLED, Key
 from hetnet.graph.sparse import Sparse, chosen_products
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import present
@@ -19,44 +19,59 @@ from hetnet.ops.utils.score_layout import Candidates
 from hetnet.ops.utils.segments import ranks_within
 from hetnet.runtime import progress
 
-USUAL = 32  # candidates
-DENSE = 20_000_000  # pairs of a document and a leaf up to which all are scored; four words count as a document
-CHUNK = 65_536  # documents at a time
-PROBES = 32
+DEFAULT_CANDIDATES = 32
+MOST_DENSE_PAIRS = 20_000_000  # Up to this many documents times leaves, all are scored. Four words count as a document.
+DOCUMENTS_AT_ONCE = 65_536
+IVF_PROBES = 32
 
 
 class PickCandidates(Operator):
-    """On a large input, write `doc.candidate`: each document's best leaves, as `MatchNames` scores them.
+    """On a large input, write each document's likeliest leaves to `doc.candidate`. Later steps score only those.
 
-    For this, a leaf's examples count with its name. An example's own leaves and a top-level catch-all
-    are always candidates. Auto's later steps score the candidates alone.
+    A leaf is represented by its name and its examples. An example's own leaves and a top-level catch-all class are
+    always candidates.
 
     Args:
-        most: how many. By default 32, and only once documents times leaves passes 20 million.
-        exact: the most leaves among which the search is exact. Beyond, it goes top-down through `Cells` of them.
+        most: The number of candidates. By default 32, and only if documents times leaves exceeds 20 million.
+        exact: With more leaves than this, the search is approximate and uses an inverted file (IVF).
+        scorer: The `MatchNames` whose options score the leaves.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.ops.Encode()(hetnet.read(["A rye loaf", "A goal"], labels="food,sport,art"))
+        >>> hetnet.ops.PickCandidates(most=2)(hetnet.ops.Centre()(graph))["doc"].candidate.shape
+        torch.Size([2, 2])
     """
 
     most: int | None = None
     exact: int = 20_000
+    scorer: MatchNames = MatchNames()
 
-    reads = (("doc", "x"), ("doc", "h"), ("label", "x"), CONTAINS, DESCRIBED_BY, LABELLED)
-    writes = (("doc", "candidate"),)
+    optional_reads = writes = (CANDIDATES,)  # Earlier candidates are replaced or removed.
+
+    @property
+    def reads(self) -> tuple[Key, ...]:
+        """The examples, and what the scorer reads."""
+        return LABELLED, *self.scorer.reads
 
     def learn(self, graph: HetGraph) -> None:
         leaves, h = len(graph.leaves), graph["doc"].h
-        self.most_ = max(self.most or USUAL, 2 + int(top_catch_alls(graph).sum()))
+        self.most_ = max(self.most or DEFAULT_CANDIDATES, 2 + int(top_catch_alls(graph).sum()))
         self.match_: MatchNames | None = None
-        if leaves > self.most_ and (self.most or (graph.num_docs + graph["word"].num_nodes / 4) * leaves > DENSE):
+        pairs = (graph.num_docs + graph["word"].num_nodes / 4) * leaves
+        if leaves > self.most_ and (self.most or pairs > MOST_DENSE_PAIRS):
             logging.getLogger("hetnet").info("Scoring each document against its %d likeliest classes.", self.most_)
-            vectors = with_examples(graph, leaf_vectors(graph, MatchNames.ancestors, MatchNames.relatives))
-            self.match_ = MatchNames().aim(graph, F.normalize(vectors, dim=1), Candidates.stand_ins(h))
+            vectors = with_examples(graph, leaf_vectors(graph, self.scorer.ancestors, self.scorer.relatives))
+            self.match_ = self.scorer.clone().fit_classes(
+                graph, F.normalize(vectors, dim=1), Candidates.sigma_points(h)
+            )
             self.vectors_ = torch.cat([self.match_.vectors_, self.match_.bias_[:, None]], 1)
             self.vectors_ -= self.vectors_.mean(0)
             many = int(present(self.vectors_).sum()) > self.exact
-            self.cells_ = Cells(probes=PROBES).fit(self.vectors_, shuffled(leaves, graph.device)) if many else None
-            # A word in thousands of names leads only to those that it is most of.
+            self.cells_ = Cells(probes=IVF_PROBES).fit(self.vectors_, shuffled(leaves, graph.device)) if many else None
+            # A word may be in thousands of names. It only proposes the leaves in whose names it weighs most.
             named = self.match_.named_.T
-            self.leads_ = named.where(ranks_within(named.row, named.weight) < self._few)
+            self.leads_ = named.where(ranks_within(named.row, named.weight) < self._quota)
         self.attach(graph)
 
     def attach(self, graph: HetGraph) -> None:
@@ -68,27 +83,27 @@ class PickCandidates(Operator):
         own = Sparse(rows[allowed.row], allowed.col, None, (graph.num_docs, allowed.shape[1]))
         catch_alls, parts = top_catch_alls(graph).nonzero().T, []
         with progress("Picking candidates", graph.num_docs) as bar:
-            for part in torch.arange(graph.num_docs, device=graph.device).split(CHUNK):
+            for part in torch.arange(graph.num_docs, device=graph.device).split(DOCUMENTS_AT_ONCE):
                 h = F.pad(docs.h[part], (0, 1), value=1)
-                forced = torch.cat([self._own(h, own.rows(part)), catch_alls.expand(len(part), -1)], 1)
+                forced = torch.cat([self._example_leaves(h, own.rows(part)), catch_alls.expand(len(part), -1)], 1)
                 parts.append(graph.leaves[self._pick(self.match_, h, words.rows(part), forced)].int())
                 bar.update(len(part))
         docs.candidate = torch.cat(parts)
 
     @property
-    def _few(self) -> int:
+    def _quota(self) -> int:
         return max(self.most_ // 4, 1)
 
-    def _own(self, h: Tensor, allowed: Sparse) -> Tensor:
+    def _example_leaves(self, h: Tensor, allowed: Sparse) -> Tensor:
         """Each example's best few leaves among those that it allows, which an inner class makes many."""
-        pairs = zip(allowed.row.split(CHUNK), allowed.col.split(CHUNK), strict=True)
+        pairs = zip(allowed.row.split(DOCUMENTS_AT_ONCE), allowed.col.split(DOCUMENTS_AT_ONCE), strict=True)
         scores = torch.cat([chosen_products(h[row], self.vectors_, col[:, None])[:, 0] for row, col in pairs])
-        return _best(allowed.weighted(scores), self._few)
+        return _best(allowed.weighted(scores), self._quota)
 
     def _pick(self, match: MatchNames, h: Tensor, words: Sparse, forced: Tensor) -> Tensor:
         near = (self.cells_.nearest if self.cells_ else nearest)(h, self.vectors_, self.most_)[1]
-        pool = torch.cat([forced, _best(words @ self.leads_, self._few), near], 1)
-        pool, order = pool.sort(dim=1, stable=True)  # of two that are the same, a forced one stays first
+        pool = torch.cat([forced, _best(words @ self.leads_, self._quota), near], 1)
+        pool, order = pool.sort(dim=1, stable=True)  # Among duplicates, the forced one stays first.
         choices = Candidates(len(self.vectors_), pool.clamp_min(0))
         score = choices.products(h, self.vectors_) + match.words * choices.through(words, match.named_.T)
         score.masked_fill_(order < forced.shape[1], torch.inf)

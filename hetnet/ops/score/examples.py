@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED
+from hetnet.graph.keys import CANDIDATES, LABELLED
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import mean_of_present, present, restricted, ridge, spread
 from hetnet.ops.self_train.example_correction import reliance
@@ -20,28 +20,34 @@ SALIENT, SALIENCE_STEP = 1.45, 0.15  # at which names are as likely to mean some
 
 
 class MatchExamples(Operator):
-    """Correct `doc.logit` by a ridge regression from `doc.h` to what it gets wrong on the examples.
+    """Correct `doc.logit` by a ridge regression from `doc.h` to its errors on the examples.
 
-    Where the names already explain the examples, little changes. Names that don't, such as codes,
-    are turned down. But if the names plainly say something and nearly all the examples contradict them,
-    those are corrections: they were picked for being wrong, and say little about the rest. `doc.typical`,
-    a number from 0 to 1, tells later steps how far the examples pass for a fair sample.
+    Little changes where the names already explain the examples, and names that don't, such as codes, are turned down.
+    If nearly all examples contradict meaningful names, they were probably picked as corrections and say little about
+    other documents. `doc.typical`, from 0 to 1, tells later steps how far the examples resemble a random sample.
 
     Args:
-        strength: the correction's weight at five examples a class; it grows with their number, and as the names fail.
-        penalty: the ridge penalty.
+        strength: The correction's weight at five examples a class. It grows with their number, and as the names fail.
+        penalty: The ridge penalty.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.Auto().fit(hetnet.read(["Rye", "Goal"], labels="A,B", examples={0: "B", 1: "A"})).graph_
+        >>> hetnet.ops.MatchExamples()(graph)["doc"].logit.argmax(1).tolist()
+        [1, 0]
     """
 
     strength: float = 0.2
     penalty: float = 2.0
 
     reads = (("doc", "h"), ("doc", "logit"), ("label", "x"), LABELLED)
+    optional_reads = (CANDIDATES,)
     writes = (("doc", "logit"), ("doc", "typical"))
 
     def learn(self, graph: HetGraph) -> None:
         docs, choices = graph["doc"], choices_of(graph)
-        (rows, allowed), count, stand_ins = example_choices(graph, choices), choices.count, choices.stand_ins(docs.h)
-        known = present(docs.h[rows])
+        (rows, allowed), count = example_choices(graph, choices), choices.count
+        known, sigma_points = present(docs.h[rows]), choices.sigma_points(docs.h)
         rows, allowed = rows[known], allowed[known]
         self.trust_ = torch.ones(count, device=graph.device)
         self.weights_, self.bias_ = docs.h.new_zeros(docs.h.shape[1], count), docs.h.new_zeros(count)
@@ -51,7 +57,7 @@ class MatchExamples(Operator):
             covered = allowed_leaves(graph)[1].rows(known.nonzero()[:, 0]).T.lengths > 0
             target = restricted(logit, allowed)
             coded = _coded(graph)
-            belief = 0.0 if coded else _belief(graph, stand_ins, (target * logit).sum(1))
+            belief = 0.0 if coded else _belief(graph, sigma_points, (target * logit).sum(1))
             trusted = trust(theirs.contrasts(logit), target, coded).clamp_min(belief)
             self.trust_ = self.trust_.where(~covered, trusted)
             typical = 1 - belief * (1 - _typicality(logit, allowed, count) ** 2)
@@ -61,10 +67,10 @@ class MatchExamples(Operator):
             correction, alone = (ridge(h - centre, theirs.table(wanted), self.penalty) for wanted in (error, target))
             strength = self.strength * reliance(len(rows)) * (len(rows) / (5 * count)) ** 0.3
             strength = typical * strength + float(1 - self.trust_.min())
-            self.weights_ = strength * correction / spread(stand_ins @ alone).clamp_min(1e-3)
+            self.weights_ = strength * correction / spread(sigma_points @ alone).clamp_min(1e-3)
             self.bias_ = -centre @ self.weights_
         logit, rest = self._raw(graph, choices), self.trust_.square().mean() * docs.logit.any()
-        self.spread_ = choices.spread(logit, stand_ins, self.weights_.T, self.bias_, rest)
+        self.spread_ = choices.spread(logit, sigma_points, self.weights_.T, self.bias_, rest)
         docs.logit, docs.typical = choices.contrasts(logit) / self.spread_, docs.h.new_tensor([typical])
 
     def attach(self, graph: HetGraph) -> None:
@@ -87,8 +93,8 @@ def _coded(graph: HetGraph) -> bool:
 def _belief(graph: HetGraph, h: Tensor, given: Tensor) -> float:
     """The probability that the names mean something, from the corpus and from their scores for the examples' classes.
 
-    Documents vary more along the differences of telling names than along any direction. Arbitrary names give the
-    examples' classes a mean score near 0; telling ones give any, and a negative one to corrections.
+    Documents vary more along the differences of informative names than along other directions. Arbitrary names give
+    the examples' classes a mean score near 0. Informative names give any score, and a negative one to corrections.
     """
     vectors = leaf_vectors(graph, 0)
     apart = vectors[present(vectors)] - mean_of_present(vectors)

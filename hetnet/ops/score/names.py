@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, DESCRIBED_BY
+from hetnet.graph.keys import CANDIDATES, CONTAINS, DESCRIBED_BY
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import distinctive, mean_of_present, present, spread
 from hetnet.ops.utils.hierarchy import leaf_vectors
@@ -15,18 +15,23 @@ LEAD = 0.85  # of a name's cosine to the corpus's mean, which it keeps
 
 
 class MatchNames(Operator):
-    """Write `doc.logit`, of unit spread: how well the words of each leaf, or of each `doc.candidate`, fit.
+    """Score each leaf, or each `doc.candidate`, by its name and keywords. Writes `doc.logit` with unit spread.
 
-    A name that is near the whole corpus keeps most of that lead, which is the first sign of a large class.
-    A catch-all with nothing to describe it gets the score that as many documents fail to reach as a
-    class has on average.
+    A name that is close to the whole corpus keeps most of that advantage, which is the first sign of a large class. A
+    catch-all class without a description gets the score that an average class's share of the documents fails to reach.
 
     Args:
-        ancestors: the weight of a leaf's ancestors beside the leaf itself.
-        relatives: the weight of the leaves below those ancestors, which say what they mean.
-        apart: the weight of what sets a name apart from the others.
-        words: the weight of finding a class's very words in the text.
-        evenness: how much of the differences in the names' spreads to even out, from 0 to 1.
+        ancestors: The weight of a leaf's ancestors, where the leaf itself has 1.
+        relatives: The weight of the other leaves below those ancestors.
+        apart: The weight of the direction that distinguishes a name from the other names.
+        words: The weight of finding a class's exact words in the text.
+        evenness: How far the spreads of the names' scores are equalised, from 0 to 1.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.Auto().fit(hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")).graph_
+        >>> hetnet.ops.MatchNames()(graph)["doc"].logit.argmax(1).tolist()
+        [0, 1]
     """
 
     ancestors: float = 0.5
@@ -36,14 +41,15 @@ class MatchNames(Operator):
     evenness: float = 0.9
 
     reads = (("doc", "x"), ("doc", "h"), ("label", "x"), CONTAINS, DESCRIBED_BY)
+    optional_reads = (CANDIDATES,)
     writes = (("doc", "logit"),)
 
     def learn(self, graph: HetGraph) -> None:
         self.vectors_: Tensor
         self.bias_: Tensor
         docs, choices = graph["doc"], choices_of(graph)
-        vectors, stand_ins = leaf_vectors(graph, self.ancestors, self.relatives), choices.stand_ins(docs.h)
-        shared = self.aim(graph, vectors, stand_ins)._shared(graph, choices)
+        vectors, sigma_points = leaf_vectors(graph, self.ancestors, self.relatives), choices.sigma_points(docs.h)
+        shared = self.fit_classes(graph, vectors, sigma_points)._shared(graph, choices)
         unnamed = ~present(vectors)
         if unnamed.any() and not unnamed.all():
             logit = self._raw(docs.h, shared, choices).masked_fill_(choices.each(unnamed), -torch.inf)
@@ -51,10 +57,10 @@ class MatchNames(Operator):
             self.bias_ = self.bias_.where(~unnamed, best.kthvalue(max(1, len(best) // len(vectors))).values)
         self.vectors_, self.bias_ = self.vectors_ - self.vectors_.mean(0), self.bias_ - self.bias_.mean()
         logit, rest = self._raw(docs.h, shared, choices), shared.square().sum(1).mean() / len(vectors)
-        self.spread_ = choices.spread(logit, stand_ins, self.vectors_, self.bias_, rest)
+        self.spread_ = choices.spread(logit, sigma_points, self.vectors_, self.bias_, rest)
         docs.logit = choices.contrasts(logit) / self.spread_
 
-    def aim(self, graph: HetGraph, vectors: Tensor, h: Tensor) -> "MatchNames":
+    def fit_classes(self, graph: HetGraph, vectors: Tensor, h: Tensor) -> "MatchNames":
         """Learn to score the leaves that have these vectors. `h` stands for the documents'."""
         evenness = self.evenness * graph.num_docs / (graph.num_docs + 2 * len(vectors) + 10)
         cosine, apart = h @ vectors.T, distinctive(vectors)

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
+import pandas as pd
 import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED, SIMILAR
-from hetnet.ops.base import Key, Operator
+from hetnet.graph.keys import CANDIDATES, LABELLED, LINK_EDGES, LINKS, METADATA_EDGES, SIMILAR, Key
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.base import Operator
 from hetnet.ops.maths import present, restricted, spread
 from hetnet.ops.self_train.example_correction import Correction, SparseCorrection, reliance
 from hetnet.ops.self_train.voters import Discriminant, Voter
@@ -37,30 +39,36 @@ EXAMPLE_PRIOR = 0.4  # of the priors that examples are judged with, since they a
 
 
 class SelfTrain(Operator):
-    """Turn `doc.logit` into `doc.score`, the probability of each leaf.
+    """Turn `doc.logit` into `doc.score`, the probability of each leaf, by self-training over the graph.
 
-    Each round refits the voters on the current probabilities and adds their scores to the first
-    ones, which keeps the classes from drifting. Then the classes' sizes count, similar documents
-    vote, and so do the other documents of each metadata value and link, with a weight that follows
-    how well their votes agree with the text. Last, the examples correct what is still wrong.
+    Each round refits the voters on the current probabilities and adds their scores to the first scores, which keeps
+    the classes from drifting. It then adds the class priors, the votes of similar documents, and the votes of the
+    documents that share a metadata value or a link. Last, a kernel regression on the examples corrects the result.
 
     Args:
-        voters: by default `Discriminant` and `WordCentroids`.
-        rounds: how often they are refitted.
-        anchor: the weight of the first scores.
-        smoothing: the share of a document's scores that is replaced by its neighbours'.
-        neighbours: the weight of the similar documents' votes.
-        metadata: the weight of a relation's votes if they agree fully.
-        neighbour_doubt, metadata_doubt: votes for the classes' usual shares that every document starts with.
-        priors: the power of a class's estimated share while the classes are of about equal size.
-        skew: what is added to that power once they clearly aren't. Small differences in size are
-            mostly the names' fault and would feed on themselves; large ones are real.
-        softness: how sharp the result is beside the labels that were trained on.
-        catch_all: whether a catch-all takes part that has no description or example. See `Reject`.
+        voters: The classifiers that are refitted. By default, `Discriminant` and `WordCentroids`.
+        rounds: How often they are refitted.
+        anchor: The weight of the first scores.
+        smoothing: The share of a document's scores that is replaced by its neighbours' scores.
+        neighbours: The weight of the similar documents' votes.
+        metadata: The weight of an edge type's votes if its usefulness is 1.
+        neighbour_doubt: The pseudo-count that shrinks the neighbours' votes towards the class priors.
+        metadata_doubt: The same pseudo-count for the votes of metadata and links.
+        priors: The exponent of a class's estimated share while the classes are of about equal size.
+        skew: Is added to that exponent once they clearly aren't. Small differences in size are mostly the names' fault.
+        softness: The inverse temperature of the result, relative to the soft labels that were trained on.
+        catch_all: Whether a catch-all class without a description or an example takes part. See `Reject`.
 
     Attributes:
-        usefulness_: for each edge type, by name, that agreement: from 0 (chance) to 1.
-        changed_: for each round, the share of documents whose label changed.
+        usefulness_: For each edge type, how well its votes agree with the text, from 0 (chance) to 1, times
+            n³ / (n³ + 6³) for n documents a class. That factor fades the votes out where classes are scarce.
+        changed_: For each round, the share of documents whose label changed.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.Auto().fit(hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")).graph_
+        >>> hetnet.ops.SelfTrain(rounds=2)(graph)["doc"].score.argmax(1).tolist()
+        [0, 1]
     """
 
     voters: Sequence[Voter] = (Discriminant(), WordCentroids())
@@ -77,10 +85,11 @@ class SelfTrain(Operator):
     catch_all: bool = True
 
     bounds: ClassVar = dict.fromkeys(("neighbour_doubt", "metadata_doubt", "softness"), (0.01, math.inf))
+    optional_reads = (CANDIDATES, ("doc", "typical"), ("doc", "earlier"), *METADATA_EDGES, *LINK_EDGES)
     writes = (("doc", "score"),)
 
     @property
-    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
+    def reads(self) -> tuple[Key, ...]:
         """The first scores, the neighbours, the examples, and what the voters read."""
         return (("doc", "h"), ("doc", "logit"), SIMILAR, LABELLED, *(key for v in self.voters for key in v.reads))
 
@@ -165,6 +174,31 @@ class SelfTrain(Operator):
             logit += self.correction_(docs.h, choices)
         docs.score = self._opened(self.softness * logit, choices).softmax(1) * present(docs.h)[:, None]
 
+    def usefulness(self) -> dict[str, float]:
+        return self.usefulness_
+
+    def evidence(self, leaves: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
+        if self.closed_[leaves].all() or (~self.closed_).sum() < 2:
+            return {}
+        shares = self.shares_ * leaves / self.shares_[leaves].sum()
+        found = {kind: terms for voter in self.voters_ for kind, terms in voter.evidence(shares).items()}
+        for relation, useful in zip(self.relations_, self.usefulness_.values(), strict=True):
+            if relation.edge != LINKS:
+                found[relation.edge[2]] = relation.names_, self.metadata * useful * self._value_odds(relation, leaves)
+        return found
+
+    def _value_odds(self, relation: Relation, leaves: Tensor) -> Tensor:
+        """How strongly the votes of each metadata value's documents speak for these leaves."""
+        votes = self.votes_
+        if isinstance(votes, Tensor):
+            row, place = (theirs := votes[:, leaves]).nonzero().T
+            votes = Sparse(row, leaves.nonzero()[place, 0], theirs[row, place], (len(votes), len(leaves)))
+        sums = relation.members_ @ votes.where(leaves[votes.col])
+        support = relation.members_.sums()[sums.row, 0]
+        odds = _log_odds(sums.weight / support, support, self.shares_[sums.col], self.metadata_doubt)
+        # Among values of equal odds, the one with more documents says more about the class.
+        return sums.weighted(odds * sums.weight / (support + 5)).sums()[:, 0]
+
     def _opened(self, logit: Tensor, choices: Choices) -> Tensor:
         return logit.masked_fill(choices.each(self.closed_), -torch.inf) if self.closed_.any() else logit
 
@@ -183,17 +217,17 @@ class SelfTrain(Operator):
 
     def _vote(self, text: Tensor, gather: Callable[[Relation], Gathered], choices: Choices) -> Tensor:
         logit, shares = self.gain_ * text + choices.each(self.offset_), choices.each(self.shares_)
-        logit.add_(log_odds(*gather(self.similar_), shares, self.neighbour_doubt), alpha=self.neighbours)
+        logit.add_(_log_odds(*gather(self.similar_), shares, self.neighbour_doubt), alpha=self.neighbours)
         for relation in self.relations_:
-            odds = log_odds(*gather(relation), shares, self.metadata_doubt)
+            odds = _log_odds(*gather(relation), shares, self.metadata_doubt)
             logit.add_(odds, alpha=self.metadata * self.usefulness_[" ".join(relation.edge)])
             del odds
         return logit
 
 
-def log_odds(mean: Tensor, support: Tensor, shares: Tensor, doubt: float) -> Tensor:
+def _log_odds(mean: Tensor, support: Tensor, shares: Tensor, pseudo_count: float) -> Tensor:
     """How much likelier than their usual shares some documents' votes make the leaves, in logarithms."""
-    return mean.clamp_min(0).mul_(support).div_(shares).add_(doubt).div_(support + doubt).log_()
+    return mean.clamp_min(0).mul_(support).div_(shares).add_(pseudo_count).div_(support + pseudo_count).log_()
 
 
 def agreement(

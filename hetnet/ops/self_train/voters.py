@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import ClassVar
 
+import pandas as pd
 import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.ops.base import Key
+from hetnet.graph.keys import Key
 from hetnet.ops.component import Component
 from hetnet.ops.maths import spread
 from hetnet.ops.utils.score_layout import Choices, choices_of
@@ -16,7 +17,16 @@ Refit = Callable[[Tensor], Tensor]
 
 
 class Voter(Component):
-    """Learns from soft labels and scores the leaves, on any scale."""
+    """The base class of the classifiers that `SelfTrain` refits: it learns from soft labels and scores the leaves.
+
+    Args:
+        weight: The weight of its scores in the vote.
+
+    Example:
+        >>> from hetnet import ops
+        >>> [isinstance(voter, ops.Voter) for voter in ops.SelfTrain().voters]
+        [True, True]
+    """
 
     weight: float = 1.0
 
@@ -35,13 +45,23 @@ class Voter(Component):
         """Score new documents as the last refit would."""
         raise NotImplementedError
 
+    def evidence(self, shares: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
+        """As `Operator.evidence`, for the leaves mixed in these shares."""
+        return {}
+
 
 class Discriminant(Voter):
-    """Linear discriminant analysis of `doc.h`.
+    """A voter that runs linear discriminant analysis on `doc.h`.
 
     Args:
-        shrinkage: added to the covariance, in units of its mean variance.
-        doubt: documents' worth by which each class mean is drawn to the corpus's.
+        shrinkage: Is added to the diagonal of the covariance, in units of the mean variance.
+        doubt: The pseudo-count, in documents, that shrinks each class's mean towards the corpus's mean.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.Auto().fit(hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")).graph_
+        >>> hetnet.ops.SelfTrain(voters=[hetnet.ops.Discriminant()])(graph)["doc"].score.argmax(1).tolist()
+        [0, 1]
     """
 
     weight: float = 1.15
@@ -56,7 +76,7 @@ class Discriminant(Voter):
 
     def start(self, graph: HetGraph) -> Refit:
         h, choices = graph["doc"].h, choices_of(graph)
-        centre, stand_ins = h.mean(0), choices.stand_ins(h)
+        centre, sigma_points = h.mean(0), choices.sigma_points(h)
         total = h.T @ h / len(h) - centre.outer(centre)
         total.diagonal().add_(self.shrinkage * total.diagonal().mean() + 1e-6)
 
@@ -68,7 +88,7 @@ class Discriminant(Voter):
             self.weights_ = torch.linalg.solve(total - between, means.T)
             self.bias_ = -((centre + means / 2) * self.weights_.T).sum(1)
             scores = self._score(h, choices)
-            self._spread = choices.spread(scores, stand_ins, self.weights_.T, self.bias_)
+            self._spread = choices.spread(scores, sigma_points, self.weights_.T, self.bias_)
             return scores
 
         return refit

@@ -2,6 +2,7 @@
 
 from functools import reduce
 
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -19,18 +20,24 @@ from hetnet.ops.utils.tfidf import TfIdf
 SAMPLE, SAMPLE_SCORES = 2048, 1 << 22  # documents that tell the spread of a score; with candidates, their scores too
 LEAST_SAMPLE = 64
 GENERATIONS = 2  # of a candidate's ancestors, whose centroids count
-WORD_DOUBT = 0.85  # TF-IDF weight that each word has in the classes' usual shares
+WORD_PSEUDO_COUNT = 0.85  # TF-IDF weight that each word has in the classes' usual shares
 OWN = 0.5  # of a document's own vote, which is taken out of its score
 
 
 class WordCentroids(Voter):
-    """The cosine between a document's TF-IDF weights and what sets each class's apart.
+    """A voter that compares a document's TF-IDF vector with each class's centroid, minus the corpus's centroid.
 
     It sees the whole of a long document, and rare words that the encoder doesn't know.
 
     Args:
-        odds: the weight of each word's log-odds, as in naive Bayes, beside the centroids.
-        ancestors: the weight of the centroids of a leaf's ancestors; with candidates, of the two nearest.
+        odds: The weight of each word's log-odds, as in naive Bayes, where the centroids have 1.
+        ancestors: The weight of the centroids of a leaf's ancestors. With candidates, only the nearest two count.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.Auto().fit(hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")).graph_
+        >>> hetnet.ops.SelfTrain(voters=[hetnet.ops.WordCentroids()])(graph)["doc"].score.argmax(1).tolist()
+        [0, 1]
     """
 
     weight: float = 0.77
@@ -67,12 +74,11 @@ class WordCentroids(Voter):
     def score(self, graph: HetGraph) -> Tensor:
         return self._score(self.tfidf_(graph), choices_of(graph))
 
-    def contrasts(self, shares: Tensor) -> Tensor:
-        """For each word, how much more it counts for the leaves, mixed in these shares, than for the average leaf."""
+    def evidence(self, shares: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
         weights = (shares - shares.mean())[:, None]
-        if isinstance(self.centroids_, Tensor):
-            return (self.centroids_ @ weights)[:, 0]
-        return torch.stack([part.mixed(weights) for part in self.centroids_]).sum(0)[:, 0]
+        parts = self.centroids_
+        total = parts @ weights if isinstance(parts, Tensor) else reduce(Tensor.add, (p.mixed(weights) for p in parts))
+        return {"word": (self.tfidf_.words_, total[:, 0])}
 
     def _score(self, words: Sparse, choices: Choices) -> Tensor:
         if isinstance(self.centroids_, Tensor):
@@ -169,4 +175,4 @@ def _shares(sizes: Tensor) -> Tensor:
 
 def _odds(sums: Tensor, shares: Tensor) -> Tensor:
     """The log-odds of a word in a leaf, but for a term that is the same in all leaves."""
-    return torch.log1p(sums / shares / WORD_DOUBT)
+    return torch.log1p(sums / shares / WORD_PSEUDO_COUNT)

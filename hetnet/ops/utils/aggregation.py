@@ -11,7 +11,7 @@ from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
 from hetnet.ops.utils.score_layout import EVERY, Choices, Table
 
-HUB = 2  # a value shared with this many others counts half as much as one that all documents have
+HUB_PSEUDO_COUNT = 2  # A value that n other documents have gets the weight n / (n + 2).
 
 
 class Relation(Component):
@@ -47,7 +47,7 @@ class Relation(Component):
         return self
 
     def among_fitted(self, values: Table, choices: Choices = EVERY) -> tuple[Tensor, Tensor]:
-        """For each fitted document, the mean of the others' values, and how much stands behind it."""
+        """For each fitted document, the mean of the others' values, and its support: their total weight."""
         reach, support = self._own
         if self.direct:
             return _mean(choices.through(reach, values), support)
@@ -86,7 +86,7 @@ class Relation(Component):
             edges = edges.where(self.informed_[edges.col])
             return edges, edges.sums()
         others = self.members_.lengths[edges.col] - (0 if member is None else member[edges.row].long())
-        weight = (others > 0) / (others + HUB)
+        weight = (others > 0) / (others + HUB_PSEUDO_COUNT)
         return edges.weighted(weight), edges.weighted(weight * others).sums()
 
 
@@ -98,7 +98,7 @@ def relations(graph: HetGraph, informed: Tensor, edges: Sequence[EdgeType] | Non
 
 
 def blend(own: Tensor, mean: Tensor, support: Tensor, share: float) -> Tensor:
-    """A document's values with up to that share of the others' mean, as far as anything stands behind it."""
+    """A document's values with up to that share of the others' mean, as far as that mean has support."""
     return own.lerp(mean, share * support / (support + 1))
 
 

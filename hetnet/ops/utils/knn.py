@@ -1,4 +1,4 @@
-"""Nearest vectors by dot product: among all, or among those in the nearest few of many cells."""
+"""Nearest neighbours by dot product, found exactly or with an inverted file (IVF)."""
 
 import torch
 from torch import Tensor
@@ -9,11 +9,11 @@ from hetnet.ops.component import Component
 from hetnet.ops.maths import evenly, present
 from hetnet.runtime import Budget, progress
 
-BLOCK = {"cpu": 1 << 22, "cuda": 1 << 28}  # products that are held at once
-CELL_BLOCK = {"cpu": 1 << 20, "cuda": 1 << 26}
+PRODUCTS_AT_ONCE = {"cpu": 1 << 22, "cuda": 1 << 28}
+IVF_PRODUCTS_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 26}
 COMPILED_FROM = 10**8  # products from which loading a kernel pays
-FEW = 10_000  # vectors among which `nearest_others` is exact
-SAMPLE, STEPS = 40, 6  # vectors a cell that k-means sees, and its rounds
+MOST_EXACT_VECTORS = 10_000  # Among more, `nearest_others` is approximate.
+KMEANS_VECTORS_PER_LIST, KMEANS_STEPS = 40, 6
 
 
 def nearest(queries: Tensor, vectors: Tensor, k: int, own: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -37,7 +37,7 @@ def nearest(queries: Tensor, vectors: Tensor, k: int, own: Tensor | None = None)
                     best[part], best_row[part] = cosine.topk(k, dim=1)
                 bar.update(len(cosine))
 
-    Budget(max(64, BLOCK[queries.device.type] // len(vectors))).run(search)
+    Budget(max(64, PRODUCTS_AT_ONCE[queries.device.type] // len(vectors))).run(search)
     return best, best_row
 
 
@@ -48,21 +48,16 @@ def _nothing_found(queries: Tensor, k: int, own: Tensor | None, least: float) ->
 
 
 def centres(vectors: Tensor, count: int, steps: int) -> Tensor:
-    """Spherical k-means, from the first vectors."""
-    found = vectors[:count]
+    """The centres of spherical k-means, which starts from the first vectors."""
+    found, rows = vectors[:count], torch.arange(len(vectors), device=vectors.device)
     for _ in range(steps):
-        members = Sparse(
-            torch.arange(len(vectors), device=vectors.device),
-            nearest(vectors, found, 1)[1][:, 0],
-            None,
-            (len(vectors), count),
-        )
+        members = Sparse(rows, nearest(vectors, found, 1)[1][:, 0], None, (len(vectors), count))
         found = F.normalize(members.T @ vectors, dim=1)
     return found
 
 
 class Cells(Component):
-    """An inverted file: k-means cuts n vectors into 2√n cells, and a query looks in the `probes` nearest."""
+    """An IVF index: k-means splits n vectors into 2√n lists, and a query searches the nearest `probes` lists."""
 
     probes: int = 16
 
@@ -70,7 +65,7 @@ class Cells(Component):
         """`order` is a shuffle of the rows, which the sample follows. Zero vectors are in no cell."""
         rows = order[present(vectors)[order]]
         count = min(2 * round(len(rows) ** 0.5), len(rows))
-        self.centres_ = centres(vectors[evenly(rows, SAMPLE * count)], count, STEPS)
+        self.centres_ = centres(vectors[evenly(rows, KMEANS_VECTORS_PER_LIST * count)], count, KMEANS_STEPS)
         cell, place = nearest(vectors, self.centres_, 1)[1][rows, 0].sort(stable=True)
         self.members_, self.ends_ = rows[place], cell.bincount(minlength=count).cumsum(0).tolist()
         return self
@@ -81,7 +76,7 @@ class Cells(Component):
         best, best_row, own = _nothing_found(queries, k, own, -1)
         cell, place = nearest(queries, self.centres_, probes)[1][asking].flatten().int().sort(stable=True)
         cells, counts = cell.unique_consecutive(return_counts=True)
-        starts, block = [0, *self.ends_], CELL_BLOCK[queries.device.type]
+        starts, block = [0, *self.ends_], IVF_PRODUCTS_AT_ONCE[queries.device.type]
         with progress("Finding neighbours", len(cells), "cell") as bar:
             for number, visitors in zip(cells.tolist(), asking[place // probes].split(counts.tolist()), strict=True):
                 if len(members := self.members_[starts[number] : starts[number + 1]]):
@@ -93,7 +88,7 @@ class Cells(Component):
 
 
 def _merge(best: Tensor, best_row: Tensor, rows: Tensor, cosine: Tensor, members: Tensor, own: Tensor) -> None:
-    """Take the products of some queries with a cell's members into the best so far."""
+    """Merge the products of some queries with one list's members into the best products so far."""
     if best.is_cpu:
         from hetnet.kernels.topk import keep_best
 
@@ -108,7 +103,7 @@ def _merge(best: Tensor, best_row: Tensor, rows: Tensor, cosine: Tensor, members
 def nearest_others(vectors: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """`nearest` for each of the vectors among the others; approximate if they are many."""
     own = torch.arange(len(vectors), device=vectors.device)
-    many = len(vectors) > FEW
+    many = len(vectors) > MOST_EXACT_VECTORS
     search = Cells(probes=2).fit(vectors, shuffled(len(own), own.device)).nearest if many else nearest
     return search(vectors, vectors, k, own)
 

@@ -14,26 +14,26 @@ from hetnet.ops.utils.examples import allowed_leaves
 
 Table = Tensor | Sparse  # with a column for every leaf
 
-LEAST = 0.02  # a smaller value is left out of a sparse table
-PART = 131_072  # documents whose values are added up at a time
-SAMPLE = 32_768  # documents that tell the vectors' mean and covariance
+LEAST_KEPT = 0.02  # a smaller value is left out of a sparse table
+DOCUMENTS_AT_ONCE = 131_072
+COVARIANCE_DOCUMENTS = 32_768  # the sample that the sigma points are made from
 
 
 class Choices:
     """Every leaf for every document. Values are shaped [docs, leaves].
 
-    An operator that goes through these methods works as it is with `Candidates`.
+    An operator that only uses these methods also works with `Candidates`.
     """
 
     def __init__(self, count: int) -> None:
         self.count = count
 
     def rows(self, rows: Tensor) -> "Choices":
-        """Those of some of the documents."""
+        """The choices of some of the documents."""
         return self
 
     def each(self, values: Tensor) -> Tensor:
-        """One value a leaf, laid out to go with the documents' values."""
+        """Arrange one value for each leaf so that it broadcasts with the documents' values."""
         return values
 
     def best(self, values: Tensor) -> Tensor:
@@ -41,7 +41,7 @@ class Choices:
         return values.argmax(1)
 
     def products(self, x: Tensor, vectors: Tensor) -> Tensor:
-        """Of the documents' vectors with the leaves'."""
+        """The dot products of the documents' vectors with the leaves' vectors."""
         return x @ vectors.T
 
     def through(self, edges: Sparse, table: Table) -> Tensor:
@@ -53,11 +53,11 @@ class Choices:
         return table if isinstance(table, Tensor) else table.dense()
 
     def table(self, values: Tensor) -> Table:
-        """The inverse of `pick`, but for values that are too small to matter."""
+        """The inverse of `pick`, except for values that are too small to matter."""
         return values
 
     def pruned(self, probabilities: Tensor) -> Tensor:
-        """Probabilities of which `table` leaves nothing out."""
+        """Renormalise probabilities without the small ones that `table` would leave out."""
         return probabilities
 
     def scores_table(self, scores: Tensor) -> Table:
@@ -77,7 +77,7 @@ class Choices:
         return spread(scores)
 
     @staticmethod
-    def stand_ins(x: Tensor) -> Tensor:
+    def sigma_points(x: Tensor) -> Tensor:
         """Vectors that can take the documents' place in a statistic over all leaves."""
         return x
 
@@ -113,20 +113,19 @@ class Candidates(Choices):
         return self.through(Sparse(rows, rows, None, (len(rows),) * 2), table)
 
     def table(self, values: Tensor) -> Sparse:
-        kept = (values.abs() >= LEAST).flatten().nonzero()[:, 0]
-        return Sparse(
-            kept // values.shape[1], self.leaf.take(kept).long(), values.take(kept), (len(values), self.count)
-        )
+        kept = (values.abs() >= LEAST_KEPT).flatten().nonzero()[:, 0]
+        row, col = kept // values.shape[1], self.leaf.take(kept).long()
+        return Sparse(row, col, values.take(kept), (len(values), self.count))
 
     def pruned(self, probabilities: Tensor) -> Tensor:
-        return F.normalize(probabilities.masked_fill(probabilities < LEAST, 0), p=1, dim=1)
+        return F.normalize(probabilities.masked_fill(probabilities < LEAST_KEPT, 0), p=1, dim=1)
 
     def scores_table(self, scores: Tensor) -> Sparse:
         # Any other leaf counts as the worst candidate.
         return Sparse.regular(self.leaf, scores - scores.amin(1, keepdim=True), self.count)
 
     def totals(self, values: Tensor) -> Tensor:
-        parts = zip(self.leaf.split(PART), values.split(PART), strict=True)
+        parts = zip(self.leaf.split(DOCUMENTS_AT_ONCE), values.split(DOCUMENTS_AT_ONCE), strict=True)
         return reduce(Tensor.add_, (Candidates(self.count, leaf).table(own).T.sums() for leaf, own in parts))[:, 0]
 
     def contrasts(self, scores: Tensor) -> Tensor:
@@ -136,9 +135,9 @@ class Candidates(Choices):
         return (spread(x @ vectors.T + bias).square() + rest).sqrt()
 
     @staticmethod
-    def stand_ins(x: Tensor) -> Tensor:
-        """Two for each dimension, with the documents' mean and covariance."""
-        sample = evenly(x, SAMPLE)
+    def sigma_points(x: Tensor) -> Tensor:
+        """Two points for each dimension, with the documents' mean and covariance, as in the unscented transform."""
+        sample = evenly(x, COVARIANCE_DOCUMENTS)
         mean = sample.mean(0)
         variance, axes = torch.linalg.eigh((sample.T @ sample / len(sample) - mean.outer(mean)).double())
         root = (axes * (variance.clamp_min(0) * len(mean)).sqrt()).T.float()

@@ -1,5 +1,6 @@
 """What the operators that run a sentence encoder share."""
 
+import copy
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
@@ -22,7 +24,7 @@ logger = logging.getLogger("hetnet")
 
 # A bare word is an odd text to an encoder; the mean of a few sentences is nearer to documents.
 TEMPLATES = ("{}", "This is about {}.", "It is a {}.", "Topic: {}", "This is {}.")
-MANY_CLASSES, FEW_TEMPLATES = 10_000, 2  # beyond so many, a name is put in only the first few
+MANY_CLASSES, FEW_TEMPLATES = 10_000, 2  # With more classes than this, only the first templates are used.
 PATH_LENGTH = 4  # a class and its nearest ancestors
 
 # What operators open their encoder with, given `SentenceEncoder`'s arguments. A cluster sets one that uses its workers.
@@ -30,15 +32,14 @@ encoder_factory: ContextVar[Callable[..., SentenceEncoder]] = ContextVar("encode
 
 
 class UsesEncoder(Operator):
-    """Opens the encoder, encodes classes, and can keep the documents' vectors for a later update.
+    """A base class that opens a sentence encoder, encodes the classes, and can keep the documents' vectors.
 
     Args:
-        encoder: a sentence-transformers model or folder, or `auto` to choose by the documents' language.
-        precision: as in `SentenceEncoder`.
-        templates: the sentences that a class's name is put in, except for the multilingual encoder.
-        paths: whether a class's name is also read together with its ancestors'.
-        remember: whether to keep the fitted documents' vectors. When this operator learns again, from a
-            graph with `doc.earlier`, it encodes only the documents that it doesn't have.
+        encoder: A sentence-transformers model or folder, or `auto` to choose by the documents' language.
+        precision: The encoder's arithmetic, as in `SentenceEncoder`.
+        templates: The sentences that a class's name is put in. The multilingual encoder gets the bare name.
+        paths: Whether a class's name is also encoded together with its ancestors' names.
+        remember: Whether to keep the fitted documents' vectors, so that an update only encodes the new documents.
     """
 
     encoder: str | os.PathLike[str] | None = "auto"
@@ -50,7 +51,7 @@ class UsesEncoder(Operator):
     by_language: ClassVar[tuple[str, str]]  # for English, and for the rest
 
     def start(self, graph: HetGraph) -> None:
-        """Settle on the encoder, if there is text for one, unless the graph goes on from an earlier fit."""
+        """Choose and open the encoder, unless there is no text or this is an update, which keeps the earlier one."""
         self._encoder: SentenceEncoder | None = None
         self._language: str | None = None
         if "earlier" in graph["doc"]:
@@ -66,12 +67,17 @@ class UsesEncoder(Operator):
             self.source_ = self.name_ = source.name
             self.revision_, self.fingerprint_ = source.revision, fingerprint_of(source)
 
+    def carry_over(self, fitted: Self | None) -> Self:
+        if fitted is None or str(fitted.encoder) != str(self.encoder):
+            raise InputError("An update can't change the encoders, as the texts are gone. Fit the model again.")
+        return copy.copy(fitted)
+
     def load_state_dict(self, state: dict[str, Any]) -> Self:
         """A saved model may have only a source and a revision."""
         return super().load_state_dict({"name_": state.get("source_"), "fingerprint_": None} | state)
 
     def open(self, graph: HetGraph) -> SentenceEncoder:
-        """Finding a folder's revision reads all its files, so the encoder is kept."""
+        """Return the encoder. It is kept, because finding a folder's revision reads all its files."""
         encoder: SentenceEncoder | None = getattr(self, "_encoder", None)
         if encoder is None or encoder.device != graph.device:
             version = {"revision": self.revision_, "fingerprint": self.fingerprint_}
@@ -80,7 +86,7 @@ class UsesEncoder(Operator):
         return encoder
 
     def fitted_vectors(self, graph: HetGraph, encode: Callable[[Sequence[str]], Tensor]) -> Tensor:
-        """The vectors of the graph that is being learned from. `encode` gets a blank for each one that is kept."""
+        """Encode the documents that are being fitted. In an update, `encode` gets a blank for each earlier one."""
         docs = graph["doc"]
         if language := self._language:
             logger.warning("Using the multilingual encoder %s, as text is not English but %r.", self.source_, language)
@@ -100,16 +106,14 @@ class UsesEncoder(Operator):
     def class_vectors(self, graph: HetGraph, prefix: str = "") -> Tensor:
         """For each class, the mean of its name, its path, its keywords and its description, whichever it has."""
         taxonomy, labels = graph.taxonomy, graph.taxonomy.labels
-        paths = [taxonomy.path(own)[::-1] if self.paths and not c.catch_all else [] for own, c in enumerate(labels)]
+        lineages = [taxonomy.path(n)[::-1] if self.paths and not c.catch_all else [] for n, c in enumerate(labels)]
         # English sentences around names in another language make those alike.
         templates = ("{}",) if self.name_ == self.by_language[1] else self.templates
         templates = templates[:FEW_TEMPLATES] if len(labels) > MANY_CLASSES else templates
+        paths = [[labels[step].phrase for step in path[:PATH_LENGTH]] for path in lineages]
         kinds = [
             [[] if label.catch_all else [form.format(label.phrase) for form in templates] for label in labels],
-            [
-                [", ".join(labels[step].phrase for step in path[:PATH_LENGTH])] if len(path) > 1 else []
-                for path in paths
-            ],
+            [[", ".join(path)] if len(path) > 1 else [] for path in paths],
             [[form.format(word) for word in label.keywords for form in templates[:2]] for label in labels],
             [[label.description] if label.description else [] for label in labels],
         ]

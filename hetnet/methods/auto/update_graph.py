@@ -1,0 +1,113 @@
+"""Join what a model remembers of its graph with the new documents and examples."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.graph.build import build_graph
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LABELLED
+from hetnet.graph.sparse import Sparse
+from hetnet.graph.table.corpus import Corpus, join_text
+from hetnet.graph.table.examples import add_examples
+from hetnet.graph.taxonomy import Taxonomy
+from hetnet.methods.auto.memory import count_given, remembered
+from hetnet.methods.base import Method
+from hetnet.ops.finish.remember import document_edges, edge_types_to
+
+logger = logging.getLogger("hetnet")
+
+
+def joined(model: Method, memory: HetGraph, new: Corpus | None, taxonomy: Taxonomy) -> tuple[Corpus, NDArray[np.int64]]:
+    """The fitted documents, the new ones, then the examples that have their own text; and each one's fitted row."""
+    schema, size = replace(model.schema_, keep=()), memory.num_docs
+    kept, ids, earlier = count_given(memory), memory["doc"].name, np.arange(size)
+    table = _fitted_table(model, memory)[schema.columns]
+    vectors = np.zeros((size, memory["doc"].x.shape[1]), np.float32) if schema.vectors else None
+    if new is None:
+        return Corpus(table, schema, taxonomy, ids, vectors, extra=size - kept), earlier
+    if vectors is not None and new.vectors is not None and new.vectors.shape[1] != vectors.shape[1]:
+        raise InputError(f"The vectors have {new.vectors.shape[1]} dimensions; the fitted ones had {vectors.shape[1]}.")
+    place, fresh = memory.names("doc").get_indexer(pd.Index(new.ids)), size + np.arange(len(new.ids))
+    earlier[place[place >= 0]] = fresh[place >= 0]
+    order = np.concatenate([earlier[:kept], fresh[place < 0], earlier[kept:]])
+    table = pd.concat([table, new.table.astype(object)], ignore_index=True).iloc[order].reset_index(drop=True)
+    vectors = None if vectors is None or new.vectors is None else np.concatenate([vectors, new.vectors])[order]
+    corpus = Corpus(table, schema, taxonomy, np.concatenate([ids, new.ids])[order], vectors, extra=size - kept)
+    return corpus, np.where(order < size, order, -1)
+
+
+def _fitted_table(model: Method, memory: HetGraph) -> pd.DataFrame:
+    """The fitted table, with its text only if the model hasn't been saved since."""
+    if hasattr(model, "graph_"):
+        return model.graph_.table.astype(object)
+    schema = model.schema_
+    cells: dict[str, Any] = dict.fromkeys(schema.columns)
+    for column in schema.linked:
+        edges, names = document_edges(remembered(model, *edge_types_to(column.node_type)), column.node_type)
+        values, ends = names.to_numpy()[edges.col.cpu().numpy()], edges.lengths.cumsum(0).cpu().numpy()
+        cells[column.name] = [part.tolist() for part in np.split(values, ends[:-1])]
+    if schema.id:
+        cells[schema.id] = memory["doc"].name
+    return pd.DataFrame(cells, pd.RangeIndex(memory.num_docs), dtype=object)
+
+
+def with_examples(
+    corpus: Corpus,
+    memory: HetGraph,
+    examples: pd.DataFrame | None,
+    old: Taxonomy,
+    moved: NDArray[np.int64],
+    rewritten: NDArray[np.bool_],
+) -> Corpus:
+    """Add the new examples, and the earlier ones that aren't overruled and whose documents weren't `rewritten`."""
+    added, extra = len(corpus.ids) - memory.num_docs, corpus.extra
+    if examples is not None:
+        size, corpus = len(corpus.ids), add_examples(corpus, examples, pd.DataFrame())
+        extra += len(corpus.ids) - size
+    corrected = {row for row, _ in corpus.examples}
+    pairs = [(row + added * (row >= len(rewritten)), label) for row, label in memory[LABELLED].edge_index.T.tolist()]
+    outdated = {row for row, _ in pairs if row < len(rewritten) and rewritten[row]} - corrected
+    if outdated:
+        logger.warning(
+            "These documents have a new text, so they are examples no more: %s. Give their labels again if they hold.",
+            listing(corpus.ids[sorted(outdated)].tolist()),
+        )
+    pairs = [(row, label) for row, label in pairs if row not in corrected and row not in outdated]
+    if lost := sorted({old.ids[label] for _, label in pairs if moved[label] < 0}):
+        raise SupervisionError(
+            f"The model has examples of {listing(lost)}, which the new classes lack. "
+            "Rename the class (--rename OLD=NEW), or give those examples other labels."
+        )
+    ids = np.array([*corpus.ids[: len(corpus.ids) - extra], *(f" example {row + 1}" for row in range(extra))], object)
+    pairs = sorted({*corpus.examples, *((row, int(moved[label])) for row, label in pairs)})
+    return replace(corpus, ids=ids, examples=pairs, extra=extra)
+
+
+def graph_with_words(model: Method, corpus: Corpus, earlier: NDArray[np.int64]) -> HetGraph:
+    """The corpus's graph, in which the fitted documents have their keys and their words again."""
+    graph = build_graph(corpus).to(model.keys_.device)
+    docs = graph["doc"]
+    docs.earlier = torch.as_tensor(earlier, device=graph.device)
+    docs.key = docs.key.where(docs.earlier < 0, model.keys_[docs.earlier])
+    docs.text = np.where(earlier < 0, docs.text, "")
+    fresh, (counts, words) = graph.matrix(CONTAINS), document_edges(remembered(model, CONTAINS), "word")
+    docs.text = join_text(corpus.table, corpus.schema)
+    vocabulary = graph.names("word").append(words).unique().sort_values()
+    counts, columns = counts.rows(docs.earlier), []
+    for edges, names in ((fresh, graph.names("word")), (counts, words)):
+        columns.append(torch.as_tensor(vocabulary.get_indexer(names), device=graph.device)[edges.col])
+    described = graph.matrix(DESCRIBED_BY, vocabulary)
+    graph.add_nodes("word", vocabulary.to_numpy())
+    graph.add_edges(DESCRIBED_BY, torch.stack([described.row, described.col]), described.weight)
+    # Models of format 3 hold each document's words in the order of their first use, which must not be kept.
+    row, weight = torch.cat([fresh.row, counts.row]), torch.cat([fresh.weight, counts.weight])
+    merged = Sparse(row, torch.cat(columns), weight, (graph.num_docs, len(vocabulary))).merged()
+    graph.add_edges(CONTAINS, torch.stack([merged.row, merged.col]), merged.weight)
+    return graph

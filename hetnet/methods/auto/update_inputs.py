@@ -1,0 +1,99 @@
+"""Check what an update is given: its classes, its documents and its examples."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.graph.build import build_graph
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.table.cells import as_text, as_texts
+from hetnet.graph.table.corpus import Corpus, find_ids, opening_keys
+from hetnet.graph.table.hugging_face import from_dataset, is_dataset
+from hetnet.graph.table.pandas_index import by_row_number, check_keyed_by_id
+from hetnet.graph.taxonomy import NONE, Label, Taxonomy
+from hetnet.methods.auto.memory import count_given
+from hetnet.methods.auto.row_numbers import check_example_numbers, check_not_repeated, number_rows
+from hetnet.methods.base import Method
+
+logger = logging.getLogger("hetnet")
+
+
+def revised(
+    old: Taxonomy, labels: Taxonomy | None, rename: Mapping[str, str], add: str | Label | Sequence[str | Label]
+) -> tuple[Taxonomy, NDArray[np.int64]]:
+    """Return the new taxonomy, and each old class's index in it, or -1."""
+    if not isinstance(labels, Taxonomy | None):
+        raise InputError("`update` takes the classes as a Taxonomy. Pass hetnet.read_labels(...).")
+    if not isinstance(rename, Mapping):
+        raise InputError(f"`rename` takes {{class: new name}}, not {rename!r}.")
+    names = {old.index(key, "The class to rename"): as_text(name) for key, name in rename.items()}
+    if len(names) < len(rename):
+        raise InputError(f"Two of {listing(list(rename))} are the same class. Rename it once.")
+    renamed, merged = old.renamed(names)
+    kept = renamed if labels is None else labels
+    if NONE in old.labels and NONE.id not in kept.ids:  # no labels file lists what `allow_none` added
+        kept = kept.with_catch_all()
+    new = kept.extended([add] if isinstance(add, str | Label) else add)
+    for leaf in kept.leaves if len(new) > len(kept) else ():
+        if leaf not in new.leaves and sum(leaf in parents for parents in new.parents) == 1:
+            raise InputError(f"A single class below {new.ids[leaf]!r} would take all its documents. Add two or more.")
+    if len(new.leaves) < 2:
+        raise SupervisionError("At least two classes are needed to choose from. Give more.")
+    position = {id: place for place, id in enumerate(new.ids)}
+    paths = {new.path_name(place): place for place in range(len(new))}
+    moved = [position.get(id, paths.get(renamed.path_name(place), -1)) for place, id in enumerate(renamed.ids)]
+    return new, np.array(moved)[merged]
+
+
+def unknown_documents(
+    model: Method, memory: HetGraph, new: Corpus, examples: pd.DataFrame | None, index: pd.Index | None
+) -> Corpus:
+    """The documents that the model lacks or that have changed, under the ids that they have in the model."""
+    graph, kept = build_graph(new, apart=True), count_given(memory)
+    if name := model.schema_.id:
+        if new.table[name].isna().all():
+            raise InputError(f"The new documents need ids in the column {name!r}, as the fitted ones have.")
+        unknown = model.fitted_rows(graph).cpu().numpy() < 0
+    else:
+        ids, fitted, keys = memory["doc"].name[:kept], model.keys_[:kept].cpu().numpy(), graph["doc"].key.numpy()
+        numbers = number_rows(ids, fitted, keys)
+        new = replace(new, ids=as_texts(numbers))
+        unknown = find_ids(ids, new.ids) < 0
+        if unknown.all():  # They are compared by text, since metadata may differ from one export to the next.
+            texts = memory["doc"].opening[:kept].cpu().numpy(), opening_keys(graph["doc"].text)
+            check_not_repeated(*(texts if model.schema_.text else (fitted, keys)))
+        if examples is not None and (numbers[0] > 0 or index is not None):
+            check_example_numbers(examples, new.schema, len(numbers) if numbers[0] else 0, index)
+    if known := len(unknown) - unknown.sum():
+        logger.info("The model already has %s of these documents.", f"{known:,}")
+    return new.rows(np.flatnonzero(unknown))
+
+
+def examples_table(model: Method, examples: Any, new: Corpus | None, index: pd.Index | None) -> pd.DataFrame | None:
+    """The new examples as a table, if there are any. Keys that are a pandas index aren't taken for ids."""
+    if isinstance(examples, Mapping | pd.Series):
+        fitted_index = model.graph_.frame_index if hasattr(model, "graph_") else None
+        if name := model.schema_.id:
+            if hasattr(model, "graph_"):
+                check_keyed_by_id(examples, name, model.predict(model.graph_).ids, fitted_index)
+            if new is not None:
+                check_keyed_by_id(examples, name, new.ids, index)
+        elif fitted_index is not None:
+            examples = by_row_number(examples, fitted_index)
+        elif model.indexed_ and not all(isinstance(key, str) for key in dict(examples)):
+            raise SupervisionError(
+                "The examples' keys could be the pandas index of the fitted documents or their row numbers, which "
+                "differ. Use the ids in the output, which are strings, or give a table of 'text' and 'label'."
+            )
+        examples = pd.DataFrame(list(examples.items()), columns=["id", "label"], dtype=object)
+    elif is_dataset(examples):
+        examples = from_dataset(examples)
+    if not isinstance(examples, pd.DataFrame | None):
+        raise InputError("`update` takes the examples as {id: label} or a table. For a file, use hetnet.read_examples.")
+    return examples if examples is not None and len(examples) else None
