@@ -21,7 +21,7 @@ from hetnet.errors import InputError, first_line
 
 logger = logging.getLogger("hetnet")
 
-LARGE = 100_000  # documents
+MANY_DOCUMENTS = 100_000  # with fewer, releasing memory isn't worth its time
 
 Device = str | torch.device
 Result = TypeVar("Result")
@@ -88,7 +88,7 @@ def release_memory(documents: float = math.inf) -> None:
     """Give back the freed memory that Arrow and the C library keep, since large tensors can't reuse it."""
     import pyarrow as pa
 
-    if documents < LARGE:
+    if documents < MANY_DOCUMENTS:
         return
     pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
@@ -96,7 +96,7 @@ def release_memory(documents: float = math.inf) -> None:
 
 
 class Budget:
-    """How much goes to a GPU at once. It halves whenever memory runs out, and the work is done again."""
+    """A batch size that halves whenever the GPU runs out of memory, after which the work is done again."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -113,16 +113,15 @@ class Budget:
             logger.debug("The GPU's memory ran out; going on with batches of %d.", self.size)
 
     def in_parts(self, forward: Callable[[Mapping[str, Tensor]], Tensor], inputs: Mapping[str, Tensor]) -> Tensor:
-        """`forward` of the inputs, which are shaped [rows, length, ...], as many positions at a time as fit."""
+        """Run `forward` on inputs shaped [rows, length, ...], in as many parts as the budget requires."""
         rows, length = next(iter(inputs.values())).shape[:2]
 
         def work(size: int) -> Tensor:
             step = max(size // max(length, 1), 1)
             if step >= rows:
                 return forward(inputs)
-            return torch.cat(
-                [forward({k: v[at : at + step] for k, v in inputs.items()}) for at in range(0, rows, step)]
-            )
+            parts = ({name: value[at : at + step] for name, value in inputs.items()} for at in range(0, rows, step))
+            return torch.cat(list(map(forward, parts)))
 
         return self.run(work)
 

@@ -1,7 +1,7 @@
 """A plain BERT sentence model, read straight from its files.
 
-Importing transformers and sentence-transformers takes seconds. Whatever is not exactly as expected here is left
-to them.
+This saves the seconds that importing transformers takes. Any model that isn't exactly as expected is left to that
+library.
 """
 
 import json
@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# A layer's query, key, value, mixing, widening and narrowing products, and its norms.
+# A layer's query, key, value, attention output and two feed-forward projections, and its two layer norms.
 ATTENTION = "attention.self.query attention.self.key attention.self.value"
 REST = "attention.output.dense intermediate.dense output.dense attention.output.LayerNorm output.LayerNorm"
 
@@ -69,17 +69,17 @@ class Layer(nn.Module):
         super().__init__()
         self.heads = config.num_attention_heads
         joined = ([weights[f"{prefix}.{part}.{kind}"] for part in ATTENTION.split()] for kind in ("weight", "bias"))
-        self.project = Weights(*map(torch.cat, joined))  # type: ignore[arg-type]
-        self.mix, self.widen, self.narrow, self.first, self.second = (
+        self.qkv = Weights(*map(torch.cat, joined))  # type: ignore[arg-type]
+        self.attention_out, self.ffn_in, self.ffn_out, self.attention_norm, self.ffn_norm = (
             Weights(weights[f"{prefix}.{part}.weight"], weights[f"{prefix}.{part}.bias"], config.layer_norm_eps)
             for part in REST.split()
         )
 
     def forward(self, states: Tensor, bias: Tensor) -> Tensor:
-        query, key, value = self.project.product(states).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = self.qkv.product(states).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         attended = F.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2)
-        states = self.first.norm(self.mix.product(attended).add_(states))
-        return self.second.norm(self.narrow.product(F.gelu(self.widen.product(states))).add_(states))
+        states = self.attention_norm.norm(self.attention_out.product(attended).add_(states))
+        return self.ffn_norm.norm(self.ffn_out.product(F.gelu(self.ffn_in.product(states))).add_(states))
 
 
 class Bert(nn.Module):
@@ -96,20 +96,20 @@ class Bert(nn.Module):
         self.max_seq_length = files["sentence_bert_config"].get("max_seq_length") or min(
             files["tokenizer_config"]["model_max_length"], config.max_position_embeddings
         )
-        words, places, kinds = (
+        words, positions, token_types = (
             weights[f"embeddings.{name}_embeddings.weight"].float() for name in ("word", "position", "token_type")
         )
-        self.words, self.places = nn.Parameter(words, False), nn.Parameter(places + kinds[0], False)
+        self.words, self.positions = nn.Parameter(words, False), nn.Parameter(positions + token_types[0], False)
         norm = weights["embeddings.LayerNorm.weight"], weights["embeddings.LayerNorm.bias"]
-        self.first = Weights(*norm, config.layer_norm_eps)
+        self.embedding_norm = Weights(*norm, config.layer_norm_eps)
         self.layers = nn.ModuleList(
             Layer(weights, f"encoder.layer.{number}", config) for number in range(config.num_hidden_layers)
         )
-        self.int8: nn.Module | None = None  # stands in for the layers
+        self.int8: nn.Module | None = None  # replaces the layers once they are quantised
 
     def forward(self, features: Mapping[str, Tensor]) -> dict[str, Tensor]:
         ids, mask = features["input_ids"], features["attention_mask"]
-        states = self.first.norm(F.embedding(ids, self.words).add_(self.places[: ids.shape[1]]))
+        states = self.embedding_norm.norm(F.embedding(ids, self.words).add_(self.positions[: ids.shape[1]]))
         if self.int8 is not None:
             states = self.int8(states, mask[:, None, None])
         else:
@@ -169,7 +169,7 @@ def _tokenizer(folder: Path, options: Mapping[str, Any]) -> Tokenizer:
     named += [*options.get("added_tokens_decoder", {}).values()]
     named += [*(options.get("additional_special_tokens") or ()), *(options.get("extra_special_tokens") or ())]
     if not known >= {token["content"] if isinstance(token, dict) else token for token in named}:
-        raise ValueError("pieces that tokenizer.json lacks")
+        raise ValueError("subwords that tokenizer.json lacks")
     if len(tokenizer.encode("").ids) != 2 or tokenizer.get_vocab_size() - len(known) < FEWEST_SUBWORDS:
-        raise ValueError("no pieces around a text, or no vocabulary")
+        raise ValueError("no subwords around a text, or no vocabulary")
     return tokenizer

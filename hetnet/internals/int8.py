@@ -1,4 +1,8 @@
-"""The layers of BERT and its kin with 8-bit matrix products, for x86 processors without bfloat16."""
+"""BERT-like layers with 8-bit matrix products, for x86 processors without bfloat16.
+
+They use oneDNN's private operators and transformers' module names. `precision.fastest` runs them on a few texts first,
+and falls back to float32 if they fail.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,7 +16,7 @@ from hetnet.internals.bert import ATTENTION, REST, Bert, Layer
 from hetnet.kernels import int8 as kernels
 
 _BERT = f"{ATTENTION} {REST}"
-# Where each architecture keeps a layer's query, key, value, mixing, widening and narrowing products, and its norms.
+# Where each architecture keeps a layer's projections and norms, in the order of `ATTENTION` and `REST`.
 LAYOUTS = {
     **dict.fromkeys(("bert", "camembert", "electra", "roberta", "xlm-roberta"), _BERT),
     "deberta-v2": f"attention.self.query_proj attention.self.key_proj attention.self.value_proj {REST}",
@@ -31,8 +35,8 @@ class Int8Linear:
         # Without VNNI, x86 adds each two neighbouring products in 16 bits. With codes up to 255,
         # that sum can't saturate while two weights of one sign add up to 128 at most.
         first, second = weight[:, 0::2], weight[:, 1::2]
-        reach = torch.maximum(weight.abs().amax(1), (first + second).abs().amax(1))
-        self.scale = reach.clamp_min(1e-12) / 127
+        largest = torch.maximum(weight.abs().amax(1), (first + second).abs().amax(1))
+        self.scale = largest.clamp_min(1e-12) / 127
         codes = (weight / self.scale[:, None]).round()
         self.zero = torch.zeros(len(weight), dtype=torch.long)
         self.packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), None)
@@ -48,7 +52,7 @@ class Int8Linear:
 
 
 class Int8Dense(nn.Module):
-    """Stands in for one `nn.Linear`."""
+    """An 8-bit replacement for one `nn.Linear`."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
@@ -71,8 +75,8 @@ class Int8Layer:
             else [layer.get_submodule(path) for path in LAYOUTS[config.model_type].split()]
         )
         self.heads = config.num_attention_heads
-        self.project = Int8Linear(*parts[:-5])
-        self.mix, self.widen, self.narrow = map(Int8Linear, parts[-5:-2])
+        self.qkv = Int8Linear(*parts[:-5])
+        self.attention_out, self.ffn_in, self.ffn_out = map(Int8Linear, parts[-5:-2])
         self.eps = parts[-1].eps
         self.norms = [torch.stack([norm.weight, norm.bias]).detach().numpy() for norm in parts[-2:]]
         self.distances = None
@@ -91,11 +95,11 @@ class Int8Layer:
     ) -> None:
         """Update `hidden` and its codes in place.
 
-        A run is (length, count) of equally long texts. For each pair of places, `positions` holds
+        A run is (length, count) of equally long texts. For each pair of tokens, `positions` holds
         DeBERTa's bucket of their distance, or the bias that MPNet adds in each head.
         """
-        projected = self.project(codes)
-        kernels.restore(projected, grid, self.project.affine)
+        projected = self.qkv(codes)
+        kernels.restore(projected, grid, self.qkv.affine)
         start = 0
         for length, count in runs:
             rows = slice(start, start := start + length * count)
@@ -104,13 +108,13 @@ class Int8Layer:
             attended = attended.transpose(1, 2).reshape(length * count, -1).contiguous()
             kernels.quantise(attended.numpy(), codes[rows], grid[rows])
         kernels.restore_add_norm_quantise(
-            self.mix(codes), grid, self.mix.affine, hidden, self.norms[0], self.eps, codes
+            self.attention_out(codes), grid, self.attention_out.affine, hidden, self.norms[0], self.eps, codes
         )
-        wide = self.widen(codes)
+        wide = self.ffn_in(codes)
         wide_codes = np.empty(wide.shape, np.uint8)
-        kernels.restore_gelu_quantise(wide, grid, self.widen.affine, wide_codes)
+        kernels.restore_gelu_quantise(wide, grid, self.ffn_in.affine, wide_codes)
         kernels.restore_add_norm_quantise(
-            self.narrow(wide_codes), grid, self.narrow.affine, hidden, self.norms[1], self.eps, codes
+            self.ffn_out(wide_codes), grid, self.ffn_out.affine, hidden, self.norms[1], self.eps, codes
         )
 
     def _attend(self, qkv: Tensor, positions: Tensor | None) -> Tensor:
@@ -131,7 +135,7 @@ class Int8Layer:
 
 
 class Int8Stack(nn.Module):
-    """Stands in for a run of a transformers encoder's layers."""
+    """An 8-bit replacement for consecutive layers of a transformers encoder."""
 
     def __init__(self, layers: Iterable[nn.Module], config: Any, distances: Tensor | None) -> None:
         super().__init__()

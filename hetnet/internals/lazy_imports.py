@@ -1,8 +1,7 @@
-"""Spare a command the seconds that PyTorch Geometric takes to import parts that few commands use.
+"""Defer the slow parts of PyTorch Geometric, which imports torch's compiler and transformers along with itself.
 
-The package imports all of its parts, and with them torch's compiler and transformers. While it does, stand-ins take
-their place, and each becomes the real one when it is used. A program that imports hetnet gets none of this,
-nor does a release of either library that this wasn't tested with.
+While the package is imported, lazy modules take the place of those parts, and each loads the real one on first use.
+Only the command line does this, and only with tested releases of both libraries.
 """
 
 import sys
@@ -16,7 +15,7 @@ from hetnet.versions import is_tested
 PACKAGE, PARTS = "torch_geometric", ("datasets", "explain", "nn", "profile")
 
 
-class _StandIn(ModuleType):
+class _LazyModule(ModuleType):
     def withdraw(self) -> None:
         if sys.modules.get(self.__name__) is self:
             del sys.modules[self.__name__]
@@ -30,17 +29,17 @@ class _StandIn(ModuleType):
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        import torch  # noqa: F401  (it must be whole before its compiler has a stand-in)
+        import torch  # noqa: F401  (it must be fully imported before its compiler is deferred)
 
         names = {"torch._dynamo", *(f"{PACKAGE}.{part}" for part in PARTS)} - sys.modules.keys()
-        sys.modules.update(stand_ins := {name: _StandIn(name) for name in names})
+        sys.modules.update(placeholders := {name: _LazyModule(name) for name in names})
         try:
             super().exec_module(module)
         finally:
-            for stand_in in stand_ins.values():
-                stand_in.withdraw()
+            for placeholder in placeholders.values():
+                placeholder.withdraw()
         for part in PARTS:  # torch itself imports `_dynamo` on demand
-            vars(module).setdefault(part, _StandIn(f"{PACKAGE}.{part}"))
+            vars(module).setdefault(part, _LazyModule(f"{PACKAGE}.{part}"))
 
 
 class _Finder:
@@ -57,6 +56,6 @@ class _Finder:
 
 
 def defer_slow_imports() -> None:
-    """Take effect when the package is first imported."""
+    """Install the import hook, unless the package is imported already."""
     if PACKAGE not in sys.modules:
         sys.meta_path.insert(0, _Finder)

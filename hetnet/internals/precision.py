@@ -1,4 +1,4 @@
-"""Which arithmetic a model runs in: the fastest that the hardware offers and the model bears."""
+"""Choose a model's arithmetic: the fastest that the hardware offers and that leaves its outputs accurate."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -88,7 +88,7 @@ def convert(model: nn.Module, precision: str) -> bool:
 
 
 def faithful(vectors: torch.Tensor, exact: torch.Tensor, tolerance: float = 0.1) -> bool:
-    """Whether the error is small beside the distances between different texts."""
+    """Whether the error is small compared with the distances between different texts."""
     return bool((vectors - exact).norm() <= tolerance * (exact - exact.mean(0)).norm())
 
 

@@ -1,8 +1,7 @@
-"""What lies between the 8-bit matrix products of a transformer layer, one fused pass each.
+"""Fused kernels for the steps between the 8-bit matrix products of a transformer layer.
 
-A token's activations are stored as `low + step * code` with its own `low` and `step`, kept in
-`grid[token]`, so no token's result depends on the others in its batch. A product of codes is
-turned back into values with `affine`: the sum of each output's weights, then its bias.
+Activations are quantised per token, as `low + step * code` with `(low, step) = grid[token]`, so no token's result
+depends on its batch. `affine` holds each output's sum of weights and its bias, which dequantise a product of codes.
 """
 
 import numpy as np

@@ -14,8 +14,8 @@ from hetnet.kernels.jit import kernel
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
-ROWS = 8192  # that a thread takes at a time
-SCANNED = 8  # a row up to this many times as long as the chosen columns is read whole; a longer one is searched
+ROWS_PER_TASK = 8192
+SCAN_RATIO = 8  # a row up to this many times as long as the chosen columns is read whole; a longer one is searched
 
 
 def by_rows(fill: Callable[..., None], columns: Tensor, *arrays: Any) -> Tensor:
@@ -24,19 +24,19 @@ def by_rows(fill: Callable[..., None], columns: Tensor, *arrays: Any) -> Tensor:
     given = [a.contiguous().numpy() if isinstance(a, Tensor) else a for a in (columns.int(), result, *arrays)]
 
     def part(start: int) -> None:
-        fill(start, min(start + ROWS, len(result)), *given)
+        fill(start, min(start + ROWS_PER_TASK, len(result)), *given)
 
-    if len(result) <= ROWS:
+    if len(result) <= ROWS_PER_TASK:
         part(0)
     else:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            list(pool.map(part, range(0, len(result), ROWS)))
+            list(pool.map(part, range(0, len(result), ROWS_PER_TASK)))
     return result
 
 
 @kernel
 def dense_products(first: int, last: int, columns: NDArray[np.int32], result: Floats, x: Floats, y: Floats) -> None:
-    """Of `x @ y.T`."""
+    """Fill rows `first` to `last` of `result` with the entries of `x @ y.T` at `columns`."""
     for row in range(first, last):
         own = x[row]
         for place in range(columns.shape[1]):
@@ -57,9 +57,9 @@ def sparse_products(
     place_in_full: NDArray[np.int32],
     full: Floats,
 ) -> None:
-    """Of `left @ right`, each given as row starts, columns and weights. The columns of `right` rise in each row.
+    """Like `dense_products`, for CSR matrices `left @ right`. The columns of `right` are sorted within each row.
 
-    Its long rows come again in `full`, at their `place_in_full`.
+    The long rows of `right` are also given as dense rows of `full`, at their `place_in_full`.
     """
     starts, middle, weight = left
     others, column, value = right
@@ -76,7 +76,7 @@ def sparse_products(
                 whole = full[place_in_full[middle[entry]]]
                 for place in range(count):
                     sums[place] += share * whole[chosen[place]]
-            elif end - begin <= SCANNED * count:
+            elif end - begin <= SCAN_RATIO * count:
                 for other in range(begin, end):
                     found = place_of[column[other]]
                     if found < count:

@@ -1,4 +1,4 @@
-"""The highest scores so far, kept up on the CPU in one pass. Sorting each block would cost more than computing it."""
+"""Top-k selection and ranking on the CPU, without sorting whole blocks of scores."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,25 +8,24 @@ from hetnet.kernels.jit import compiled
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
+SHORT_RUN = 512  # up to this length, comparing all pairs with vector instructions beats sorting
+
 
 @compiled
-def keep_best(best: Floats, found: Indices, rows: Indices, scores: Floats, names: Indices, barred: Indices) -> None:
-    """Merge `scores`, whose columns are `names`, into those `rows` of the falling `best` and its names, `found`."""
+def keep_best(best: Floats, found: Indices, rows: Indices, scores: Floats, columns: Indices, excluded: Indices) -> None:
+    """Merge `scores` into those `rows` of the descending `best`, and their `columns` into `found`."""
     last = best.shape[1] - 1
     for number, row in enumerate(rows):
-        own, kept, named = scores[number], best[row], found[row]
+        own, kept, own_found = scores[number], best[row], found[row]
         least = kept[last]
         for column in range(len(own)):
-            if own[column] > least and names[column] != barred[row]:
+            if own[column] > least and columns[column] != excluded[row]:
                 place = last
                 while place and kept[place - 1] < own[column]:
-                    kept[place], named[place] = kept[place - 1], named[place - 1]
+                    kept[place], own_found[place] = kept[place - 1], own_found[place - 1]
                     place -= 1
-                kept[place], named[place] = own[column], names[column]
+                kept[place], own_found[place] = own[column], columns[column]
                 least = kept[last]
-
-
-SHORT = 512  # up to this length, comparing all pairs with vector instructions beats sorting
 
 
 @compiled
@@ -37,7 +36,7 @@ def rank_runs(group: NDArray[np.int64], score: NDArray[np.float32]) -> NDArray[n
         if end < len(group) and group[end] == group[start]:
             continue
         run = score[start:end]
-        if len(run) > SHORT:
+        if len(run) > SHORT_RUN:
             ranks[start + np.argsort(-run, kind="mergesort")] = np.arange(len(run))
         else:
             for own in range(len(run)):

@@ -1,7 +1,6 @@
 """What the methods that end in a fine-tuned transformer share."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from hetnet import ops
 from hetnet.internals.precision import Precision
@@ -11,43 +10,30 @@ from hetnet.text.finetuning.pooling import Pooling
 
 
 class TunedMethod(Method):
-    """The options that X-Class, LOTClass, TaxoClass and LTRN all have.
+    """The base of X-Class, LOTClass, TaxoClass and LTRN, which end by fine-tuning a transformer.
+
+    They also take the options of `ops.Lesson` (`epochs`, `batch`, `rate`, `head_rate`, `dropout`, `least_steps` and
+    `most_steps`), and `precision`, `length`, `layers` and `pooling` as in `ops.FineTune`.
 
     Args:
-        encoder: the pretrained model, on huggingface.co or in a folder. `auto` and `auto-mlm` go by the language.
-        classifier: another model to fine-tune in its place.
-        precision: the models' arithmetic.
-        length: how many of a document's words are read.
-        layers: how many of the top layers are fine-tuned; `all` includes the embeddings.
-        pooling: the classifier reads the `mean` of the states, or the `first`, which is BERT's [CLS].
-        epochs, least_steps, most_steps, batch, rate, head_rate, dropout: of the fine-tuning, as in `Lesson`.
+        encoder: The pretrained model, on huggingface.co or in a folder. `auto` and `auto-mlm` choose by the language.
+        classifier: Another model to fine-tune in its place.
     """
 
-    encoder: ModelName = "auto-mlm"
+    encoder: ModelName = ops.FineTune.encoder
     classifier: ModelName | None = None
-    precision: Precision = "auto"
-    length: int = 200
-    layers: int | Literal["all"] = 2
-    pooling: Pooling = "mean"
-    epochs: float = 1.0
-    least_steps: int = 40
-    most_steps: int = 2000
-    batch: int = 32
-    rate: float = 1e-4
-    head_rate: float = 0.03
-    dropout: float = 0.2
+    precision: Precision = ops.FineTune.precision
+    length: int = ops.FineTune.length
+    layers: int | Literal["all"] = ops.FineTune.layers
+    pooling: Pooling = ops.FineTune.pooling
+    epochs: float = ops.Lesson.epochs
+    least_steps: int = ops.Lesson.least_steps
+    most_steps: int = ops.Lesson.most_steps
+    batch: int = ops.Lesson.batch
+    rate: float = ops.Lesson.rate
+    head_rate: float = ops.Lesson.head_rate
+    dropout: float = ops.Lesson.dropout
 
-    @property
-    def reading(self) -> dict[str, Any]:
-        """The options of an operator that runs the pretrained model."""
-        return self.options("encoder", "precision", "length")
-
-    @property
-    def training(self) -> dict[str, Any]:
-        """The options of a lesson."""
-        return self.options("epochs", "least_steps", "most_steps", "batch", "rate", "head_rate", "dropout")
-
-    def fine_tune(self, lessons: Sequence[ops.Lesson]) -> ops.Operator:
-        """The classifier."""
-        shared = self.options("precision", "length", "layers", "pooling", "seed")
-        return ops.FineTune(encoder=self.classifier or self.encoder, lessons=lessons, **shared)
+    def fine_tune(self, *lessons: ops.Lesson) -> ops.Operator:
+        """The step that trains the classifier on these lessons."""
+        return self.configure(ops.FineTune, encoder=self.classifier or self.encoder, lessons=list(lessons))

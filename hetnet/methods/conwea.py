@@ -10,52 +10,50 @@ from hetnet.text.encoders.transformer import ModelName
 
 
 class ConWea(Method):
-    """Tell the senses of words apart, then let keywords and a classifier improve each other.
+    """Split words into their senses, then let keywords and a classifier improve each other.
 
-    Made for a few keywords a class; names and examples give some too. `senses=1` and
-    `expand=False` are the paper's NoCon and NoExpan.
+    It is made for a few keywords for each class; names and examples give some too. `senses=1` and `expand=False` are
+    the paper's NoCon and NoExpan. `encoder`, `precision`, `length`, `min_count` and `senses` are as in
+    `ops.SplitSenses`; `rounds`, `expand`, `keep`, `epochs`, `patience`, `batch`, `rate` and `dropout` are as in
+    `ops.Bootstrap`.
 
     Args:
-        encoder, precision: the model whose contextual vectors tell the senses, and its arithmetic.
-        supervision: `all` that a class has, or only `names`, `keywords` or `documents`.
-        length, min_count: the words read of each document, and how often a word must occur.
-        senses: the most that a word can have.
-        dim, topics: the word vectors' size, and the weight of `doc contains word` beside skip-gram's edges.
-        rounds, expand, keep, classifier, epochs, patience, batch, rate, dropout: as in `Bootstrap`.
-        synonyms: a sentence encoder, loaded only if none of a class's words occurs in the corpus.
+        supervision: What describes a class: `all` that it has, or only `names`, `keywords` or `documents`.
+        dim: The size of the word vectors.
+        topics: The weight of `doc contains word` edges in those vectors, relative to skip-gram's edges.
+        classifier: The network: `cnn`, `han` or the bidirectional `bihan`.
+        synonyms: A sentence encoder, which is loaded only if none of a class's words occurs in the corpus.
     """
 
-    encoder: ModelName = "auto"
-    precision: Precision = "auto"
-    supervision: Supervision = "all"
-    length: int = 200
-    min_count: int = 5
-    senses: int = 4
+    encoder: ModelName = ops.SplitSenses.encoder
+    precision: Precision = ops.SplitSenses.precision
+    supervision: Supervision = ops.PickKeywords.supervision
+    length: int = ops.SplitSenses.length
+    min_count: int = ops.SplitSenses.min_count
+    senses: int = ops.SplitSenses.senses
     dim: int = 100
     topics: float = 5.0
-    rounds: int = 6
-    expand: bool = True
-    keep: bool = True
-    classifier: Network = "bihan"
+    rounds: int = ops.Bootstrap.rounds
+    expand: bool = ops.Bootstrap.expand
+    keep: bool = ops.Bootstrap.keep
+    classifier: Network = ops.Bootstrap.kind
     epochs: int = 2
-    patience: int = 0
-    batch: int = 128
-    rate: float = 0.003
-    dropout: float = 0.3
+    patience: int = ops.Bootstrap.patience
+    batch: int = ops.Bootstrap.batch
+    rate: float = ops.Bootstrap.rate
+    dropout: float = ops.Bootstrap.dropout
     synonyms: ModelName = "auto"
 
     ignores = ("vectors", "metadata", "links", "hierarchy", "catch-all class")
 
     def steps(self) -> list[ops.Operator]:
-        words = self.options("length", "min_count")
-        loop = self.options("rounds", "expand", "keep", "epochs", "patience", "batch", "rate", "dropout", "seed")
         embed = ops.EmbedNodes(edges={NEAR: 1, CONTAINS: self.topics}, dim=self.dim, centre=True, seed=self.seed)
         return [
-            ops.Prepare(step=ops.LinkWords(**words, window=0)),
+            ops.Prepare(step=self.configure(ops.LinkWords, window=0)),
             ops.PickKeywords(supervision=self.supervision, encoder=str(self.synonyms)),
-            ops.SplitSenses(**words, **self.options("encoder", "precision", "senses"), balance=True),
+            self.configure(ops.SplitSenses, balance=True),
             ops.Prepare(step=embed),
             ops.Prepare(step=ops.JoinTokens()),
-            ops.Bootstrap(**loop, kind=self.classifier),
+            self.configure(ops.Bootstrap).set_params(kind=self.classifier),
             ops.Classify(),
         ]

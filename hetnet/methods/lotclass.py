@@ -11,28 +11,29 @@ from hetnet.text.encoders.transformer import ModelName
 class LOTClass(TunedMethod):
     """Learn each class from the words that a masked language model would swap for its name, then self-train.
 
-    Needs only names, and works best where they are common words of the corpus.
+    It needs only class names, and works best where they are common words of the corpus. `interval` and the options that
+    start with `self_train_` are those of `ops.Sharpening`.
 
     Args:
-        encoder: a model with a masked-LM head.
-        supervision: `all` that a class has, or only `names`, `keywords` or `documents`.
-        substitutes, vocabulary, matches: a word indicates a class if more than `matches` of its
-            best `substitutes` are among the class's `vocabulary` words.
-        balance: the power of a class's size that its masked words' loss is divided by.
-        self_train, self_train_epochs, self_train_rate, self_train_head_rate, self_train_dropout, interval:
-            the sharpening on all documents.
-        synonyms: a sentence encoder, loaded only if none of a class's words occurs in the corpus.
+        encoder: A model with a masked-LM head.
+        supervision: What describes a class: `all` that it has, or only `names`, `keywords` or `documents`.
+        substitutes: How many of the model's predictions for a word are looked at.
+        vocabulary: The size of each class's vocabulary.
+        matches: A word indicates a class if more than this many of its substitutes are in that vocabulary.
+        balance: Each class's loss is divided by its number of masked words to this power.
+        self_train: Whether to end with self-training on all documents.
+        synonyms: A sentence encoder, which is loaded only if none of a class's words occurs in the corpus.
     """
 
-    supervision: Supervision = "all"
-    substitutes: int = 50
-    vocabulary: int = 100
-    matches: int = 20
-    balance: float = 1.0
+    supervision: Supervision = ops.PickKeywords.supervision
+    substitutes: int = ops.FindIndicators.k
+    vocabulary: int = ops.BuildVocabularies.size
+    matches: int = ops.FindIndicators.matches
+    balance: float = ops.MaskedCategories.balance
     self_train: bool = True
-    self_train_epochs: float = 1.0
-    self_train_rate: float = 1e-4
-    self_train_head_rate: float = 0.03
+    self_train_epochs: float = ops.Sharpening.epochs
+    self_train_rate: float = ops.Sharpening.rate
+    self_train_head_rate: float = ops.Sharpening.head_rate
     self_train_dropout: float = 0.4
     interval: int = 25
     synonyms: ModelName = "auto"
@@ -41,17 +42,12 @@ class LOTClass(TunedMethod):
     ignores = ("vectors", "metadata", "links", "hierarchy", "catch-all class")
 
     def steps(self) -> list[ops.Operator]:
-        sharpening = ops.Sharpening(**self.training, interval=self.interval).set_params(
-            epochs=self.self_train_epochs,
-            rate=self.self_train_rate,
-            head_rate=self.self_train_head_rate,
-            dropout=self.self_train_dropout,
-        )
-        masking = ops.MaskedCategories(**self.training, balance=self.balance)
+        own = {name: getattr(self, f"self_train_{name}") for name in ("epochs", "rate", "head_rate", "dropout")}
+        sharpening = [self.configure(ops.Sharpening, **own)] if self.self_train else []
         return [
             ops.Prepare(step=ops.LinkWords(length=self.length, window=0)),
             ops.PickKeywords(supervision=self.supervision, encoder=str(self.synonyms)),
-            ops.BuildVocabularies(**self.reading, k=self.substitutes, size=self.vocabulary),
-            ops.FindIndicators(**self.reading, k=self.substitutes, matches=self.matches),
-            self.fine_tune([masking, *[sharpening] * self.self_train]),
+            self.configure(ops.BuildVocabularies, k=self.substitutes, size=self.vocabulary),
+            self.configure(ops.FindIndicators, k=self.substitutes),
+            self.fine_tune(self.configure(ops.MaskedCategories), *sharpening),
         ]

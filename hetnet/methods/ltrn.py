@@ -8,37 +8,33 @@ from hetnet.text.encoders.transformer import ModelName
 class LTRN(TunedMethod):
     """Co-train a text model with a graph model over documents, metadata, links and mined phrases.
 
-    Needs a few examples a class; one without any rests on its name. The result is the text model,
-    so a new document is labelled from its text alone. `rounds=1` is that model without the graph.
+    It needs a few examples for each class; a class without any relies on its name. The result is the text model, so a
+    new document is labelled from its text alone. It also takes the options of `ops.CoTraining`, except `graph_rate`.
 
     Args:
-        phrases: that a document is linked to, beside the class names in it.
-        neighbours: the documents that each attends to.
-        rounds, nominees, reach, text_threshold, graph_threshold, graph_steps, flatten, names, share_features:
-            as in `CoTraining`.
+        phrases: How many phrases each document is linked to, besides the class names in it.
+        neighbours: How many documents each document attends to.
     """
 
     encoder: ModelName = "auto"
     length: int = 100
-    phrases: int = 5
-    neighbours: int = 50
-    rounds: int = 3
-    nominees: int = 0
-    reach: float = 0.6
-    text_threshold: float = 0.0
-    graph_threshold: float = 0.0
-    graph_steps: int = 100
-    flatten: float = 0.5
-    names: bool = True
-    share_features: bool = True
+    phrases: int = ops.MinePhrases.per_document
+    neighbours: int = ops.PageRank.k
+    rounds: int = ops.CoTraining.rounds
+    nominees: int = ops.CoTraining.nominees
+    reach: float = ops.CoTraining.reach
+    text_threshold: float = ops.CoTraining.text_threshold
+    graph_threshold: float = ops.CoTraining.graph_threshold
+    graph_steps: int = ops.CoTraining.graph_steps
+    flatten: float = ops.CoTraining.flatten
+    names: bool = ops.CoTraining.names
+    share_features: bool = ops.CoTraining.share_features
 
     ignores = ("vectors", "hierarchy")
 
     def steps(self) -> list[ops.Operator]:
-        nominating = self.options("rounds", "nominees", "reach", "text_threshold", "graph_threshold")
-        modelling = self.options("graph_steps", "flatten", "names", "share_features")
         return [
             ops.MinePhrases(length=self.length, per_document=self.phrases),
             ops.PageRank(k=self.neighbours),
-            self.fine_tune([ops.CoTraining(**self.training, **nominating, **modelling)]),
+            self.fine_tune(self.configure(ops.CoTraining)),
         ]

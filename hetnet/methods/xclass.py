@@ -9,30 +9,29 @@ from hetnet.text.encoders.transformer import ModelName
 
 
 class XClass(TunedMethod):
-    """Cluster documents in a space that is oriented to the classes, and fine-tune on the surest of each.
+    """Cluster class-oriented document vectors, and fine-tune on each cluster's most confident documents.
 
-    Needs only names. Suits corpora of some thousand documents whose classes are of like size.
+    It needs only class names, and suits corpora of a few thousand documents whose classes are of similar size.
+    `nested`, `dim`, `rounds` and `even` are as in `ops.OrientDocuments`.
 
     Args:
-        stop: `rep` takes the nearest class, `align` the clusters, and `classifier` goes to the end.
-        nested: in a taxonomy, choose level by level, and not among all leaves.
-        supervision: `all` that a class has, or only `names`, `keywords` or `documents`.
-        min_count: how often a word must occur.
-        words: the most that describe a class.
-        dim, rounds, even: of the clustering, as in `OrientDocuments`.
-        share: of each cluster's documents, those that the classifier learns from.
-        synonyms: a sentence encoder, loaded only if none of a class's words occurs in the corpus.
+        stop: `rep` takes the nearest class, `align` takes the clusters, and `classifier` runs the whole method.
+        supervision: What describes a class: `all` that it has, or only `names`, `keywords` or `documents`.
+        min_count: How often a word must occur.
+        words: The most words that describe a class.
+        share: The share of each cluster that the classifier learns from.
+        synonyms: A sentence encoder, which is loaded only if none of a class's words occurs in the corpus.
     """
 
     stop: Literal["rep", "align", "classifier"] = "classifier"
     nested: bool = True
-    supervision: Supervision = "all"
-    min_count: int = 5
-    words: int = 100
-    dim: int = 64
-    rounds: int = 20
-    even: bool = True
-    share: float = 0.5
+    supervision: Supervision = ops.PickKeywords.supervision
+    min_count: int = ops.LinkWords.min_count
+    words: int = ops.GrowClasses.most
+    dim: int = ops.OrientDocuments.dim
+    rounds: int = ops.OrientDocuments.rounds
+    even: bool = ops.OrientDocuments.even
+    share: float = ops.SelectConfident.share
     layers: int | Literal["all"] = 1
     synonyms: ModelName = "auto"
 
@@ -40,19 +39,13 @@ class XClass(TunedMethod):
 
     def steps(self) -> list[ops.Operator]:
         classes = [
-            ops.Prepare(step=ops.LinkWords(length=self.length, min_count=self.min_count, window=0)),
+            ops.Prepare(step=self.configure(ops.LinkWords, window=0)),
             ops.PickKeywords(supervision=self.supervision, encoder=str(self.synonyms), inner=self.nested),
-            ops.AverageContexts(**self.reading),
-            ops.GrowClasses(most=self.words, nested=self.nested),
+            self.configure(ops.AverageContexts),
+            self.configure(ops.GrowClasses, most=self.words),
         ]
-        orient = ops.OrientDocuments(
-            **self.reading, **self.options("nested", "dim", "rounds", "even"), align=self.stop != "rep"
-        )
+        orient = self.configure(ops.OrientDocuments, align=self.stop != "rep")
         if self.stop != "classifier":
             return [*classes, orient]
-        return [
-            *classes,
-            ops.Prepare(step=orient),
-            ops.SelectConfident(share=self.share),
-            self.fine_tune([ops.PseudoLabels(**self.training)]),
-        ]
+        classifier = self.fine_tune(self.configure(ops.PseudoLabels))
+        return [*classes, ops.Prepare(step=orient), self.configure(ops.SelectConfident), classifier]

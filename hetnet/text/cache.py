@@ -30,9 +30,9 @@ Part = tuple[Positions, Rows]
 FORMAT = 2  # part of each file's name, so that files of another format are never read
 SECONDS_PER_WRITE = 5  # an interrupted run loses no more work than this
 DEFAULT_GIGABYTES = 10
-GROWTH = 1 << 16  # bytes that a file may gain between two looks at the whole folder
-BLOCK_ROWS, BLOCK_BYTES = 32, 1 << 16  # about the most in a block; to read one of its rows is to read them all
-ROWS_AT_ONCE = 32_768  # that are read or written
+GROWTH = 1 << 16  # bytes that a file may gain before the folder's size is checked again
+BLOCK_ROWS, BLOCK_BYTES = 32, 1 << 16  # about the most that a block holds; it is always read whole
+ROWS_AT_ONCE = 32_768  # rows that are read or written together
 # `place` finds a block by the first half of a key. Nothing waits for the disk, so a power cut may damage a block;
 # its digest then tells. `sizes` holds the lengths of `bytes` entries, and is empty for vectors.
 SET_UP = """
@@ -140,7 +140,7 @@ class Cache:
                 table = np.empty((len(keys), *rows.shape[1:]), rows.dtype)
             table[positions], missing[positions] = rows, False
 
-        with self._forgiving(), closing(self._connect()) as db:
+        with self._warn_on_failure(), closing(self._connect()) as db:
             for part in _read_blocks(db, keys):
                 enter(*part)
         if not len(wanted := np.flatnonzero(missing)):
@@ -174,7 +174,7 @@ class Cache:
     def _write(self, keys: Keys, rows: Rows) -> None:
         size = sum(map(len, rows)) if rows.dtype == object else rows.nbytes
         step = max(1, min(BLOCK_ROWS, BLOCK_BYTES * len(rows) // max(size, 1)))
-        with self._forgiving(), closing(self._connect()) as db, db:
+        with self._warn_on_failure(), closing(self._connect()) as db, db:
             if not self._make_room(size + 2 * keys.nbytes):
                 return
             db.execute("BEGIN IMMEDIATE")
@@ -205,7 +205,7 @@ class Cache:
         return db
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _warn_on_failure(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
@@ -216,13 +216,13 @@ class Cache:
 
 
 def _read_blocks(db: sqlite3.Connection, keys: Keys) -> Iterator[Part]:
-    """Those of the stored rows that are asked for."""
+    """Yield the stored rows that have these keys, skipping damaged blocks."""
     if not db.execute("SELECT 1 FROM place").fetchone():
         return
     found = db.execute(FIND, (json.dumps(keys[:, 0].tolist()),))
     while blocks := found.fetchmany(ROWS_AT_ONCE // BLOCK_ROWS):
-        if sound := [block for digest, *block in blocks if digest == _digest(*block)]:
-            stored_keys, sizes, contents = zip(*sound, strict=True)
+        if intact := [block for digest, *block in blocks if digest == _digest(*block)]:
+            stored_keys, sizes, contents = zip(*intact, strict=True)
             stored = np.frombuffer(b"".join(stored_keys), np.int64).reshape(-1, 2)
             positions = keys[:, 0].searchsorted(stored[:, 0]).clip(max=len(keys) - 1)
             asked = (keys[positions] == stored).all(1)

@@ -18,7 +18,9 @@ from safetensors.torch import load_file
 from hetnet.internals.bert import POOLINGS, USUAL
 
 MODEL_SUFFIXES = {".bin", ".json", ".model", ".safetensors", ".txt"}
-MODEL_TEXTS = re.compile("config|dict|index|merges|modules|token|vocab")  # any other text or JSON file is a note
+MODEL_TEXTS = re.compile(
+    "config|dict|index|merges|modules|token|vocab"
+)  # any other text or JSON file is unrelated to the model
 WEIGHTS = (r"(adapter_)?model(-\d+-of-\d+)?\.safetensors", r"(pytorch|adapter)_model(-\d+-of-\d+)?\.bin")
 # Settings that saving adds or rewrites, and that don't affect the outputs.
 BOOKKEEPING = re.compile(
@@ -29,12 +31,12 @@ TOKENIZER_SETTINGS = {"do_lower_case": True, "tokenize_chinese_chars": True, "st
 TOKENIZER_SETTINGS |= USUAL["tokenizer_config"]
 
 
-def folder_revision(folder: Path, notes: Collection[Path] = ()) -> str:
-    """A hash of the model's files and these notes, and a second one of a router's modules if it has any."""
+def folder_revision(folder: Path, unrelated: Collection[Path] = ()) -> str:
+    """Hash the model's files and the given `unrelated` ones. A router's modules get a second hash."""
     hashes = []
     for files in _files(folder):
         digest = xxhash.xxh3_128()
-        for path in (path for path in files if path in notes or not _is_note(path)):
+        for path in (path for path in files if path in unrelated or not _is_unrelated(path)):
             digest.update(path.relative_to(folder).as_posix().encode())
             with path.open("rb") as file:
                 while block := file.read(1 << 22):
@@ -47,11 +49,11 @@ def has_revision(folder: Path, revision: str) -> bool:
     """Whether a folder's own records show that it holds this commit, or its files have this hash."""
     files = [path for part in _files(folder) for path in part]
     if is_commit(revision):
-        needed = [path for path in files if not _is_note(path)]
+        needed = [path for path in files if not _is_unrelated(path)]
         return folder.name == revision or (bool(needed) and all(_downloaded(folder, path, revision) for path in needed))
-    # Saved models may hold a hash that includes the notes of the time, which are the oldest ones now.
-    notes = sorted(filter(_is_note, files), key=lambda path: path.stat().st_mtime)
-    return any(folder_revision(folder, notes[:count]) == revision for count in range(len(notes), -1, -1))
+    # Saved models may hold a hash that includes the unrelated files of the time, which are now the oldest.
+    unrelated = sorted(filter(_is_unrelated, files), key=lambda path: path.stat().st_mtime)
+    return any(folder_revision(folder, unrelated[:count]) == revision for count in range(len(unrelated), -1, -1))
 
 
 def is_commit(revision: str | None) -> bool:
@@ -59,11 +61,11 @@ def is_commit(revision: str | None) -> bool:
     return bool(re.fullmatch("[0-9a-f]{40}", revision or ""))
 
 
-def fingerprint(folder: Path, sentences: bool) -> str:
+def compute_fingerprint(folder: Path, sentences: bool) -> str:
     """A hash of what decides the outputs. `sentences` is whether the model is run as a sentence encoder."""
     digest = xxhash.xxh3_128()
     for module in sorted({path.parent for part in _files(folder) for path in part}) if sentences else [folder]:
-        if settings := _essence(_settings(module, sentences)):
+        if settings := _relevant(_settings(module, sentences)):
             digest.update(json.dumps([module.relative_to(folder).as_posix(), settings], sort_keys=True).encode())
         for name, weight in sorted(dict(_weights(module)).items()):
             if weight.is_floating_point() and not name.startswith("pooler."):
@@ -87,7 +89,7 @@ def _files(folder: Path) -> list[list[Path]]:
     return [sorted(path for path in part if path.suffix in MODEL_SUFFIXES and path.is_file()) for part in parts]
 
 
-def _is_note(path: Path) -> bool:
+def _is_unrelated(path: Path) -> bool:
     return path.suffix in (".json", ".txt") and not MODEL_TEXTS.search(path.name)
 
 
@@ -103,7 +105,7 @@ def _downloaded(folder: Path, path: Path, commit: str) -> bool:
 
 
 def _weights(module: Path) -> Iterator[tuple[str, torch.Tensor]]:
-    """A clone may hold them in both forms. The libraries then read the safetensors."""
+    """Yield a module's weights. Like the libraries, this prefers safetensors to pickles."""
     safe, pickled = ([path for path in module.iterdir() if re.fullmatch(form, path.name)] for form in WEIGHTS)
     for path in safe or pickled:
         yield from (load_file(path) if safe else torch.load(path, "cpu", weights_only=True)).items()
@@ -128,7 +130,9 @@ def _settings(module: Path, sentences: bool) -> dict[str, Any]:
         config["without_prompt"] = not config.pop("include_prompt", True)
     limit = settings["sentence_bert_config"].pop("max_seq_length", None)
     vocabulary = json.dumps([tokenizer.get("model", {}).get(key) for key in ("vocab", "merges")], sort_keys=True)
-    others = [path for path in sorted(module.iterdir()) if path.suffix in (".model", ".txt") and not _is_note(path)]
+    others = [
+        path for path in sorted(module.iterdir()) if path.suffix in (".model", ".txt") and not _is_unrelated(path)
+    ]
     return settings | {
         "modules": [(part["path"], part["type"].split(".")[-1]) for part in read("modules")],
         "length": limit or options.get("model_max_length"),
@@ -141,8 +145,8 @@ def _settings(module: Path, sentences: bool) -> dict[str, Any]:
     }
 
 
-def _essence(value: Any) -> Any:
-    """Without bookkeeping, and without the empty settings that saving fills in."""
+def _relevant(value: Any) -> Any:
+    """The settings without bookkeeping, and without the empty values that saving fills in."""
     if not isinstance(value, dict):
         return value
-    return {key: kept for key, part in value.items() if not BOOKKEEPING.search(key) and (kept := _essence(part))}
+    return {key: kept for key, part in value.items() if not BOOKKEEPING.search(key) and (kept := _relevant(part))}

@@ -17,8 +17,8 @@ from hetnet.cache_folders import cache_folder, is_writable, spare_folder
 from hetnet.errors import EncoderError, first_line, listing
 from hetnet.internals.bert import FEWEST_SUBWORDS
 from hetnet.runtime import quietly
-from hetnet.text import fingerprint as identity
 from hetnet.text.cache import Cache
+from hetnet.text.fingerprint import bodies, compute_fingerprint, folder_revision, has_revision, is_commit
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
@@ -67,7 +67,7 @@ def obtain(name: str, revision: str | None = None, kind: Kind = "sentence", fing
 
     If a revision is given, the model must be that revision or a copy of it, which its fingerprint tells.
     """
-    commit = revision if identity.is_commit(revision) else None
+    commit = revision if is_commit(revision) else None
     source = locate(name, commit, kind)
     if source is None:
         logger.info("Downloading the encoder %s", name)
@@ -82,7 +82,7 @@ def obtain(name: str, revision: str | None = None, kind: Kind = "sentence", fing
         fingerprint = FINGERPRINTS.get((commit, kind == "sentence")) or next(
             (fingerprint_of(Source(name, commit, path), kind) for path in cached), None
         )
-    if (fingerprint and fingerprint == fingerprint_of(source, kind)) or identity.has_revision(source.folder, revision):
+    if (fingerprint and fingerprint == fingerprint_of(source, kind)) or has_revision(source.folder, revision):
         return source
     if commit and not fingerprint:
         raise EncoderError(
@@ -95,13 +95,13 @@ def obtain(name: str, revision: str | None = None, kind: Kind = "sentence", fing
 
 
 def fingerprint_of(source: Source, kind: Kind = "sentence") -> str | None:
-    """What all copies of the model share; None if its files can't be read, which loading it will explain."""
+    """The hash that all copies of the model share; None if its files can't be read."""
     sentences = kind == "sentence"
     if known := FINGERPRINTS.get((source.revision, sentences)):
         return known
 
     def compute(_: list[None]) -> list[tuple[int, bytes]]:
-        return [(0, identity.fingerprint(source.folder, sentences).encode())]
+        return [(0, compute_fingerprint(source.folder, sentences).encode())]
 
     try:
         key = repr((source.revision, sentences, sorted(os.listdir(source.folder)))).encode()  # a download may go on
@@ -111,10 +111,10 @@ def fingerprint_of(source: Source, kind: Kind = "sentence") -> str | None:
 
 
 def locate(name: str, revision: str | None = None, kind: Kind = "sentence") -> Source | None:
-    """The model as it lies on this machine; None if it has to be downloaded first."""
+    """Find the model on this machine; None if it has to be downloaded first."""
     folder = Path(os.path.expanduser(name))
     if os.path.isdir(folder):
-        return Source(str(folder.resolve()), identity.folder_revision(folder), folder.resolve())
+        return Source(str(folder.resolve()), folder_revision(folder), folder.resolve())
     if os.path.isfile(folder):
         raise EncoderError(f"The encoder {name!r} is a file. Name the folder that holds the model.")
     repos = (name,) if "/" in name or kind != "sentence" else (f"sentence-transformers/{name}", name)
@@ -153,10 +153,10 @@ def load_sentence_model(name: str, revision: str | None = None) -> "SentenceTran
             if isinstance(tokenizer := getattr(module, "tokenizer", None), PreTrainedTokenizerBase):
                 _check_tokenizer(tokenizer)
         # sentence-transformers doesn't pass on which weights it had to make up, so each body is mapped once more.
-        bodies = [part for part in model.modules() if isinstance(part, PreTrainedModel)]
+        models = [part for part in model.modules() if isinstance(part, PreTrainedModel)]
         if source := locate(where, options["revision"]):
-            for folder, model_type in identity.bodies(source.folder):
-                if body := next((type(body) for body in bodies if body.config.model_type == model_type), None):
+            for folder, model_type in bodies(source.folder):
+                if body := next((type(body) for body in models if body.config.model_type == model_type), None):
                     _whole_model(body, str(folder), "bare")
         return model
 
@@ -238,7 +238,7 @@ def _permissions() -> dict[str, bool]:
 
 
 def _explain(failure: BaseException, kind: Kind, local: bool) -> str:
-    """The cause and the remedy."""
+    """The cause of a failure to load, and its remedy."""
     if isinstance(failure, _UnusableError):
         return str(failure)
     if "trust_remote_code" in str(failure):

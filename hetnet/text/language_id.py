@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-SAMPLE, OPENING = 200, 300  # texts, and characters of each
-FOREIGN = 0.15  # the share of other languages from which an English encoder loses more than it gains
-CLEAR = 0.03  # of the sample, which the commonest of them must have: guesses at names and codes scatter
+SAMPLE_TEXTS, SAMPLE_CHARS = 200, 300
+FOREIGN_SHARE = 0.15  # with this share of other languages, an English encoder loses more than it gains
+TOP_LANGUAGE_SHARE = 0.03  # the least share of the commonest other language; wrong guesses spread over many
 ENGLISH = ("en", "pcm")  # telegraphic English is often taken for Nigerian Pidgin
-# Loading the identifier takes half a second, which is spared if this share of texts each has two of these words.
-PLAINLY = 0.9
-GLUE = re.compile(  # without those that are common in other languages, such as is, of, was and we
+# Loading the identifier takes half a second. It is skipped if this share of the texts has two function words each.
+PLAIN_ENGLISH_SHARE = 0.9
+FUNCTION_WORDS = re.compile(  # without those that are common in other languages, such as is, of, was and we
     r"\b(?:after|and|are|as|at|by|for|from|has|have|his|it|its|not|on|that|the|they|this|to|which|with|you)\b"
 )
 
@@ -20,19 +20,23 @@ GLUE = re.compile(  # without those that are common in other languages, such as 
 def foreign_language(texts: Sequence[str]) -> str | None:
     """The ISO code of the commonest other language, if enough of the texts aren't English."""
     filled = [text for text in texts if text]
-    return _commonest(tuple(text[:OPENING] for text in filled[:: max(1, -(-len(filled) // SAMPLE))]))
+    return _commonest(tuple(text[:SAMPLE_CHARS] for text in filled[:: max(1, -(-len(filled) // SAMPLE_TEXTS))]))
 
 
 @lru_cache(maxsize=1)
 def _commonest(sample: tuple[str, ...]) -> str | None:
-    if sum(text.isascii() and len(set(GLUE.findall(text.lower()))) >= 2 for text in sample) >= PLAINLY * len(sample):
+    if sum(
+        text.isascii() and len(set(FUNCTION_WORDS.findall(text.lower()))) >= 2 for text in sample
+    ) >= PLAIN_ENGLISH_SHARE * len(sample):
         return None
     votes: dict[str, float] = defaultdict(float)
     for text in sample:
         language, probability = _identifier().classify(text)
         votes[language] += probability**3  # guesses at names and titles hardly count
     others = {language: vote for language, vote in votes.items() if language not in ENGLISH}
-    if sum(others.values()) <= FOREIGN * (sum(votes.values()) + 1) or max(others.values()) < CLEAR * len(sample):
+    if sum(others.values()) <= FOREIGN_SHARE * (sum(votes.values()) + 1) or max(
+        others.values()
+    ) < TOP_LANGUAGE_SHARE * len(sample):
         return None
     return max(others, key=others.__getitem__)
 

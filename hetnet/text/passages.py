@@ -1,4 +1,4 @@
-"""Texts cut to their first words, with the place of each word, for models that read them in pieces."""
+"""Texts cut to their first words, with the position of each word, for models that read subwords."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from hetnet.text.words import UNSPACED, Tokens, tokenise
 
-CHARS_PER_WORD = 64  # no more of a text is looked at, however few words it has
-BLOCK = 4096  # texts whose characters are classed together
+CHARS_PER_WORD = 64  # at most this many characters are read for each word of `length`
+CHUNK_TEXTS = 4096  # texts whose characters are classed together
 
 Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class Passages:
-    """Normalised `texts`, of which `cut` were longer than `length` words."""
+    """Normalised `texts` of at most `length` words. `cut` counts the texts that were longer."""
 
     texts: list[str]
     length: int
@@ -33,8 +33,8 @@ class Passages:
         most = length * CHARS_PER_WORD
         openings = [unicodedata.normalize("NFKC", text[:most]) for text in texts]
         cut = np.array([len(text) > most for text in texts], bool)
-        for first in range(0, len(texts), BLOCK):
-            text, start, _ = spans(openings[first : first + BLOCK])
+        for first in range(0, len(texts), CHUNK_TEXTS):
+            text, start, _ = spans(openings[first : first + CHUNK_TEXTS])
             beyond = np.arange(len(text)) - np.searchsorted(text, text) == length
             for row, place in zip((text[beyond] + first).tolist(), start[beyond].tolist(), strict=True):
                 openings[row], cut[row] = openings[row][:place], True
@@ -55,7 +55,7 @@ class Passages:
         return Passages([self.texts[row] for row in rows], self.length)
 
     def chunks(self, words: int) -> Iterator[tuple[list[str], slice]]:
-        """Runs of whole texts with about that many words, and their place in `tokens`. None is empty."""
+        """Yield non-empty chunks of whole texts with about that many words, each with its slice of `tokens`."""
         edges = np.searchsorted(self.starts, np.arange(0, self.starts[-1], words))
         for first, last in pairwise([*edges.tolist(), len(self.texts)]):
             if self.starts[last] > self.starts[first]:

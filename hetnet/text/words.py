@@ -12,9 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-SEPARATOR = r"[^\pL\pN\pM]+"
 UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}])"  # each of these characters is a word
-PART = 50_000  # texts
+PART = 50_000  # texts that one thread tokenises at a time
 
 Counts = tuple[NDArray[np.object_], NDArray[np.int64], NDArray[np.int64]]
 
@@ -54,13 +53,13 @@ class Tokens:
 
 def tokenise(texts: Sequence[str] | NDArray[np.object_]) -> Tokens:
     """Split into lower-case runs of letters and digits, in any script."""
-    # Splitting at spaces is cheap, so the regular expressions only see each distinct piece once.
+    # Splitting at spaces is cheap, so the regular expressions only see each distinct string once.
     spaced = pc.utf8_split_whitespace(pa.array(texts, pa.large_string()))
-    pieces = spaced.flatten().dictionary_encode()
+    strings = spaced.flatten().dictionary_encode()
     # Some Arrow releases leave accents decomposed under NFKC, which would change a saved vocabulary.
-    normal = [unicodedata.normalize("NFKC", piece) for piece in pieces.dictionary.to_pylist()]
+    normal = [unicodedata.normalize("NFKC", part) for part in strings.dictionary.to_pylist()]
     lower = pc.utf8_lower(pa.array(normal, pa.large_string()))
-    # SEPARATOR, for the characters that occur: compiling all of it takes as long as encoding a short text.
+    # Only the separators that occur are listed: compiling all of Unicode's takes as long as encoding a short text.
     kinds = {character: unicodedata.category(character)[0] for character in set("".join(normal))}
     marks, others = ("".join(rf"\x{{{ord(c):x}}}" for c in kinds if kinds[c] in wanted) for wanted in ("M", "PSZC"))
     unspaced = lower if max(kinds, default="") < "\u2e80" else pc.replace_substring_regex(lower, UNSPACED, r" \1 ")
@@ -68,14 +67,14 @@ def tokenise(texts: Sequence[str] | NDArray[np.object_]) -> Tokens:
     flat = split.flatten()
     words = pc.if_else(pc.equal(flat, ""), None, flat).dictionary_encode()
     vocabulary, rank = _sorted(words.dictionary)
-    by_piece = pa.LargeListArray.from_arrays(split.offsets, rank[words.indices.fill_null(-1).to_numpy()])
-    by_token = by_piece.take(pieces.indices)
+    by_string = pa.LargeListArray.from_arrays(split.offsets, rank[words.indices.fill_null(-1).to_numpy()])
+    by_token = by_string.take(strings.indices)
     word = by_token.flatten().to_numpy()
-    piece = by_token.value_parent_indices().to_numpy()
-    text = spaced.value_parent_indices().to_numpy()[piece].astype(np.int64)
+    source = by_token.value_parent_indices().to_numpy()
+    text = spaced.value_parent_indices().to_numpy()[source].astype(np.int64)
     ends = pc.match_substring_regex(lower, f"[.!?。][ {others}{marks}]*$")
-    stop = ends.take(pieces.indices).to_numpy(zero_copy_only=False)
-    return Tokens(vocabulary, text, word, (stop.cumsum() - stop)[piece]).where(word >= 0)
+    stop = ends.take(strings.indices).to_numpy(zero_copy_only=False)
+    return Tokens(vocabulary, text, word, (stop.cumsum() - stop)[source]).where(word >= 0)
 
 
 def count_words(texts: Sequence[str] | NDArray[np.object_]) -> Counts:

@@ -15,7 +15,7 @@ from huggingface_hub import constants
 import hetnet
 from hetnet import runtime, versions
 from hetnet.errors import EncoderError, InputError
-from hetnet.internals import lazy_imports as startup
+from hetnet.internals import lazy_imports
 from hetnet.kernels import jit
 from hetnet.kernels.embedding.alias_tables import Pool
 from hetnet.kernels.embedding.train import train_edges
@@ -132,7 +132,7 @@ def test_without_triton_or_a_compiler_the_cpus_kernel_is_used(monkeypatch, caplo
 def test_imports_are_deferred_only_in_tested_releases(monkeypatch, last, deferred):
     for package in ("torch", "torch-geometric"):
         monkeypatch.setitem(versions.TESTED, package, ((0, 0), last))
-    assert (startup._Finder.find_spec("torch_geometric") is not None) == deferred
+    assert (lazy_imports._Finder.find_spec("torch_geometric") is not None) == deferred
 
 
 def test_an_unreadable_home_folder_means_no_login(monkeypatch):

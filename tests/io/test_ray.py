@@ -16,8 +16,9 @@ from planted import TREE, lettered
 
 import hetnet
 from hetnet.errors import InputError
-from hetnet.io.distributed import session as cluster
+from hetnet.io.distributed.session import session
 from hetnet.io.streaming import predict as stream
+from hetnet.versions import TESTED
 
 pytest.importorskip("ray")
 
@@ -76,7 +77,7 @@ def test_two_workers_of_which_one_is_killed_give_the_local_result(cli, tiny, tmp
     before = set(psutil.Process().children(recursive=True))
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 2}')
     monkeypatch.setenv("HETNET_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("hetnet.io.distributed.model_transfer.MANY", 150)
+    monkeypatch.setattr("hetnet.io.distributed.model_transfer.MIN_TEXTS", 150)
     monkeypatch.setattr(stream, "Labeller", mortal)
     monkeypatch.setattr(stream, "with_model", ship_and_remove)
     monkeypatch.setattr(stream.Tally, "add", look_around)
@@ -120,8 +121,8 @@ def test_a_ray_that_cannot_be_kept_off_the_network_is_not_started(monkeypatch, g
     if gone:
         monkeypatch.delattr(f"ray._private.{gone}")
     else:
-        monkeypatch.setitem(cluster.TESTED, "ray", ((1, 0), (1, 9)))
+        monkeypatch.setitem(TESTED, "ray", ((1, 0), (1, 9)))
     environment = dict(os.environ)
-    with pytest.raises(InputError, match="off the network"), cluster.session("local"):
+    with pytest.raises(InputError, match="off the network"), session("local"):
         pass
     assert dict(os.environ) == environment

@@ -9,8 +9,7 @@ import hetnet
 from hetnet import ops
 from hetnet.errors import OperatorError
 from hetnet.graph.keys import CONTAINS, NEAR
-from hetnet.kernels.embedding import cpu as edges_cpu
-from hetnet.kernels.embedding import cpu_threads as edges_threads
+from hetnet.kernels.embedding import cpu, cpu_threads
 from hetnet.kernels.embedding.alias_tables import GROUP, NEGATIVES, SHARED, Pool, alias_table, parallel_alias_table
 
 OBJECTIVES = ["euclidean", "spherical"]
@@ -52,7 +51,7 @@ def test_the_cpu_kernel_is_the_plain_update(spherical):
     sources, targets, negatives = list(range(GROUP)), list(range(GROUP, 2 * GROUP)), list(range(70, 70 + SHARED))
     negatives[3], negatives[7] = targets[0], negatives[8]  # one is its edge's target, one is drawn twice
     table = start.clone()
-    edges_cpu.update(table.numpy(), np.array([sources, targets]), np.array(negatives), np.float32(0.05), spherical)
+    cpu.update(table.numpy(), np.array([sources, targets]), np.array(negatives), np.float32(0.05), spherical)
     assert relative_error(table, plain_update(start, sources, targets, negatives, 0.05, spherical), start) < 1e-3
 
 
@@ -91,7 +90,7 @@ def test_draws_follow_the_weights(device):
     weight, rows = np.array([0.5, 0.25, 0.125, 0.1, 0.025]), np.arange(5)
     if device == "cpu":
         pairs = np.empty((2, 64_000), np.int64)
-        edges_cpu.draw(alias_table(weight, rows, rows + 5), np.uint64(1), pairs)
+        cpu.draw(alias_table(weight, rows, rows + 5), np.uint64(1), pairs)
     else:
         from hetnet.kernels.embedding.cuda import Launcher
 
@@ -144,7 +143,7 @@ def test_threads_share_no_row_and_miss_no_edge(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     ends = np.random.default_rng(0).integers(4000, size=(2, 20_000))
     pool = pool_of("cpu", *ends, np.full(20_000, 1 / 20_000), np.ones(4000))
-    rounds = edges_threads.Trainer(torch.zeros(4000, 32), [pool], False).rounds
+    rounds = cpu_threads.Trainer(torch.zeros(4000, 32), [pool], False).rounds
     assert len(rounds[0]) == 3
     assert sum(len(bucket.edges) for tasks in rounds for task in tasks for bucket in task) == 20_000
     for tasks in rounds:
@@ -173,7 +172,7 @@ def test_the_budget_follows_the_graph_and_a_weight_of_zero_leaves_edges_out():
 
 @pytest.mark.parametrize("block", [3, 1 << 22])
 def test_words_are_linked_within_their_window_and_document(block, monkeypatch, device):
-    monkeypatch.setattr("hetnet.ops.link.words.BLOCK", block)
+    monkeypatch.setattr("hetnet.ops.link.words.TOKENS_PER_CHUNK", block)
     graph = hetnet.read(["a b. c a cut", "", "c c"], labels="x,y").to(device)
     graph = ops.LinkWords(length=4, window=2, contexts=1, subsample=0)(graph)
     words = graph["word"].name

@@ -20,7 +20,7 @@ from hetnet.text.encoders.masked_lm import MaskedModel
 from hetnet.text.encoders.transformer import Transformer
 from hetnet.text.finetuning.pooling import pooled, restored
 from hetnet.text.finetuning.trainer import Tuner
-from hetnet.text.inference.subwords import Pieces
+from hetnet.text.inference.subwords import Subwords
 from hetnet.text.passages import Passages
 
 TEXTS = ["Bread,  soup and xyz.", "", " tennis\tsoup <mask> ", "!?", "a 漢字 b [MASK]", "music wb " * 20]
@@ -71,7 +71,7 @@ def test_the_beam_bounds_a_deep_search_however_the_work_is_cut(device, monkeypat
 
 
 def test_a_sample_of_classes_estimates_the_loss_over_all(device, monkeypatch):
-    monkeypatch.setattr("hetnet.ops.nn.class_matcher.SAMPLE", 60)
+    monkeypatch.setattr("hetnet.ops.nn.class_matcher.SAMPLED_CLASSES", 60)
     graph, generator = deep_graph(device), torch.Generator(device).manual_seed(0)
     matcher = initialised(lambda: Matcher(8, 600, gnn=True), generator)
     matcher.start(graph["label"].x / 30, graph.matrix(PARENT_OF).T, 0.0, generator)
@@ -90,7 +90,7 @@ def test_a_sample_of_classes_estimates_the_loss_over_all(device, monkeypatch):
 
 def test_taxoclass_learns_from_samples_of_the_classes(tiny, device, monkeypatch):
     monkeypatch.setattr("hetnet.ops.nn.class_matcher.MOST_CLASSES", 6)
-    monkeypatch.setattr("hetnet.ops.nn.class_matcher.SAMPLE", 6)
+    monkeypatch.setattr("hetnet.ops.nn.class_matcher.SAMPLED_CLASSES", 6)
     frame = lettered(0, size=150)
     graph = hetnet.read(frame, id="id", labels=TREE, examples={"d0": "food"})
     model = hetnet.TaxoClass(device=device, **small_options("taxoclass", tiny)).fit(graph)
@@ -115,10 +115,10 @@ def test_a_cnn_scores_alike_from_its_projected_table(device):
     torch.testing.assert_close(cnn(table, texts, cnn.project(table)), cnn(table, texts))
 
 
-def test_reading_each_distinct_word_once_gives_the_same_pieces(tiny):
+def test_reading_each_distinct_word_once_gives_the_same_subwords(tiny):
     tokenizer = Transformer(tiny).splitter
     tokenizer.add_special_tokens([AddedToken("<mask>", lstrip=True)])
-    ours, plain = (vars(Pieces.of(tokenizer, TEXTS, word_by_word)) for word_by_word in (True, False))
+    ours, plain = (vars(Subwords.of(tokenizer, TEXTS, word_by_word)) for word_by_word in (True, False))
     np.testing.assert_equal(ours, plain)
 
 
@@ -148,7 +148,7 @@ def test_texts_that_are_scored_again_skip_the_frozen_layers(kind, tmp_path):
     base = Transformer(save(random_model(kind, initializer_range=0.2), tmp_path), device="cpu")
     tuner, ids = Tuner(base, 1, "mean", 2, seed=0), base.sequences(TEXTS)
     before = tuner.features(ids)
-    tuner._halves.lower = None
+    tuner._frozen.lower = None
     for weight in tuner.trained.values():
         weight.data *= 1.1
     assert not torch.allclose(tuner.features(ids), before, atol=0.01)

@@ -7,9 +7,11 @@ import pytest
 import torch
 from conftest import COLUMNS, EXAMPLE
 from planted import TREE, accuracy, lettered
-from tiny import LANGUAGE_METHODS, small_options
+from tiny import LANGUAGE_METHODS, NAMES, small_options
 
 import hetnet
+from hetnet import ops
+from hetnet.analysis.checks.declarations import undeclared
 from hetnet.errors import EncoderError, SupervisionError
 from hetnet.graph.keys import CANDIDATE, CORE, INDICATES, PSEUDO_LABELLED, VOCABULARY
 from hetnet.io.recipes import read_recipe
@@ -55,7 +57,13 @@ def fit(name, graph, tiny, **options):
 def test_each_variant_learns_and_labels_new_documents_after_loading(name, options, tiny, device, tmp_path):
     frame = lettered(0, size=400, topical=0.8) if name == "conwea" else FRAME  # It learns its word vectors from these.
     graph = read(name, frame[:300], metadata="author")
-    fit(name, graph, tiny, device=device, **options).save(tmp_path)
+    method = method_class(name)(**small_options(name, tiny) | options, device=device)
+    steps, faults = method.steps(), []
+    for step in steps:
+        undeclared(step, faults)
+    method.steps = lambda: steps
+    method.fit(graph).save(tmp_path)
+    assert not faults
     model = hetnet.load(tmp_path, device=device)
     assert accuracy(model.predict(graph), frame.gold[:300]) > 0.8
     assert accuracy(model.predict(frame[300:]), frame.gold[300:]) > 0.8
@@ -150,8 +158,8 @@ def test_self_training_acts_on_a_small_corpus(name, tiny):
 def test_many_leaves_keep_only_their_best_scores(tiny, monkeypatch):
     graph = read("ltrn")
     dense = fit("taxoclass", graph, tiny).predict(NEW)
-    monkeypatch.setattr("hetnet.ops.train.fine_tune.MOST_SCORES", 4)
-    monkeypatch.setattr("hetnet.ops.train.fine_tune.KEPT", 3)
+    monkeypatch.setattr("hetnet.ops.train.fine_tune.MOST_LEAVES", 4)
+    monkeypatch.setattr("hetnet.ops.train.fine_tune.KEPT_LEAVES", 3)
     sparse = fit("taxoclass", graph, tiny).predict(NEW)
     assert sparse.score.shape == (100, 3)
     assert torch.equal(sparse.label, dense.label)
@@ -215,3 +223,53 @@ def test_the_default_model_follows_the_language(name, tiny, monkeypatch):
     options = {"stop": "rep"} if name == "xclass" else {"rounds": 1, "dim": 8}
     model = method_class(name)(**options).fit(hetnet.read(texts, labels="Spiel,Suppe"))
     assert {step.source_ for step in model.steps_ if hasattr(step, "source_")} == {tiny}
+
+
+class WithoutLeads(ops.Preparation):
+    """Writes candidates with weights alone, as a user's own search would."""
+
+    reads, writes = (("doc", "x"), ("label", "x")), (CANDIDATE,)
+
+    def learn(self, graph):
+        cosine, leaf = (graph["doc"].x @ graph["label"].x[graph.leaves].T).max(1)
+        graph.add_edges(CANDIDATE, torch.stack([torch.arange(len(leaf)), graph.leaves[leaf]]), cosine)
+
+
+class StaticVectors(ops.Preparation):
+    """Writes word vectors of another size than the encoder's: one axis for each class."""
+
+    writes = (("word", "x"),)
+
+    def learn(self, graph):
+        axes = [[word.startswith(name) for name in NAMES] for word in graph["word"].name]
+        graph["word"].x = torch.tensor(axes).float()
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "others"),
+    [
+        ("xclass", 2, lambda tiny: [StaticVectors()]),
+        ("xclass", 4, lambda tiny: [ops.Prepare(step=ops.Retrieve())]),
+        ("xclass", 4, lambda tiny: [ops.Encode(encoder=tiny), ops.Explore(greedy=True)]),
+        ("lotclass", 2, lambda tiny: [ops.AverageContexts(encoder=tiny), ops.GrowClasses(most=6, nested=True)]),
+        ("taxoclass", 1, lambda tiny: [WithoutLeads()]),
+    ],
+    ids=["static vectors", "retrieved scores", "scores of candidates", "grown vocabularies", "plain candidates"],
+)
+def test_a_step_can_be_swapped_for_others_that_write_the_same(name, place, others, tiny):
+    method = method_class(name)(**small_options(name, tiny), device="cpu")
+    steps = method.steps()
+    steps[place : place + 1] = others(tiny)
+    method.steps = lambda: steps
+    assert accuracy(method.fit(read(name)).predict(NEW), NEW.gold) > 0.8
+
+
+def test_words_found_beyond_the_classifiers_length_are_not_masked(tiny):
+    graph = hetnet.read(["bread soup wb", "tennis wc wd"], labels="x,y")
+    tune = ops.FineTune(encoder=tiny, length=2, lessons=[ops.MaskedCategories(least_steps=3)])
+    scores = []
+    for docs, labels, places in (([0, 1], [0, 1], [0, 0]), ([0, 1, 0], [0, 1, 1], [0, 0, 2])):
+        graph.add_edges(INDICATES, [docs, labels])
+        graph[INDICATES].place = torch.tensor(places)
+        scores.append(tune(graph)["doc"].score)
+    assert torch.equal(*scores)

@@ -225,5 +225,5 @@ def test_pagerank_is_networkxs_in_any_batch(device, monkeypatch):
     ours = dict(zip(reaches.col[reaches.row == 7].tolist(), reaches.weight[reaches.row == 7].tolist(), strict=True))
     assert ours == pytest.approx({n: exact[n] for n in sorted(range(40), key=exact.get)[-5:]}, abs=1e-4)
     assert reaches.col[reaches.row == 40].tolist() == [40]
-    monkeypatch.setattr("hetnet.ops.link.pagerank.CELLS", {"cpu": 200, "cuda": 200})
+    monkeypatch.setattr("hetnet.ops.link.pagerank.RESIDUALS", {"cpu": 200, "cuda": 200})
     torch.testing.assert_close(ops.PageRank(k=5, tolerance=1e-7)(graph).matrix(REACHES).sums(), reaches.sums())

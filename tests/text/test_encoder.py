@@ -18,8 +18,8 @@ from hetnet.errors import EncoderError
 from hetnet.internals.bert import read_bert
 from hetnet.internals.int8 import Int8Linear
 from hetnet.internals.precision import cpu_features
-from hetnet.kernels import int8 as quantised
-from hetnet.text import language_id as language
+from hetnet.kernels import int8
+from hetnet.text import language_id
 from hetnet.text.encoders import sentence_model
 from hetnet.text.hub import DEFAULT_ENCODER, obtain
 from hetnet.text.inference.batching import rust_side
@@ -111,10 +111,10 @@ def test_word_by_word_tokenising_gives_the_librarys_pieces():
 
 
 def test_many_chunks_and_writes_keep_every_row_in_place(tmp_path, cold_cache, device, monkeypatch):
-    monkeypatch.setitem(sentence_model.CHUNK, device, 70)
+    monkeypatch.setitem(sentence_model.CHUNK_TEXTS, device, 70)
     monkeypatch.setitem(sentence_model.TOKEN_BUDGET, device, 200)
     monkeypatch.setattr("hetnet.text.cache.ROWS_AT_ONCE", 64)
-    monkeypatch.setattr("hetnet.text.encoders.sentence.GATHER", 50)
+    monkeypatch.setattr("hetnet.text.encoders.sentence.GATHER_ROWS", 50)
     model, draw = tiny_model(tmp_path, dense=False), random.Random(0)
     texts = ["".join(draw.choices("abcdef ", k=draw.randrange(1, 40))) + "g" for _ in range(400)]
     encoder = hetnet.SentenceEncoder(tmp_path / "model", device=device, precision="float32")
@@ -164,15 +164,15 @@ def test_int8_products_never_saturate():
 def test_plain_english_needs_no_identifier(monkeypatch):
     english = ["The train to the coast is late and full."] * 9
     dutch = ["Het was de laatste trein, en we weten niet of hij vol is."] * 3
-    assert language.foreign_language(english[:4] + dutch) == "nl"
-    assert language.foreign_language(dutch) == "nl"
-    monkeypatch.setattr(language, "_identifier", None)
-    assert language.foreign_language(english) is None
+    assert language_id.foreign_language(english[:4] + dutch) == "nl"
+    assert language_id.foreign_language(dutch) == "nl"
+    monkeypatch.setattr(language_id, "_identifier", None)
+    assert language_id.foreign_language(english) is None
 
 
 def test_gelu_kernel_is_close_to_exact():
     x = torch.linspace(-30, 30, 6001)
-    ours = torch.tensor([quantised._gelu(value) for value in x.numpy()])
+    ours = torch.tensor([int8._gelu(value) for value in x.numpy()])
     torch.testing.assert_close(ours, torch.nn.functional.gelu(x), atol=4e-4, rtol=0)
 
 
@@ -192,17 +192,17 @@ def test_a_precision_that_distorts_the_model_is_not_used(tmp_path, cold_cache, m
 @pytest.mark.parametrize(
     ("broken", "precision", "notice"),
     [
-        ("precision.convert", "bfloat16", "Using float32"),
-        pytest.param("int8.Int8Stack.forward", "int8", "Using float32", marks=needs_int8),
-        pytest.param("int8.Int8Linear.__init__", "auto", "Using float32", marks=needs_int8),
-        ("bert.Bert.forward", "float32", "Using sentence-transformers"),
-        ("batcher.Batcher.__call__", "float32", "Using that of sentence-transformers"),
+        ("internals.precision.convert", "bfloat16", "Using float32"),
+        pytest.param("internals.int8.Int8Stack.forward", "int8", "Using float32", marks=needs_int8),
+        pytest.param("internals.int8.Int8Linear.__init__", "auto", "Using float32", marks=needs_int8),
+        ("internals.bert.Bert.forward", "float32", "Using sentence-transformers"),
+        ("text.inference.padding.Batcher.__call__", "float32", "Using that of sentence-transformers"),
     ],
 )
 def test_a_fast_path_that_raises_gives_way(tmp_path, cold_cache, monkeypatch, caplog, broken, precision, notice):
     model = tiny_model(tmp_path, dense=False)
     monkeypatch.setattr("hetnet.internals.precision.cpu_features", lambda: {"avx2": True})
-    monkeypatch.setattr(f"hetnet.text.{broken}", lambda: None)  # as if a library had changed a signature
+    monkeypatch.setattr(f"hetnet.{broken}", lambda: None)  # as if a library had changed a signature
     encoding = hetnet.SentenceEncoder(tmp_path / "model", device="cpu", precision=precision).encode(TEXTS)
     np.testing.assert_allclose(encoding.vectors, model.encode(TEXTS), atol=1e-3)
     assert encoding.cut.tolist() == [False, False, False, True, False]

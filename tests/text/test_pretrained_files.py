@@ -16,11 +16,11 @@ from tiny import random_model, save
 import hetnet
 from hetnet import ops
 from hetnet.errors import EncoderError
-from hetnet.text import fingerprint as identity
 from hetnet.text import hub
 from hetnet.text.encoders.contextual import ContextEncoder
 from hetnet.text.encoders.masked_lm import MaskedModel
 from hetnet.text.encoders.nli import Entailment
+from hetnet.text.fingerprint import compute_fingerprint, folder_revision
 
 COMMIT = "c0" * 20
 NLI = {"head": "AutoModelForSequenceClassification", "id2label": {0: "contradiction", 1: "entailment"}}
@@ -157,7 +157,7 @@ def test_a_model_that_holds_only_a_commit_opens_with_a_copy_that_can_be_checked(
 def test_a_copy_of_the_default_encoder_is_known_without_the_hubs_cache(tmp_path, monkeypatch):
     source = hub.obtain(hub.DEFAULT_ENCODER)
     for sentences in (True, False):
-        assert identity.fingerprint(source.folder, sentences) == hub.FINGERPRINTS[source.revision, sentences]
+        assert compute_fingerprint(source.folder, sentences) == hub.FINGERPRINTS[source.revision, sentences]
     SentenceTransformer(str(source.folder)).save(str(tmp_path / "copy"), create_model_card=False)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     assert hub.obtain(str(tmp_path / "copy"), source.revision).folder == tmp_path / "copy"
@@ -167,7 +167,7 @@ def test_notes_beside_a_model_are_no_change_of_it(tmp_path):
     save(random_model(), tmp_path)
     (old := tmp_path / "trainer_state.json").write_text("{}")
     os.utime(old, (0, 0))
-    revisions = identity.folder_revision(tmp_path), identity.folder_revision(tmp_path, [old])
+    revisions = folder_revision(tmp_path), folder_revision(tmp_path, [old])
     for name in ("notes.txt", "README.md", "results.json"):
         (tmp_path / name).write_text("[]")
     assert [hub.obtain(str(tmp_path), revision, "bare").revision for revision in revisions] == [revisions[0]] * 2

@@ -18,7 +18,7 @@ from hetnet.ops.utils.sentence_encoder import encoder_factory
 from hetnet.runtime import progress
 from hetnet.text.encoders.sentence import Encoding, SentenceEncoder
 
-MANY = 10_000  # texts from which it pays to start workers
+MIN_TEXTS = 10_000  # texts from which it pays to start workers
 
 
 class Folder:
@@ -62,14 +62,14 @@ def with_model(model: Method, work: Callable[[Method, Any], Any]) -> Prepare:
 @contextmanager
 def encoding_on(cluster: Cluster | None) -> Iterator[None]:
     """Within this, operators have the cluster's workers run their sentence encoder, if there is a cluster."""
-    token = encoder_factory.set(partial(_SpreadEncoder, cluster) if cluster else SentenceEncoder)
+    token = encoder_factory.set(partial(_ClusterEncoder, cluster) if cluster else SentenceEncoder)
     try:
         yield
     finally:
         encoder_factory.reset(token)
 
 
-class _SpreadEncoder(SentenceEncoder):
+class _ClusterEncoder(SentenceEncoder):
     def __init__(self, cluster: Cluster, name: str, **options: Any) -> None:
         super().__init__(name, **options)
         self.cluster = cluster
@@ -77,7 +77,7 @@ class _SpreadEncoder(SentenceEncoder):
     def encode(
         self, texts: Sequence[str], role: Literal["document", "query"] = "document", *, windows: int = 1
     ) -> Encoding:
-        if len(texts) < MANY:
+        if len(texts) < MIN_TEXTS:
             return super().encode(texts, role, windows=windows)
         name, options = self.source.name, {"precision": self.precision, "revision": self.source.revision}
         folder = Folder(name) if os.path.isabs(name) else None

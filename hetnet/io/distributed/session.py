@@ -1,22 +1,20 @@
-"""Start a Ray of our own on loopback, or join a cluster."""
+"""Start a private Ray on loopback, or join a cluster."""
 
 import logging
 import os
-import pkgutil
 import secrets
 import signal
 import socket
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
 from hetnet.errors import InputError, first_line
-from hetnet.versions import TESTED, is_tested
+from hetnet.internals.ray_network import LOOPBACK, keep_private, stay_on_loopback
 
-LOOPBACK = "127.0.0.1"
 TIMEOUT = 10  # seconds for a cluster to answer
 
 
@@ -51,10 +49,9 @@ def session(address: str) -> Iterator[None]:
         import ray
 
         if not ray.is_initialized():
-            options = _own(stack) if address == "local" else {}
+            options = _local_options(stack) if address == "local" else {}
             if address.rpartition(":")[0] in (LOOPBACK, "localhost") or address == "local":
-                options["_node_ip_address"] = LOOPBACK
-                _stay_on_loopback(stack)
+                options |= stay_on_loopback(stack)
             stack.callback(ray.shutdown)
             try:
                 with _same_signals():
@@ -66,37 +63,14 @@ def session(address: str) -> Iterator[None]:
         yield
 
 
-def _own(stack: ExitStack) -> dict[str, Any]:
+def _local_options(stack: ExitStack) -> dict[str, Any]:
     """Options for a Ray that no other user can reach, and that leaves nothing behind."""
     # A socket's path may have about 100 characters, of which Ray takes 65.
     short = os.environ.get("RAY_TMPDIR") or ("/tmp" if os.name == "posix" else None)
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray", dir=short, ignore_cleanup_errors=True))
     os.environ.update(TMPDIR=folder, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     stack.callback(setattr, tempfile, "tempdir", tempfile.tempdir)  # only Ray's processes are to use that folder
-    # Even without a dashboard or statistics, this server would ask the cloud providers' metadata addresses.
-    _override(stack, "ray._private.node:Node", "start_api_server", lambda *_, **__: None)
-    return {"include_dashboard": False, "_temp_dir": folder}
-
-
-def _stay_on_loopback(stack: ExitStack) -> None:
-    """Ray would trade 127.0.0.1 for the machine's outward address, and listen on all interfaces."""
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    _override(stack, "ray._private.ray_constants", "ENABLE_RAY_CLUSTER", False)
-
-
-def _override(stack: ExitStack, path: str, name: str, value: object) -> None:
-    """Replace one of Ray's internals while the stack is open. Ray must not start if that can't be relied on."""
-    first, last = (".".join(map(str, version)) for version in TESTED["ray"])
-    with suppress(ImportError, AttributeError):
-        if is_tested("ray"):
-            owner = pkgutil.resolve_name(path)
-            stack.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, value)
-            return
-    raise InputError(
-        "hetnet can't keep this release of Ray off the network, so it doesn't start it. "
-        f"Run without Ray, or: pip install 'ray[data]>={first},<={last}.99'"
-    )
+    return {"include_dashboard": False, **keep_private(stack, folder)}
 
 
 def _restore_environment(earlier: dict[str, str]) -> None:
@@ -107,7 +81,7 @@ def _restore_environment(earlier: dict[str, str]) -> None:
 
 @contextmanager
 def _same_signals() -> Iterator[None]:
-    """Ray puts in a handler of its own for SIGTERM."""
+    """Restore the SIGTERM handler, which Ray replaces."""
     handler = signal.getsignal(signal.SIGTERM)
     try:
         yield

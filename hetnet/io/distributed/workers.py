@@ -10,15 +10,15 @@ from typing import Any
 
 from hetnet.errors import HetnetError, InputError, first_line
 from hetnet.io.distributed.session import session
-from hetnet.io.tables import BATCH
+from hetnet.io.tables import BATCH_ROWS
 from hetnet.runtime import Device
 
 logger = logging.getLogger("hetnet")
 
-THREADS = 4  # at most, for a worker on CPUs
-SHARES = 4  # batches that each worker should get at least, so that all end at about the same time
+MOST_THREADS = 4  # of a worker on CPUs
+BATCHES_PER_WORKER = 4  # at least this many, so that all workers finish at about the same time
 CPU_BATCH = 4096  # rows
-PATIENCE = 3600  # seconds without a result, as when one batch kills every worker that tries it
+STALL_SECONDS = 3600  # seconds without a result, as when one batch kills every worker that tries it
 
 Work = Callable[[Any], Any]
 Prepare = Callable[[str, str], Work]
@@ -26,26 +26,26 @@ Prepare = Callable[[str, str], Work]
 
 @dataclass(frozen=True)
 class Cluster:
-    """How many workers there are room for, and what each takes."""
+    """The number of workers that fit on the cluster, and the CPUs and GPUs of each."""
 
     workers: int
     cpus: int
     gpus: int
 
     def run(self, prepare: Prepare, batches: Callable[[int], Iterable[Any]], rows: int) -> Generator[Any, None, None]:
-        """The result of each batch. One whose worker dies is done again, and counts once.
+        """Yield each batch's result, in order. A batch whose worker dies is run again.
 
         Args:
-            prepare: gives a worker its work, for a device and a scratch folder. Ray carries all that it holds.
-            batches: gives them, of about that many rows each. It runs on this machine, which alone needs the files.
-            rows: in all.
+            prepare: Makes a worker's function, given its device and a scratch folder. Ray pickles it.
+            batches: Yields batches of about the given size. It runs on this machine, so only that needs the files.
+            rows: The total number of rows.
         """
         import ray
         import ray.data
         from ray.data.exceptions import ExecutionTimeoutError
 
         # References go in lists, which Ray passes on unopened.
-        size = min(BATCH if self.gpus else CPU_BATCH, -(-rows // (SHARES * self.workers)))
+        size = min(BATCH_ROWS if self.gpus else CPU_BATCH, -(-rows // (BATCHES_PER_WORKER * self.workers)))
         source = ray.data.from_blocks([_block(None)])  # `range` would wait for a core, and the workers hold them all
         _configure(source.context)
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
@@ -81,7 +81,7 @@ class Cluster:
 
 @contextmanager
 def connected(address: str | None, device: Device = "auto") -> Iterator[Cluster | None]:
-    """A worker for each GPU or, where there is none or the device is `cpu`, for every few cores. No address, no Ray."""
+    """Connect to Ray, if there is an address, and plan a worker for each GPU or else for every few cores."""
     if address is None:
         yield None
         return
@@ -96,7 +96,7 @@ def connected(address: str | None, device: Device = "auto") -> Iterator[Cluster 
             cpus = min(max(int(0.75 * node["CPU"] / node["GPU"]), 1) for node in nodes if node.get("GPU"))
             cluster = Cluster(gpus, cpus, 1)
         else:
-            cpus = max(min(THREADS, *(int(node["CPU"]) // 2 for node in nodes)), 1)
+            cpus = max(min(MOST_THREADS, *(int(node["CPU"]) // 2 for node in nodes)), 1)
             cluster = Cluster(sum(int(node["CPU"]) // cpus for node in nodes), cpus, 0)
         logger.info("Ray has room for %d workers, on %s.", cluster.workers, "GPUs" if gpus else "CPUs")
         yield cluster
@@ -105,7 +105,7 @@ def connected(address: str | None, device: Device = "auto") -> Iterator[Cluster 
 def _configure(context: Any) -> None:
     context.execution_options.preserve_order = True
     context.target_max_block_size = context.target_min_block_size = 1  # so that every batch is a block of its own
-    context.execution_no_progress_timeout_s = PATIENCE
+    context.execution_no_progress_timeout_s = STALL_SECONDS
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
 

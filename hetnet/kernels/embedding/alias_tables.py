@@ -39,43 +39,43 @@ def alias_table(weight: NDArray[np.float64], first: NDArray[np.int64], second: N
     table = np.empty((size, 5), np.int32)
     mass = weight * (size / weight.sum())
     stack = np.empty(size, np.int64)  # lines with too little mass from the left, the rest from the right
-    poor, rich = 0, size
+    small, large = 0, size
     for line in range(size):
         table[line, 0] = 2**31 - 1
         table[line, 1] = table[line, 3] = first[line]
         table[line, 2] = table[line, 4] = second[line]
         if mass[line] < 1:
-            stack[poor] = line
-            poor += 1
+            stack[small] = line
+            small += 1
         else:
-            rich -= 1
-            stack[rich] = line
-    while poor > 0 and rich < size:
-        line, donor = stack[poor - 1], stack[rich]
+            large -= 1
+            stack[large] = line
+    while small > 0 and large < size:
+        line, donor = stack[small - 1], stack[large]
         table[line, 0], table[line, 3], table[line, 4] = int(mass[line] * (2**31 - 1)), first[donor], second[donor]
         mass[donor] -= 1 - mass[line]
         if mass[donor] < 1:
-            stack[poor - 1] = donor
-            rich += 1
+            stack[small - 1] = donor
+            large += 1
         else:
-            poor -= 1
+            small -= 1
     return table
 
 
 def parallel_alias_table(weight: Tensor, first: Tensor, second: Tensor) -> Tensor:
-    """A table as `alias_table`'s, from running sums, which a GPU computes at once.
+    """Build a table like `alias_table`'s from cumulative sums, which a GPU computes in parallel.
 
-    Lay the poor lines' shortfalls end to end, and the rich lines' surpluses beside them. A poor line is filled by the
-    rich one at which its shortfall begins. What a rich one gives beyond its surplus, the next rich one makes up.
+    Lay the small lines' shortfalls end to end, and the large lines' surpluses beside them. A small line is filled by
+    the large one at which its shortfall begins. If a large line gives more than its surplus, the next one refills it.
     """
     mass = weight * (len(weight) / weight.sum())
-    poor = mass < mass.max().clamp_max(1)
-    lacking, rich = poor.nonzero()[:, 0], (~poor).nonzero()[:, 0]
-    shortfalls, surpluses = F.pad((1 - mass[lacking]).cumsum(0), (1, 0)), (mass[rich] - 1).cumsum(0)
+    small = mass < mass.max().clamp_max(1)
+    below, large = small.nonzero()[:, 0], (~small).nonzero()[:, 0]
+    shortfalls, surpluses = F.pad((1 - mass[below]).cumsum(0), (1, 0)), (mass[large] - 1).cumsum(0)
     donor = torch.empty_like(first)
-    donor[lacking] = rich[torch.searchsorted(surpluses, shortfalls[:-1], right=True).clamp_max(len(rich) - 1)]
-    donor[rich] = torch.cat([rich[1:], rich[-1:]])
-    mass[rich] = 1 + surpluses - shortfalls[torch.searchsorted(shortfalls[:-1], surpluses)]
+    donor[below] = large[torch.searchsorted(surpluses, shortfalls[:-1], right=True).clamp_max(len(large) - 1)]
+    donor[large] = torch.cat([large[1:], large[-1:]])
+    mass[large] = 1 + surpluses - shortfalls[torch.searchsorted(shortfalls[:-1], surpluses)]
     columns = mass.clamp(0, 1) * (2**31 - 1), first, second, first[donor], second[donor]
     return torch.stack([column.int() for column in columns], 1)
 

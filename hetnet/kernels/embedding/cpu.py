@@ -16,7 +16,7 @@ Floats = NDArray[np.float32]
 
 f32, u64 = np.float32, np.uint64
 
-AHEAD = 3  # edges whose rows are on their way from memory
+AHEAD = 3  # rows are prefetched this many edges ahead
 SLOTS = SHARED + NEGATIVES - 1  # the first negatives stand at the end again, so that none wraps round
 
 
@@ -74,7 +74,7 @@ def update(
     """Update the rows of `edges`, shaped [2, groups * GROUP], against `noise`, [groups * SHARED]."""
     width = table.shape[1]
     negative, change = np.empty((SLOTS, width), f32), np.empty((SLOTS, width), f32)
-    stretch, ids = np.empty(SLOTS, f32), np.empty(SLOTS, np.int64)
+    radial, ids = np.empty(SLOTS, f32), np.empty(SLOTS, np.int64)
     dots, to_source, to_negative = np.zeros(8, f32), np.zeros(8, f32), np.zeros(8, f32)
     for group in range(len(noise) // SHARED):
         for slot in range(SLOTS):
@@ -85,7 +85,7 @@ def update(
                 for d in range(width):
                     scale += table[row, d] * table[row, d]
                 scale = f32(1) / np.sqrt(scale)
-            stretch[slot] = 0
+            radial[slot] = 0
             for d in range(width):
                 negative[slot, d], change[slot, d] = scale * table[row, d], 0
 
@@ -119,7 +119,7 @@ def update(
                     h = dots[k] * unit_u
                     step = rate * f32((f - h < f32(MARGIN)) & (ids[slot + k] != v) & (ids[slot + k] != u))
                     to_source[k], to_negative[k] = -step * (f32(1) - f + h), f32(-2) * step * h * unit_u
-                    stretch[slot + k] += f32(2) * step * h * h
+                    radial[slot + k] += f32(2) * step * h * h
                     u_u, u_v, pull = u_u + to_source[k] * (f - h), u_v - to_source[k], pull + step * (f32(1) - f)
                 u_u, u_v, v_u, v_v = u_u * unit_u, u_v * unit_v, pull * unit_u, (f32(1) - pull * f) * unit_v
                 if u_v == 0:
@@ -143,7 +143,7 @@ def update(
                 table[v, d] = v_u * x + v_v * y
 
         for slot in range(SLOTS):
-            row, along = ids[slot], stretch[slot]
+            row, along = ids[slot], radial[slot]
             for d in range(width):
                 table[row, d] += change[slot, d] + along * negative[slot, d]
 

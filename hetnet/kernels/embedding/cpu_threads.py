@@ -83,7 +83,7 @@ def _noise_table(noise: NDArray[np.float64]) -> Table:
 
 
 def _deal(pools: Sequence[Pool], blocks: int) -> NDArray[np.int64]:
-    """Each row's block. Dealing back and forth, from the busiest row down, evens out the work."""
+    """Assign each row to a block. Going back and forth from the busiest row down balances the work."""
     rows = len(pools[0].noise)
     degree = sum(np.bincount(ends, pool.weight, rows) for pool in pools for ends in (pool.source, pool.target))
     turn = np.empty(rows, np.int64)

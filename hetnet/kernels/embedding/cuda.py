@@ -17,10 +17,10 @@ CURVATURE = 1.0  # of the loss in one row, roughly; it says how many stale steps
 
 @triton.jit
 def _draw(lines: tl.tensor, size: tl.tensor, seed: tl.tensor, counter: tl.tensor) -> tuple[tl.tensor, ...]:
-    pick, chance, luck, _ = tl.randint4x(seed, counter)
+    pick, chance, uniform, _ = tl.randint4x(seed, counter)
     line = lines + 5 * tl.umulhi(pick.to(tl.uint32), size.to(tl.uint32)).to(tl.int64)
     column = tl.where((chance.to(tl.uint32) >> 1).to(tl.int32) < tl.load(line), 1, 3)
-    return tl.load(line + column).to(tl.int64), tl.load(line + column + 1).to(tl.int64), luck.to(tl.int32)
+    return tl.load(line + column).to(tl.int64), tl.load(line + column + 1).to(tl.int64), uniform.to(tl.int32)
 
 
 @triton.jit
@@ -29,14 +29,14 @@ def _unit(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _add(at: tl.tensor, step: tl.tensor, crowd: tl.tensor, luck: tl.tensor) -> None:
-    """Take the step with probability 1 / (1 + crowd); `luck` is uniform below 2 ** 15."""
-    tl.atomic_add(at, step, mask=(luck * (1 + crowd) < 0x8000)[:, None], sem="relaxed")
+def _add(at: tl.tensor, step: tl.tensor, contention: tl.tensor, uniform: tl.tensor) -> None:
+    """Take the step with probability 1 / (1 + contention); `uniform` is uniform below 2 ** 15."""
+    tl.atomic_add(at, step, mask=(uniform * (1 + contention) < 0x8000)[:, None], sem="relaxed")
 
 
 @triton.jit(do_not_specialize=["edge_count", "noise_count", "groups", "seed"])
 def _train(
-    table: tl.tensor, crowding: tl.tensor, edges: tl.tensor, edge_count: tl.tensor,
+    table: tl.tensor, contention: tl.tensor, edges: tl.tensor, edge_count: tl.tensor,
     noise: tl.tensor, noise_count: tl.tensor, groups: tl.tensor, rate: tl.tensor, seed: tl.tensor, trace: tl.tensor,
     WIDTH: tl.constexpr, SPHERICAL: tl.constexpr, GROUP: tl.constexpr, SHARED: tl.constexpr,
     NEGATIVES: tl.constexpr, MARGIN: tl.constexpr,
@@ -44,8 +44,8 @@ def _train(
     edge, slot, column = tl.arange(0, GROUP), tl.arange(0, SHARED), tl.arange(0, WIDTH)[None, :]
     taken = (slot[None, :] + (SHARED - NEGATIVES) * edge[:, None]) % SHARED < NEGATIVES
     for group in range(tl.program_id(0), groups, tl.num_programs(0)):
-        source, target, luck = _draw(edges, edge_count, seed, group * 2 * GROUP + edge)
-        other, _, other_luck = _draw(noise, noise_count, seed, (group * 2 + 1) * GROUP + slot)
+        source, target, uniform = _draw(edges, edge_count, seed, group * 2 * GROUP + edge)
+        other, _, other_uniform = _draw(noise, noise_count, seed, (group * 2 + 1) * GROUP + slot)
         if trace is not None:
             tl.store(trace + (group * 3 + 0) * GROUP + edge, source)
             tl.store(trace + (group * 3 + 1) * GROUP + edge, target)
@@ -70,9 +70,9 @@ def _train(
         else:
             pull, push = tl.sigmoid(-f), tl.where(used, -tl.sigmoid(h), 0.0)
             du, dv, dn = pull * v + tl.dot(push, n), pull * u, tl.dot(tl.trans(push), u)
-        _add(at_u, rate * du, rate * tl.load(crowding + source), luck & 0x7FFF)
-        _add(at_v, rate * dv, rate * tl.load(crowding + target), (luck >> 15) & 0x7FFF)
-        _add(at_n, rate * dn, rate * tl.load(crowding + other), other_luck & 0x7FFF)
+        _add(at_u, rate * du, rate * tl.load(contention + source), uniform & 0x7FFF)
+        _add(at_v, rate * dv, rate * tl.load(contention + target), (uniform >> 15) & 0x7FFF)
+        _add(at_n, rate * dn, rate * tl.load(contention + other), other_uniform & 0x7FFF)
 
 
 class Launcher:
@@ -89,7 +89,7 @@ class Launcher:
         touches = pool.noise / pool.noise.sum()
         for end in (pool.source, pool.target):
             touches += end.bincount(pool.weight / self.share, rows)
-        self.crowding = (CURVATURE * self.programs * GROUP * touches).float()
+        self.contention = (CURVATURE * self.programs * GROUP * touches).float()
         self.edges = parallel_alias_table(pool.weight, pool.source, pool.target)
         self.noise = parallel_alias_table(pool.noise[noisy], noisy, noisy)
 
@@ -98,7 +98,7 @@ class Launcher:
     ) -> None:
         """`trace`, shaped [groups, 3, GROUP], receives the sources, targets and negatives drawn."""
         _train[(min(groups, self.programs),)](
-            table, self.crowding, self.edges, len(self.edges), self.noise, len(self.noise), groups, rate, seed, trace,
+            table, self.contention, self.edges, len(self.edges), self.noise, len(self.noise), groups, rate, seed, trace,
             table.shape[1], spherical, GROUP, SHARED, NEGATIVES, MARGIN, num_warps=WARPS, num_stages=1,
         )  # fmt: skip
 

@@ -15,7 +15,7 @@ from hetnet.kernels.embedding.alias_tables import GROUP, Pool
 from hetnet.runtime import progress
 from hetnet.versions import fast_path
 
-SWEEP = 1 << 20  # edges between two steps of the learning rate
+EDGES_PER_SWEEP = 1 << 20  # edges between two steps of the learning rate
 LEAST_SWEEPS = 64
 
 
@@ -29,13 +29,13 @@ def train_edges(
         with fast_path("The GPU's embedding kernel, which needs Triton and a C compiler,", "the CPU's"):
             if not is_writable(os.environ.get("TRITON_HOME") or os.path.expanduser("~/.triton")):
                 os.environ.setdefault("TRITON_CACHE_DIR", spare_folder("triton"))
-            from hetnet.kernels.embedding import cuda as edges_cuda
+            from hetnet.kernels.embedding import cuda
 
-            return train(edges_cuda.Trainer, start, pools)
-    from hetnet.kernels.embedding import cpu_threads as edges_threads
+            return train(cuda.Trainer, start, pools)
+    from hetnet.kernels.embedding import cpu_threads
 
     pools = [Pool(*(part.cpu() for part in vars(pool).values())) for pool in pools]
-    return train(edges_threads.Trainer, start.cpu(), pools).to(start.device)
+    return train(cpu_threads.Trainer, start.cpu(), pools).to(start.device)
 
 
 def _train(
@@ -46,7 +46,7 @@ def _train(
     table[:, :dim] = start
     if samples and pools:
         trainer, rng = kind(table, pools, spherical), np.random.default_rng(seed)
-        sweeps = max(LEAST_SWEEPS, samples // SWEEP)
+        sweeps = max(LEAST_SWEEPS, samples // EDGES_PER_SWEEP)
         with progress("Embedding", sweeps, "sweep") as bar, torch.no_grad():
             for sweep in range(sweeps):
                 trainer.sweep(sweep, samples / GROUP / sweeps, rate * (1 - (sweep + 0.5) / sweeps), rng)

@@ -1,23 +1,18 @@
-"""Clusters that start at the classes: PCA, then a Gaussian mixture with one covariance."""
+"""X-Class's document-class alignment: PCA, then a Gaussian mixture with a tied covariance."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-TOLERANCE = 1e-3  # of EM, in log-likelihood a document
+TOLERANCE = 1e-3  # EM stops when the mean log-likelihood gains less than this
 ROWS_PER_DIMENSION = 8  # fewer documents get fewer dimensions
 
 
 def align(x: Tensor, classes: Tensor, allowed: Tensor, *, dim: int, rounds: int, even: bool) -> tuple[Tensor, Tensor]:
-    """The weights and biases that give a vector's log-posterior, up to a constant.
+    """Fit the mixture, and return the weights and biases that give a vector's log-posterior up to a constant.
 
-    Args:
-        x: the documents' vectors.
-        classes: the classes' vectors. Each cluster starts from the documents nearest to one.
-        allowed: shaped [documents, classes], the clusters that each may join.
-        dim: the principal components that are kept.
-        rounds: of EM, at most.
-        even: hold the clusters' weights equal.
+    Each cluster starts from the rows of `x` that are nearest to its row of `classes`. `allowed`, shaped [documents,
+    classes], marks the clusters that each document may join. The options are those of `OrientDocuments`.
     """
     x, classes = x.double(), classes.double()
     mean = x.mean(0)
@@ -26,11 +21,11 @@ def align(x: Tensor, classes: Tensor, allowed: Tensor, *, dim: int, rounds: int,
     axes = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -dim:]
     z, anchors = centred @ axes, (classes - mean) @ axes
     nearest = (z @ F.normalize(anchors, dim=1).T).where(allowed, -torch.inf).argmax(1)
-    share, scatter, before = F.one_hot(nearest, len(classes)).double(), z.T @ z, -torch.inf
+    responsibility, scatter, before = F.one_hot(nearest, len(classes)).double(), z.T @ z, -torch.inf
     floor = 1e-6 * (scatter.trace() / z.numel()).clamp_min(1e-12) * torch.eye(dim, dtype=z.dtype, device=z.device)
     for _ in range(rounds):
-        size = share.sum(0)[:, None]
-        means = (share.T @ z + 1e-6 * anchors) / (size + 1e-6)  # an empty cluster stays at its class
+        size = responsibility.sum(0)[:, None]
+        means = (responsibility.T @ z + 1e-6 * anchors) / (size + 1e-6)  # an empty cluster stays at its class
         covariance = (scatter - (size * means).T @ means) / len(z) + floor
         inverse = torch.linalg.inv(covariance)
         weight = means @ inverse
@@ -39,6 +34,6 @@ def align(x: Tensor, classes: Tensor, allowed: Tensor, *, dim: int, rounds: int,
         likelihood = logits.logsumexp(1).mean() - (covariance.logdet() + (inverse * scatter).sum() / len(z)) / 2
         if likelihood - before < TOLERANCE:
             break
-        share, before = logits.softmax(1), likelihood
+        responsibility, before = logits.softmax(1), likelihood
     weight = weight @ axes.T
     return weight.float(), (bias - weight @ mean).float()

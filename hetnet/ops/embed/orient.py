@@ -1,4 +1,4 @@
-"""X-Class's document vectors, which attend to the words that matter to the classes, and their clusters."""
+"""X-Class's class-oriented document vectors, and their alignment with the classes."""
 
 from math import inf
 from typing import ClassVar
@@ -8,35 +8,44 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import CANDIDATES, LABELLED, SCORE, TEXT
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
-from hetnet.ops.embed.contexts import occurrences
 from hetnet.ops.embed.gaussian_mixture import align
 from hetnet.ops.maths import finished, has_text, present, spread
 from hetnet.ops.utils.examples import example_leaves
 from hetnet.ops.utils.hierarchy import ROOT, Tree
-from hetnet.ops.utils.language_model import UsesModel
+from hetnet.ops.utils.language_model import CUT_AT, UsesModel, occurrences
 from hetnet.ops.utils.memory import check_memory
 from hetnet.ops.utils.segments import ranks_in_runs
 from hetnet.text.encoders.contextual import ContextEncoder
 from hetnet.text.passages import Passages
 
-FEW = 5  # documents a class below which there is nothing to cluster
+LEAST_PER_CLASS = 5  # with fewer documents for each class than this, nothing is clustered
 
 
 class OrientDocuments(UsesModel[ContextEncoder], Operator):
-    """Write class-oriented unit vectors to `doc.x`, and from them `doc.score` and its log-odds, `doc.margin`.
+    """Embed each document by attending to the words that matter to the classes, and score it (Wang et al., 2021).
 
-    A document's words are ranked four ways: by their vector here or their mean vector, against
-    the nearest class or the mean of the classes. The word with the n-th least product of ranks
-    weighs 1/n. In a tree, a document goes to its best child and is read again for the choice there.
+    A document's words are ranked in four ways: by their contextual or their static vector (`word.x`), compared with the
+    nearest class or with the mean class (`label.x`). The word with the n-th lowest product of ranks has the weight 1/n.
+    Static vectors of another size than the encoder's also take the place of the contextual ones. Writes the weighted
+    mean to `doc.x`, the probabilities to `doc.score`, and the best class's log-odds to `doc.margin`.
 
     Args:
-        nested: choose level by level, and not among all leaves.
-        align: score by a Gaussian mixture that starts at the classes, and not by the nearest class.
-        dim: the principal components in which the mixture lies.
-        rounds, even: EM's most rounds, and whether the clusters' weights are held equal. Left to
-            run freely, clusters of sentiment drift off to whatever topic varies most.
+        nested: Whether to choose level by level, embedding the document again for each choice, and not among all
+            leaves.
+        align: Whether to score by a Gaussian mixture that starts at the classes, and not by the nearest class.
+        dim: The number of principal components in which the mixture is fitted.
+        rounds: The most iterations of EM.
+        even: Whether the mixture's weights stay equal. Otherwise, clusters of sentiment drift towards topics.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.PickKeywords()(ops.LinkWords()(read(["Fresh bread", "A late goal"], labels="bread,goal")))
+        >>> graph = ops.GrowClasses()(ops.AverageContexts(encoder="auto")(graph))
+        >>> ops.OrientDocuments(encoder="auto")(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     nested: bool = False
@@ -47,8 +56,9 @@ class OrientDocuments(UsesModel[ContextEncoder], Operator):
 
     bounds: ClassVar = {**UsesModel.bounds, "dim": (1, inf), "rounds": (1, inf)}
     opens = ContextEncoder
-    reads = (("word", "x"), ("label", "x"))
-    writes = (("doc", "x"), ("doc", "score"), ("doc", "margin"))
+    reads = (TEXT, LABELLED, ("word", "x"), ("label", "x"))
+    optional_reads = (CUT_AT, CANDIDATES)
+    writes = (("doc", "x"), SCORE, CANDIDATES, ("doc", "margin"), CUT_AT)
 
     def check(self, graph: HetGraph) -> None:
         check_memory(self, graph, docs=4 if self.nested and graph.taxonomy.depth > 1 else 10)
@@ -59,9 +69,11 @@ class OrientDocuments(UsesModel[ContextEncoder], Operator):
 
     def learn(self, graph: HetGraph) -> None:
         self.taxonomy_, self.classes_, self.words_ = graph.taxonomy, graph["label"].x, graph.names("word")
+        if graph["word"].x.shape[1] != self.model(graph).width:
+            self.static_ = graph["word"].x
         self.choices_: dict[int, tuple[Tensor, Tensor]] = {}
         self.interest_ = {
-            parent: _interest(graph["word"].x, self.classes_[below])
+            parent: _significance(graph["word"].x, self.classes_[below])
             for parent, below in Tree(graph.taxonomy, self.nested).choices.items()
         }
         self._descend(graph, self.passages(graph), fitting=True)
@@ -81,16 +93,14 @@ class OrientDocuments(UsesModel[ContextEncoder], Operator):
             local = mass.new_full((len(at), len(below)), 1 / len(below))
             rows, children = (at == parent).nonzero()[:, 0], at.new_tensor(below)
             if len(below) > 1 and len(rows):
-                classes, open_ = self.classes_[below], allowed[rows][:, below]
-                open_ |= ~open_.any(1, keepdim=True)
-                x = self._attend(
-                    graph, passages if parent == ROOT else passages.take(rows.cpu().numpy()), parent, classes
-                )
+                classes, possible = self.classes_[below], allowed[rows][:, below]
+                possible |= ~possible.any(1, keepdim=True)
+                texts = passages if parent == ROOT else passages.take(rows.cpu().numpy())
+                x = self._attend(graph, texts, parent, classes)
                 if fitting:
-                    self.choices_[parent] = self._fit(x[present(x)], classes, open_[present(x)])
-                weight, bias = self.choices_.get(parent) or self._fit(x[:0], classes, open_[:0])
-                logits = (x @ weight.T + bias) * present(x)[:, None]
-                logits = logits.where(open_, -torch.inf)
+                    self.choices_[parent] = self._fit(x[present(x)], classes, possible[present(x)])
+                weight, bias = self.choices_.get(parent) or self._fit(x[:0], classes, possible[:0])
+                logits = ((x @ weight.T + bias) * present(x)[:, None]).where(possible, -torch.inf)
                 best = logits.sort(1, descending=True).values
                 docs.margin[rows] = docs.margin[rows].minimum(best[:, 0] - best[:, 1:].logsumexp(1))
                 local[rows], docs.x[rows] = logits.softmax(1), x
@@ -101,29 +111,33 @@ class OrientDocuments(UsesModel[ContextEncoder], Operator):
         docs.score, docs.candidate = finished(graph, mass[:, tree.leaves], has_text(graph)), None
 
     def _fit(self, x: Tensor, classes: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:
-        """A linear scorer: the mixture's, or the cosines at unit spread."""
+        """The weights and biases of a linear scorer: the mixture's, or else standardised cosines."""
         unit = F.normalize(classes, dim=1)
-        if self.align and len(x) >= FEW * len(classes):
+        if self.align and len(x) >= LEAST_PER_CLASS * len(classes):
             return align(x, unit, allowed, dim=self.dim, rounds=self.rounds, even=self.even)
         return unit / spread((x if len(x) else unit) @ unit.T), unit.new_zeros(len(unit))
 
     def _attend(self, graph: HetGraph, passages: Passages, parent: int, classes: Tensor) -> Tensor:
         x = classes.new_zeros(len(passages.texts), classes.shape[1])
         for text, word, vectors in occurrences(self.model(graph), passages, self.words_):
+            if hasattr(self, "static_"):
+                vectors = self.static_[word] * (word >= 0)[:, None]
             first, text = int(text[0]), text - text[0]
             known = (word >= 0) & present(vectors)
-            scores = torch.cat([_interest(vectors, classes), self.interest_[parent][word]], 1)[known]
+            scores = torch.cat([_significance(vectors, classes), self.interest_[parent][word]], 1)[known]
             product = torch.stack([1 + ranks_in_runs(text[known], score) for score in scores.T]).prod(0)
-            plain = text[known].bincount(minlength=int(text[-1]) + 1) == 0  # no word of these is known
-            weight = (plain[text] & present(vectors)).float()
+            no_known_word = text[known].bincount(minlength=int(text[-1]) + 1) == 0  # no word of these is known
+            weight = (no_known_word[text] & present(vectors)).float()
             weight[known] = 1 / (1 + ranks_in_runs(text[known], -product))
-            attention = Sparse(text, torch.arange(len(text), device=text.device), weight, (len(plain), len(text)))
-            x[first : first + len(plain)] = F.normalize(attention @ vectors, dim=1)
+            attention = Sparse(
+                text, torch.arange(len(text), device=text.device), weight, (len(no_known_word), len(text))
+            )
+            x[first : first + len(no_known_word)] = F.normalize(attention @ vectors, dim=1)
         return x
 
 
-def _interest(vectors: Tensor, classes: Tensor) -> Tensor:
-    """Shaped [vectors, 2]: how clearly each is nearest to one class, and how near to all."""
+def _significance(vectors: Tensor, classes: Tensor) -> Tensor:
+    """For each vector, its highest softmax cosine with a class, and its cosine with the mean class."""
     classes = classes[present(classes)] if classes.any() else classes
     cosine = vectors @ F.normalize(torch.cat([classes, classes.mean(0, keepdim=True)]), dim=1).T
     cosine /= vectors.norm(dim=1, keepdim=True).clamp_min(1e-12)

@@ -9,26 +9,33 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LINKS, LINKS_OUTSIDE, MENTIONS, REACHES, EdgeType
+from hetnet.graph.keys import LINK_EDGES, MENTIONS, METADATA_EDGES, REACHES, EdgeType
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.utils.segments import ranks_in_runs
 from hetnet.runtime import Budget, progress
 
-CELLS = {"cpu": 1 << 23, "cuda": 1 << 30}  # residuals of the sources that are pushed together
+RESIDUALS = {"cpu": 1 << 23, "cuda": 1 << 30}  # sources times nodes, for the sources that are pushed together
 MOST_SOURCES = 8192
 
 
 class PageRank(Preparation):
-    """Write `doc reaches doc`: the `k` documents, itself included, that a walk from each is likeliest at.
+    """Write `doc reaches doc` to each document's nearest documents by personalised PageRank, itself included.
 
-    Edges count alike and in both directions. A batch of documents pushes its mass at once, from
-    every node that holds `tolerance` for each of its edges. So a document's work is bounded, and a
-    hub that it barely reaches costs nothing.
+    Edges are unweighted and undirected. The forward push algorithm (Andersen et al., 2006) bounds the work for each
+    document, so a hub that it barely reaches costs nothing.
 
     Args:
-        edges: the edge types, all from documents; by default the metadata, the links and mined phrases.
-        restart: the chance that the walk goes back to its document.
+        edges: The edge types, which must start at documents. By default, the metadata, links and mined phrases.
+        k: How many documents are kept for each.
+        restart: The probability that the walk returns to its document at a step.
+        tolerance: A node is pushed while its residual is at least this times its degree.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = read([{"text": "Rye", "by": "Ann"}, {"text": "Oats", "by": "Ann"}], metadata="by", labels="a,b")
+        >>> ops.PageRank()(graph)["reaches"].edge_index.tolist()
+        [[0, 0, 1, 1], [0, 1, 0, 1]]
     """
 
     edges: Sequence[EdgeType] | None = None
@@ -37,11 +44,13 @@ class PageRank(Preparation):
     tolerance: float = 1e-4
 
     bounds: ClassVar = {"k": (1, inf), "restart": (0.01, 1), "tolerance": (1e-9, 1)}
+    reads = property(lambda self: self.edges or ())
+    optional_reads = (*METADATA_EDGES, *LINK_EDGES, MENTIONS)
     writes = (REACHES,)
 
     def learn(self, graph: HetGraph) -> None:
         network = self._network(graph)
-        batch = min(max(CELLS[graph.device.type] // network.shape[0], 1), MOST_SOURCES)
+        batch = min(max(RESIDUALS[graph.device.type] // network.shape[0], 1), MOST_SOURCES)
         Budget(batch).run(partial(self._rank, graph, network))
 
     def _rank(self, graph: HetGraph, network: Sparse, batch: int) -> None:
@@ -72,7 +81,7 @@ class PageRank(Preparation):
             cell = reached[residual[reached] >= self.tolerance * degree[out.col]].unique()
             mass = residual[cell]
             residual[cell] = 0
-        # What is left at a document is mass that it would keep its share of; without it a large hub's are all zero.
+        # Count the residual left at each document too. Otherwise, all documents behind a large hub would get zero.
         touched_cells = torch.cat(touched)
         left = touched_cells[touched_cells % size < docs].unique()
         cell, group = torch.cat([*cells, left]).unique(return_inverse=True)
@@ -81,11 +90,8 @@ class PageRank(Preparation):
         return cell // size, cell % size, self.restart * mass
 
     def _network(self, graph: HetGraph) -> Sparse:
-        """All nodes in one matrix, the documents first."""
-        usual = [
-            *graph.metadata_edges,
-            *(edge for edge in (LINKS, LINKS_OUTSIDE, MENTIONS) if edge in graph.edge_types),
-        ]
+        """The adjacency matrix of all nodes, with the documents first."""
+        usual = [*graph.metadata_edges, *(edge for edge in (*LINK_EDGES, MENTIONS) if edge in graph.edge_types)]
         pairs, first, size = [torch.zeros(2, 0, dtype=torch.long, device=graph.device)], {"doc": 0}, graph.num_docs
         for edge in usual if self.edges is None else self.edges:
             matrix = graph.matrix(edge)

@@ -1,4 +1,4 @@
-"""Phrases that say something of their documents, mined from counts alone."""
+"""Informative phrases, mined from counts alone."""
 
 from math import inf
 from typing import ClassVar
@@ -9,25 +9,34 @@ import torch
 from numpy.typing import NDArray
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import MENTIONS
+from hetnet.graph.keys import MENTIONS, TEXT
 from hetnet.ops.base import Preparation
+from hetnet.ops.utils.language_model import CUT_AT
 from hetnet.ops.utils.segments import ranks_within
+from hetnet.ops.utils.tfidf import idf
 from hetnet.ops.utils.words import read_passages
 from hetnet.text.words import stop_words, tokenise
 
 
 class MinePhrases(Preparation):
-    """Write `doc mentions mined_phrase`, for each document's most telling phrases and any class name in it.
+    """Write `doc mentions mined_phrase` for each document's best phrases by TF-IDF, and for the class names in it.
 
-    A phrase is a word, or a run of words in one sentence that is far more frequent than chance
-    would make it. It has no stop word at either end. A document's phrases are ranked by TF-IDF.
+    A phrase is a word, or an n-gram within a sentence that is far more frequent than chance would make it. It has no
+    stop word at either end. The edges let `PageRank` connect documents that have no metadata.
 
     Args:
-        length: how many of a document's words are read.
-        longest: words in a phrase.
-        least, common: the documents that a phrase must be in, and the share that it may be in.
-        significance: by how many standard deviations a run must beat chance.
-        per_document: phrases that each keeps.
+        length: How many words of each document are read.
+        longest: The most words in a phrase.
+        least: The fewest documents that a phrase must be in.
+        common: The largest share of the documents that a phrase may be in.
+        significance: The least t-score of an n-gram, (observed - expected) / sqrt(observed).
+        per_document: How many phrases each document keeps.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = read(["A rye loaf", "The rye loaf", "My rye loaf", "Goal"], labels="food,sport")
+        >>> sorted(ops.MinePhrases(significance=1)(graph)["mined_phrase"].name)
+        ['loaf', 'rye', 'rye loaf']
     """
 
     length: int = 200
@@ -38,41 +47,42 @@ class MinePhrases(Preparation):
     per_document: int = 5
 
     bounds: ClassVar = {"length": (1, inf), "longest": (1, inf)}
-    writes = (MENTIONS,)
+    reads = (TEXT,)
+    optional_reads = (CUT_AT,)
+    writes = (MENTIONS, CUT_AT)
 
     def learn(self, graph: HetGraph) -> None:
         tokens = read_passages(graph, self.length).tokens
         word, size, stop = tokens.word, len(tokens.vocabulary), stop_words(tokens.vocabulary)[tokens.word]
         named, singles = _names(graph), np.bincount(word)
-        start, run, counts, names = np.arange(len(word)), word, singles, tokens.vocabulary
+        start, ngram, counts, names = np.arange(len(word)), word, singles, tokens.vocabulary
         tables, spellings = [], list[NDArray[np.object_]]()
-        for extent in range(1, self.longest + 1):
-            last = start + extent - 1
-            telling = np.ones(len(names), bool)
-            if extent > 1:  # a run is a frequent shorter one and the next word
+        for n in range(1, self.longest + 1):
+            last = start + n - 1
+            significant = np.ones(len(names), bool)
+            if n > 1:  # An n-gram is a frequent shorter one plus the next word.
                 end = last.clip(max=len(word) - 1)
-                fits = (last == end) & (tokens.text[end] == tokens.text[start]) & (counts[run] >= self.least)
+                fits = (last == end) & (tokens.text[end] == tokens.text[start]) & (counts[ngram] >= self.least)
                 fits &= tokens.sentence[end] == tokens.sentence[start]
                 start, last = start[fits], last[fits]
-                keys, run, found = np.unique(run[fits] * size + word[last], return_inverse=True, return_counts=True)
+                keys, ngram, found = np.unique(ngram[fits] * size + word[last], return_inverse=True, return_counts=True)
                 chance = counts[keys // size] * singles[keys % size] / len(word)
-                counts, telling = found, (found - chance) / np.sqrt(found) >= self.significance
+                counts, significant = found, (found - chance) / np.sqrt(found) >= self.significance
                 joined, often = np.full(len(keys), "", object), found >= self.least
                 joined[often] = names[keys[often] // size] + " " + tokens.vocabulary[keys[often] % size]
                 names = joined
             is_name = pd.Index(names, dtype=object).isin(named)
-            kept = (telling[run] & ~stop[start] & ~stop[last] & (counts[run] >= self.least)) | is_name[run]
+            kept = (significant[ngram] & ~stop[start] & ~stop[last] & (counts[ngram] >= self.least)) | is_name[ngram]
             first = sum(map(len, spellings))
-            tables.append(pd.DataFrame({"doc": tokens.text[start[kept]], "phrase": first + run[kept]}))
+            tables.append(pd.DataFrame({"doc": tokens.text[start[kept]], "phrase": first + ngram[kept]}))
             spellings.append(names)
         table = pd.concat(tables).value_counts(sort=False).reset_index()
-        spelled, spread = (
-            pd.Index(np.concatenate(spellings), dtype=object),
-            table.groupby("phrase").doc.transform("size"),
-        )
+        spelled = pd.Index(np.concatenate(spellings), dtype=object)
+        frequency = table.groupby("phrase").doc.transform("size")
         is_name = spelled.isin(named)[table.phrase]
-        usable = spread.between(self.least, max(self.common * graph.num_docs, 2 * self.least))
-        weight = torch.tensor((usable * table["count"] * np.log(graph.num_docs / spread)).to_numpy(float))
+        usable = frequency.between(self.least, max(self.common * graph.num_docs, 2 * self.least))
+        rarity = idf(torch.tensor(frequency.to_numpy(float)), graph.num_docs, extra_documents=0)
+        weight = torch.tensor((usable * table["count"]).to_numpy(float)) * rarity
         best = ranks_within(torch.tensor(table.doc.to_numpy()), weight).numpy() < self.per_document
         table = table[(best & usable) | is_name]
         phrase, used = pd.factorize(table.phrase)

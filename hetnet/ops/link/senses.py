@@ -1,5 +1,6 @@
 """ConWea's contextualised corpus, in which each sense of a word is a word of its own."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 from typing import ClassVar
@@ -11,39 +12,42 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import KEYWORD, SENSE_OF
+from hetnet.graph.keys import KEYWORD, SENSE_OF, TEXT, Key
 from hetnet.graph.sparse import Sparse
-from hetnet.ops.base import Key
-from hetnet.ops.embed.contexts import indexed
 from hetnet.ops.link.words import LinkWords
 from hetnet.ops.maths import present
-from hetnet.ops.utils.language_model import UsesModel
+from hetnet.ops.utils.language_model import CUT_AT, UsesModel, indexed
 from hetnet.ops.utils.segments import ranks_within
 from hetnet.text.encoders.contextual import ContextEncoder
 from hetnet.text.encoders.transformer import ModelName
 from hetnet.text.passages import Passages
 from hetnet.text.words import Tokens, stop_words
 
-LEAST_MEMBERS = 3  # sampled occurrences of a sense; fewer are outliers
-ROUNDS = 10  # of k-means
-BLOCK = 1024  # words that are clustered together
+LEAST_MEMBERS = 3  # a sense with fewer sampled occurrences counts as outliers
+K_MEANS_ROUNDS = 10
+WORDS_AT_ONCE = 1024
 
 
 class SplitSenses(UsesModel[ContextEncoder], LinkWords):
-    """`LinkWords` without stop words, and with `bank$0` and `bank$1` for a word that has several senses.
+    """Like `LinkWords`, but without stop words and with a node for each sense, such as `bank$0` and `bank$1`.
 
-    A word's occurrences are clustered into 2, 3, ... senses for as long as no two centres are as
-    alike as a keyword's occurrences usually are. Only a sample of each word's occurrences is held,
-    so neither memory nor time grows with them. Writes `word sense_of word_form`, and gives a class
-    all senses of its keywords.
+    This is ConWea's contextualised corpus (Mekala and Shang, 2020). A sample of each word's contextual vectors is
+    clustered into 2, 3, ... senses, for as long as the cosine of any two centres stays below `threshold_`. Also writes
+    `word sense_of word_form`, and gives each class all the senses of its keywords.
 
     Args:
-        senses: the most that a word can have; 1 loads no model.
-        words: how many of the most frequent are looked at, beside the keywords.
-        sample: occurrences of each.
+        senses: The most senses that a word can have. With 1, no model is loaded.
+        words: How many of the most frequent words are examined, besides the keywords.
+        sample: How many occurrences of each word are clustered.
 
     Attributes:
-        threshold_: that likeness, as a cosine.
+        threshold_: The median, over the keywords, of the median cosine between a keyword's occurrences.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.PickKeywords()(ops.LinkWords()(read(["Fresh bread", "A late goal"], labels="bread,goal")))
+        >>> sorted(ops.SplitSenses()(graph)["word"].name)
+        ['bread', 'fresh', 'goal', 'late']
     """
 
     encoder: ModelName = "auto"
@@ -53,11 +57,11 @@ class SplitSenses(UsesModel[ContextEncoder], LinkWords):
 
     opens = ContextEncoder
     bounds: ClassVar = {"length": (1, inf), "senses": (1, inf), "sample": (2, inf)}
-    reads = (KEYWORD, ("word", "count"))
+    reads = (TEXT, KEYWORD, ("word", "count"))
+    optional_reads = (CUT_AT,)
 
     @property
-    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """What `LinkWords` writes, and the senses."""
+    def writes(self) -> Sequence[Key]:
         return *super().writes, KEYWORD, SENSE_OF
 
     def check(self, graph: HetGraph) -> None:
@@ -89,16 +93,20 @@ class SplitSenses(UsesModel[ContextEncoder], LinkWords):
     def _find_senses(self, graph: HetGraph, passages: Passages, words: pd.Index) -> None:
         model = self.model(graph)
         text, word = indexed(passages, words, graph.device)
-        # By the documents' hashes, and one occurrence from each before a second from any.
+        # Sample by the documents' hashes, and take one occurrence from each document before a second from any.
         repeat = ranks_within(text * (len(words) + 1) + word, torch.zeros_like(word))
         slot = ranks_within(word, graph["doc"].key[text].remainder(1 << 32) - (repeat << 32))
-        held = torch.zeros(len(words), self.sample, model.width, dtype=torch.float16, device=graph.device)
+        sampled = torch.zeros(len(words), self.sample, model.width, dtype=torch.float16, device=graph.device)
         for part, vectors in model.stream(passages):
             kept = (word[part] >= 0) & (slot[part] < self.sample)
-            held[word[part][kept], slot[part][kept]] = F.normalize(vectors[kept], dim=1).half()
-        medians = torch.cat([_median_cosine(part.float()) for part in held[: len(self.keywords_)].split(BLOCK)])
+            sampled[word[part][kept], slot[part][kept]] = F.normalize(vectors[kept], dim=1).half()
+        medians = torch.cat(
+            [_median_cosine(part.float()) for part in sampled[: len(self.keywords_)].split(WORDS_AT_ONCE)]
+        )
         self.threshold_ = float(medians.nanmedian().nan_to_num(0))
-        centres = torch.cat([_senses(part.float(), self.senses, self.threshold_) for part in held.split(BLOCK)])
+        centres = torch.cat(
+            [_senses(part.float(), self.senses, self.threshold_) for part in sampled.split(WORDS_AT_ONCE)]
+        )
         several = present(centres[:, 1])
         self.ambiguous_, self.centres_ = words[several.cpu().numpy()], centres[several]
 
@@ -120,17 +128,16 @@ class SplitSenses(UsesModel[ContextEncoder], LinkWords):
 
 
 def _median_cosine(vectors: Tensor) -> Tensor:
-    """For each word of [words, occurrences, dim], among its pairs of occurrences; NaN if it has none."""
+    """The median cosine between each word's occurrences, from [words, occurrences, dim]; NaN without a pair."""
     real = vectors.any(2)
-    return (
-        (vectors @ vectors.mT).where((real[:, :, None] & real[:, None]).tril(-1), torch.nan).flatten(1).nanmedian(1)[0]
-    )
+    pairs = (real[:, :, None] & real[:, None]).tril(-1)
+    return (vectors @ vectors.mT).where(pairs, torch.nan).flatten(1).nanmedian(1).values
 
 
 def _senses(vectors: Tensor, most: int, threshold: float) -> Tensor:
     """The unit centres of each word's senses, shaped [words, most, dim] and padded with zeros.
 
-    Spherical k-means for all words at once. A centre is held as weights of the occurrences, so each
+    Spherical k-means for all words at once. A centre is sampled as weights of the occurrences, so each
     round only needs their cosines; each K starts from the centres of the K before.
     """
     gram, real = vectors @ vectors.mT, vectors.any(2)
@@ -144,10 +151,10 @@ def _senses(vectors: Tensor, most: int, threshold: float) -> Tensor:
         fit = (centres @ gram).amax(1)
         gain = ((gram - fit[:, None]).clamp_min(0) * real[:, None]).sum(2)  # of a new centre at each occurrence
         centres = torch.cat([centres, F.one_hot(gain.where(real, -1).argmax(1), real.shape[1])[:, None]], 1)
-        for _ in range(ROUNDS):
+        for _ in range(K_MEANS_ROUNDS):
             members = (F.one_hot((centres @ gram).argmax(1), count) * real[:, :, None]).mT.float()
             centres = unit(members)
-        likeness = (centres @ gram @ centres.mT - 2 * torch.eye(count, device=gram.device)).amax((1, 2))
-        growing &= (likeness < threshold) & (members.sum(2).amin(1) >= LEAST_MEMBERS)
+        similarity = (centres @ gram @ centres.mT - 2 * torch.eye(count, device=gram.device)).amax((1, 2))
+        growing &= (similarity < threshold) & (members.sum(2).amin(1) >= LEAST_MEMBERS)
         result[growing, :count] = centres[growing]
     return result @ vectors

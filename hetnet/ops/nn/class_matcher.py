@@ -1,4 +1,4 @@
-"""TaxoClass's head: it matches a document with each class on its own, or in training with a sample of them."""
+"""TaxoClass's matching network, which scores a document against each class independently."""
 
 import torch
 from torch import Tensor, nn
@@ -7,15 +7,15 @@ from torch_geometric.utils import scatter
 
 from hetnet.graph.sparse import Sparse
 
-SHARPNESS = 10.0  # of the first logits, which are cosines
+LOGIT_SCALE = 10.0  # the logits start as this multiple of the cosines
 GNN_WIDTH = 128
 MOST_CLASSES = 4096  # with more, a training step sees a sample
-SAMPLE = 1024
-RELATIVES = 16  # of a class that the GCN then reads, its parents first
+SAMPLED_CLASSES = 1024
+MOST_RELATIVES = 16  # the GCN then reads this many relatives of a class, its parents first
 
 
 class Matcher(nn.Module):
-    """A head whose logit is c'Bd. A class's vector c is its name's, plus a GCN's mean over its parents and children."""
+    """A head with the logit c'Bd, where c is the class name's vector plus a GCN's mean over its ego network."""
 
     def __init__(self, width: int, classes: int, gnn: bool) -> None:
         from torch_geometric.nn import GCNConv  # slow to import
@@ -29,43 +29,43 @@ class Matcher(nn.Module):
         self.samples = classes > MOST_CLASSES
 
     def start(self, names: Tensor, parents: Sparse, prior: float, generator: torch.Generator) -> "Matcher":
-        """Begin at the cosine to the names."""
+        """Initialise the head so that its logits are scaled cosines to the class names."""
         ends = torch.cat([parents.row, parents.col]), torch.cat([parents.col, parents.row])
         relatives = Sparse(*ends, None, parents.shape)
         if self.samples:
             place = torch.arange(len(relatives.row), device=names.device)
-            relatives = relatives.where(place - torch.searchsorted(relatives.row, relatives.row) < RELATIVES)
+            relatives = relatives.where(place - torch.searchsorted(relatives.row, relatives.row) < MOST_RELATIVES)
         self.names, self.relatives, self.generator = names, relatives, generator
-        self.every = self._stars(torch.arange(len(names), device=names.device))
+        self.every = self._ego_networks(torch.arange(len(names), device=names.device))
         self.sample: tuple[Tensor, Tensor] | None = None
         nn.init.zeros_(self.change)
         nn.init.constant_(self.bias, prior)
         return self
 
-    def draw(self, urgency: Tensor) -> None:
-        """Choose the next step's classes: half by `urgency`, and half at random, which stand for all the others."""
-        urgent = urgency.topk(SAMPLE // 2).indices
-        luck = torch.rand(len(urgency), generator=self.generator, device=urgency.device).index_fill_(0, urgent, -1)
-        weight = luck.new_ones(2, len(urgent))
-        weight[1] = (len(urgency) - len(urgent)) / len(urgent)
-        self.sample = torch.cat([urgent, luck.topk(len(urgent)).indices]), weight.flatten()
+    def draw(self, priority: Tensor) -> None:
+        """Sample the next step's classes: half by `priority`, and half at random with weights for all the others."""
+        top = priority.topk(SAMPLED_CLASSES // 2).indices
+        noise = torch.rand(len(priority), generator=self.generator, device=priority.device).index_fill_(0, top, -1)
+        weight = noise.new_ones(2, len(top))
+        weight[1] = (len(priority) - len(top)) / len(top)
+        self.sample = torch.cat([top, noise.topk(len(top)).indices]), weight.flatten()
 
     def forward(self) -> tuple[Tensor, Tensor]:
-        """Of the classes that were drawn, while there are any and gradients are on; else of all."""
-        classes, bias, (node, star, edges, weight) = self.names, self.bias[:], self.every
+        """The weights and biases of the sampled classes in training, and otherwise of all classes."""
+        classes, bias, (node, ego, edges, weight) = self.names, self.bias[:], self.every
         if self.sample and torch.is_grad_enabled():
             chosen = self.sample[0]
-            classes, bias, (node, star, edges, weight) = classes[chosen], bias[chosen], self._stars(chosen)
+            classes, bias, (node, ego, edges, weight) = classes[chosen], bias[chosen], self._ego_networks(chosen)
         if self.layers:
             states = self.names[node].mul_(classes.shape[1] ** 0.5)
             for layer in self.layers:
                 states = layer(states, edges, weight).relu()
-            means = scatter(states, star, dim_size=len(classes), reduce="mean")
+            means = scatter(states, ego, dim_size=len(classes), reduce="mean")
             classes = classes + self.output(means) / GNN_WIDTH**0.5
-        return SHARPNESS * (classes + classes @ self.change), SHARPNESS * bias
+        return LOGIT_SCALE * (classes + classes @ self.change), LOGIT_SCALE * bias
 
-    def _stars(self, classes: Tensor) -> tuple[Tensor, ...]:
-        """Each class with its own copies of its relatives: every node's class and star, and the weighted edges."""
+    def _ego_networks(self, classes: Tensor) -> tuple[Tensor, ...]:
+        """The classes' ego networks as one graph: each node's class and network, the edges, and their weights."""
         from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
         own, near = torch.arange(len(classes), device=classes.device), self.relatives.rows(classes)

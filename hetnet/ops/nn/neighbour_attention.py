@@ -9,8 +9,8 @@ from hetnet.ops.nn.cnn_han import initialised
 
 HIDDEN, KEYS = 64, 32
 DROPOUT, DECAY, BATCH = 0.1, 1e-4, 512
-QUIET = 0.02  # the first weights' scale: a few examples can't unlearn a large random start
-SCORED = 1 << 14  # documents at once
+INITIAL_SCALE = 0.02  # of the first layer's weights; a few examples can't unlearn a large random start
+DOCUMENTS_AT_ONCE = 1 << 14
 
 
 class NeighbourAttention(nn.Module):
@@ -40,7 +40,7 @@ def graph_probabilities(
 ) -> Tensor:
     """Train a fresh model on the rows of `targets` that aren't zero, and score all documents."""
     model = initialised(lambda: NeighbourAttention(x.shape[1], targets.shape[1]), generator)
-    model.hidden.weight.data *= QUIET
+    model.hidden.weight.data *= INITIAL_SCALE
     optimiser = torch.optim.Adam(model.parameters(), rate, weight_decay=DECAY, fused=True)
     x, labelled, reaches = x * x.shape[1] ** 0.5, targets.any(1).nonzero()[:, 0], reaches.normalised()
     for _ in range(steps):
@@ -49,6 +49,5 @@ def graph_probabilities(
         F.cross_entropy(model(x, reaches, rows, generator), targets[rows]).backward()
         optimiser.step()
     with torch.no_grad():
-        return torch.cat(
-            [model(x, reaches, rows) for rows in torch.arange(len(x), device=x.device).split(SCORED)]
-        ).softmax(1)
+        chunks = torch.arange(len(x), device=x.device).split(DOCUMENTS_AT_ONCE)
+        return torch.cat([model(x, reaches, rows) for rows in chunks]).softmax(1)

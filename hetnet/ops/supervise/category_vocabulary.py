@@ -12,29 +12,35 @@ from torch.nn import functional as F
 
 from hetnet.errors import listing
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import INDICATES, KEYWORD, VOCABULARY
+from hetnet.graph.keys import INDICATES, KEYWORD, TEXT, VOCABULARY
 from hetnet.ops.base import Preparation
-from hetnet.ops.embed.contexts import indexed
-from hetnet.ops.utils.language_model import UsesModel
+from hetnet.ops.utils.language_model import CUT_AT, UsesModel, indexed
 from hetnet.ops.utils.segments import ranks_within
 from hetnet.text.encoders.masked_lm import MaskedModel
 from hetnet.text.words import stop_words
 
 logger = logging.getLogger("hetnet")
 
-OCCURRENCES = 256  # of a keyword, from which its substitutes are counted
-HEAD_SHARE = 0.4  # the time of the model's head, against that of its body
+OCCURRENCES = 256  # the most occurrences of a keyword at which its substitutes are counted
+HEAD_SHARE = 0.4  # the time that the model's head takes, relative to its body
 
 
 class BuildVocabularies(UsesModel[MaskedModel], Preparation):
-    """Write `label vocabulary word`: what a masked language model puts in place of a leaf's keywords.
+    """Collect the words that a masked language model predicts in place of each class's keywords (Meng et al., 2020).
 
-    A keyword of several pieces is masked first. Stop words, and words that several classes have,
-    are dropped; a class always keeps its keywords. Words that the corpus lacks become nodes too.
+    Writes LOTClass's category vocabularies as `label vocabulary word`, adding nodes for words that the corpus lacks.
+    Stop words and words of several classes are dropped, but a class always keeps its keywords. A keyword of several
+    subwords is masked first.
 
     Args:
-        k: substitutes counted at each occurrence.
-        size: of a vocabulary, before words are dropped.
+        k: How many substitutes are counted at each occurrence of a keyword.
+        size: The size of a vocabulary, before words are dropped.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.PickKeywords()(ops.LinkWords()(read(["Fresh bread", "A late goal"], labels="bread,goal")))
+        >>> "cake" in ops.BuildVocabularies()(graph)["word"].name
+        True
     """
 
     k: int = 50
@@ -42,8 +48,9 @@ class BuildVocabularies(UsesModel[MaskedModel], Preparation):
 
     opens = MaskedModel
     bounds: ClassVar = {**UsesModel.bounds, "k": (1, inf), "size": (1, inf)}
-    reads = (KEYWORD, ("word", "count"))
-    writes = (VOCABULARY,)
+    reads = (TEXT, KEYWORD, ("word", "count"))
+    optional_reads = (CUT_AT, ("word", "x"), ("word", "z"))
+    writes = (VOCABULARY, ("word", "count"), *optional_reads)
 
     def seconds(self, graph: HetGraph) -> float:
         return 0.0  # it reads few documents, and `FindIndicators` finds them in the cache
@@ -52,24 +59,28 @@ class BuildVocabularies(UsesModel[MaskedModel], Preparation):
         model, keywords = self.model(graph), graph.matrix(KEYWORD)
         given, used = keywords.compacted()
         counts = given @ self._substitutes(graph, model, graph.names("word")[used.cpu().numpy()])
-        values, pieces = counts.topk(min(self.size, counts.shape[1]))
+        values, subwords = counts.topk(min(self.size, counts.shape[1]))
         label, place = (values > 0).nonzero().T.cpu().numpy()
-        table = pd.DataFrame({"label": label, "word": model.words[pieces.cpu().numpy()[label, place]]})
+        table = pd.DataFrame({"label": label, "word": model.words[subwords.cpu().numpy()[label, place]]})
         table["weight"] = values.cpu().numpy()[label, place]
         table = table[(table.word != "") & ~stop_words(table.word.to_numpy(object))].drop_duplicates(["label", "word"])
         own = pd.DataFrame({"label": keywords.row.cpu(), "word": graph["word"].name[keywords.col.cpu().numpy()]})
         table = table[~table.word.duplicated(keep=False) & ~table.word.isin(own.word)]
         table = pd.concat([own.assign(weight=1.0), table])
-        _add_words(graph, pd.Index(table.word.unique(), dtype=object))
+        new = pd.Index(table.word.unique(), dtype=object).difference(graph.names("word"), sort=False)
+        for name in {"count", "x", "z"} & set(graph["word"].keys()):  # The new words get zeros.
+            known = graph["word"][name]
+            graph["word"][name] = torch.cat([known, known.new_zeros(len(new), *known.shape[1:])])
+        graph.add_nodes("word", np.concatenate([graph["word"].name, new]))
         index = np.stack([table.label, graph.names("word").get_indexer(table.word)])
         graph.add_edges(VOCABULARY, index, table.weight.to_numpy(copy=True))
 
     def _substitutes(self, graph: HetGraph, model: MaskedModel, keywords: pd.Index) -> Tensor:
-        """Shaped [keywords, pieces]: the share of a keyword's occurrences at which a piece is among the best."""
+        """Shaped [keywords, subwords]: the share of a keyword's occurrences at which a subword is among the best."""
         passages = self.passages(graph)
         text, word = indexed(passages, keywords, graph.device)
         token = (word >= 0).nonzero()[:, 0]
-        # By the documents' hashes: a sample that doesn't depend on their order.
+        # Sampling by the documents' hashes makes the result independent of their order.
         token = token[ranks_within(word[token], graph["doc"].key[text[token]]) < OCCURRENCES]
         whole = torch.as_tensor(keywords.isin(model.words), device=graph.device)[word[token]]
         plain, hidden = token[whole], token[~whole]
@@ -87,13 +98,21 @@ class BuildVocabularies(UsesModel[MaskedModel], Preparation):
 
 
 class FindIndicators(UsesModel[MaskedModel], Preparation):
-    """Write `doc indicates label`, an edge for each word that indicates a leaf; `place` is the word's number.
+    """Find the words in the documents that indicate a leaf class, for `MaskedCategories` (Meng et al., 2020).
 
-    A word indicates a class if more than `matches` of its `k` best substitutes are in the class's
-    vocabulary. A class with too few such words takes its next best ones, down to a single match.
+    Reads `label vocabulary word`. Writes a `doc indicates label` edge for each such word, whose `place` is the word's
+    position in the text.
 
     Args:
-        least: the words that a class should have; fewer in a corpus with fewer documents a class.
+        k: How many of a word's likeliest substitutes are looked at.
+        matches: A word indicates a class if more than this many of its substitutes are in the class's vocabulary.
+        least: A class with fewer indicative words takes its next best ones. The number is lower in a small corpus.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.PickKeywords()(ops.LinkWords()(read(["Fresh bread", "A late goal"], labels="bread,goal")))
+        >>> ops.FindIndicators()(ops.BuildVocabularies()(graph))["indicates"].edge_index.tolist()
+        [[0, 1], [0, 1]]
     """
 
     k: int = 50
@@ -102,8 +121,9 @@ class FindIndicators(UsesModel[MaskedModel], Preparation):
 
     opens = MaskedModel
     bounds: ClassVar = {**UsesModel.bounds, "k": (1, inf)}
-    reads = (VOCABULARY,)
-    writes = (INDICATES,)
+    reads = (TEXT, VOCABULARY)
+    optional_reads = (CUT_AT,)
+    writes = (INDICATES, CUT_AT)
 
     def seconds(self, graph: HetGraph) -> float:
         return (1 + HEAD_SHARE) * super().seconds(graph)
@@ -111,14 +131,15 @@ class FindIndicators(UsesModel[MaskedModel], Preparation):
     def learn(self, graph: HetGraph) -> None:
         model, passages = self.model(graph), self.passages(graph)
         vocabulary, words = graph.matrix(VOCABULARY).T, graph.names("word")
+        vocabulary = vocabulary.where(graph.leaf_places[vocabulary.col] >= 0)
         owner = torch.full((len(words) + 1,), -1, device=graph.device)
         owner[vocabulary.row] = vocabulary.col
         owner[:-1][vocabulary.lengths > 1] = -1  # a keyword of several classes
-        of_piece = F.pad(owner[torch.as_tensor(words.get_indexer(model.words))], (0, 1), value=-1)
+        of_subword = F.pad(owner[torch.as_tensor(words.get_indexer(model.words))], (0, 1), value=-1)
         text, word = indexed(passages, words, graph.device)
         label, count = owner[word], (owner[word] >= 0).long()  # a word of the vocabulary matches at least itself
         for part, best in model.substitutes(passages, self.k):
-            commonest, times = _commonest(of_piece[best])
+            commonest, times = _commonest(of_subword[best])
             label[part] = commonest.where(times > count[part], label[part])
             count[part] = count[part].maximum(times)
         token = count.nonzero()[:, 0]
@@ -137,12 +158,3 @@ def _commonest(labels: Tensor) -> tuple[Tensor, Tensor]:
     times = (torch.searchsorted(labels, labels, right=True) - torch.searchsorted(labels, labels)) * (labels >= 0)
     times, place = times.max(1)
     return labels.gather(1, place[:, None])[:, 0], times
-
-
-def _add_words(graph: HetGraph, words: pd.Index) -> None:
-    """Give a node to each word that has none, with zeros for its attributes."""
-    new, store = words.difference(graph.names("word"), sort=False), graph["word"]
-    for name, value in list(store.items()):
-        if isinstance(value, Tensor):
-            store[name] = torch.cat([value, value.new_zeros(len(new), *value.shape[1:])])
-    graph.add_nodes("word", np.concatenate([store.name, new]))

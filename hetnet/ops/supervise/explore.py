@@ -1,4 +1,4 @@
-"""TaxoClass's search of a DAG from the top, which scores only the children of classes that it kept."""
+"""TaxoClass's top-down search, which scores only the children of the classes that it has kept."""
 
 import copy
 from collections.abc import Iterator
@@ -11,22 +11,22 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATE, LABELLED, PARENT_OF
+from hetnet.graph.keys import CANDIDATE, CANDIDATES, LABELLED, PARENT_OF, SCORE, TEXT
 from hetnet.graph.sparse import Sparse
-from hetnet.ops.base import Key, Operator
+from hetnet.ops.base import Operator
 from hetnet.ops.maths import has_text, present
 from hetnet.ops.supervise.relevance import Cosine, Relevance
 from hetnet.ops.utils.segments import ranks_in_runs, split_by_size
 from hetnet.runtime import progress
 
-PAIRS = {"cpu": 1 << 17, "cuda": 1 << 22}  # about as many as are scored at once
-DOCUMENTS = {"cpu": 2048, "cuda": 16_384}  # that go down the taxonomy together
-SHOWN = 5  # leaves in a greedy result
+PAIRS = {"cpu": 1 << 17, "cuda": 1 << 22}  # about how many pairs are scored at once
+DOCUMENTS = {"cpu": 2048, "cuda": 16_384}  # how many go down the taxonomy together
+GREEDY_LEAVES = 5  # how many leaves a greedy search gives scores for
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """Documents and classes, with the relevance, the path's score, and the best of the class's parents and siblings."""
+    """Pairs of a document and a class. `path` is the path score, and `rival` the best relative's relevance."""
 
     doc: Tensor
     label: Tensor
@@ -55,22 +55,26 @@ class Pairs:
 
 
 class Explore(Operator):
-    """Write `doc candidate label`, level by level for all documents at once.
+    """Search the taxonomy from the top for each document's candidate classes (Shen et al., 2021).
 
-    The root keeps its 2 best children. At level l each kept class proposes its l+2 best, and the
-    (l+1)^2 with the highest product of relevance along their path are kept. An edge's weight is
-    the relevance, `path` that product, and `lead` how far it is above the class's parents and siblings.
-    An example only goes where its labels allow.
+    The root keeps its 2 best children. At level l, each kept class proposes its l + 2 best children, and the (l + 1)^2
+    with the highest product of relevance along their path are kept. An example only goes where its labels allow. Writes
+    `doc candidate label`: an edge's weight is the relevance, its `path` is that product, and its `lead` is the
+    relevance less the highest among the class's parents and siblings.
 
     Args:
-        relevance: what scores the pairs.
-        greedy: keep one class at each level, and write `doc.score` from the last choice. This is
-            the zero-shot baseline.
-        beam: the most classes that are kept at a level. The default first binds at the seventh, and keeps time
-            and memory linear in the depth.
+        relevance: What scores a document against a class.
+        greedy: Whether to keep one class at each level and write `doc.score`. This is the zero-shot baseline.
+        beam: The most classes that are kept at a level. The default only matters from the seventh level on.
 
     Attributes:
-        pairs_: how many pairs were scored.
+        pairs_: How many pairs were scored.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.Encode()(read(["Fresh bread", "A late goal"], labels="bread,goal"))
+        >>> ops.Decode()(ops.Explore(greedy=True)(graph))["doc"].label
+        tensor([0, 1])
     """
 
     relevance: Relevance = field(default_factory=Cosine)
@@ -78,16 +82,9 @@ class Explore(Operator):
     beam: int = 36
 
     bounds: ClassVar = {"beam": (1, inf)}
-
-    @property
-    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """What the relevance reads."""
-        return self.relevance.reads
-
-    @property
-    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """The candidates and, if greedy, the scores."""
-        return CANDIDATE, *[("doc", "score"), ("doc", "candidate")] * self.greedy
+    reads = property(lambda self: (TEXT, LABELLED, PARENT_OF, *self.relevance.reads))
+    optional_reads = property(lambda self: self.relevance.optional_reads)
+    writes = property(lambda self: (CANDIDATE, *self.relevance.writes, *[SCORE, CANDIDATES] * self.greedy))
 
     def check(self, graph: HetGraph) -> None:
         self.relevance.check_params()
@@ -119,8 +116,8 @@ class Explore(Operator):
         children, given, docs, size = _children(graph), graph.matrix(LABELLED), graph["doc"], len(graph.taxonomy)
         informed = has_text(graph) | (present(docs.x) if ("doc", "x") in self.reads else False)
         informed[given.row] = True
-        score = torch.zeros(graph.num_docs, SHOWN, device=graph.device)
-        candidate, found, count = graph.leaves[:1].repeat(graph.num_docs, SHOWN), [], 0
+        score = torch.zeros(graph.num_docs, GREEDY_LEAVES, device=graph.device)
+        candidate, found, count = graph.leaves[:1].repeat(graph.num_docs, GREEDY_LEAVES), [], 0
         with progress("Exploring", int(informed.sum())) as bar:
             for rows in informed.nonzero()[:, 0].split(DOCUMENTS[graph.device.type]):
                 ones = torch.ones(len(rows), device=rows.device)
@@ -134,7 +131,7 @@ class Explore(Operator):
                             score[scored.doc] = 0
                             leaves = scored.where(children.lengths[scored.label] == 0)
                             rank = ranks_in_runs(leaves.doc, leaves.relevance)
-                            leaves, rank = leaves.where(rank < SHOWN), rank[rank < SHOWN]
+                            leaves, rank = leaves.where(rank < GREEDY_LEAVES), rank[rank < GREEDY_LEAVES]
                             score[leaves.doc, rank], candidate[leaves.doc, rank] = leaves.relevance, leaves.label
                     proposed = Pairs.joined(proposals).merged(size)
                     levels.append(proposed.where(ranks_in_runs(proposed.doc, proposed.path) < self._width(level)))
@@ -151,7 +148,7 @@ class Explore(Operator):
         return count
 
     def _scored(self, graph: HetGraph, kept: Pairs, children: Sparse, given: Sparse) -> Iterator[tuple[Pairs, Tensor]]:
-        """The children of the kept classes, a stretch at a time, and each one's rank among its siblings."""
+        """Yield the scored children of the kept classes in chunks, with each one's rank among its siblings."""
         for part in split_by_size(children.lengths[kept.label], PAIRS[graph.device.type]):
             parent = kept.take(part)
             below = children.rows(parent.label)

@@ -1,4 +1,4 @@
-"""X-Class's class vectors: each class's words, grown for as long as they stay its own."""
+"""X-Class's class representations, which grow from each class's keywords."""
 
 import torch
 from torch import Tensor
@@ -12,15 +12,21 @@ from hetnet.ops.utils.hierarchy import ROOT, Tree
 
 
 class GrowClasses(Preparation):
-    """Write `label.x`, the mean of a class's words in `word.x`, and those words as `label vocabulary word`.
+    """Expand each class's keywords with their nearest words, and average these into `label.x` (Wang et al., 2021).
 
-    The keywords together come first. Each round adds the nearest free word that is nearer to this
-    class than to its siblings; word number n weighs 1/n. A class stops, without its last word,
-    once its words are no longer exactly the ones nearest to it.
+    Each round adds the nearest unused word in `word.x` that is nearer to this class than to its siblings. The n-th word
+    has the weight 1/n, and the keywords together count as the first. A class stops, and drops its last word, once its
+    words are no longer exactly its nearest ones. The words are written as `label vocabulary word`.
 
     Args:
-        most: words of a class.
-        nested: compete among siblings, each inner class starting from its own and its children's keywords.
+        most: The most words that a class can have.
+        nested: Whether only siblings compete. An inner class then starts from its own and its children's keywords.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.PickKeywords()(ops.LinkWords()(read(["Fresh bread", "A late goal"], labels="bread,goal")))
+        >>> ops.GrowClasses()(ops.AverageContexts(encoder="auto")(graph))["label"].x.shape
+        torch.Size([2, 384])
     """
 
     most: int = 100

@@ -1,6 +1,7 @@
-"""How relevant a class is to a document, for chosen pairs: by sentence vectors, NLI, or one after the other."""
+"""Scorers of how relevant a class is to a document: by sentence vectors, by NLI, or by one after the other."""
 
 import copy
+from collections.abc import Sequence
 from math import inf
 from typing import ClassVar
 
@@ -10,28 +11,38 @@ from torch.nn import functional as F
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import PARENT_OF, TEXT, Key
 from hetnet.graph.sparse import chosen_products
-from hetnet.ops.base import Key
 from hetnet.ops.component import Component
 from hetnet.ops.maths import evenly, mean_of_present, present
 from hetnet.ops.utils.hierarchy import along_paths
-from hetnet.ops.utils.language_model import PIECES_PER_WORD, UsesModel, require_text
+from hetnet.ops.utils.language_model import CUT_AT, SUBWORDS_PER_WORD, UsesModel, require_text
 from hetnet.ops.utils.segments import ranks_in_runs
 from hetnet.runtime import cpu_seconds
 from hetnet.text.encoders.nli import DEFAULT_NLI, Entailment
 from hetnet.text.encoders.transformer import ModelName
 
-SAMPLE = 1024  # documents and classes that give the spread of the cosines
-RUN = 8  # of a document's pairs, for which its vector is fetched once
-DENSE = 10  # one matrix product beats single pairs unless it computes this many times as many
-OPERATIONS = 15_000  # that take as long as the search does over one pair
-HYPOTHESIS = 10  # pieces, for estimates of time
+SAMPLE_ROWS = 1024  # documents, and classes, from which the spread of the cosines is estimated
+PAIRS_PER_RUN = 8  # a document's vector is fetched once for this many of its pairs
+DENSE_RATIO = 10  # one matrix product beats single pairs unless it computes this many times as many
+FLOPS_PER_PAIR = 15_000  # the search's time for one pair, as operations of a matrix product
+HYPOTHESIS_SUBWORDS = 10  # a typical length, for estimates of time
 
 
 class Relevance(Component):
-    """What `Explore` asks. Write your own by implementing `score`."""
+    """Scores pairs of a document and a class for `Explore`. A subclass implements `score`, and declares its keys.
 
-    reads: ClassVar[tuple[Key, ...]] = ()
+    Example:
+        >>> from hetnet import ops, read
+        >>> class LastClass(ops.Relevance):
+        ...     def score(self, graph, doc, label): return (label + 1) / len(graph.taxonomy)
+        >>> ops.Explore(relevance=LastClass(), greedy=True)(read(["Text"], labels="a,b"))["doc"].candidate[0, 0]
+        tensor(1)
+    """
+
+    reads: ClassVar[Sequence[Key]] = ()
+    optional_reads: ClassVar[Sequence[Key]] = ()
+    writes: ClassVar[Sequence[Key]] = ()
 
     def check(self, graph: HetGraph) -> None:
         """Raise if this can't work on the graph."""
@@ -40,7 +51,7 @@ class Relevance(Component):
         """Learn what `score` needs, in attributes that end in an underscore."""
 
     def relocate(self, encoder: str) -> None:
-        """As in `Operator`."""
+        """Take the pretrained model, if there is one, from this folder."""
 
     def pair_seconds(self, graph: HetGraph) -> float:
         """About how long a pair takes on this machine's CPU."""
@@ -56,53 +67,70 @@ class Relevance(Component):
 
 
 class Cosine(Relevance):
-    """The logistic function of the standardised cosine between centred `doc.x` and `label.x`.
+    """Relevance from sentence vectors: sigmoid(c / s - 3), with c the cosine of the centred `doc.x` and `label.x`.
+
+    The scale s is the root mean square of those cosines. This is far faster than `Nli`.
 
     Args:
-        above: how much of its parents' vectors a class takes in, which tells namesakes apart.
-        below: how much of its children's, since a broad name says less than the names under it.
+        above: The weight of a class's parents in its vector, which tells classes of the same name apart.
+        below: The weight of its children, since a broad name says less than the names under it.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.Encode()(read(["Fresh bread", "A late goal"], labels="bread,goal"))
+        >>> ops.Explore(relevance=ops.Cosine(), greedy=True)(graph)["doc"].candidate[:, 0]
+        tensor([0, 1])
     """
 
     above: float = 0.5
     below: float = 2.0
 
-    reads = (("doc", "x"), ("label", "x"))
+    reads = (("doc", "x"), ("label", "x"), PARENT_OF)
 
     def check(self, graph: HetGraph) -> None:
         require_text(graph)  # without it, the names have no vectors
 
     def pair_seconds(self, graph: HetGraph) -> float:
-        return cpu_seconds(OPERATIONS)
+        return cpu_seconds(FLOPS_PER_PAIR)
 
     def fit(self, graph: HetGraph) -> None:
         x, names = graph["doc"].x, graph["label"].x
         names = (names - mean_of_present(names, 1)) * present(names)[:, None]
         classes = along_paths(graph, names, self.above) + along_paths(graph, names, self.below, True)
         self.centre_, self.classes_ = mean_of_present(x, 1), F.normalize(classes - names, dim=1)
-        cosines = F.normalize(evenly(x, SAMPLE) - self.centre_, dim=1) @ evenly(self.classes_, SAMPLE).T
+        cosines = F.normalize(evenly(x, SAMPLE_ROWS) - self.centre_, dim=1) @ evenly(self.classes_, SAMPLE_ROWS).T
         self.spread_ = float(cosines.square().mean().sqrt().clamp_min(1e-6))
 
     def score(self, graph: HetGraph, doc: Tensor, label: Tensor) -> Tensor:
         docs, row, counts = doc.unique_consecutive(return_inverse=True, return_counts=True)
         x = F.normalize(graph["doc"].x[docs] - self.centre_, dim=1)
         used = torch.zeros(len(self.classes_), dtype=torch.bool, device=doc.device).index_fill_(0, label, True)
-        if len(docs) > RUN and len(docs) * int(used.sum()) <= DENSE * len(doc):
+        if len(docs) > PAIRS_PER_RUN and len(docs) * int(used.sum()) <= DENSE_RATIO * len(doc):
             cosine = (x @ self.classes_[used].T)[row, used.cumsum(0)[label] - 1]
         else:  # each document's pairs fill a whole number of runs
-            runs = (counts + RUN - 1) // RUN
-            shift = RUN * (runs.cumsum(0) - runs) - (counts.cumsum(0) - counts)
+            runs = (counts + PAIRS_PER_RUN - 1) // PAIRS_PER_RUN
+            shift = PAIRS_PER_RUN * (runs.cumsum(0) - runs) - (counts.cumsum(0) - counts)
             place = torch.arange(len(doc), device=doc.device) + shift[row]
-            columns = label.new_zeros(RUN * int(runs.sum())).index_copy_(0, place, label).view(-1, RUN)
+            columns = (
+                label.new_zeros(PAIRS_PER_RUN * int(runs.sum())).index_copy_(0, place, label).view(-1, PAIRS_PER_RUN)
+            )
             cosine = chosen_products(x.repeat_interleave(runs, 0), self.classes_, columns).flatten()[place]
         return (cosine / self.spread_ - 3).sigmoid()
 
 
 class Nli(UsesModel[Entailment], Relevance):
-    """The probability that the document entails a sentence about the class. Pairs are cached.
+    """Relevance as the probability that the document entails a sentence about the class. Results are cached.
 
     Args:
-        template: the sentence, with `{}` for the class's name, or a catch-all's keywords.
-        length: how many of a document's words are read, about.
+        encoder: A natural language inference model, on huggingface.co or in a folder.
+        template: The hypothesis, with `{}` for the class's name or a catch-all class's keywords.
+        length: About how many words of each document are read.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = read(["Fresh bread", "A late goal"], labels="bread,goal")
+        >>> ops.Explore(relevance=ops.Nli(), greedy=True)(graph)["doc"].candidate[:, 0]
+        tensor([0, 1])
     """
 
     encoder: ModelName = DEFAULT_NLI
@@ -110,6 +138,8 @@ class Nli(UsesModel[Entailment], Relevance):
     length: int = 50
 
     opens = Entailment
+    reads = (TEXT,)
+    optional_reads = writes = (CUT_AT,)
 
     def check(self, graph: HetGraph) -> None:
         if "{}" not in self.template:
@@ -123,28 +153,38 @@ class Nli(UsesModel[Entailment], Relevance):
         self.passages(graph)  # says how many are cut
 
     def pair_seconds(self, graph: HetGraph) -> float:
-        return self._model.seconds(self.pieces(graph) / graph.num_docs + HYPOTHESIS)
+        return self._model.seconds(self.subwords(graph) / graph.num_docs + HYPOTHESIS_SUBWORDS)
 
     def score(self, graph: HetGraph, doc: Tensor, label: Tensor) -> Tensor:
         hypotheses = [self.hypotheses_[index] for index in label.tolist()]
-        pieces = round(self.length * PIECES_PER_WORD)
-        logits = self.model(graph).logits(graph["doc"].text[doc.cpu().numpy()], hypotheses, pieces)
+        subwords = round(self.length * SUBWORDS_PER_WORD)
+        logits = self.model(graph).logits(graph["doc"].text[doc.cpu().numpy()], hypotheses, subwords)
         return logits.softmax(1)[:, 0] * self.named_[label]
 
 
 class Shortlist(Relevance):
-    """Score with `slow` only the `k` children of a class that `fast` ranks first."""
+    """Score with a slow relevance only the children of a class that a fast one ranks first.
+
+    Args:
+        fast: What ranks all the children.
+        slow: What scores the best of them.
+        k: How many children of each class are passed on.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.Encode()(read(["Fresh bread", "A late goal"], labels="bread,goal"))
+        >>> ops.Explore(relevance=ops.Shortlist(fast=ops.Cosine(), slow=ops.Nli(), k=1)).fit(graph).pairs_
+        2
+    """
 
     fast: Relevance
     slow: Relevance
     k: int = 4
 
     bounds: ClassVar = {"k": (1, inf)}
-
-    @property
-    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """What either reads."""
-        return *self.fast.reads, *self.slow.reads
+    reads = property(lambda self: (*self.fast.reads, *self.slow.reads))
+    optional_reads = property(lambda self: (*self.fast.optional_reads, *self.slow.optional_reads))
+    writes = property(lambda self: (*self.fast.writes, *self.slow.writes))
 
     def check(self, graph: HetGraph) -> None:
         for part in (self.fast, self.slow):

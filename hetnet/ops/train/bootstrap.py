@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, KEYWORD, PSEUDO_LABELLED, SENSE_OF
+from hetnet.graph.keys import CONTAINS, KEYWORD, LABELLED, PSEUDO_LABELLED, SENSE_OF
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import finished, present
@@ -19,33 +19,45 @@ from hetnet.ops.utils.examples import pseudo_targets
 from hetnet.ops.utils.hierarchy import ROOT
 from hetnet.ops.utils.memory import check_memory
 from hetnet.ops.utils.segments import ranks_within
+from hetnet.ops.utils.tfidf import idf
 from hetnet.runtime import cpu_seconds, progress
 
-LEAST_DOCUMENTS = 5  # of a class, in which a word must be to become its keyword
-PER_ROUND = 5  # keywords that a class gains
+LEAST_DOCUMENTS = 5  # a new keyword must be in this many of its class's documents
+KEYWORDS_PER_ROUND = 5
 LEAST_STEPS = 48  # in an epoch; an undertrained round merges like classes, and the next keywords keep them merged
 HELD_OUT = 10  # one pseudo-labelled document in this many tells when to stop
-OPERATIONS = 1e6  # that take as long as the HAN does over one character's share of a document, in training
+FLOPS_PER_CHARACTER = 1e6  # the HAN's training time for one character, as operations of a matrix product
 
 
 class Bootstrap(Preparation):
-    """Train `label.classifiers` round by round, and leave the last `label keyword word` and pseudo-labels.
+    """Let keywords and a text classifier improve each other, as ConWea does (Mekala and Shang, 2020).
 
-    A document is labelled by its keywords' counts. After the first round each keyword keeps its
-    best sense. After later ones, a class takes its best words by how exclusive, rare and frequent
-    they are among the documents predicted for it.
+    Each round labels the documents by their keywords' counts, and trains a fresh classifier on them. After the first
+    round, each keyword keeps only its best sense. After later rounds, a class c takes the words with the highest (df_c
+    / df) ln(N / df) tanh(tf_c / N_c) among the documents predicted for it. Writes `label.classifiers`, and the last
+    round's `label keyword word` and `doc pseudo_labelled label`.
 
     Args:
-        rounds: how often a fresh classifier is trained.
-        expand: take new keywords; otherwise the second round is the last.
-        keep: a class keeps its first keywords beside the new ones.
-        kind: the network.
-        epochs: the most in a round.
-        patience: stop after this many epochs in which held-out pseudo-labels aren't fitted better; 0 holds none out.
-        dropout: the share of tokens that are hidden in training.
+        rounds: How many classifiers are trained.
+        expand: Whether classes take new keywords. Otherwise, the second round is the last.
+        keep: Whether a class keeps its first keywords besides the new ones.
+        kind: The network: `cnn`, `han` or the bidirectional `bihan`.
+        epochs: The most epochs in a round.
+        patience: Stop after this many epochs without a better loss on held-out pseudo-labels; 0 holds none out.
+        batch: The number of documents in a step.
+        rate: Adam's learning rate.
+        dropout: The share of the tokens that is hidden in training.
+        seed: The seed of the weights and the batches.
 
     Attributes:
-        changed_: for each round after the first, the share of documents that the keywords label otherwise.
+        changed_: For each round after the first, the share of the documents whose pseudo-label changed.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.PickKeywords()(ops.LinkWords()(read(["Fresh bread", "A late goal"], labels="bread,goal")))
+        >>> graph = ops.JoinTokens()(ops.EmbedNodes(dim=8)(graph))
+        >>> ops.Classify()(ops.Bootstrap(rounds=1, epochs=1, kind="cnn")(graph))["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     rounds: int = 6
@@ -60,7 +72,8 @@ class Bootstrap(Preparation):
     seed: int = 0
 
     bounds: ClassVar = {"rounds": (1, inf), "epochs": (1, inf), "batch": (1, inf), "dropout": (0, 0.95)}
-    reads = (KEYWORD, ("token", "z"), ("doc", "tokens"))
+    reads = (KEYWORD, CONTAINS, LABELLED, ("token", "z"), ("doc", "tokens"), ("doc", "stops"))
+    optional_reads = (SENSE_OF,)
     writes = (CLASSIFIERS, KEYWORD, PSEUDO_LABELLED)
 
     def check(self, graph: HetGraph) -> None:
@@ -68,7 +81,7 @@ class Bootstrap(Preparation):
 
     def seconds(self, graph: HetGraph) -> float:
         characters = sum(min(len(text), 1200) for text in graph["doc"].text)
-        return cpu_seconds(OPERATIONS * characters * self._rounds * (min(self.epochs, 10) + 1) / 7)
+        return cpu_seconds(FLOPS_PER_CHARACTER * characters * self._rounds * (min(self.epochs, 10) + 1) / 7)
 
     @property
     def _rounds(self) -> int:
@@ -92,12 +105,14 @@ class Bootstrap(Preparation):
                 texts = model.texts(graph)
                 self._train(model, texts, pseudo_targets(graph), generator)
                 if number < self._rounds - 1:
-                    said = finished(graph, model.probabilities(texts)[0][:, graph.leaves], texts.tokens[:, 0] >= 0)
-                    scores = _word_scores(counts, said)
+                    predicted = finished(graph, model.probabilities(texts)[0][:, graph.leaves], texts.tokens[:, 0] >= 0)
+                    scores = _word_scores(counts, predicted)
                     if number == 0:
                         keywords = first = _best_senses(graph, first, scores)
                     else:
-                        keywords = _expanded(keywords, first if self.keep else None, scores, said, PER_ROUND * number)
+                        keywords = _expanded(
+                            keywords, first if self.keep else None, scores, predicted, KEYWORDS_PER_ROUND * number
+                        )
                 bar.update()
         graph["label"].classifiers = model.keep()
         graph.add_edges(KEYWORD, torch.stack([graph.leaves[keywords.row], keywords.col]), keywords.weight)
@@ -116,8 +131,8 @@ class Bootstrap(Preparation):
                 steps=steps, batch=self.batch, dropout=self.dropout, generator=generator,
             )  # fmt: skip
             if len(held):
-                said = model.probabilities(texts.take(held))[0][:, model.tree.leaves]
-                losses.append(-float((targets[held] * said.clamp_min(1e-9).log()).sum()))
+                predicted = model.probabilities(texts.take(held))[0][:, model.tree.leaves]
+                losses.append(-float((targets[held] * predicted.clamp_min(1e-9).log()).sum()))
                 if losses[-1] == min(losses):
                     best = {name: weight.clone() for name, weight in model.networks[ROOT].state_dict().items()}
                 elif min(losses) not in losses[-self.patience :]:
@@ -126,17 +141,17 @@ class Bootstrap(Preparation):
             model.networks[ROOT].load_state_dict(best)
 
 
-def _word_scores(counts: Sparse, said: Tensor) -> tuple[Tensor, Tensor]:
-    """Shaped [leaves, words]: (df_c / df) ln(N / df) tanh(tf_c / N_c); and df_c."""
-    members = F.one_hot(said.argmax(1), said.shape[1]).float() * present(said)[:, None]
+def _word_scores(counts: Sparse, predicted: Tensor) -> tuple[Tensor, Tensor]:
+    """Each word's score for each leaf, as in `Bootstrap`, and its document frequency there; both [leaves, words]."""
+    members = F.one_hot(predicted.argmax(1), predicted.shape[1]).float() * present(predicted)[:, None]
     within = (counts.weighted(torch.ones_like(counts.weight)).T @ members).T
     everywhere = within.sum(0).clamp_min(1)
     frequency = (counts.T @ members).T / members.sum(0)[:, None].clamp_min(1)
-    return within / everywhere * (len(said) / everywhere).log() * frequency.tanh(), within
+    return within / everywhere * idf(everywhere, len(predicted), extra_documents=0) * frequency.tanh(), within
 
 
 def _best_senses(graph: HetGraph, keywords: Sparse, scores: tuple[Tensor, Tensor]) -> Sparse:
-    """Of each class's keywords that are senses of one word, the best."""
+    """Where a class has several senses of one word as keywords, keep only the best."""
     size = keywords.shape[1]
     form = torch.arange(size, device=graph.device)
     if SENSE_OF in graph.edge_types:
@@ -146,11 +161,13 @@ def _best_senses(graph: HetGraph, keywords: Sparse, scores: tuple[Tensor, Tensor
     return keywords.where(ranks_within(group, scores[0][keywords.row, keywords.col]) == 0)
 
 
-def _expanded(before: Sparse, kept: Sparse | None, scores: tuple[Tensor, Tensor], said: Tensor, most: int) -> Sparse:
+def _expanded(
+    before: Sparse, kept: Sparse | None, scores: tuple[Tensor, Tensor], predicted: Tensor, most: int
+) -> Sparse:
     """Each class's best words. A contested word goes to the higher score; a class that finds none keeps its list."""
     score = scores[0] * (scores[1] >= LEAST_DOCUMENTS)
     values, words = (score * (score == score.amax(0))).topk(min(most, score.shape[1]))
-    sizes = said[present(said)].argmax(1).bincount(minlength=len(score)).clamp_min(1)
+    sizes = predicted[present(predicted)].argmax(1).bincount(minlength=len(score)).clamp_min(1)
     quota = (sizes.log() / torch.tensor(1.5).log()).floor()
     chosen = torch.zeros_like(score).scatter_(
         1, words, ((values > 0) & (torch.arange(words.shape[1], device=words.device) < quota[:, None])).float()

@@ -1,9 +1,8 @@
 """A transformer as the classifier, fine-tuned by a list of lessons."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from math import inf
 from typing import Any, ClassVar, Literal
 
@@ -14,12 +13,13 @@ from torch.nn import functional as F
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.ops.base import Key, Operator
+from hetnet.graph.keys import CANDIDATES, LABELLED, PARENT_OF, SCORE, TEXT, Key
+from hetnet.ops.base import Operator
 from hetnet.ops.component import Component
 from hetnet.ops.maths import has_text
 from hetnet.ops.utils.examples import allowed_leaves
 from hetnet.ops.utils.hierarchy import along_paths
-from hetnet.ops.utils.language_model import UsesModel
+from hetnet.ops.utils.language_model import CUT_AT, UsesModel
 from hetnet.text.encoders.transformer import Transformer
 from hetnet.text.finetuning.pooling import Pooling, pooled, restored
 from hetnet.text.finetuning.trainer import Loss, Plan, Tuner
@@ -27,53 +27,36 @@ from hetnet.text.passages import Integers, Passages
 
 logger = logging.getLogger("hetnet")
 
-MOST_SCORES = 1000  # with more leaves, a document keeps only its best ones
-KEPT = 32
-CELLS = 1 << 24  # scores that exist at once
-POINTS = 40  # that are kept of a loss curve
+MOST_LEAVES = 1000  # with more leaves, a document keeps only its `KEPT_LEAVES` best scores
+KEPT_LEAVES = 32
+SCORES_AT_ONCE = 1 << 24
 
 
 @dataclass(frozen=True)
-class Reading:
-    """The documents as a lesson gets them: their `passages`, their `ids`, and the `rows` that aren't blank."""
+class TrainingData:
+    """The documents' `passages`, their subword `ids`, and the `rows` that aren't blank."""
 
     passages: Passages
     ids: list[Integers]
     rows: Integers
 
 
-class Recorder(Tuner):
-    """A tuner that notes each run's losses, as the `steps` at which stretches end and the mean `losses` in them."""
-
-    runs: list[dict[str, Any]]
-
-    def train(self, ids: Sequence[Integers], plan: Plan, **options: Any) -> None:
-        parts: list[tuple[int, int, Tensor]] = []  # the step, the number of losses, and their sum
-
-        def noted(step: int, loss: Loss, logits: Tensor, rows: Tensor) -> Tensor:
-            losses = loss(logits, rows)
-            parts.append((step, len(losses), losses.detach().sum()))
-            return losses
-
-        super().train(ids, ((rows, partial(noted, step, loss)) for step, (rows, loss) in enumerate(plan)), **options)
-        if parts:
-            steps, counts, sums = zip(*parts, strict=True)
-            span = -(-(steps[-1] + 1) // POINTS)
-            stretch = np.array(steps) // span
-            means = np.bincount(stretch, torch.stack(sums).tolist()) / np.bincount(stretch, counts).clip(1)
-            ends = (span * np.arange(1, len(means) + 1)).clip(max=steps[-1] + 1)
-            self.runs.append({"steps": ends.tolist(), "losses": means.tolist()})
-
-
 class Lesson(Component):
-    """One stage of fine-tuning. It may write to the graph, as an operator does.
+    """One training objective for `FineTune`. A subclass implements `teach`, and declares its keys as an operator does.
 
     Args:
-        epochs: passes over the lesson's documents.
-        batch: documents in a step.
-        rate, head_rate: the learning rates of the transformer and of the head.
-        dropout: the share of a text's pieces that are left out in training.
-        least_steps, most_steps: so that a small corpus is learned at all, and a large one ends.
+        epochs: The number of passes over the lesson's documents.
+        batch: The number of documents in a step.
+        rate: The transformer's learning rate.
+        head_rate: The head's learning rate.
+        dropout: The share of a text's subwords that is left out in training.
+        least_steps: The fewest steps, so that a small corpus is learned at all.
+        most_steps: The most steps, which bounds the time on a large corpus.
+
+    Example:
+        >>> from hetnet import ops
+        >>> ops.Lesson(epochs=2, batch=10).steps(1000)
+        200
     """
 
     epochs: float = 1.0
@@ -85,15 +68,16 @@ class Lesson(Component):
     most_steps: int = 2000
 
     bounds: ClassVar = {"batch": (1, inf), "most_steps": (1, inf), "dropout": (0, 0.95)}
-    reads: ClassVar[tuple[Key, ...]] = ()
-    writes: ClassVar[tuple[Key, ...]] = ()
-    multi_label: ClassVar[bool] = False  # an output for every class, summed along a leaf's paths; else for each leaf
-    share: ClassVar[float] = 1.0  # of the documents, about how many it trains on
+    reads: ClassVar[Sequence[Key]] = ()
+    optional_reads: ClassVar[Sequence[Key]] = ()
+    writes: ClassVar[Sequence[Key]] = ()
+    multi_label: ClassVar[bool] = False  # whether inner classes have outputs too, which add to their leaves'
+    share: ClassVar[float] = 1.0  # about what share of the documents it trains on, for estimates of time
 
     def check(self, graph: HetGraph) -> None:
         """Raise if the graph lacks what this needs."""
 
-    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
+    def teach(self, tuner: Tuner, graph: HetGraph, data: TrainingData) -> None:
         """Train the model."""
         raise NotImplementedError
 
@@ -103,8 +87,21 @@ class Lesson(Component):
         return self.steps(size) * min(self.batch, size) * (1 - self.dropout), 0.0
 
     def steps(self, size: int) -> int:
-        """For that many documents."""
+        """The number of training steps for `size` documents."""
         return min(max(round(self.epochs * -(-size // self.batch)), self.least_steps, 1), self.most_steps)
+
+    def train_on(
+        self, tuner: Tuner, ids: Sequence[Integers], rows: Integers, loss: Loss,
+        at: int | None = None, before_step: Callable[[Integers], None] = lambda batch: None,
+    ) -> None:  # fmt: skip
+        """Train on shuffled batches of `rows` with one loss. `before_step` is called with each batch."""
+
+        def plan() -> Plan:
+            for batch in tuner.shuffled(rows, self.batch):
+                before_step(batch)
+                yield batch, loss
+
+        self.train(tuner, ids, plan(), len(rows), at)
 
     def train(self, tuner: Tuner, ids: Sequence[Integers], plan: Plan, size: int, at: int | None = None) -> None:
         """Run the loop with this lesson's options, for a plan over `size` documents."""
@@ -114,18 +111,26 @@ class Lesson(Component):
 
 
 class FineTune(UsesModel[Transformer], Operator):
-    """Fine-tune a transformer with a linear head, and write `doc.score` from it.
+    """Fine-tune a pretrained transformer with a linear head, and write its probabilities to `doc.score`.
 
-    Only the trained layers are kept; the rest is read from the pretrained model again. With over
-    1,000 leaves, the scores are each document's best 32, named by `doc.candidate`.
+    Only the trained layers are saved; the others are read from the pretrained model again. With over 1,000 leaves, each
+    document keeps its 32 best scores, and `doc.candidate` names their classes.
 
     Args:
-        lessons: what it is trained on, in order.
-        layers: how many of the top layers are trained; `all` includes the embeddings.
-        pooling: the head reads the `mean` of the states, or the `first`, which is BERT's [CLS].
+        lessons: The training objectives, in order.
+        layers: How many of the top layers are trained; `all` includes the embeddings.
+        pooling: Whether the head reads the `mean` of the hidden states or the `first`, which is BERT's [CLS].
+        seed: The seed of the batches and the dropout.
 
     Attributes:
-        losses_: for each run of training, its `lesson`, and the mean `losses` up to some `steps`.
+        losses_: For each training run, the name of its `lesson`, and the mean `losses` up to some `steps`.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = read(["Fresh bread", "A late goal"], labels="food,sport", examples={0: "food", 1: "sport"})
+        >>> tune = ops.FineTune(encoder="auto", lessons=[ops.Sharpening(least_steps=3)])
+        >>> tune(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     lessons: Sequence[Lesson] = ()
@@ -136,14 +141,18 @@ class FineTune(UsesModel[Transformer], Operator):
     opens = Transformer
 
     @property
-    def reads(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """What the lessons read, while there is still something to learn."""
-        return () if hasattr(self, "weight_") else tuple(key for lesson in self.lessons for key in lesson.reads)
+    def reads(self) -> Sequence[Key]:
+        """The text and the examples, and until it is fitted also what the lessons read."""
+        return TEXT, LABELLED, *(key for lesson in self.lessons if not hasattr(self, "weight_") for key in lesson.reads)
 
     @property
-    def writes(self) -> tuple[Key, ...]:  # type: ignore[override]
-        """The scores, and what the lessons write."""
-        return ("doc", "score"), ("doc", "candidate"), *(key for lesson in self.lessons for key in lesson.writes)
+    def optional_reads(self) -> Sequence[Key]:
+        of_lessons = (key for lesson in self.lessons for key in (*lesson.reads, *lesson.optional_reads))
+        return CUT_AT, CANDIDATES, PARENT_OF, *of_lessons
+
+    @property
+    def writes(self) -> Sequence[Key]:
+        return SCORE, CANDIDATES, CUT_AT, *(key for lesson in self.lessons for key in lesson.writes)
 
     def check(self, graph: HetGraph) -> None:
         if len({lesson.multi_label for lesson in self.lessons}) != 1:
@@ -155,24 +164,24 @@ class FineTune(UsesModel[Transformer], Operator):
 
     def seconds(self, graph: HetGraph) -> float:
         trained, scored = np.sum([(0, graph.num_docs), *(lesson.workload(graph) for lesson in self.lessons)], 0)
-        each = self.pieces(graph) / graph.num_docs
+        each = self.subwords(graph) / graph.num_docs
         return self._model.seconds(trained * each, self._layers) + self._model.seconds(scored * each)
 
     def learn(self, graph: HetGraph) -> None:
         model, passages = self.model(graph), self.passages(graph)
-        reading = Reading(passages, model.sequences(passages.texts), has_text(graph).nonzero()[:, 0].cpu().numpy())
+        data = TrainingData(passages, model.sequences(passages.texts), has_text(graph).nonzero()[:, 0].cpu().numpy())
         outputs = len(graph.taxonomy if self.lessons[0].multi_label else graph.leaves)
-        tuner = Recorder(model, self._layers, self.pooling, outputs, self.seed)
-        tuner.standardise([reading.ids[row] for row in reading.rows])
+        tuner = Tuner(model, self._layers, self.pooling, outputs, self.seed)
+        tuner.standardise([data.ids[row] for row in data.rows])
         self.losses_: list[dict[str, Any]] = []
         for lesson in self.lessons:
-            tuner.runs = []
-            lesson.teach(tuner, graph, reading)
-            self.losses_ += [{"lesson": type(lesson).__name__, **run} for run in tuner.runs]
+            tuner.curves = []
+            lesson.teach(tuner, graph, data)
+            self.losses_ += [{"lesson": type(lesson).__name__, **run} for run in tuner.curves]
         self.trained_, self.weight_, self.bias_ = tuner.state()
         self._body: Any = None
         self._head: Tensor | None = None
-        self._score(graph, reading.ids, tuner.pooled(reading.ids))
+        self._score(graph, data.ids, tuner.pooled(data.ids))
 
     def attach(self, graph: HetGraph) -> None:
         model = self.model(graph)
@@ -189,24 +198,28 @@ class FineTune(UsesModel[Transformer], Operator):
         model, leaves, docs = self.model(graph), graph.leaves, graph["doc"]
         if full := sum(len(own) == model.limit for own in ids):
             logger.warning(
-                "%s documents fill the classifier's %d pieces; it reads no further.", f"{full:,}", model.limit
+                "%s documents fill the classifier's %d subwords; it reads no further.", f"{full:,}", model.limit
             )
         if (head := getattr(self, "_head", None)) is None:
             head = torch.cat([self.weight_, self.bias_[:, None]], 1)
             head = self._head = along_paths(graph, head)[leaves] if self.lessons[0].multi_label else head
-        examples, allowed = allowed_leaves(graph)
-        example = examples.new_full((len(x),), -1)
-        example[examples] = torch.arange(len(examples), device=x.device)
 
-        def best(part: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
-            logits, held = F.pad(part, (0, 1), value=1) @ head.T, (own >= 0).nonzero()[:, 0]
-            logits[held] = logits[held].where(allowed.rows(own[held]).dense() > 0, -inf)
-            if len(leaves) <= MOST_SCORES:
+        def best(rows: Tensor) -> tuple[Tensor, Tensor]:
+            logits = within_examples(graph, rows, F.pad(x[rows], (0, 1), value=1) @ head.T)
+            if len(leaves) <= MOST_LEAVES:
                 return logits.softmax(1), leaves.new_zeros(len(logits), 0)
-            logits, column = logits.topk(KEPT)
+            logits, column = logits.topk(KEPT_LEAVES)
             return logits.softmax(1), leaves[column]
 
-        size = max(CELLS // len(leaves), 1)
-        score, candidate = map(torch.cat, zip(*map(best, x.split(size), example.split(size)), strict=True))
-        score *= (has_text(graph) | (example >= 0))[:, None]
+        chunks = torch.arange(len(x), device=x.device).split(max(SCORES_AT_ONCE // len(leaves), 1))
+        score, candidate = map(torch.cat, zip(*map(best, chunks), strict=True))
+        score *= (has_text(graph) | (graph.matrix(LABELLED).lengths > 0))[:, None]
         docs.score, docs.candidate = score, candidate if candidate.shape[1] else None
+
+
+def within_examples(graph: HetGraph, rows: Tensor, logits: Tensor) -> Tensor:
+    """The leaves' logits for some documents, with -inf wherever an example's labels rule a leaf out."""
+    examples, allowed = allowed_leaves(graph)
+    held = torch.isin(rows, examples)
+    possible = allowed.rows(torch.searchsorted(examples, rows[held])).dense() > 0
+    return logits.index_put((held,), logits[held].where(possible, -inf))

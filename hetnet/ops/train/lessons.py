@@ -1,4 +1,4 @@
-"""Lessons for `FineTune` with one class a document: pseudo-labels, masked words and its own predictions."""
+"""Single-label lessons for `FineTune`: pseudo-labels, masked category prediction and self-training."""
 
 from collections.abc import Iterator
 from math import inf
@@ -11,39 +11,54 @@ from torch.nn import functional as F
 
 from hetnet.errors import EncoderError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import INDICATES, PSEUDO_LABELLED
-from hetnet.ops.maths import restricted
-from hetnet.ops.train.fine_tune import Lesson, Reading
-from hetnet.ops.train.text_classifier import sharpened
-from hetnet.ops.utils.examples import allowed_leaves, pseudo_targets
+from hetnet.graph.keys import INDICATES, LABELLED, PSEUDO_LABELLED
+from hetnet.ops.maths import sharpened
+from hetnet.ops.train.fine_tune import Lesson, TrainingData, within_examples
+from hetnet.ops.utils.examples import pseudo_targets
 from hetnet.ops.utils.memory import check_memory
-from hetnet.text.encoders.transformer import BLOCK, Transformer
+from hetnet.text.encoders.transformer import CHUNK_TEXTS, Transformer
 from hetnet.text.finetuning.trainer import Loss, Tuner
 from hetnet.text.inference.subwords import cut
 from hetnet.text.passages import Integers, Passages
 
 
 class PseudoLabels(Lesson):
-    """Cross-entropy on the documents that have a `doc pseudo_labelled label` edge, and on the examples."""
+    """A lesson of cross-entropy on the examples, and on the documents with a `doc pseudo_labelled label` edge.
 
-    reads = (PSEUDO_LABELLED,)
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = read(["Fresh bread", "A late goal"], labels="bread,goal")
+        >>> graph.add_edges(("doc", "pseudo_labelled", "label"), [[0, 1], [0, 1]])
+        >>> tune = ops.FineTune(encoder="auto", lessons=[ops.PseudoLabels(least_steps=3)])
+        >>> tune(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
+    """
+
+    reads = (PSEUDO_LABELLED, LABELLED)
     share = 0.5
 
     def check(self, graph: HetGraph) -> None:
         check_memory(self, graph, docs=2)
 
-    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
+    def teach(self, tuner: Tuner, graph: HetGraph, data: TrainingData) -> None:
         targets = pseudo_targets(graph)
-        rows = np.intersect1d(targets.any(1).nonzero()[:, 0].cpu().numpy(), reading.rows)
-        loss = towards(targets)
-        self.train(tuner, reading.ids, ((part, loss) for part in tuner.shuffled(rows, self.batch)), len(rows))
+        rows = np.intersect1d(targets.any(1).nonzero()[:, 0].cpu().numpy(), data.rows)
+        self.train_on(tuner, data.ids, rows, soft_cross_entropy(targets))
 
 
 class MaskedCategories(Lesson):
-    """LOTClass's masked category prediction: hide the words that indicate a class, and predict it there.
+    """LOTClass's masked category prediction: mask each word that indicates a class, and predict the class there.
 
     Args:
-        balance: the power of a class's number of masked words that its loss is divided by.
+        balance: Each class's loss is divided by its number of masked words to this power.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = ops.PickKeywords()(ops.LinkWords()(read(["Fresh bread", "A late goal"], labels="bread,goal")))
+        >>> graph = ops.FindIndicators()(ops.BuildVocabularies()(graph))
+        >>> tune = ops.FineTune(encoder="auto", lessons=[ops.MaskedCategories(least_steps=3)])
+        >>> tune(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     balance: float = 1.0
@@ -51,15 +66,20 @@ class MaskedCategories(Lesson):
     reads = (INDICATES,)
     share = 0.5
 
-    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
+    def teach(self, tuner: Tuner, graph: HetGraph, data: TrainingData) -> None:
         mask, edges = tuner.base.tokenizer.mask_token_id, graph[INDICATES]
         if mask is None:
             raise EncoderError(f"{tuner.base.source.name!r} has no mask token. Give a model such as BERT.")
-        doc, label = edges.edge_index.cpu().numpy()
+        (doc, label), place = edges.edge_index.cpu().numpy(), edges.place.cpu().numpy()
+        read = place < data.passages.length  # The step that found the words may have read further.
+        doc, label, place = doc[read], label[read], place[read]
         keys, group = np.unique(doc * len(graph.taxonomy) + label, return_inverse=True)
-        (rows, labels), place, ids = np.divmod(keys, len(graph.taxonomy)), edges.place.cpu().numpy(), []
-        for first in range(0, len(rows), BLOCK):
-            own, passages = group // BLOCK == first // BLOCK, reading.passages.take(rows[first : first + BLOCK])
+        (rows, labels), ids = np.divmod(keys, len(graph.taxonomy)), []
+        for first in range(0, len(rows), CHUNK_TEXTS):
+            own, passages = (
+                group // CHUNK_TEXTS == first // CHUNK_TEXTS,
+                data.passages.take(rows[first : first + CHUNK_TEXTS]),
+            )
             ids += _masked(tuner.base, passages, passages.starts[group[own] - first] + place[own], mask)
         leaf = torch.searchsorted(graph.leaves, torch.as_tensor(labels, device=graph.device))
         masks = torch.tensor([float(np.count_nonzero(own == mask)) for own in ids], device=graph.device)
@@ -69,46 +89,52 @@ class MaskedCategories(Lesson):
         def loss(logits: Tensor, own: Tensor) -> Tensor:
             return weight[own] * F.cross_entropy(logits, leaf[own], reduction="none")
 
-        plan = ((part, loss) for part in tuner.shuffled(np.arange(len(ids)), self.batch))
-        self.train(tuner, ids, plan, len(ids), at=mask)
+        self.train_on(tuner, ids, np.arange(len(ids)), loss, at=mask)
 
 
 class Sharpening(Lesson):
-    """Self-training towards the model's own squared predictions, as `Sharpen` does it.
+    """A lesson of self-training on all documents, with the targets q_ic proportional to p_ic^2 / sum_j p_jc.
 
     Args:
-        interval: the steps whose targets are computed together. A small corpus is gone over again.
+        interval: The number of steps after which the targets are computed again.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = read(["Fresh bread", "A late goal"], labels="food,sport", examples={0: "food", 1: "sport"})
+        >>> tune = ops.FineTune(encoder="auto", lessons=[ops.Sharpening(least_steps=3)])
+        >>> tune(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     interval: int = 50
 
     bounds: ClassVar = {**Lesson.bounds, "interval": (1, inf)}
+    reads = (LABELLED,)
 
     def workload(self, graph: HetGraph) -> tuple[float, float]:
         trained, _ = super().workload(graph)
-        return trained, min(
-            trained / (1 - self.dropout), graph.num_docs * -(-self.steps(graph.num_docs) // self.interval)
-        )
+        refreshes = -(-self.steps(graph.num_docs) // self.interval)
+        return trained, min(trained / (1 - self.dropout), graph.num_docs * refreshes)
 
-    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
-        self.train(tuner, reading.ids, self._plan(tuner, graph, reading), len(reading.rows))
+    def teach(self, tuner: Tuner, graph: HetGraph, data: TrainingData) -> None:
+        self.train(tuner, data.ids, self._plan(tuner, graph, data), len(data.rows))
 
     def loss(self, graph: HetGraph, rows: Tensor, logits: Tensor) -> Loss:
-        """Towards targets made from the logits of some documents; it is given their places in `rows`."""
-        targets, (examples, allowed) = sharpened(logits.softmax(1)), allowed_leaves(graph)
-        held = torch.isin(rows, examples)
-        targets[held] = restricted(logits[held], allowed.rows(torch.searchsorted(examples, rows[held])).dense() > 0)
-        return towards(targets)
+        """The loss for the documents `rows`, given their current logits. It is called with positions in `rows`."""
+        is_example = graph.matrix(LABELLED).lengths[rows, None] > 0
+        return soft_cross_entropy(
+            within_examples(graph, rows, logits).softmax(1).where(is_example, sharpened(logits.softmax(1)))
+        )
 
     def focus(self, logits: Tensor, places: Tensor) -> None:
-        """Called before each step, with its documents' places among those logits."""
+        """Called before each step, with the positions of its documents among the `logits`."""
 
-    def _plan(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> Iterator[tuple[Integers, Loss]]:
-        batches, left = tuner.shuffled(reading.rows, self.batch), self.steps(len(reading.rows))
+    def _plan(self, tuner: Tuner, graph: HetGraph, data: TrainingData) -> Iterator[tuple[Integers, Loss]]:
+        batches, left = tuner.shuffled(data.rows, self.batch), self.steps(len(data.rows))
         while left:
             parts = [next(batches) for _ in range(min(self.interval, left))]
             chosen = np.unique(np.concatenate(parts))
-            rows, logits = torch.as_tensor(chosen, device=graph.device), tuner.logits([reading.ids[r] for r in chosen])
+            rows, logits = torch.as_tensor(chosen, device=graph.device), tuner.logits([data.ids[r] for r in chosen])
             loss = self.loss(graph, rows, logits)
             for part in parts:
                 self.focus(logits, torch.from_numpy(np.searchsorted(chosen, part)))
@@ -117,14 +143,14 @@ class Sharpening(Lesson):
 
 
 def _masked(model: Transformer, passages: Passages, tokens: Integers, mask: int) -> list[Integers]:
-    """The texts' pieces, with one mask in place of each of these tokens."""
-    ids, words = model.pieces(passages.texts, windows=False)
+    """The texts' subwords, with one mask in place of each of these tokens."""
+    ids, words = model.subwords(passages.texts, windows=False)
     starts, word = np.cumsum([0, *map(len, ids)])[:-1], np.concatenate(words)
     hidden = np.isin(word, tokens)
     kept = ~hidden | (word != np.roll(word, 1))
     return cut(np.where(hidden, mask, np.concatenate(ids))[kept], np.add.reduceat(kept, starts))
 
 
-def towards(targets: Tensor) -> Loss:
+def soft_cross_entropy(targets: Tensor) -> Loss:
     """Cross-entropy with a row of `targets` for each sequence; a row's sum is its weight."""
     return lambda logits, rows: -(targets[rows] * logits.log_softmax(1)).sum(1)

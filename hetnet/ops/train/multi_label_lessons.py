@@ -1,6 +1,5 @@
-"""TaxoClass's lessons for `FineTune`: a network that matches documents with classes, each on its own."""
+"""TaxoClass's multi-label lessons for `FineTune`, which score each class independently."""
 
-from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -11,9 +10,9 @@ from torch.nn import functional as F
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CORE, LABELLED, PARENT_OF
 from hetnet.graph.sparse import Sparse
-from hetnet.ops.nn.class_matcher import SHARPNESS, Matcher, matching_loss
+from hetnet.ops.nn.class_matcher import LOGIT_SCALE, Matcher, matching_loss
 from hetnet.ops.nn.cnn_han import initialised
-from hetnet.ops.train.fine_tune import Lesson, Reading
+from hetnet.ops.train.fine_tune import Lesson, TrainingData
 from hetnet.ops.train.lessons import Sharpening
 from hetnet.ops.utils.memory import check_memory
 from hetnet.text.finetuning.trainer import Loss, Tuner
@@ -21,56 +20,71 @@ from hetnet.text.passages import Integers, Passages
 
 
 class CoreClasses(Lesson):
-    """Binary cross-entropy on the documents that have `doc core label` edges.
+    """A lesson of binary cross-entropy on `doc core label` edges, with TaxoClass's matching network as the head.
 
-    Core classes and their ancestors are positive, their descendants are left out, and the rest are negative.
-    Of over 4,096 classes, a step sees its documents' positive classes, their siblings, and a sample of the rest.
+    Core classes and their ancestors are positive, their descendants are ignored, and the other classes are negative.
+    With over 4,096 classes, a step sees its positive classes, their siblings, and a sample of the rest.
 
     Args:
-        gnn: let a class's parents and children shape its vector.
+        gnn: Whether a GCN adds a class's parents and children to its vector.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = read(["Fresh bread", "A late goal"], labels="bread,goal")
+        >>> graph.add_edges(("doc", "core", "label"), [[0, 1], [0, 1]])
+        >>> tune = ops.FineTune(encoder="auto", lessons=[ops.CoreClasses(least_steps=3)])
+        >>> tune(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     gnn: bool = True
     head_rate: float = 0.004
 
-    reads = (CORE,)
+    reads = (CORE, PARENT_OF)
     multi_label = True
 
-    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
-        core, ancestry = graph.matrix(CORE), graph.ancestry()
-        labels = graph.taxonomy.labels
-        phrases = Passages.of([label.phrase for label in labels], reading.passages.length)
+    def teach(self, tuner: Tuner, graph: HetGraph, data: TrainingData) -> None:
+        core, ancestry, labels = graph.matrix(CORE), graph.ancestry(), graph.taxonomy.labels
+        phrases = Passages.of([label.phrase for label in labels], data.passages.length)
         names = tuner.features(tuner.base.sequences(phrases.texts))
         names = F.normalize(names - names.sum(0) / (len(names) + 1), dim=1)
         names[[label.catch_all for label in labels]] = 0
-        generator = torch.Generator(graph.device).manual_seed(int(tuner.random.integers(2**32)))
+        generator = tuner.generator()
         matcher = initialised(lambda: Matcher(names.shape[1], len(names), self.gnn), generator)
-        prior = -float(np.log(len(names) / graph.taxonomy.depth)) / SHARPNESS
+        prior = -float(np.log(len(names) / graph.taxonomy.depth)) / LOGIT_SCALE
         children = graph.matrix(PARENT_OF)
         tuner.head = matcher.start(names, children.T, prior, generator)
 
         def loss(logits: Tensor, rows: Tensor) -> Tensor:
             return matching_loss(matcher, logits, *_targets(core.rows(rows), ancestry))
 
-        def plan(rows: Integers) -> Iterator[tuple[Integers, Loss]]:
-            for part in tuner.shuffled(rows, self.batch):
-                if matcher.samples:
-                    positive = ancestry.rows(core.rows(torch.as_tensor(part, device=graph.device)).col).col.unique()
-                    siblings = children.rows(children.T.rows(positive).col.unique()).col
-                    urgency = (children.T.lengths == 0).float().index_fill_(0, siblings, 1).index_fill_(0, positive, 2)
-                    matcher.draw(urgency + torch.rand(len(urgency), generator=generator, device=graph.device))
-                yield part, loss
+        def sample_classes(batch: Integers) -> None:
+            if matcher.samples:
+                positive = ancestry.rows(core.rows(torch.as_tensor(batch, device=graph.device)).col).col.unique()
+                siblings = children.rows(children.T.rows(positive).col.unique()).col
+                priority = (children.T.lengths == 0).float().index_fill_(0, siblings, 1).index_fill_(0, positive, 2)
+                matcher.draw(priority + torch.rand(len(priority), generator=generator, device=graph.device))
 
-        rows = np.intersect1d(core.row.unique().cpu().numpy(), reading.rows)
-        self.train(tuner, reading.ids, plan(rows), len(rows))
+        rows = np.intersect1d(core.row.unique().cpu().numpy(), data.rows)
+        self.train_on(tuner, data.ids, rows, loss, before_step=sample_classes)
         matcher.sample = None
 
 
 class MultiLabelSharpening(Sharpening):
-    """Self-training for each class alone: the target is A/(A+E), with A = y^2/sum(y) and E = (1-y)^2/sum(1-y).
+    """TaxoClass's multi-label self-training.
+
+    The target for a probability y is A / (A + B), with A = y^2 / sum(y)^e and B = (1 - y)^2 / sum(1 - y)^e. The sums
+    are over the documents.
 
     Args:
-        evenness: the power of the two sums. At 1, a rare class gains every document that it has any chance of.
+        evenness: The power e. At 1, a rare class gains every document that it has any chance of.
+
+    Example:
+        >>> from hetnet import ops, read
+        >>> graph = read(["Fresh bread", "A late goal"], labels="food,sport", examples={0: "food", 1: "sport"})
+        >>> tune = ops.FineTune(encoder="auto", lessons=[ops.MultiLabelSharpening(least_steps=3)])
+        >>> tune(graph)["doc"].score.argmax(1)
+        tensor([0, 1])
     """
 
     interval: int = 25
@@ -83,9 +97,9 @@ class MultiLabelSharpening(Sharpening):
     def check(self, graph: HetGraph) -> None:
         check_memory(self, graph, others=4 * min(self.interval * self.batch, graph.num_docs))
 
-    def teach(self, tuner: Tuner, graph: HetGraph, reading: Reading) -> None:
+    def teach(self, tuner: Tuner, graph: HetGraph, data: TrainingData) -> None:
         self._head = tuner.head
-        super().teach(tuner, graph, reading)
+        super().teach(tuner, graph, data)
         if isinstance(head := vars(self).pop("_head"), Matcher):
             head.sample = None
 
@@ -103,7 +117,7 @@ class MultiLabelSharpening(Sharpening):
 
 
 def _targets(classes: Sparse, ancestry: Sparse) -> tuple[Tensor, Tensor]:
-    """Shaped as `classes`: 1 for those and their ancestors; and 1 for all but their descendants."""
+    """Two masks shaped as `classes`: the classes with their ancestors, and all classes but their descendants."""
     positive, below = (torch.zeros(classes.shape, device=classes.row.device) for _ in range(2))
     for table, matrix in ((positive, ancestry), (below, ancestry.T)):
         related = matrix.rows(classes.col)

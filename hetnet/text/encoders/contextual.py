@@ -11,19 +11,20 @@ from hetnet.internals.precision import check_finite
 from hetnet.runtime import progress
 from hetnet.text.cache import Cache, content_key
 from hetnet.text.encoders.transformer import Transformer
-from hetnet.text.inference.batching import Batch, prefetch, run_batches
+from hetnet.text.inference.batching import Batch
+from hetnet.text.inference.scheduling import prefetch, run_batches
 from hetnet.text.passages import Integers, Passages, spans
 
 CHUNK_WORDS = {"cpu": 1 << 15, "cuda": 1 << 19}
-CACHED_ON_GPU = 1 << 15  # words; for more, a GPU computes the vectors faster than the cache hands them over
-GRID = 8  # a stored vector is a byte for each number, then two float32: the lowest value and the step
+MOST_CACHED_WORDS_ON_GPU = 1 << 15  # for more, a GPU computes the vectors faster than the cache hands them over
+SCALE_BYTES = 8  # a cached vector has a byte for each number, then its minimum and step as two float32
 
 
-Prepared = tuple[list[tuple[Batch, Tensor]], Integers]  # batches with their pieces' words, and each word's pieces
+Prepared = tuple[list[tuple[Batch, Tensor]], Integers]  # batches with their subwords' words, and each word's subwords
 
 
 class ContextEncoder(Transformer):
-    """The last layer's states, averaged over each word's pieces. Each text goes through the model once.
+    """The last layer's states, averaged over each word's subwords. Each text goes through the model once.
 
     Example:
         >>> passages = Passages.of(["The river bank", "The bank's rates"], length=100)
@@ -32,7 +33,7 @@ class ContextEncoder(Transformer):
     """
 
     def stream(self, passages: Passages) -> Iterator[tuple[slice, Tensor]]:
-        """Yield a stretch of `passages.tokens` and its vectors. A word that the model didn't reach gets zeros."""
+        """Yield slices of `passages.tokens` with their vectors. A word without subwords gets zeros."""
         with progress("Reading", len(passages.tokens.word), "word") as bar:
             chunks = list(passages.chunks(CHUNK_WORDS[self.device.type]))
             sized = ((texts, part.stop - part.start) for texts, part in chunks)
@@ -46,10 +47,10 @@ class ContextEncoder(Transformer):
 
     def caches(self, passages: Passages) -> bool:
         """Whether these texts' results go through the cache."""
-        return self.device.type == "cpu" or len(passages.tokens.word) <= CACHED_ON_GPU
+        return self.device.type == "cpu" or len(passages.tokens.word) <= MOST_CACHED_WORDS_ON_GPU
 
     def at(self, passages: Passages, text: Tensor, place: Tensor) -> Tensor:
-        """The vectors of some words, each given by its text and its number there."""
+        """The vectors of some words, each given by the number of its text and its position there."""
         token = torch.as_tensor(passages.starts, device=self.device)[text] + place
         found = torch.zeros(len(token), self.width, device=self.device)
         for part, vectors in self.stream(passages):
@@ -59,20 +60,20 @@ class ContextEncoder(Transformer):
 
     def _vectors(self, texts: Sequence[str], words: int) -> Tensor:
         stored = self._by_word(self.cache("words"), texts, self._encode).view(words, -1)
-        low, step = stored[:, -GRID:].clone(memory_format=torch.contiguous_format).view(torch.float32).split(1, dim=1)
-        return stored[:, :-GRID].float().mul_(step).add_(low)
+        low, step = (
+            stored[:, -SCALE_BYTES:].clone(memory_format=torch.contiguous_format).view(torch.float32).split(1, dim=1)
+        )
+        return stored[:, :-SCALE_BYTES].float().mul_(step).add_(low)
 
     def _by_word(self, cache: Cache, texts: Sequence[str], compute: Callable[[list[str], int], Tensor]) -> Tensor:
         """The bytes of a row for each word of the texts, from the cache or from `compute`."""
 
         def entries(missing: list[str]) -> Iterator[tuple[int, bytes]]:
             counts = np.bincount(spans(missing)[0], minlength=len(missing))
-            parts = (
-                np.split(compute(missing, int(counts.sum())).cpu().numpy(), counts.cumsum()[:-1])
-                if counts.any()
-                else []
-            )
-            return enumerate([part.tobytes() for part in parts] or [b""] * len(missing))
+            if not counts.any():
+                return enumerate([b""] * len(missing))
+            rows = compute(missing, int(counts.sum())).cpu().numpy()
+            return enumerate(part.tobytes() for part in np.split(rows, counts.cumsum()[:-1]))
 
         keys = [content_key(text) for text in texts]
         found, _ = cache.fill(dict(zip(keys, texts, strict=True)), entries)
@@ -86,14 +87,14 @@ class ContextEncoder(Transformer):
         return torch.cat([codes, grid.view(torch.uint8)], 1)
 
     def _prepare(self, texts: list[str], count: int) -> Prepared:
-        """Words count from 1 here, and 0 takes what is no word."""
-        ids, words = self.pieces(texts, windows=True)
+        """Tokenise and batch. Word numbers start at 1 here, and 0 collects the subwords outside words."""
+        ids, words = self.subwords(texts, windows=True)
         batches = [(batch, batch.beside(words, -1).flatten() + 1) for batch in self.batches(ids)]
         return batches, np.bincount(np.concatenate(words) + 1, minlength=count + 1)
 
     def _read(self, prepared: Prepared) -> Tensor:
-        (batches, pieces), body = prepared, self.body
-        sums = torch.zeros(len(pieces), self.width, device=self.device)
+        (batches, subwords), body = prepared, self.body
+        sums = torch.zeros(len(subwords), self.width, device=self.device)
 
         @torch.no_grad()
         def forward(item: tuple[Batch, Tensor]) -> Tensor:
@@ -101,6 +102,6 @@ class ContextEncoder(Transformer):
 
         for (_, word), states in run_batches(forward, batches, self.device):
             sums.index_add_(0, word.to(self.device), states.float())
-        vectors = sums[1:].div_(torch.as_tensor(pieces[1:, None], device=self.device).clamp_min(1))
+        vectors = sums[1:].div_(torch.as_tensor(subwords[1:, None], device=self.device).clamp_min(1))
         check_finite(vectors.sum(1), self.source.name)
         return vectors

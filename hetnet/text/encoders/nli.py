@@ -13,12 +13,13 @@ from hetnet.internals.precision import check_finite
 from hetnet.runtime import progress
 from hetnet.text.cache import content_key
 from hetnet.text.encoders.transformer import Transformer
-from hetnet.text.inference.batching import CHARS_PER_TOKEN, Batch, prefetch, run_batches
+from hetnet.text.inference.batching import CHARS_PER_TOKEN, Batch
+from hetnet.text.inference.scheduling import prefetch, run_batches
 from hetnet.text.inference.subwords import spliced
 from hetnet.text.passages import Integers
 
 DEFAULT_NLI = "cross-encoder/nli-deberta-v3-xsmall"
-CHUNK = {"cpu": 2048, "cuda": 16_384}  # pairs that are tokenised together
+CHUNK_PAIRS = {"cpu": 2048, "cuda": 16_384}  # pairs that are tokenised together
 
 
 class Entailment(Transformer):
@@ -33,11 +34,9 @@ class Entailment(Transformer):
     kind = "NLI"
 
     def logits(self, premises: Sequence[str], hypotheses: Sequence[str], length: int = 128) -> Tensor:
-        """Shaped [pairs, labels], with entailment first and any contradiction last.
+        """The logits of pairs, shaped [pairs, labels], with entailment first and any contradiction last.
 
-        Args:
-            premises, hypotheses: one of each for a pair.
-            length: the pieces of a premise that are read.
+        Only the first `length` subwords of a premise are read.
         """
         clipped = {premise: premise[: 4 * CHARS_PER_TOKEN * length] for premise in premises}
         pairs = list(zip(map(clipped.__getitem__, premises), hypotheses, strict=True))
@@ -65,7 +64,7 @@ class Entailment(Transformer):
         return sorted(names, key=lambda index: names[index].startswith("contra") - names[index].startswith("entail"))
 
     def _compute(self, pairs: list[tuple[str, str]], length: int) -> Iterator[tuple[int, bytes]]:
-        body, order, size = self.body, self.order, CHUNK[self.device.type]
+        body, order, size = self.body, self.order, CHUNK_PAIRS[self.device.type]
         typed = getattr(body.config, "type_vocab_size", 0) > 1
         room = self.limit - self.splitter.num_special_tokens_to_add(True)
 
@@ -92,15 +91,15 @@ class Entailment(Transformer):
                     bar.update(len(logits))
 
     def _split(self, texts: Sequence[str], most: int) -> tuple[Integers, Integers, Integers]:
-        """The pieces of the distinct texts, and for each text the start and the number of its first ones."""
+        """The distinct texts' subwords, and each text's start and length among them, cut at `most`."""
         text, distinct = pd.factorize(np.array(texts, object))
         self.splitter.encode_special_tokens = True  # `</s>` in a text is text
-        pieces = self.split(distinct.tolist())
-        return pieces.ids, pieces.bounds[text], np.diff(pieces.bounds)[text].clip(max=most)
+        subwords = self.split(distinct.tolist())
+        return subwords.ids, subwords.bounds[text], np.diff(subwords.bounds)[text].clip(max=most)
 
     @cached_property
     def _layout(self) -> tuple[list[Integers], list[Integers]]:
-        """A pair's pieces and their types, in five parts: before, in and between its texts, and after them."""
+        """A pair's subwords and their types, in five parts: before, in and between its texts, and after them."""
         own = self.splitter.encode("a", add_special_tokens=False)
         own.truncate(1)
         pair = self.splitter.post_process(own, own)

@@ -19,31 +19,38 @@ from hetnet.text.hub import DEFAULT_ENCODER, obtain
 
 Texts = NDArray[np.object_]
 
-LATER = 0.5  # the weight of a later window beside the opening, which tends to name the subject
-GATHER = 16_384  # rows
+LATER_WINDOW_WEIGHT = 0.5  # relative to the first window, which tends to name the subject
+GATHER_ROWS = 16_384
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """`vectors` is [texts, dim], zero for a blank text; `cut` marks texts over the length limit."""
+    """The result of `SentenceEncoder.encode`.
+
+    Attributes:
+        vectors: Unit vectors shaped [texts, dim], with zeros for a blank text.
+        cut: Which texts exceed the model's length limit.
+        computed: How many distinct texts were not in the cache.
+    """
 
     vectors: torch.Tensor
     cut: torch.Tensor
-    computed: int  # distinct texts that went through the model in this call
+    computed: int
 
 
 class SentenceEncoder:
-    """Any sentence-transformers model, with its own pooling and prompts.
+    """Encode texts with any sentence-transformers model, using its own pooling and prompts. Results are cached.
 
     Args:
-        name: a model on huggingface.co, or a folder.
-        device: where to compute, and where the vectors end up.
-        precision: `auto` takes the fastest arithmetic that reproduces the model's float32
-            vectors; `float32`, `bfloat16`, `float16` and `int8` force one.
-        revision: the version that must be used, as an earlier `source.revision` gave it.
-        fingerprint: that version's fingerprint, by which a copy of it is accepted as well.
+        name: A model on huggingface.co, or a folder.
+        device: Where the model runs, and where the vectors end up.
+        precision: `auto` takes the fastest arithmetic that reproduces the model's float32 vectors.
+            `float32`, `bfloat16`, `float16` and `int8` force one.
+        revision: The version that must be used, as an earlier `source.revision` gave it.
+        fingerprint: That version's fingerprint, by which a copy of it is accepted as well.
 
     Example:
+        >>> from hetnet import SentenceEncoder
         >>> SentenceEncoder().encode(["A rye loaf", "Offside!"]).vectors.shape
         torch.Size([2, 384])
     """
@@ -64,16 +71,21 @@ class SentenceEncoder:
     def encode(
         self, texts: Sequence[str], role: Literal["document", "query"] = "document", *, windows: int = 1
     ) -> Encoding:
-        """Encode with the model's prompt for documents or, as for class names, for queries.
+        """Encode texts as unit vectors.
 
-        A text over the length limit is the mean of its opening and of up to `windows - 1` later stretches.
+        Args:
+            texts: The texts.
+            role: Which of the model's prompts is used. Class names are queries.
+            windows: A text over the length limit is the weighted mean of up to this many windows.
         """
         table, index, computed = self._cached(texts, partial(self._compute, role=role), role=role)
         vectors, cut = _gathered(table[:, :-1], index), _gathered(table[:, -1:], index)[:, 0].bool()
         if windows > 1 and len(rows := cut.nonzero()[:, 0]):
             compute = partial(self._compute_later, role=role, most=windows - 1, width=vectors.shape[1])
             table, index, _ = self._cached([texts[row] for row in rows.tolist()], compute, role=role, later=windows - 1)
-            vectors[rows] = F.normalize(vectors[rows] + LATER * _gathered(table, index), dim=1).half().float()
+            vectors[rows] = (
+                F.normalize(vectors[rows] + LATER_WINDOW_WEIGHT * _gathered(table, index), dim=1).half().float()
+            )
         return Encoding(vectors, cut, computed)
 
     def _cached(
@@ -118,7 +130,7 @@ class SentenceEncoder:
 def _gathered(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     """`table[index]` in float32, and zero at -1, without a whole copy in between."""
     rows = torch.empty(len(index), table.shape[1], device=table.device)
-    for part, places in zip(rows.split(GATHER), index.split(GATHER), strict=True):
+    for part, places in zip(rows.split(GATHER_ROWS), index.split(GATHER_ROWS), strict=True):
         part.copy_(table.index_select(0, places.clamp_min(0)))
     rows[index < 0] = 0
     return rows

@@ -12,33 +12,27 @@ from torch.nn import functional as F
 
 from hetnet.internals.bert import Bert, read_bert
 from hetnet.internals.precision import PROBE, candidates, fastest
+from hetnet.internals.transformer_layers import takes_plain_tokens
 from hetnet.runtime import Budget
 from hetnet.text.hub import Source, load_sentence_model
-from hetnet.text.inference.batching import (
-    CHARS_PER_TOKEN,
-    TOKEN_BUDGET,
-    Batch,
-    prefetch,
-    queue_batches,
-    run_batches,
-    rust_side,
-)
+from hetnet.text.inference.batching import CHARS_PER_TOKEN, TOKEN_BUDGET, Batch, rust_side
 from hetnet.text.inference.padding import Batcher
+from hetnet.text.inference.scheduling import prefetch, queue_batches, run_batches, to_device
 from hetnet.versions import fast_path
 
-CHUNK = {"cpu": 4096, "cuda": 16_384}  # texts that are tokenised together
-AHEAD = {"cpu": 1, "cuda": 4}  # chunks that are tokenised while the model runs
+CHUNK_TEXTS = {"cpu": 4096, "cuda": 16_384}  # texts that are tokenised together
+PREFETCHED_CHUNKS = {"cpu": 1, "cuda": 4}  # chunks that are tokenised while the model runs
 PROMPT_NAMES = {"document": ("document", "passage", "corpus"), "query": ("query",)}
 
 Encoded = tuple[NDArray[np.int64], torch.Tensor, NDArray[np.bool_]]
 
 
 class SentenceModel:
-    """Encodes texts as a `SentenceTransformer`'s own `encode` would, to unit length, in float16 in main memory."""
+    """Encodes as `SentenceTransformer.encode` does, and returns float16 unit vectors in main memory."""
 
     def __init__(self, model: Any, batcher: Batcher | None, device: torch.device) -> None:
         self.model, self.batcher, self.device = model, batcher, device
-        self.budget, self.chunk = Budget(TOKEN_BUDGET[device.type]), CHUNK[device.type]
+        self.budget, self.chunk = Budget(TOKEN_BUDGET[device.type]), CHUNK_TEXTS[device.type]
 
     def stream(self, texts: Sequence[str], role: str) -> Iterator[Encoded]:
         """Yield (rows, vectors, which were cut) for batches of the texts, the longest first."""
@@ -57,7 +51,11 @@ class SentenceModel:
                 batch.rows = rows[batch.rows]
             return batches
 
-        tokenised = prefetch(tokenise, chunks, AHEAD[self.device.type]) if len(chunks) > 1 else map(tokenise, chunks)
+        tokenised = (
+            prefetch(tokenise, chunks, PREFETCHED_CHUNKS[self.device.type])
+            if len(chunks) > 1
+            else map(tokenise, chunks)
+        )
         forward = partial(self._forward, extras=self._prompt_features(prompt, role))
         if self.device.type == "cuda":
             results = queue_batches(forward, chain.from_iterable(tokenised), self.device)
@@ -67,9 +65,9 @@ class SentenceModel:
             yield batch.rows, vectors, batch.cut
 
     def later_windows(self, texts: Sequence[str], most: int) -> list[list[str]]:
-        """For texts over the length limit, up to `most` evenly spaced stretches of about that length.
+        """For each text over the length limit, up to `most` evenly spaced windows of about that length.
 
-        The opening is not among them, nor is a remainder of under half the limit.
+        The first window is not among them, nor is a remainder of under half the limit.
         """
         limit = int(self.model.max_seq_length or 1)
         heads = [text[: CHARS_PER_TOKEN * limit] for text in texts]
@@ -93,9 +91,7 @@ class SentenceModel:
 
     @torch.inference_mode()
     def _forward(self, batch: Batch, extras: dict[str, Any]) -> torch.Tensor:
-        ids, mask = batch.input_ids, batch.attention_mask
-        if self.device.type == "cuda":  # a copy from other memory would wait for the batches before it
-            ids, mask = (part.pin_memory().to(self.device, non_blocking=True) for part in (ids, mask))
+        ids, mask = to_device(batch.input_ids, self.device), to_device(batch.attention_mask, self.device)
         features = {"input_ids": ids, "attention_mask": mask if isinstance(self.model, Bert) else mask.long()}
         vectors = self.budget.in_parts(lambda part: self.model({**part, **extras})["sentence_embedding"], features)
         return F.normalize(vectors[:, : self.model.truncate_dim].float(), dim=1).half()
@@ -140,19 +136,6 @@ def load(source: Source, device: torch.device, precision: str) -> SentenceModel:
             return prepared(plain[0], Batcher(plain[1], 0, plain[0].max_seq_length, budget))  # padding is masked
     model = load_sentence_model(source.name, source.revision)
     with fast_path("hetnet's own batching", "that of sentence-transformers"):
-        if _takes_plain_tokens(model[0]) and (limit := model.max_seq_length):
+        if takes_plain_tokens(model[0]) and (limit := model.max_seq_length):
             return prepared(model, Batcher(rust_side(model.tokenizer), model.tokenizer.pad_token_id, limit, budget))
     return prepared(model, None)
-
-
-def _takes_plain_tokens(module: Any) -> bool:
-    tokenizer = getattr(module, "tokenizer", None)
-    return (
-        type(module).__name__ == "Transformer"
-        and list(module.modality_config) == ["text"]
-        and not (module.processing_kwargs or module.query_length or module.document_length)
-        and getattr(tokenizer, "is_fast", False)
-        and tokenizer is not None
-        and tokenizer.pad_token_id is not None
-        and tokenizer.padding_side == tokenizer.truncation_side == "right"
-    )

@@ -1,4 +1,4 @@
-"""A pretrained transformers model, loaded when first needed, and the pieces that it reads."""
+"""A pretrained transformers model that is loaded on first use, with its tokenizer."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -16,34 +16,30 @@ from hetnet.runtime import Budget, Device, cpu_seconds, pick_device
 from hetnet.text.cache import Cache
 from hetnet.text.hub import Kind, Source, load_transformer, obtain
 from hetnet.text.inference.batching import TOKEN_BUDGET, Batch, Sequences, frame, pack, rust_side
-from hetnet.text.inference.subwords import Pieces, ranges, reads_word_by_word, spliced
+from hetnet.text.inference.scheduling import to_device
+from hetnet.text.inference.subwords import Subwords, ranges, reads_word_by_word, spliced
 from hetnet.text.passages import Integers
 
 ModelName = str | os.PathLike[str]
 
 DEFAULT_LANGUAGE_MODEL = "distilbert/distilbert-base-uncased"
-SPEED_UP = {"int8": 2, "bfloat16": 3}  # of matrix products, against float32
-OVERHEAD = 1.3  # all of a layer's time, against that of its matrix products
-BLOCK = 16_384  # texts that are tokenised together
-LONGEST = 512  # pieces in one sequence
-TOLERANCE = 0.15  # single pieces are noisier than a sentence's mean; this is a cosine of about 0.99
+SPEED_UP = {"int8": 2, "bfloat16": 3}  # how much faster matrix products are than in float32
+OVERHEAD = 1.3  # a layer's whole time, relative to that of its matrix products
+CHUNK_TEXTS = 16_384  # texts that are tokenised together
+MAX_SUBWORDS = 512  # subwords in one sequence
+TOLERANCE = 0.15  # single subwords are noisier than a sentence's mean; this is a cosine of about 0.99
 
 
-class _Forms:
-    """A model on a device and in its precision. All who have it open at one time share these."""
+class _SharedModels:
+    """The copies of a model on one device, which all the encoders that have it open share."""
 
-    open: ClassVar[WeakValueDictionary[tuple[object, ...], "_Forms"]] = WeakValueDictionary()
+    open: ClassVar[WeakValueDictionary[tuple[object, ...], "_SharedModels"]] = WeakValueDictionary()
     placed: Any = None
     fastest: tuple[Any, str] | None = None
 
 
 class Transformer:
-    """What the contextual, masked-LM and NLI encoders share.
-
-    Args:
-        name: a model on huggingface.co, or a folder.
-        device, precision, revision, fingerprint: as in `SentenceEncoder`.
-    """
+    """The base of the contextual, masked-LM and NLI encoders. It takes the arguments of `SentenceEncoder`."""
 
     kind: ClassVar[Kind] = "bare"
 
@@ -60,7 +56,7 @@ class Transformer:
         self.arithmetic = candidates(precision, self.device, trains=True)
         self.budget = Budget(TOKEN_BUDGET[self.device.type])
         self.source = obtain(str(name), revision, self.kind, fingerprint)
-        self._forms = _Forms.open.setdefault((self.source, self.kind, self.device, precision), _Forms())
+        self._shared = _SharedModels.open.setdefault((self.source, self.kind, self.device, precision), _SharedModels())
 
     @cached_property
     def exact(self) -> Any:
@@ -74,41 +70,41 @@ class Transformer:
 
     @cached_property
     def splitter(self) -> Tokenizer:
-        """The tokenizer's Rust side."""
+        """The tokenizer's Rust backend."""
         return rust_side(self.tokenizer)
 
     @property
     def body(self) -> Any:
-        """The model without a masked-LM head, on the device, in the fastest precision that it bears."""
+        """The model without a masked-LM head, on the device, in the fastest precision that is accurate."""
         return self._fastest[0]
 
     @property
     def chosen(self) -> str:
-        """That precision."""
+        """The precision of `body`."""
         return self._fastest[1]
 
     @property
     def placed(self) -> Any:
         """The model without a masked-LM head, on the device, in float32. It is shared, so it must not be changed."""
-        if self._forms.placed is None:
+        if self._shared.placed is None:
             model = self.exact if self.kind == "NLI" else self.exact.base_model
-            self._forms.placed = shallow_clone(model).to(self.device)
-        return self._forms.placed
+            self._shared.placed = shallow_clone(model).to(self.device)
+        return self._shared.placed
 
     @property
     def _fastest(self) -> tuple[Any, str]:
-        if self._forms.fastest is None:
+        if self._shared.fastest is None:
             model = shallow_clone(self.placed)
-            self._forms.fastest = fastest(model, self.arithmetic, self._probe, self.source.name, TOLERANCE)
-        return self._forms.fastest
+            self._shared.fastest = fastest(model, self.arithmetic, self._probe, self.source.name, TOLERANCE)
+        return self._shared.fastest
 
-    def seconds(self, pieces: float, trained: int | None = 0) -> float:
-        """About how long a CPU takes over that many pieces, if it also trains the top layers (None: all)."""
+    def seconds(self, subwords: float, trained: int | None = 0) -> float:
+        """Estimate a CPU's time for that many subwords, if it also trains the top layers (None: all)."""
         config = self.exact.config
         layers = config.num_hidden_layers * (1 + config.is_encoder_decoder)
         trained = layers if trained is None else min(trained, layers)
         frozen = (layers - trained) / SPEED_UP.get(self.arithmetic[0], 1)
-        return cpu_seconds(OVERHEAD * pieces * 24 * config.hidden_size**2 * (frozen + 3 * trained))
+        return cpu_seconds(OVERHEAD * subwords * 24 * config.hidden_size**2 * (frozen + 3 * trained))
 
     def check(self) -> None:
         """Raise unless the model loads, with the head that is needed."""
@@ -121,18 +117,18 @@ class Transformer:
 
     @property
     def limit(self) -> int:
-        """The pieces that the model reads at once."""
-        positions = getattr(self.exact.config, "max_position_embeddings", LONGEST)
-        # RoBERTa's kin count positions from 2, and a tokenizer needn't state the limit.
+        """The most subwords that the model reads at once."""
+        positions = getattr(self.exact.config, "max_position_embeddings", MAX_SUBWORDS)
+        # Models like RoBERTa count positions from 2, and a tokenizer needn't state the limit.
         offset = getattr(getattr(self.exact.base_model, "embeddings", None), "padding_idx", -1) + 1
-        return min(LONGEST, positions - offset, self.tokenizer.model_max_length)
+        return min(MAX_SUBWORDS, positions - offset, self.tokenizer.model_max_length)
 
     def cache(self, outputs: str, **settings: object) -> Cache:
         """Where this model's outputs of one kind are kept."""
         return Cache({"outputs": outputs, "model": self.source.revision, "in": self.arithmetic, **settings})
 
     def batches(self, ids: Sequences) -> list[Batch]:
-        """Of the size that suits the device."""
+        """Group sequences into batches of the size that suits the device."""
         return pack(ids, self.tokenizer.pad_token_id, TOKEN_BUDGET[self.device.type])
 
     def inputs(self, batch: Batch) -> Mapping[str, Tensor]:
@@ -146,34 +142,33 @@ class Transformer:
         """The first output of this model or a tuned copy, in smaller batches if the GPU's memory runs out."""
         return self.budget.in_parts(lambda part: body(**part)[0], inputs)
 
-    def split(self, texts: Sequence[str]) -> Pieces:
-        """All of the texts' own pieces."""
-        return Pieces.of(self.splitter, texts, self._word_by_word)
+    def split(self, texts: Sequence[str]) -> Subwords:
+        """Tokenise the whole texts, without special tokens."""
+        return Subwords.of(self.splitter, texts, self._word_by_word)
 
     def sequences(self, texts: Sequence[str]) -> list[Integers]:
-        """One sequence of pieces for each text."""
-        blocks = (self.split(texts[first : first + BLOCK]) for first in range(0, len(texts), BLOCK))
+        """The model's input for each text, truncated to `limit`."""
+        blocks = (self.split(texts[first : first + CHUNK_TEXTS]) for first in range(0, len(texts), CHUNK_TEXTS))
         before, after = self._frame
-        return [ids for own in blocks for ids in spliced(before, (own.ids, *self._stretches(own, False)), after)]
+        return [ids for own in blocks for ids in spliced(before, (own.ids, *self._windows(own, False)), after)]
 
-    def pieces(self, texts: Sequence[str], windows: bool) -> tuple[list[Integers], list[Integers]]:
-        """Sequences of pieces and, for each piece, its word among all the texts' words, or -1.
+    def subwords(self, texts: Sequence[str], windows: bool) -> tuple[list[Integers], list[Integers]]:
+        """The model's input sequences and, for each subword, the number of its word among all the texts' words, or -1.
 
-        A text that is too long for the model is cut, or with `windows` read in several sequences
-        that overlap by half.
+        A text that is too long is truncated or, with `windows`, split into windows that overlap by half.
         """
         own, (before, after) = self.split(texts), self._frame
-        stretches = self._stretches(own, windows)
-        ids = spliced(before, (own.ids, *stretches), after)
-        return ids, spliced(np.full_like(before, -1), (own.words, *stretches), np.full_like(after, -1))
+        spans = self._windows(own, windows)
+        ids = spliced(before, (own.ids, *spans), after)
+        return ids, spliced(np.full_like(before, -1), (own.words, *spans), np.full_like(after, -1))
 
-    def _stretches(self, pieces: Pieces, windows: bool) -> tuple[Integers, Integers]:
-        """Each sequence's start among the pieces, and its length."""
-        room, lengths = self.limit - sum(map(len, self._frame)), np.diff(pieces.bounds)
+    def _windows(self, subwords: Subwords, windows: bool) -> tuple[Integers, Integers]:
+        """Each sequence's start among the subwords, and its length."""
+        room, lengths = self.limit - sum(map(len, self._frame)), np.diff(subwords.bounds)
         step = -(-room // 2)
         counts = np.where(windows & (lengths > room), -(-(lengths - room // 2) // step), 1)
         place, text = step * ranges(np.zeros_like(counts), counts), np.repeat(np.arange(len(counts)), counts)
-        return pieces.bounds[text] + place, np.minimum(lengths[text] - place, room)
+        return subwords.bounds[text] + place, np.minimum(lengths[text] - place, room)
 
     @cached_property
     def _word_by_word(self) -> bool:
@@ -185,14 +180,9 @@ class Transformer:
 
     @torch.inference_mode()
     def _probe(self, model: Any) -> Tensor:
-        ids, _ = self.pieces(PROBE, windows=False)
+        ids, _ = self.subwords(PROBE, windows=False)
         batch = Batch.of(ids, np.arange(len(ids)), self.tokenizer.pad_token_id)
         return model.base_model(**self.inputs(batch))[0][batch.attention_mask.to(self.device)].float()
-
-
-def to_device(values: Tensor, device: torch.device) -> Tensor:
-    """A copy that doesn't wait for the work that a GPU already has."""
-    return values.contiguous().pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
 
 
 @lru_cache(maxsize=2)

@@ -7,20 +7,24 @@ import torch
 from torch import Tensor
 
 from hetnet.internals.precision import convert, shallow_clone
+from hetnet.internals.transformer_layers import keep_layers
 from hetnet.runtime import progress
-from hetnet.text.encoders.transformer import BLOCK, Transformer, to_device
-from hetnet.text.inference.batching import Batch, prefetch, run_batches
+from hetnet.text.encoders.transformer import CHUNK_TEXTS, Transformer
+from hetnet.text.inference.batching import Batch
+from hetnet.text.inference.scheduling import prefetch, run_batches, to_device
 from hetnet.text.passages import Integers
 
 Pooling = Literal["mean", "first"]
 
 
-def restored(base: Transformer, trained: Mapping[str, Tensor]) -> Any:
-    """The pretrained model with these weights in it, in its fastest precision."""
-    if not trained:
+def restored(base: Transformer, trained: Mapping[str, Tensor], layers: tuple[int, int | None] | None = None) -> Any:
+    """The pretrained model with the `trained` weights, in its fastest precision; optionally only a range of layers."""
+    if not trained and not layers:
         return base.body
     body = shallow_clone(base.placed)
     body.load_state_dict({name: weight.detach().to(base.device) for name, weight in trained.items()}, False, True)
+    if layers:
+        keep_layers(body, *layers)
     convert(body.requires_grad_(False), base.chosen)
     return body
 
@@ -33,7 +37,7 @@ def pooled(base: Transformer, body: Any, ids: Sequence[Integers], pooling: Pooli
 def pooled_from(
     base: Transformer, states: Callable[[Batch], Tensor], ids: Sequence[Integers], pooling: Pooling
 ) -> Tensor:
-    """The same, from whatever gives a batch's last states."""
+    """Like `pooled`, for any function from a batch to its last hidden states."""
 
     @torch.no_grad()
     def forward(batch: Batch) -> Tensor:
@@ -41,8 +45,8 @@ def pooled_from(
 
     vectors = torch.zeros(len(ids), base.width, device=base.device)
     with progress("Scoring", len(ids)) as bar:
-        firsts = range(0, len(ids), BLOCK)
-        blocks = (ids[first : first + BLOCK] for first in firsts)
+        firsts = range(0, len(ids), CHUNK_TEXTS)
+        blocks = (ids[first : first + CHUNK_TEXTS] for first in firsts)
         for first, batches in zip(firsts, prefetch(base.batches, blocks), strict=True):
             for batch in batches:
                 batch.rows += first
@@ -53,7 +57,7 @@ def pooled_from(
 
 
 def pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
-    """From states shaped [sequences, places, width]."""
+    """Reduce hidden states shaped [sequences, length, width] to one vector for each sequence."""
     if pooling == "first":
         return states[:, 0]
     return states.where(mask[:, :, None] > 0, 0).sum(1) / mask.sum(1, keepdim=True).clamp_min(1)

@@ -12,21 +12,23 @@ from torch.nn.attention import sdpa_kernel
 
 from hetnet.errors import InputError
 from hetnet.internals.precision import shallow_clone
+from hetnet.internals.transformer_layers import can_split, layer_stack
 from hetnet.runtime import Budget, progress
-from hetnet.text.encoders.transformer import Transformer, to_device
-from hetnet.text.finetuning.frozen_layers import PLAIN, Halves, layer_stack
+from hetnet.text.encoders.transformer import Transformer
+from hetnet.text.finetuning.frozen_layers import FrozenStates
 from hetnet.text.finetuning.pooling import Pooling, pool, pooled, pooled_from, restored
-from hetnet.text.inference.batching import ATTENTION, pack
+from hetnet.text.inference.batching import pack
+from hetnet.text.inference.scheduling import ATTENTION, to_device
 from hetnet.text.inference.subwords import cut
 from hetnet.text.passages import Integers
-from hetnet.versions import is_tested
 
-Loss = Callable[[Tensor, Tensor], Tensor]  # from logits, and the sequence that each is of, to a loss for each
+Loss = Callable[[Tensor, Tensor], Tensor]  # from logits and their sequences' numbers to one loss each
 Plan = Iterable[tuple[Integers, Loss]]  # for each step, its sequences and their loss
 
-PIECES = {"cpu": 640, "cuda": 16_384}  # a step is cut into parts of like length and this size
-WARM_UP = 0.1
-SAMPLE = 128  # sequences that give the features' mean and scale
+BATCH_SUBWORDS = {"cpu": 640, "cuda": 16_384}  # a step's gradients are accumulated over parts of this size
+WARM_UP = 0.1  # the share of the steps over which the learning rate rises
+CURVE_POINTS = 40  # the most points that are kept of a loss curve
+SAMPLE_TEXTS = 128  # sequences that give the features' mean and scale
 
 
 class LinearHead(nn.Module):
@@ -41,19 +43,19 @@ class LinearHead(nn.Module):
 
 
 class Tuner:
-    """A copy of a pretrained model to train, which shares the frozen weights with it.
+    """A trainable copy of a pretrained model, which shares the frozen weights with the original.
 
     Args:
-        base: the pretrained model.
-        layers: how many of the top layers are trained; None trains the embeddings too.
-        pooling: a text's features are the `mean` of its states, or the `first`.
-        outputs: of the head.
-        seed: of the batches and the dropout.
+        base: The pretrained model.
+        layers: How many of the top layers are trained; None trains the embeddings too.
+        pooling: Whether a text's features are the `mean` of its hidden states or the `first`.
+        outputs: The number of the head's outputs.
+        seed: The seed of the batches and the dropout.
     """
 
     def __init__(self, base: Transformer, layers: int | None, pooling: Pooling, outputs: int, seed: int) -> None:
         self.base, self.layers, self.pooling, self.outputs = base, layers, pooling, outputs
-        self.budget = Budget(PIECES[base.device.type])
+        self.budget = Budget(BATCH_SUBWORDS[base.device.type])
         self.random = np.random.default_rng(seed)
         self.centre, self.scale = torch.zeros(base.width, device=base.device), 1.0
         self.body = shallow_clone(base.placed)
@@ -65,9 +67,8 @@ class Tuner:
             from hetnet.internals.int8 import quantise_layers
 
             quantise_layers(self.body, spare=layers)
-        config = self.body.config
-        divisible = config.model_type in PLAIN and is_tested("transformers")
-        self._plain = divisible and 0 < (layers or 0) < config.num_hidden_layers
+        self._splits = base.device.type == "cpu" and can_split(self.body.config, layers or 0)
+        self.curves: list[dict[str, Any]] = []
         self.restart()
 
     def restart(self) -> None:
@@ -79,23 +80,23 @@ class Tuner:
 
     def standardise(self, ids: Sequence[Integers]) -> None:
         """Centre and scale the features by a sample of texts, so that one learning rate suits any model."""
-        sample = pooled(self.base, self.base.body, ids[:: max(len(ids) // SAMPLE, 1)], self.pooling)
+        sample = pooled(self.base, self.base.body, ids[:: max(len(ids) // SAMPLE_TEXTS, 1)], self.pooling)
         self.centre = sample.sum(0) / (len(sample) + 0.1)
         self.scale = float((sample - self.centre).norm(dim=1).mean().clamp_min(1e-6))
 
     def features(self, ids: Sequence[Integers]) -> Tensor:
-        """What the head reads, as the model is now. Their length is about 1."""
+        """The head's current input for each sequence, of about unit length."""
         return (self.pooled(ids, again=True) - self.centre) / self.scale
 
     def pooled(self, ids: Sequence[Integers], again: bool = False) -> Tensor:
-        """One vector for each sequence, as the model is now. Say if they will be asked for `again`."""
-        if self._plain and self.base.device.type == "cpu" and (again or "_halves" in vars(self)):
-            return pooled_from(self.base, self._halves.reader(self.trained, ids, again), ids, self.pooling)
+        """The current pooled vectors. With `again`, the frozen layers' output is kept for later calls."""
+        if self._splits and (again or "_frozen" in vars(self)):
+            return pooled_from(self.base, self._frozen.reader(self.trained, ids, again), ids, self.pooling)
         return pooled(self.base, restored(self.base, self.trained), ids, self.pooling)
 
     @cached_property
-    def _halves(self) -> Halves:
-        return Halves(self.base, self.layers or 0)
+    def _frozen(self) -> FrozenStates:
+        return FrozenStates(self.base, self.layers or 0)
 
     @torch.no_grad()
     def logits(self, ids: Sequence[Integers]) -> Tensor:
@@ -110,6 +111,10 @@ class Tuner:
         trained = {name: value.detach() for name, value in self.trained.items()}
         return trained, weight / self.scale, bias - weight @ self.centre / self.scale
 
+    def generator(self) -> torch.Generator:
+        """A torch generator on the model's device, seeded from this tuner's own."""
+        return torch.Generator(self.base.device).manual_seed(int(self.random.integers(2**32)))
+
     def shuffled(self, rows: Integers, batch: int) -> Iterator[Integers]:
         """Batches of the rows, epoch after epoch."""
         while len(rows):
@@ -120,15 +125,17 @@ class Tuner:
         self, ids: Sequence[Integers], plan: Plan, *,
         steps: int, rate: float, head_rate: float, dropout: float = 0.0, at: int | None = None,
     ) -> None:  # fmt: skip
-        """AdamW with warm-up, linear decay and clipping.
+        """Train by AdamW with warm-up, linear decay and gradient clipping, and add the loss curve to `curves`.
 
         Args:
-            ids: the sequences.
-            plan: it is drawn from step by step, so it may use the model as trained so far.
-            steps: the most that are taken.
-            rate, head_rate: the highest learning rates.
-            dropout: the share of a text's pieces that are left out.
-            at: train on the states wherever this piece stands, and not on the pooled ones.
+            ids: The sequences of subwords.
+            plan: Each step's rows of `ids`, and their loss. It is read lazily, so it may use the model as trained so
+                far.
+            steps: The most steps that are taken.
+            rate: The transformer's highest learning rate.
+            head_rate: The head's highest learning rate.
+            dropout: The share of a text's subwords that is left out.
+            at: Train on the hidden states at this token, such as the mask, and not on the pooled ones.
         """
         head, body = list(self.head.parameters()), list(self.trained.values())
         groups: list[dict[str, Any]] = [{"params": head, "lr": head_rate}, {"params": body}]
@@ -137,10 +144,11 @@ class Tuner:
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / warm, (steps - step) / max(steps - warm, 1), 1)
         )
+        losses = []
         with progress("Fine-tuning", steps, "step") as bar, sdpa_kernel(ATTENTION):
             for rows, loss in islice(plan, steps):
-                thinned = self._thinned([ids[row] for row in rows.tolist()], dropout, at)
-                self.budget.run(partial(self._accumulate, optimiser, thinned, rows, loss, at))
+                inputs = self._drop_subwords([ids[row] for row in rows.tolist()], dropout, at)
+                losses.append(self.budget.run(partial(self._accumulate, optimiser, inputs, rows, loss, at)))
                 for weights in filter(None, (head, body)):
                     nn.utils.clip_grad_norm_(weights, 1.0)
                 optimiser.step()
@@ -149,17 +157,20 @@ class Tuner:
         optimiser.zero_grad()
         if not all(weight.isfinite().all() for weight in (*head, *body)):
             raise InputError("The fine-tuning diverged. Lower its learning rates.")
+        if losses:
+            self.curves.append(_loss_curve(losses))
 
     def _accumulate(
         self, optimiser: torch.optim.Optimizer,
-        ids: list[Integers], rows: Integers, loss: Loss, at: int | None, pieces: int,
-    ) -> None:  # fmt: skip
-        """One step's gradients. The head's weights are computed, and differentiated, once."""
+        ids: list[Integers], rows: Integers, loss: Loss, at: int | None, subwords: int,
+    ) -> tuple[Tensor, int]:  # fmt: skip
+        """Accumulate one step's gradients, running the head only once. Returns the summed loss and its count."""
         optimiser.zero_grad()
         device, head = self.base.device, self.head()
         weight, bias = (part.detach().requires_grad_() for part in head)
         count = len(ids) if at is None else max(int((np.concatenate(ids) == at).sum()), 1)
-        for batch in pack(ids, self.base.tokenizer.pad_token_id, pieces):
+        total = weight.new_zeros(())
+        for batch in pack(ids, self.base.tokenizer.pad_token_id, subwords):
             inputs, owner = self.base.inputs(batch), torch.from_numpy(rows[batch.rows])
             with torch.autocast(device.type, torch.bfloat16, enabled=self._mixed):
                 states = self.body(**inputs)[0].float()
@@ -169,8 +180,11 @@ class Tuner:
                 row, place = (batch.input_ids == at).nonzero().T
                 states, owner = states[to_device(row, device), to_device(place, device)], owner[row]
             logits = (states - self.centre) / self.scale @ weight.T + bias
-            (loss(logits, to_device(owner, device)).sum() / count).backward()
+            summed = loss(logits, to_device(owner, device)).sum()
+            (summed / count).backward()
+            total += summed.detach()
         torch.autograd.backward(head, [weight.grad, bias.grad])
+        return total, count
 
     @cached_property
     def _mixed(self) -> bool:
@@ -179,10 +193,18 @@ class Tuner:
             return False
         return self.base.chosen in ("bfloat16", "float16")
 
-    def _thinned(self, ids: list[Integers], dropout: float, at: int | None) -> list[Integers]:
-        pieces, bounds = np.concatenate(ids), np.cumsum([0, *map(len, ids)])
-        kept = self.random.random(len(pieces)) >= dropout
+    def _drop_subwords(self, ids: list[Integers], dropout: float, at: int | None) -> list[Integers]:
+        subwords, bounds = np.concatenate(ids), np.cumsum([0, *map(len, ids)])
+        kept = self.random.random(len(subwords)) >= dropout
         if at is not None:
-            kept |= pieces == at
+            kept |= subwords == at
         kept[bounds[:-1]] = kept[bounds[1:] - 1] = True
-        return cut(pieces[kept], np.add.reduceat(kept, bounds[:-1]))
+        return cut(subwords[kept], np.add.reduceat(kept, bounds[:-1]))
+
+
+def _loss_curve(losses: list[tuple[Tensor, int]]) -> dict[str, Any]:
+    """From each step's summed loss and count, the mean `losses` of intervals and the `steps` at which those end."""
+    (sums, counts), span = zip(*losses, strict=True), -(-len(losses) // CURVE_POINTS)
+    interval = np.arange(len(losses)) // span
+    means = np.bincount(interval, torch.stack(sums).tolist()) / np.bincount(interval, counts)
+    return {"steps": (span * np.arange(1, len(means) + 1)).clip(max=len(losses)).tolist(), "losses": means.tolist()}

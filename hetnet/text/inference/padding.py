@@ -1,4 +1,4 @@
-"""Many texts to padded batches, with array operations in place of a Python object for each token."""
+"""Tokenise and pad many texts with array operations, without a Python object for each token."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,14 @@ import torch
 from tokenizers import AddedToken, Tokenizer
 
 from hetnet.text.inference.batching import CHARS_PER_TOKEN, Batch, frame, like_lengths
-from hetnet.text.inference.subwords import Pieces, reads_word_by_word
+from hetnet.text.inference.subwords import Subwords, reads_word_by_word
 from hetnet.text.passages import Integers
 
-FEW = 8  # texts, among which a search for repeated words doesn't pay
+FEW_TEXTS = 8  # among fewer texts, searching for repeated words doesn't pay
 
 
 class Batcher:
-    """Cuts and pads as transformers does. The tokenizer must neither pad nor truncate, and is ours to change."""
+    """Truncates and pads as transformers does. It changes the tokenizer, which must neither pad nor truncate."""
 
     def __init__(self, tokenizer: Tokenizer, pad_id: int, limit: int, budget: int) -> None:
         self.tokenizer, self.pad_id, self.limit, self.budget = tokenizer, pad_id, limit, budget
@@ -34,8 +34,8 @@ class Batcher:
         ]
 
     def lengths(self, texts: Sequence[str]) -> Integers:
-        """How many pieces each text would have without a limit."""
-        return np.diff(self._pieces(texts).bounds) + self.specials
+        """How many subwords each text would have without a limit."""
+        return np.diff(self._subwords(texts).bounds) + self.specials
 
     def _framed(self, ids: Integers, starts: Integers, lengths: Integers) -> tuple[torch.Tensor, torch.Tensor]:
         places = np.arange(max(lengths[0], 1))
@@ -46,7 +46,7 @@ class Batcher:
         return torch.from_numpy(padded), torch.from_numpy(mask)
 
     def _openings(self, texts: Sequence[str], room: int) -> tuple[Integers, Integers, Integers]:
-        """Pieces, and each text's start and number in them: all of its pieces, or more than there is room for."""
+        """Tokenise enough of each text to tell if it exceeds `room`. Returns subwords, starts and lengths."""
         sizes = np.fromiter(map(len, texts), np.int64, len(texts))
         parts, starts, lengths = [np.array([self.pad_id])], np.empty_like(sizes), np.empty_like(sizes)
         pending, clip, heads = np.arange(len(texts)), self.limit * CHARS_PER_TOKEN, list(texts)
@@ -54,14 +54,14 @@ class Batcher:
             long = sizes[pending] > clip
             for place in np.flatnonzero(long).tolist():  # at a space, since half a word would tokenise differently
                 heads[place] = heads[place][:clip].rsplit(" ", 1)[0]
-            pieces = self._pieces(heads)
-            starts[pending], lengths[pending] = pieces.bounds[:-1] + sum(map(len, parts)), np.diff(pieces.bounds)
-            parts.append(pieces.ids)
+            subwords = self._subwords(heads)
+            starts[pending], lengths[pending] = subwords.bounds[:-1] + sum(map(len, parts)), np.diff(subwords.bounds)
+            parts.append(subwords.ids)
             pending, clip = pending[long & (lengths[pending] <= room)], clip * 8
             heads = [texts[row] for row in pending.tolist()]
         return np.concatenate(parts), starts, lengths
 
-    def _pieces(self, texts: Sequence[str]) -> Pieces:
-        if self.word_by_word and len(texts) < FEW:  # a tab parts words just the same, and gets no piece
-            return Pieces.of(self.tokenizer, [text.replace(" ", "\t") for text in texts], False, words=False)
-        return Pieces.of(self.tokenizer, texts, self.word_by_word, words=False)
+    def _subwords(self, texts: Sequence[str]) -> Subwords:
+        if self.word_by_word and len(texts) < FEW_TEXTS:  # A tab also separates words, but has no token.
+            return Subwords.of(self.tokenizer, [text.replace(" ", "\t") for text in texts], False, words=False)
+        return Subwords.of(self.tokenizer, texts, self.word_by_word, words=False)

@@ -1,4 +1,4 @@
-"""Texts as a tokenizer's pieces, each with the word that it is part of, in flat arrays."""
+"""Tokenise texts into flat arrays of subwords, and tell which word each subword belongs to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,18 +16,18 @@ NONE: Integers = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
-class Pieces:
-    """Text `i` has `ids[bounds[i] : bounds[i + 1]]`. `words` has each one's number among all the words, or -1."""
+class Subwords:
+    """Text `i` has `ids[bounds[i] : bounds[i + 1]]`. `words` holds each subword's word number, or -1."""
 
     ids: Integers
     words: Integers
     bounds: Integers
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, texts: Sequence[str], word_by_word: bool, words: bool = True) -> "Pieces":
-        """Without special pieces. The tokenizer is slow, so one that reads `word_by_word` gets each distinct word once.
+    def of(cls, tokenizer: Tokenizer, texts: Sequence[str], word_by_word: bool, words: bool = True) -> "Subwords":
+        """Tokenise without special tokens. With `word_by_word`, each distinct word is tokenised only once.
 
-        It is faster still without `words`, but to read word by word it must then have a piece for the space.
+        Leaving out `words` is faster still, but with `word_by_word` the tokenizer then needs a token for the space.
         """
         read = _read if words else _read_ids
         if not word_by_word:
@@ -50,30 +50,30 @@ class Pieces:
 
 
 def reads_word_by_word(tokenizer: Tokenizer) -> bool:
-    """Whether what stands between two spaces gets the same pieces anywhere, as with BERT's."""
+    """Whether a word between two spaces gets the same subwords in any context, as with BERT's tokenizer."""
     added = tokenizer.get_added_tokens_decoder()
     return (
         isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
         and isinstance(tokenizer.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
         and not any(token.normalized or token.rstrip or " " in token.content for token in added.values())
         and tokenizer.token_to_id(" ") is None
-        # With a gap in the numbering, a new piece could get a number that is taken.
+        # With a gap in the numbering, a new subword could get a number that is taken.
         and tokenizer.id_to_token(tokenizer.get_vocab_size()) is None
     )
 
 
 def ranges(starts: Integers, lengths: Integers) -> Integers:
-    """`start, start + 1, ...` for each range, one after the other."""
+    """Concatenate `arange(start, start + length)` for all the ranges."""
     return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
 
 
 def cut(values: Integers, lengths: Integers) -> list[Integers]:
-    """Into arrays of these lengths."""
+    """Split an array into parts of these lengths."""
     return [values[start:end] for start, end in pairwise([0, *lengths.cumsum().tolist()])]
 
 
 def spliced(*parts: Integers | tuple[Integers, Integers, Integers]) -> list[Integers]:
-    """Sequences made of these parts: an array that all have, or values with each sequence's start and length there."""
+    """Join parts into sequences. A part is an array that all sequences share, or (values, starts, lengths)."""
     count = next(len(part[1]) for part in parts if isinstance(part, tuple))
     values, starts, lengths = zip(*(p if isinstance(p, tuple) else (p, 0, len(p)) for p in parts), strict=True)
     start, length = (np.stack([np.broadcast_to(each, count) for each in own], 1) for own in (starts, lengths))
@@ -81,8 +81,8 @@ def spliced(*parts: Integers | tuple[Integers, Integers, Integers]) -> list[Inte
     return cut(np.concatenate(values)[ranges(start.ravel(), length.ravel())], length.sum(1))
 
 
-def _read(tokenizer: Tokenizer, texts: list[str], together: int) -> tuple[Pieces, Integers]:
-    """The pieces, and the bounds between the texts' words. The tokenizer gets that many texts as one line."""
+def _read(tokenizer: Tokenizer, texts: list[str], together: int) -> tuple[Subwords, Integers]:
+    """The subwords, and each text's first word number. The tokenizer gets `together` texts as one line."""
     lines = [" ".join(texts[at : at + together]) for at in range(0, len(texts), together)]
     encodings = tokenizer.encode_batch(lines, add_special_tokens=False)
     ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int64)
@@ -95,17 +95,17 @@ def _read(tokenizer: Tokenizer, texts: list[str], together: int) -> tuple[Pieces
     start, end = start + origins[line * together], end + origins[line * together]
     word = np.searchsorted(end, begins, "right")
     word = np.where(word < np.searchsorted(start, stops), word, -1)
-    return Pieces(ids, word, np.searchsorted(stops, origins)), np.searchsorted(start, origins)
+    return Subwords(ids, word, np.searchsorted(stops, origins)), np.searchsorted(start, origins)
 
 
-def _read_ids(tokenizer: Tokenizer, texts: list[str], together: int) -> tuple[Pieces, Integers]:
-    """As `_read`, without the words. Where texts share a line, the space's own piece marks the end of each."""
+def _read_ids(tokenizer: Tokenizer, texts: list[str], together: int) -> tuple[Subwords, Integers]:
+    """As `_read`, without the words. Where texts share a line, the space's own subword marks the end of each."""
     lines = (
         texts if together == 1 else [" ".join(texts[at : at + together]) + " " for at in range(0, len(texts), together)]
     )
     each = [encoding.ids for encoding in tokenizer.encode_batch_fast(lines, add_special_tokens=False)]
     ids = np.fromiter(chain.from_iterable(each), np.int64)
     if together == 1:
-        return Pieces(ids, NONE, np.cumsum([0, *map(len, each)])), NONE
+        return Subwords(ids, NONE, np.cumsum([0, *map(len, each)])), NONE
     space = ids == tokenizer.token_to_id(" ")
-    return Pieces(ids[~space], NONE, np.append(0, np.flatnonzero(space) - np.arange(len(texts)))), NONE
+    return Subwords(ids[~space], NONE, np.append(0, np.flatnonzero(space) - np.arange(len(texts)))), NONE
