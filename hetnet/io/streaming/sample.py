@@ -72,7 +72,7 @@ class _ExampleFinder:
                 ids = pd.Series(as_texts(column), dtype=object).drop_duplicates()
                 found = find_ids(ids, self.ids)
                 meant[ids.index[found[found >= 0]]] = True
-        if self.texts:
+        if any(self.texts.values()):
             texts = join_text(select_columns(table, self.schema), self.schema, start)
             for row, (text, key) in enumerate(zip(texts, opening_keys(texts).tolist(), strict=True)):
                 if key in self.texts and any(begins_with(text, example) for example in self.texts[key]):
