@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import torch
 import xxhash
-from corpora import metadata_columns, read_corpus
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 import hetnet
+from benchmarks.corpora import metadata_columns, read_corpus
 from hetnet.io.datasets import draw_examples
 
 CORPORA = [
@@ -39,6 +39,11 @@ class Task:
         inner = {parent for label in self.classes for parent in label["parents"]}
         return [label["id"] for label in self.classes if label["id"] not in inner]
 
+    @property
+    def is_dag(self) -> bool:
+        """Whether a class has several parents."""
+        return any(len(label["parents"]) > 1 for label in self.classes)
+
     def graph(self, **options: Any) -> hetnet.HetGraph:
         """All that a user would have."""
         roles = {name: "global" if name == "author" else None for name in self.columns}
@@ -58,9 +63,22 @@ class Task:
         graph = self.graph(**options)
         return (model or hetnet.Auto()).fit(graph).predict(graph).to_frame()
 
-    def score(self, labels: Any, without: Any = ()) -> tuple[float, float]:
+    def scored(self) -> np.ndarray:
+        """Which documents count: those that have a gold leaf and aren't examples."""
+        return (self.docs.leaf.notna() & ~self.docs.id.isin(list(self.examples))).to_numpy()
+
+    def headline(self, output: pd.DataFrame) -> float:
+        """The one score that stands for the corpus, in percent: leaf accuracy or, in a DAG, Example-F1."""
+        return 100 * self.example_f1(output).mean() if self.is_dag else self.score(output.label)[0]
+
+    def example_f1(self, output: pd.DataFrame) -> np.ndarray:
+        """The F1 between each document's gold and predicted paths."""
+        pairs = zip(map(set, self.docs.labels), map(set, output.labels), strict=True)
+        return np.array([2 * len(gold & said) / (len(gold) + len(said)) for gold, said in pairs])
+
+    def score(self, labels: Any) -> tuple[float, float]:
         """Leaf accuracy and macro-F1 in percent, over the documents that aren't examples."""
-        scored = (self.docs.leaf.notna() & ~self.docs.id.isin([*self.examples, *without])).to_numpy()
+        scored = self.scored()
         gold, said = self.docs.leaf.to_numpy(str)[scored], np.asarray(labels).astype(str)[scored]
         return 100 * np.mean(gold == said), 100 * f1_score(gold, said, labels=np.unique(gold), average="macro")
 

@@ -1,6 +1,6 @@
 """The time and peak memory of `hetnet predict` on files of growing length. For timing only.
 
-python benchmarks/stream.py CORPORA/twitter_airline [--rows 100000 1000000] [--fresh] [--ray local]
+python -m benchmarks.scale.stream CORPORA/twitter_airline [--rows 100000 1000000] [--fresh] [--ray local]
 
 Auto is fitted on the corpus, whose documents then come again and again under new ids, so their vectors are cached.
 With `--fresh` every text is new and has to be encoded. With Ray, the memory is that of the command alone.
@@ -17,9 +17,9 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-from corpora import enlarged, hardware, metadata_columns, read_corpus
 
 import hetnet
+from benchmarks.corpora import enlarged, hardware, metadata_columns, read_corpus
 
 
 def measured(*words: str | Path) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """Time every feature on a small generated corpus and on ones ten times its size, with the peak memory of each.
 
-python benchmarks/sweep.py [--documents 2000] [--device cuda] [--skip cli] [--only auto plots] [--grow classes]
+python -m benchmarks.scale.sweep [--documents 2000] [--device cuda] [--skip cli] [--only auto plots] [--grow classes]
 
 Documents, classes, each document's tags and links, and a hub's edges grow one at a time. A cell has the seconds and
 megabytes at the large size, each with its ratio to the small one. `!` marks a ratio above 12 that is large enough not
@@ -25,10 +25,10 @@ from typing import Any
 
 import psutil
 import torch
-from corpora import hardware
-from sweep_corpus import Corpus, Size
-from sweep_features import GROUPS
 
+from benchmarks.corpora import hardware
+from benchmarks.scale.sweep_corpus import Corpus, Size
+from benchmarks.scale.sweep_features import GROUPS
 from hetnet.runtime import pick_device, release_memory
 
 Costs = dict[str, tuple[float, float]]  # each feature's seconds and megabytes

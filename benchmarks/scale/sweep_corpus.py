@@ -100,7 +100,7 @@ class Corpus:
     @cached_property
     def encoder(self) -> str:
         """The tests' tiny model, for the command line, which has to encode."""
-        sys.path.append(str(Path(__file__).parent.parent / "tests"))
+        sys.path.append(str(Path(__file__).parents[2] / "tests"))
         from tiny import planted_model
 
         return planted_model(self.folder / "encoder")

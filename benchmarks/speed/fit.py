@@ -1,6 +1,6 @@
 """Time a whole fit of each method through Python, with five examples a class.
 
-python benchmarks/fit_time.py CORPORA github_python github_sustain --methods metacat himecat
+python -m benchmarks.speed.fit CORPORA github_python github_sustain --methods metacat himecat
 
 The first fit of a process also loads the kernels, and compiles them if they aren't cached yet.
 """
@@ -10,9 +10,8 @@ import logging
 import time
 from pathlib import Path
 
-from corpora import hardware
-from methods import Run, prepare
-
+from benchmarks.accuracy.methods import Run, prepare
+from benchmarks.corpora import hardware
 from hetnet.methods import method_class
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

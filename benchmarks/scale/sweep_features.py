@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 import yaml
-from sweep_corpus import Corpus
 
 import hetnet
+from benchmarks.scale.sweep_corpus import Corpus
 from hetnet import ops, plot
 from hetnet.runtime import pick_device
 

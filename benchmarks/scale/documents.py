@@ -1,6 +1,6 @@
 """Auto on many tweet-length documents, from a Parquet file to a file of predictions. For timing only.
 
-python benchmarks/scale.py [--docs 1000000] [--classes 1000] [--vectors]
+python -m benchmarks.scale.documents [--docs 1000000] [--classes 1000] [--vectors]
 
 The corpus is drawn at random: 25 words and three metadata columns a document. Classes have names and, with
 `--vectors`, 5 examples each; then the documents bring unit vectors and nothing is encoded. The run is a process of
@@ -88,9 +88,8 @@ class Stages:
 def classify(folder: Path) -> None:
     """What is timed."""
     stages = Stages()
-    from corpora import hardware
-
     import hetnet
+    from benchmarks.corpora import hardware
 
     names, own = (folder / "names").read_text().split("\n"), (folder / "vectors.npy").exists()
     model = hetnet.Auto(encoder=None) if own else hetnet.Auto()
@@ -125,7 +124,8 @@ if __name__ == "__main__":
         classify(args.classify)
     else:
         with tempfile.TemporaryDirectory() as scratch:  # a child would inherit this process's peak memory
-            subprocess.run([sys.executable, *sys.argv, "--generate", scratch], check=True)
+            this = [sys.executable, "-m", __spec__.name]
+            subprocess.run([*this, *sys.argv[1:], "--generate", scratch], check=True)
             start, cold = time.perf_counter(), os.environ | {"HETNET_CACHE": f"{scratch}/cache"}
-            subprocess.run([sys.executable, __file__, "--classify", scratch], check=True, env=cold)
+            subprocess.run([*this, "--classify", scratch], check=True, env=cold)
             print(f"{'whole process':16}{time.perf_counter() - start:7.1f} s")

@@ -1,6 +1,6 @@
 """CPU time and peak memory of the exports and of metapaths on one corpus.
 
-python benchmarks/exchange.py CORPUS_FOLDER --metadata author --metadata year --links reference
+python -m benchmarks.speed.exchange CORPUS_FOLDER --metadata author --metadata year --links reference
 """
 
 import argparse

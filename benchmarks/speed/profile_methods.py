@@ -1,6 +1,6 @@
 """Where each method's fit spends its time and memory, operator by operator. For timing only.
 
-python benchmarks/profile_methods.py CORPORA/agnews [--docs 20000] [--only ltrn xclass] [--cap 30] [--jobs 1]
+python -m benchmarks.speed.profile_methods CORPORA/agnews [--docs 20000] [--only ltrn xclass] [--cap 30] [--jobs 1]
 
 Each method gets five examples a class, a cold cache and a process of its own. A line gives an operator's seconds,
 the most memory that the process and the GPU held, the share of the time in which the GPU was busy, and the lines of
@@ -24,11 +24,11 @@ from typing import Any
 
 import psutil
 import torch
-from corpora import enlarged, hardware, metadata_columns, read_corpus
 from torch.profiler import ProfilerActivity, profile
 from tqdm import tqdm
 
 import hetnet
+from benchmarks.corpora import enlarged, hardware, metadata_columns, read_corpus
 from hetnet.io.datasets import draw_examples
 from hetnet.methods import METHODS, method_class
 from hetnet.runtime import pick_device

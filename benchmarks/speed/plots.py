@@ -1,6 +1,6 @@
 """Time each plot and query on a fitted Auto, and score the map's layout.
 
-python benchmarks/plot_speed.py CORPORA amazon531 arxiv_citations --tsne
+python -m benchmarks.speed.plots CORPORA amazon531 arxiv_citations --tsne
 
 The calls run in this order, so the first map and the first query pay for what later ones reuse. The layout's score
 is the share of a document's ten nearest points that have its gold class.
@@ -13,12 +13,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from corpora import hardware
-from methods import Run, prepare
 from scipy.spatial import KDTree
 from sklearn.manifold import TSNE
 
 import hetnet
+from benchmarks.accuracy.methods import Run, prepare
+from benchmarks.corpora import hardware
 from hetnet import plot
 from hetnet.analysis.plot.map_layout import Layout
 from hetnet.analysis.views.corpus_view import of_model

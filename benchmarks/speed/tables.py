@@ -1,6 +1,6 @@
 """CPU seconds per million rows for each reader and writer, and for the steps between them.
 
-python benchmarks/tables.py [--rows 100000 1000000]
+python -m benchmarks.speed.tables [--rows 100000 1000000]
 """
 
 import argparse

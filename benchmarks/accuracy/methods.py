@@ -1,6 +1,6 @@
 """Compare the published methods with each other, with their ablations and with baselines.
 
-python benchmarks/methods.py CORPORA [SUITE ...] [--seeds 3] [--only TITLE]
+python -m benchmarks.accuracy.methods CORPORA [SUITE ...] [--seeds 3] [--only TITLE]
 
 Each figure is a mean over seeds, which also draw the examples. Examples aren't scored.
 """
@@ -14,12 +14,12 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-import metapath2vec
 import torch
-from corpora import hardware, metadata_columns, read_corpus
 from sklearn.linear_model import LogisticRegression
 
 import hetnet
+from benchmarks import metapath2vec
+from benchmarks.corpora import hardware, metadata_columns, read_corpus
 from hetnet.graph.keys import LABELLED
 from hetnet.io.datasets import draw_examples
 from hetnet.methods import method_class

@@ -1,6 +1,6 @@
 """How long a loaded Auto takes to label one new document, beside the time to encode it.
 
-python benchmarks/latency.py CORPORA agnews github_python [--queries 200]
+python -m benchmarks.speed.latency CORPORA agnews github_python [--queries 200]
 
 The last documents of each corpus are held out of the fit. Each is new to every side, and times are medians.
 """
@@ -14,11 +14,11 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-import tasks
-from corpora import hardware
 from sentence_transformers import SentenceTransformer
 
 import hetnet
+from benchmarks import tasks
+from benchmarks.corpora import hardware
 from hetnet.text.hub import DEFAULT_ENCODER
 
 

@@ -1,6 +1,6 @@
 """Time the whole `hetnet classify`, with a cold cache, beside the programs of `peers.py`. Start-up counts.
 
-python benchmarks/classify_speed.py CORPORA/agnews [--docs 500000] [--setfit PYTHON] [--zero-shot 200]
+python -m benchmarks.speed.classify CORPORA/agnews [--docs 500000] [--setfit PYTHON] [--zero-shot 200]
 
 SetFit runs in an environment of its own, whose Python you name. The zero-shot pipeline labels a sample, and its time
 for all documents is its start-up plus its time per document.
@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-from corpora import enlarged, hardware, read_corpus
+from benchmarks.corpora import enlarged, hardware, read_corpus
 
 PEERS = Path(__file__).with_name("peers.py").resolve()
 

@@ -1,6 +1,6 @@
 """Many documents against a DAG of as many classes: WordNet's definitions against its synsets.
 
-python benchmarks/wide.py WORDNET auto|explore [--size 100000]
+python -m benchmarks.scale.classes WORDNET auto|explore [--size 100000]
 
 WORDNET is the folder with `data.noun` of Princeton's WordNet 3.0, as in Debian's wordnet-base. A class is a synset,
 named by its first word and placed below its hypernyms. The documents are the leaves' definitions, then their example
@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from corpora import hardware
-from scale import Stages
 
 import hetnet
+from benchmarks.corpora import hardware
+from benchmarks.scale.documents import Stages
 from hetnet.graph.keys import CANDIDATE
 
 

@@ -1,6 +1,6 @@
 """Time encoding, with a cold cache, beside sentence-transformers' defaults; on a GPU, compare labels with the CPU's.
 
-python benchmarks/encode_speed.py CORPORA/amazon_blitzer
+python -m benchmarks.speed.encode CORPORA/amazon_blitzer
 """
 
 import argparse
@@ -13,10 +13,10 @@ from pathlib import Path
 from statistics import median
 
 import torch
-from corpora import hardware, metadata_columns, read_corpus
 from sentence_transformers import SentenceTransformer
 
 import hetnet
+from benchmarks.corpora import hardware, metadata_columns, read_corpus
 from hetnet.text.hub import DEFAULT_ENCODER
 
 

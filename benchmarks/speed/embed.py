@@ -1,6 +1,6 @@
 """Time `EmbedNodes` on a MetaCat-style graph, beside gensim's skip-gram and PyG's MetaPath2Vec.
 
-python benchmarks/embed_speed.py CORPORA/amazon_blitzer     # `pip install gensim` for the CPU's peer
+python -m benchmarks.speed.embed CORPORA/amazon_blitzer     # `pip install gensim` for the CPU's peer
 
 The probe is the accuracy of logistic regression (C=10) on unit document vectors, trained on the
 first tenth of the documents and scored on the rest. Our times are of the whole operator, with
@@ -13,13 +13,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import metapath2vec
 import numpy as np
 import torch
-from corpora import hardware, metadata_columns, read_corpus
 from sklearn.linear_model import LogisticRegression
 
 import hetnet
+from benchmarks import metapath2vec
+from benchmarks.corpora import hardware, metadata_columns, read_corpus
 from hetnet import ops
 from hetnet.graph.keys import CONTAINS, HAS_GLOBAL, NEAR, backwards
 from hetnet.runtime import pick_device

@@ -1,6 +1,6 @@
 """The recall and time of the approximate neighbour search, on all the corpora's documents together.
 
-python benchmarks/neighbours.py CORPORA [--limit N] [--probes 16 ...]
+python -m benchmarks.speed.neighbours CORPORA [--limit N] [--probes 16 ...]
 """
 
 import argparse
@@ -8,11 +8,11 @@ import time
 from pathlib import Path
 
 import torch
-from corpora import hardware, read_corpus
-from tasks import CORPORA
 from torch.nn import functional as F
 
 import hetnet
+from benchmarks.corpora import hardware, read_corpus
+from benchmarks.tasks import CORPORA
 from hetnet.ops.utils.knn import Cells, nearest
 
 K, QUERIES = 15, 5000  # the exact search is run for a sample, and its time scaled up

@@ -1,6 +1,6 @@
 """What Auto promises beyond accuracy, each as a suite.
 
-python benchmarks/auto.py CORPORA SUITE... [--only CORPUS]... [--limit N] [--seeds 3]
+python -m benchmarks.accuracy.auto CORPORA SUITE... [--only CORPUS]... [--limit N] [--seeds 3]
 
 harm      Auto against plain cosine and logistic regression, and what examples, keywords and useless columns cost
 skew      class sizes at 50 to 1, and a quarter of the classes without documents, against plain cosine
@@ -26,12 +26,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import tasks
-from corpora import hardware
 from sklearn.metrics import roc_auc_score
-from tasks import CORPORA, Task
 
 import hetnet
+from benchmarks import tasks
+from benchmarks.corpora import hardware
+from benchmarks.tasks import CORPORA, Task
 from hetnet import ops
 from hetnet.methods import METHODS, method_class
 
@@ -66,16 +66,7 @@ class Without(hetnet.Auto):
 
 def accuracy(task: Task, model: hetnet.Method | None = None) -> float:
     """Leaf accuracy; in a DAG, Example-F1."""
-    frame = task.fit(model)
-    if any(len(label["parents"]) > 1 for label in task.classes):
-        return 100 * example_f1(task, frame).mean()
-    return task.score(frame.label)[0]
-
-
-def example_f1(task: Task, frame: pd.DataFrame) -> np.ndarray:
-    """Of each document."""
-    pairs = zip(map(set, task.docs.labels), map(set, frame.labels), strict=True)
-    return np.array([2 * len(gold & said) / (len(gold) + len(said)) for gold, said in pairs])
+    return task.headline(task.fit(model))
 
 
 def harm(task: Task, args: argparse.Namespace) -> Row:
@@ -138,7 +129,7 @@ def multi(task: Task, args: argparse.Namespace) -> Row:
     leaves, row = set(task.leaves), {}
     several = np.array([len(leaves.intersection(labels)) > 1 for labels in task.docs.labels])
     for title, on in {"one path": False, "multi-label": True}.items():
-        scores = 100 * example_f1(task, task.fit(hetnet.Auto(multi_label=on)))
+        scores = 100 * task.example_f1(task.fit(hetnet.Auto(multi_label=on)))
         row |= {
             f"{title}, all": scores.mean(),
             f"{title}, several": scores[several].mean() if several.any() else np.nan,

@@ -1,6 +1,6 @@
 """Time each language-model pass, with a cold cache, beside a plain transformers loop.
 
-python benchmarks/pass_speed.py CORPORA/yelp [--limit 128]
+python -m benchmarks.speed.passes CORPORA/yelp [--limit 128]
 
 The loop is float32, in batches of 32 in input order. Both sides read the same texts, cut to the
 same length, and have their models loaded and warm. Their results stay on the device, where operators use them.
@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from corpora import hardware, read_corpus
-from encode_speed import cold
 
+from benchmarks.corpora import hardware, read_corpus
+from benchmarks.speed.encode import cold
 from hetnet.runtime import pick_device
 from hetnet.text.encoders.contextual import ContextEncoder
 from hetnet.text.encoders.masked_lm import MaskedModel

@@ -1,6 +1,6 @@
 """What one would run in place of `hetnet classify`, each with its library's defaults.
 
-python benchmarks/peers.py cosine|setfit|zero-shot DOCS.jsonl NAME,NAME,... OUT.jsonl
+python -m benchmarks.speed.peers cosine|setfit|zero-shot DOCS.jsonl NAME,NAME,... OUT.jsonl
 """
 
 import json
