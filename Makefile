@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := datasets/repositories
 
-.PHONY: setup demo test lint format
+LATEST := build/latest
+SUITE := -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+.PHONY: setup demo test lint format docs latest latest-install latest-test gpu-check
 
 setup: .venv/installed
 
@@ -19,7 +22,7 @@ demo: setup
 		columns=['description', 'name', 'confidence'], index=False, max_colwidth=60))"
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/python $(SUITE)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -30,3 +33,23 @@ lint: setup
 format: setup
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: setup
+	$(BIN)/mkdocs build --strict
+
+# The suite on the newest releases that pyproject.toml allows, in an environment of its own.
+latest: latest-install
+	$(MAKE) latest-test
+
+latest-install:
+	$(PYTHON) -m venv $(LATEST)
+	$(LATEST)/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager --editable ".[dev]"
+	$(LATEST)/bin/python -m pip freeze --exclude-editable >$(LATEST)/versions.txt
+
+latest-test:
+	OMP_NUM_THREADS=1 $(LATEST)/bin/python $(SUITE)
+
+# The CUDA tests, with whichever Python is active. Without a GPU they would all skip, so that is an error here.
+gpu-check:
+	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('This Python has no torch that can use a GPU.')"
+	$(PYTHON) -m pytest -k "cuda or gpu"
