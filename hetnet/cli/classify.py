@@ -8,53 +8,29 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from hetnet.cli.options import (
-    AllowPickle,
-    Device,
-    Docs,
-    Encoding,
-    Examples,
-    Keep,
-    Labels,
-    Model,
-    Moved,
-    Out,
-    Quiet,
-    Ray,
-    Report,
-    Separators,
-    check_beside_encoder,
-    check_save,
-    column,
-    finish,
-    finish_report,
-    noting,
-    open_model,
-    separators_of,
-    start,
-    start_report,
-)
+import hetnet
+from hetnet.cli import options, printing, steps
+from hetnet.cli.options import column
 from hetnet.errors import InputError
 from hetnet.methods import METHODS, check_method_name, method_class
-from hetnet.storage.manifest import MANIFEST
 
 logger = logging.getLogger("hetnet")
 
 
 def classify(
-    docs: Docs,
-    out: Out,
-    labels: Labels = None,
+    docs: options.Docs,
+    out: options.Out,
+    labels: options.Labels = None,
     text: Annotated[list[str] | None, column("A column of text. Repeatable; by default 'text'.")] = None,
     metadata: Annotated[list[str] | None, column("A column such as user or tags. Repeatable.")] = None,
     global_: Annotated[list[str] | None, column("Metadata that causes a document: user, product.", "--global")] = None,
     local: Annotated[list[str] | None, column("Metadata that describes a document: tags.")] = None,
     links: Annotated[str | None, column("The ids of the documents that each cites or answers.")] = None,
     id: Annotated[str | None, column("The documents' ids; by default rows are numbered from 0.")] = None,
-    keep: Keep = None,
-    separator: Separators = None,
-    encoding: Encoding = None,
-    examples: Examples = None,
+    keep: options.Keep = None,
+    separator: options.Separators = None,
+    encoding: options.Encoding = None,
+    examples: options.Examples = None,
     allow_none: Annotated[bool, Option("--allow-none", help="Add the class 'none', for what fits no other.")] = False,
     multi_label: Annotated[bool, Option("--multi-label", help="List several paths where they apply.")] = False,
     parent_below: Annotated[
@@ -66,28 +42,23 @@ def classify(
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One option. Repeatable.")] = None,
     encoder: Annotated[str | None, Option(metavar="NAME|FOLDER", help="The method's pretrained model.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="For --sample, and methods that draw at random.")] = None,
-    device: Device = None,
+    device: options.Device = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Save the model, for `hetnet predict`.")] = None,
     sample: Annotated[int | None, Option(metavar="N", help="Fit on N documents at random; label all.")] = None,
-    ray: Ray = None,
-    allow_pickle: AllowPickle = False,
-    report: Report = None,
-    quiet: Quiet = False,
+    ray: options.Ray = None,
+    allow_pickle: options.AllowPickle = False,
+    report: options.Report = None,
+    quiet: options.Quiet = False,
 ) -> None:
     """Fit a model to the documents and label them."""
     from hetnet.io.distributed.session import check_ray
-    from hetnet.io.read import read
     from hetnet.io.recipes import parse_settings, read_recipe
 
-    inputs = [docs, labels, recipe, *(examples or ())]
-    start(out, inputs, quiet)
-    start_report(report, [*inputs, out], [save])
-    if save:
-        check_save(save, out)
     method = check_method_name(method)
     chosen = parse_settings(settings or [])
-    options = (read_recipe(recipe, method) if recipe else {}) | chosen
-    start(out, [value for value in options.values() if isinstance(value, str)], quiet)  # such as word vectors
+    params = (read_recipe(recipe, method) if recipe else {}) | chosen
+    # An option's value may be a file too, such as word vectors.
+    inputs = [docs, labels, recipe, *(examples or ()), *(value for value in params.values() if isinstance(value, str))]
     if effort is not None and method != "auto":
         logger.warning("Only Auto has an effort, so --effort is ignored.")
         effort = None
@@ -96,27 +67,27 @@ def classify(
         if value is not None:
             if chosen.get(name, value) != value:
                 raise InputError(f"--{name.replace('_', '-')} and --set {name}={chosen[name]} disagree. Keep one.")
-            options[name] = value
-    check_beside_encoder(str(options.get("encoder", "")), out)
+            params[name] = value
+    steps.check_outputs(inputs, out, report=report, save=save, encoder=str(params.get("encoder", "")))
     if both := set(global_ or []) & set(local or []):
         raise InputError(f"The column {both.pop()!r} is given as --global and as --local. Choose one.")
     roles: dict[str, Any] = dict.fromkeys(metadata or [])
     roles |= dict.fromkeys(global_ or [], "global") | dict.fromkeys(local or [], "local")
-    columns: dict[str, Any] = {"text": text, "metadata": roles, "id": id, "links": links, "keep": keep or ()}
+    given: dict[str, Any] = {"text": text, "metadata": roles, "id": id, "links": links, "keep": keep or ()}
+    given |= {"labels": labels, "examples": examples or None, "separators": options.separators_of(separator)}
     if ray is not None:
         check_ray(ray)
-    with noting() as notices, ExitStack() as stack:
-        given = {"labels": labels, "examples": examples or None, "separators": separators_of(separator), **columns}
-        source, given = (docs, given) if sample is None else _read_twice(docs, given, allow_pickle, encoding)
+    with steps.collected_warnings() as notices, ExitStack() as stack:
+        source, given = (docs, given) if sample is None else _rereadable(docs, given, allow_pickle, encoding)
         given |= {"allow_none": allow_none, "allow_pickle": allow_pickle, "encoding": encoding}
-        graph = read(source, sample=sample, seed=options.get("seed", 0), **given)
-        from hetnet.cli import printing
+        graph = hetnet.read(source, sample=sample, seed=params.get("seed", 0), **given)
+        # These modules import torch, which has to wait until the input is checked.
         from hetnet.io.distributed.model_transfer import encoding_on
         from hetnet.io.distributed.workers import connected
         from hetnet.io.streaming.predict import write_labels
         from hetnet.io.streaming.validate import scan
 
-        model = method_class(method)().set_params(**options)
+        model = method_class(method)().set_params(**params)
         everything = None if sample is None else scan(source, graph.schema, encoding=encoding)
         cluster = stack.enter_context(connected(ray, model.device))
         with encoding_on(cluster):
@@ -125,19 +96,17 @@ def classify(
             model.save(save)
         predictions = model.predict(graph)
         if everything is None or everything.rows == len(predictions):
-            finish(predictions, out, quiet, model)
+            steps.write_predictions(predictions, out, quiet, model)
         else:
             logger.info("Fitted on %s of the %s documents.", f"{len(predictions):,}", f"{everything.rows:,}")
             tally = write_labels(model, everything, out, cluster, graph["doc"].row[: len(predictions)].numpy())
             if not quiet:
                 printing.summary(tally, out, model)
-    finish_report(report, model, None, predictions, docs.name, notices)
+    steps.write_report(report, model, None, predictions, docs.name, notices)
 
 
-def _read_twice(
-    docs: Path, given: dict[str, Any], allow_pickle: bool, encoding: str | None
-) -> tuple[Any, dict[str, Any]]:
-    """The documents in a form that can be read again, and the arguments for `read`."""
+def _rereadable(docs: Path, given: dict[str, Any], allow_pickle: bool, encoding: str | None) -> tuple[Any, Any]:
+    """Return the documents in a form that --sample can read twice, and the arguments for `hetnet.read`."""
     from hetnet.io.folders import is_folder, read_folder
     from hetnet.io.read import named_columns
     from hetnet.io.tables import rereadable
@@ -149,44 +118,39 @@ def _read_twice(
 
 
 def predict(
-    model: Model,
-    docs: Docs,
-    out: Out,
-    keep: Keep = None,
-    encoding: Encoding = None,
-    encoder: Moved = None,
-    device: Device = None,
-    ray: Ray = None,
-    allow_pickle: AllowPickle = False,
-    report: Report = None,
-    quiet: Quiet = False,
+    model: options.Model,
+    docs: options.Docs,
+    out: options.Out,
+    keep: options.Keep = None,
+    encoding: options.Encoding = None,
+    encoder: options.MovedEncoder = None,
+    device: options.Device = None,
+    ray: options.Ray = None,
+    allow_pickle: options.AllowPickle = False,
+    report: options.Report = None,
+    quiet: options.Quiet = False,
 ) -> None:
     """Label new documents with a saved model, a batch at a time."""
-    from hetnet.cli import printing
     from hetnet.graph.table.cells import as_texts
     from hetnet.io.distributed.session import check_ray
     from hetnet.io.folders import is_folder
 
-    start(out, [docs, model / MANIFEST], quiet)
-    start_report(report, [docs, out], [model])
-    check_beside_encoder(encoder, out)
-    whole = bool(report) or is_folder(docs)
+    steps.check_outputs([docs], out, report=report, model=model, encoder=encoder)
+    in_memory = bool(report) or is_folder(docs)
     if ray is not None:
-        if whole:
+        if in_memory:
             what = "--report needs all documents in memory" if report else f"{docs} is a corpus folder"
             raise InputError(f"{what}, so it is labelled on this machine. Leave out --ray.")
         check_ray(ray)
-    with noting() as notices:
-        # With Ray, only the workers need the device.
-        fitted, table = open_model(model, docs, "cpu" if ray else device, encoder, allow_pickle, encoding, whole)
-        if not whole:
-            from hetnet.io.streaming.predict import predict_file
-
+    with steps.collected_warnings() as notices:
+        local = "cpu" if ray else device  # With Ray, only the workers need the device.
+        fitted, table = steps.open_model(model, docs, local, encoder, allow_pickle, encoding, in_memory)
+        if not in_memory:
             fitted.set_params(device=device or "auto")
-            tally = predict_file(fitted, docs, out, keep=keep, ray=ray, encoding=encoding)
+            tally = hetnet.predict_file(fitted, docs, out, keep=keep, ray=ray, encoding=encoding)
             return None if quiet else printing.summary(tally, out)
         predictions = fitted.predict(table, keep=keep)
-    if is_folder(docs):  # its gold labels and its out.txt go by its own ids, even if the model has none
+    if is_folder(docs):  # The folder's gold labels and out.txt use its own ids, even if the model has no id column.
         predictions = replace(predictions, ids=as_texts(table["id"]))
-    finish(predictions, out, quiet)
-    finish_report(report, fitted, table, predictions, docs.name, notices)
+    steps.write_predictions(predictions, out, quiet)
+    steps.write_report(report, fitted, table, predictions, docs.name, notices)

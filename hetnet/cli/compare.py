@@ -6,101 +6,77 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hetnet.cli.evaluate import AsJson
-from hetnet.cli.options import (
-    AllowPickle,
-    Device,
-    Encoding,
-    Examples,
-    Labels,
-    Quiet,
-    Separators,
-    column,
-    separators_of,
-    start,
-)
+import hetnet
+from hetnet.cli import options, printing, steps
+from hetnet.cli.options import column, separators_of
 from hetnet.errors import InputError
 from hetnet.methods import BASELINES, METHODS, check_method_name, method_class
+
+METHODS_HELP = f"Of: {', '.join(METHODS | BASELINES)}. By default auto and the last four, which are baselines."
 
 
 def compare(
     docs: Annotated[str, Argument(metavar="CORPUS", help="A corpus folder, a public corpus's name, or a file.")],
     gold: Annotated[Path | None, Option(metavar="FILE", help="A table of 'id' and 'label'. A file needs it.")] = None,
-    method: Annotated[
-        list[str] | None,
-        Option(
-            "--method",
-            "--methods",
-            metavar="a,b,c",
-            help=f"Of: {', '.join(METHODS | BASELINES)}. By default auto and the last four, which are baselines.",
-        ),
-    ] = None,
+    method: Annotated[list[str] | None, Option("--method", "--methods", metavar="a,b,c", help=METHODS_HELP)] = None,
     seeds: Annotated[int, Option(metavar="N", min=1, help="How many seeds.")] = 3,
     metric: Annotated[list[str] | None, Option(metavar="NAME", help="A score of `evaluate`. Repeatable.")] = None,
-    labels: Labels = None,
-    examples: Examples = None,
+    labels: options.Labels = None,
+    examples: options.Examples = None,
     text: Annotated[list[str] | None, column("A column of text. Repeatable.")] = None,
     metadata: Annotated[list[str] | None, column("A column of metadata. Repeatable.")] = None,
     links: Annotated[str | None, column("The column of links.")] = None,
     id: Annotated[str | None, column("The column of ids.")] = None,
-    separator: Separators = None,
-    encoding: Encoding = None,
+    separator: options.Separators = None,
+    encoding: options.Encoding = None,
     shots: Annotated[int | None, Option(metavar="N", help="Draw N examples a class from a corpus's gold.")] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Use a sample of a corpus's documents.")] = None,
     names_only: Annotated[bool, Option("--names-only", help="Leave out a corpus's keywords.")] = False,
     cached: Annotated[
         bool, Option("--cached", help="Use your encoder cache, and time only runs that have it.")
     ] = False,
-    allow_pickle: AllowPickle = False,
-    device: Device = None,
+    allow_pickle: options.AllowPickle = False,
+    device: options.Device = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the table too, with its origin.")] = None,
-    as_json: AsJson = False,
-    quiet: Quiet = False,
+    as_json: options.AsJson = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Score several methods and baselines on one corpus."""
-    from hetnet.analysis import compare as comparison
-    from hetnet.cli import printing
-    from hetnet.io import datasets
-    from hetnet.io.files import as_path, kind_of
+    from hetnet.analysis.compare import DEFAULT_METHODS, DEFAULT_METRICS
+    from hetnet.io.files import kind_of
     from hetnet.io.folders import is_folder, read_folder
-    from hetnet.io.folders.source import Source
-    from hetnet.io.labels.examples import read_examples
-    from hetnet.io.read import read
-    from hetnet.io.write import write
+    from hetnet.storage.paths import as_path
 
-    start(out, [docs, gold, labels, *(examples or ())], quiet)
+    steps.check_outputs([docs, gold, labels, *(examples or ())], out)
     if out and kind_of(out) == ".txt":
         raise InputError(f"The comparison is a table. End {out} in .csv, .json or .parquet.")
-    listed = [name.strip() for names in method or comparison.DEFAULT_METHODS for name in names.split(",")]
+    listed = [name.strip() for names in method or DEFAULT_METHODS for name in names.split(",")]
     names = list(dict.fromkeys(map(check_method_name, listed)))
     own: dict[str, Any] = {"labels": labels, "examples": examples or None, "text": text, "links": links, "id": id}
     if gold is None:
         if as_path(docs).is_file():
             raise InputError(f"Scoring {docs} needs gold labels. Give a table of 'id' and 'label' (--gold).")
-        _refuse(
-            own | {"separator": separator or None, "encoding": encoding},
-            "goes with --gold. Without that, a corpus brings its own columns and classes",
-        )
-        graph, truth = datasets.load(
+        own |= {"separator": separator or None, "encoding": encoding}
+        _refuse(own, "goes with --gold. Without that, a corpus brings its own columns and classes")
+        graph, truth = hetnet.datasets.load(
             docs, examples=shots, limit=limit, keywords=not names_only, metadata=metadata, allow_pickle=allow_pickle
         )
     else:
         _refuse({"shots": shots, "limit": limit, "names-only": names_only or None}, "can't be used with --gold")
         opening: dict[str, Any] = {"allow_pickle": allow_pickle, "encoding": encoding}
-        scoring = read_folder(gold, **opening) if is_folder(gold) else read_examples(gold, encoding=encoding)
-        graph = read(docs, metadata=metadata or (), separators=separators_of(separator), **opening, **own)
-        truth = scoring.gold(graph.taxonomy) if isinstance(scoring, Source) else scoring
+        found: Any = read_folder(gold, **opening) if is_folder(gold) else hetnet.read_examples(gold, encoding=encoding)
+        graph = hetnet.read(docs, metadata=metadata or (), separators=separators_of(separator), **opening, **own)
+        truth = found.gold(graph.taxonomy) if is_folder(gold) else found
     models = {name: method_class(name)(device=device or "auto") for name in names}
-    metrics = metric or comparison.DEFAULT_METRICS
-    table = comparison.compare(graph, truth, models, seeds, metrics=metrics, cold=not cached)
+    table = hetnet.compare(graph, truth, models, seeds, metrics=metric or DEFAULT_METRICS, cold=not cached)
     if out:
         origin = table.attrs["origin"]
         origins = [origin | {"methods": {name: origin["methods"][name]}} for name in table.index]
-        write(table.reset_index().assign(origin=list(map(json.dumps, origins))), out)
+        hetnet.write(table.reset_index().assign(origin=list(map(json.dumps, origins))), out)
     if as_json or not quiet:
         printing.comparison(table, as_json)
 
 
-def _refuse(options: dict[str, Any], reason: str) -> None:
-    if given := [name for name, value in options.items() if value is not None]:
+def _refuse(values: dict[str, Any], reason: str) -> None:
+    if given := [name for name, value in values.items() if value is not None]:
         raise InputError(f"--{given[0]} {reason}. Leave it out.")

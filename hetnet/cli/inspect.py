@@ -2,17 +2,16 @@
 
 import logging
 
-from hetnet.cli.options import AllowPickle, Docs, Encoding
+import hetnet
+from hetnet.cli import options, printing
 
 
-def inspect(docs: Docs, encoding: Encoding = None, allow_pickle: AllowPickle = False) -> None:
+def inspect(docs: options.Docs, encoding: options.Encoding = None, allow_pickle: options.AllowPickle = False) -> None:
     """Show a file's columns, its graph and a command to try."""
-    from hetnet.analysis import inspect as survey
-    from hetnet.cli import printing
     from hetnet.io.folders import is_folder, read_folder
 
     if is_folder(docs):
         printing.folder(read_folder(docs, allow_pickle, encoding=encoding), docs, allow_pickle)
         return
     logging.getLogger("hetnet").setLevel(logging.WARNING)
-    printing.survey(survey.inspect(docs, encoding=encoding), docs)
+    printing.survey(hetnet.inspect(docs, encoding=encoding), docs)

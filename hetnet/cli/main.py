@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs as late as it can, so help and errors come at once."""
+"""The entry point. Commands import heavy modules as late as they can, so help and errors appear at once."""
 
 import gc
 import logging
@@ -10,14 +10,13 @@ from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 from typer.core import TyperCommand
 
 from hetnet import __version__
-from hetnet.cli.cache import cache
 from hetnet.cli.classify import classify, predict
 from hetnet.cli.compare import compare
 from hetnet.cli.evaluate import evaluate
@@ -27,11 +26,11 @@ from hetnet.errors import HetnetError, InputError
 from hetnet.internals.lazy_imports import defer_slow_imports
 from hetnet.storage.paths import check_local
 
-HOME = re.compile(r"^(--[\w-]+=|)~(?=[/\\])")  # which a shell leaves in --out=~/file, and in quotes
+HOME = re.compile(r"^(--[\w-]+=|)~(?=[/\\])")  # A shell doesn't expand ~ in --out=~/file, or in quotes.
 
 
 class Command(TyperCommand):
-    """Refuses a second value for an option that takes one. Click would drop the first without a word."""
+    """A command that refuses a second value for an option that takes one, where Click would drop the first."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for option, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
@@ -40,30 +39,40 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-class Notices(logging.StreamHandler[TextIO]):
-    """Prints each message once, though a command may load, fit or compare several times."""
+class Unrepeated(logging.Filter):
+    """Lets each log message through once, although a command may load or fit several times."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.shown: set[str] = set()
+        self.counts = Counter[str]()
 
-    def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self.shown:
-            self.shown.add(message)
-            super().emit(record)
+    def filter(self, record: logging.LogRecord) -> bool:
+        self.counts[record.getMessage()] += 1
+        return self.counts[record.getMessage()] == 1
 
 
-def with_local_paths(command: Callable[..., None]) -> Callable[..., None]:
-    """The command, which first checks that none of its paths is an address such as s3://bucket."""
+def _with_common_steps(command: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command so that it first refuses remote paths such as s3://bucket, and applies --quiet."""
 
     @wraps(command)
-    def checked(**options: Any) -> None:
+    def wrapped(**options: Any) -> None:
         for value in options.values():
             if isinstance(value, Path):
                 check_local(value)
+        if options.get("quiet"):
+            logging.getLogger("hetnet").setLevel(logging.WARNING)
         command(**options)
 
-    return checked
+    return wrapped
+
+
+def cache(clear: Annotated[bool, Option("--clear", help="Delete the cached encoder outputs.")] = False) -> None:
+    """Show where encoder outputs are cached, and how much."""
+    from hetnet.text.cache import cache_files, cache_folder, cache_limit, clear_cache
+
+    if clear:
+        typer.echo(f"Freed {clear_cache() / 1e6:,.1f} MB.")
+    size = sum(stat.st_size for stat in cache_files(cache_folder()).values())
+    typer.echo(f"{cache_folder()} holds {size / 1e6:,.1f} MB, of at most {cache_limit() / 1e6:,.0f}.")
 
 
 app = typer.Typer(
@@ -74,7 +83,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (classify, predict, explain, suggest, update, evaluate, compare, inspect, cache):
-    app.command(cls=Command)(with_local_paths(command))
+    app.command(cls=Command)(_with_common_steps(command))
 
 
 def _print_version(wanted: bool) -> None:
@@ -92,14 +101,15 @@ def _root(
 
 def main() -> None:
     """Run a command. Bad input exits with 2 and a message."""
-    # Importing torch and transformers makes millions of objects that stay; collecting them is wasted.
+    # Importing torch and transformers makes millions of objects that stay alive, so garbage collection is wasted.
     gc.set_threshold(200_000, 50, 100)
     defer_slow_imports()
-    logger = logging.getLogger("hetnet")
-    logger.addHandler(Notices())
+    logger, handler = logging.getLogger("hetnet"), logging.StreamHandler()
+    handler.addFilter(Unrepeated())
+    logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the cache is written
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # A clean exit writes the cache.
     try:
         app([HOME.sub(lambda m: m[1] + os.path.expanduser("~"), word) for word in sys.argv[1:]], prog_name="hetnet")
     except HetnetError as error:
@@ -109,4 +119,4 @@ def main() -> None:
         typer.echo("Error: The memory ran out. Fit on part of the documents, and predict the rest.", err=True)
         sys.exit(1)
     finally:
-        gc.freeze()  # likewise at exit
+        gc.freeze()  # This skips the last garbage collection, at exit.

@@ -1,4 +1,4 @@
-"""What the commands print."""
+"""The tables and messages that the commands print."""
 
 import json
 import shlex
@@ -7,23 +7,17 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.console import Console
 
-    from hetnet.analysis.evaluation import Evaluation
+    from hetnet import Auto, Evaluation, Explanation, Predictions, Update
     from hetnet.analysis.inspect import Survey
     from hetnet.io.folders.source import Source
-    from hetnet.methods.auto import Auto
-    from hetnet.methods.auto.explain import Explanation
-    from hetnet.methods.auto.update import Update
-    from hetnet.methods.predictions import Predictions, Tally
+    from hetnet.methods.predictions import Tally
 
 CLASSES_SHOWN = 30
-BAR = 20
+BAR_CHARACTERS = 20
 SCORE_NAMES = {
     "accuracy": "accuracy",
     "micro_f1": "leaf micro F1",
@@ -35,17 +29,15 @@ SCORE_NAMES = {
 
 
 def summary(predictions: "Predictions | Tally", out: Path, model: Any = None) -> None:
-    """The size of each class and, if the model knows it, the usefulness of each column."""
+    """Print the size of each class and, if the model knows it, the usefulness of each column."""
     sizes, total = predictions.sizes(), len(predictions)
-    shown = sizes.head(CLASSES_SHOWN)
     block = "#" if _console().options.ascii_only else "█"
     largest = max(sizes["documents"].max(), 1)
     ambiguous = sizes["name"].duplicated(keep=False)
-    rows = [
-        (id if ambiguous[id] else name, f"{count:,}", f"{count / max(total, 1):.1%}", f"{sure:.2f}" if count else "",
-         block * round(BAR * count / largest))
-        for id, name, count, sure in shown.itertuples()
-    ]  # fmt: skip
+    rows = []
+    for id, name, count, confidence in sizes.head(CLASSES_SHOWN).itertuples():
+        numbers = f"{count:,}", f"{count / max(total, 1):.1%}", f"{confidence:.2f}" if count else ""
+        rows.append((id if ambiguous[id] else name, *numbers, block * round(BAR_CHARACTERS * count / largest)))
     _table(["class", ">documents", ">share", ">confidence", ""], rows)
     if len(rest := sizes.iloc[CLASSES_SHOWN:]):
         empty = (rest["documents"] == 0).sum()
@@ -58,7 +50,7 @@ def summary(predictions: "Predictions | Tally", out: Path, model: Any = None) ->
 
 
 def overview(model: "Auto", as_json: bool) -> None:
-    """What the columns are worth, and what is likely wrong."""
+    """Print the usefulness of each column, and the model's warnings about likely mistakes."""
     if as_json:
         print(json.dumps({"usefulness": model.usefulness_, "flags": model.flags_.to_dict("records")}))
         return
@@ -67,12 +59,11 @@ def overview(model: "Auto", as_json: bool) -> None:
 
 
 def explanation(found: "Explanation", as_json: bool) -> None:
-    """The evidence, kind by kind."""
+    """Print the evidence for a document or a class, grouped by kind."""
     evidence = found.evidence.astype(object).where(found.evidence.notna(), None)
     if as_json:
-        print(
-            json.dumps({"label": found.label, "confidence": found.confidence, "evidence": evidence.to_dict("records")})
-        )
+        records = evidence.to_dict("records")
+        print(json.dumps({"label": found.label, "confidence": found.confidence, "evidence": records}))
         return
     _say(found.label if found.confidence is None else f"{found.label}, with probability {found.confidence:.2f}")
     rows = [
@@ -84,15 +75,14 @@ def explanation(found: "Explanation", as_json: bool) -> None:
 
 
 def suggested(count: int, out: Path, model: Path) -> None:
-    """What to do with the sheet."""
+    """Tell the user how to go on with the file of suggested documents."""
     command = shlex.join(["hetnet", "update", str(model), "--examples", str(out)])
-    _say(
-        f"Wrote {count:,} documents to {out}. Fill in 'label' for as many as you like, from the top, then:\n  {command}"
-    )
+    _say(f"Wrote {count:,} documents to {out}. Fill in 'label' for as many as you like, from the top, then:")
+    _say(f"  {command}")
 
 
 def update(result: "Update", model: Path) -> None:
-    """How many labels went from which class to which."""
+    """Print how many documents moved between each pair of classes."""
     moves = result.changed[["before", "after"]].fillna("").value_counts().head(CLASSES_SHOWN)
     if len(moves):
         _table(["from", "to", ">documents"], [(*pair, f"{count:,}") for pair, count in moves.items()])
@@ -107,8 +97,12 @@ def _usefulness(model: "Auto") -> None:
         _table(["column", ">usefulness"], [(name, f"{value:.2f}") for name, value in found.items()])
 
 
-def evaluation(result: "Evaluation") -> None:
-    """The table of classes, then the scores, in percent."""
+def evaluation(result: "Evaluation", as_json: bool) -> None:
+    """Print the table of classes and then the scores, in percent."""
+    if as_json:
+        classes = result.per_class.reset_index().to_dict("records")
+        print(json.dumps({"documents": result.documents, "examples": result.examples, **result, "per_class": classes}))
+        return
     rows = [
         (id if id.endswith(name) else f"{id} ({name})", *(f"{100 * score:.1f}" for score in scores),
          f"{support:,}", f"{predicted:,}")
@@ -120,14 +114,8 @@ def evaluation(result: "Evaluation") -> None:
     _table([f"{result.documents:,} documents", ">%"], scores)
 
 
-def evaluation_json(result: "Evaluation") -> None:
-    """The same, for programs."""
-    classes = result.per_class.reset_index().to_dict("records")
-    print(json.dumps({"documents": result.documents, "examples": result.examples, **result, "per_class": classes}))
-
-
 def comparison(table: "pd.DataFrame", as_json: bool) -> None:
-    """A row for each method that ran, in percent, and why the others didn't."""
+    """Print the scores of each method that ran, in percent, and why the others didn't run."""
     if as_json:
         rows = table.astype(object).where(table.notna(), None).reset_index().to_dict("records")
         print(json.dumps({"methods": rows, **table.attrs}))
@@ -149,7 +137,7 @@ def comparison(table: "pd.DataFrame", as_json: bool) -> None:
 
 
 def folder(source: "Source", path: Path, allow_pickle: bool) -> None:
-    """What a corpus folder holds, and a command."""
+    """Print what a corpus folder holds, and a command to try."""
     rows = [
         ("documents", f"{len(source.table):,}"),
         ("classes", f"{len(source.taxonomy):,}"),
@@ -165,7 +153,7 @@ def folder(source: "Source", path: Path, allow_pickle: bool) -> None:
 
 
 def survey(found: "Survey", docs: Path) -> None:
-    """The columns, the graph and a command."""
+    """Print a table's columns, the size of its graph, and a command to try."""
     _say(f"{docs}: {found.rows:,} documents\n")
     rows = [
         (name, use, f"{filled:.0%}", f"{distinct:,}", example[:32])
@@ -186,8 +174,10 @@ def survey(found: "Survey", docs: Path) -> None:
 
 
 @cache
-def _console() -> Console:
-    """Users' text is never markup; a pipe gets whole lines."""
+def _console() -> "Console":
+    """Create the console. It never reads users' text as markup, and doesn't wrap short lines for a pipe."""
+    from rich.console import Console
+
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200
@@ -199,17 +189,19 @@ def _say(text: str) -> None:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A name in `header` that begins with `>` is aligned right."""
-    columns = [
-        Column(name.lstrip(">"), justify="right" if name[:1] == ">" else "left", overflow="fold") for name in header
-    ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    """Print a table. A column whose name in `header` begins with `>` is aligned right."""
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in header:
+        table.add_column(name.lstrip(">"), justify="right" if name[:1] == ">" else "left", overflow="fold")
     for row in rows:
         table.add_row(*(_printable(str(cell)) for cell in row))
     _console().print(table, "")
 
 
 def _printable(text: str) -> str:
-    """Without control characters, and within what the terminal can encode."""
+    """Replace control characters, and characters that the terminal can't encode."""
     encoding = _console().encoding
     return "".join(c if c.isprintable() else " " for c in text).encode(encoding, "replace").decode(encoding)

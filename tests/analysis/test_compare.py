@@ -9,7 +9,6 @@ from conftest import EXAMPLE
 from planted import TREE, accuracy, lettered
 
 import hetnet
-from hetnet.cli.main import app
 from hetnet.methods import BASELINES, method_class
 from hetnet.methods.baselines import NearestName, TextGCN, TfIdfRetrieval
 
@@ -98,20 +97,11 @@ def test_bad_input_is_refused_before_any_fit(frame, graph, monkeypatch, options,
         hetnet.compare(graph, **{"gold": list(frame.gold)} | options)
 
 
-@pytest.fixture
-def command(cli, monkeypatch):
-    from hetnet.cli.compare import compare
-
-    monkeypatch.setattr(app, "registered_commands", [*app.registered_commands])
-    app.command()(compare)
-    return lambda *words: cli("compare", *words)
-
-
-def test_the_command_takes_a_corpus_or_files(command):
-    result = command(EXAMPLE, "--methods", "tfidf", "--shots", "2", "--seeds", "2", "--out", "scores.csv")
+def test_the_command_takes_a_corpus_or_files(cli):
+    result = cli("compare", EXAMPLE, "--methods", "tfidf", "--shots", "2", "--seeds", "2", "--out", "scores.csv")
     assert "+/- 0.0" in result.out
     assert json.loads(hetnet.read_table("scores.csv").origin[0])["examples"] == 24
     files = [EXAMPLE / "repos.csv", "--id", "id", "--text", "description", "--examples", EXAMPLE / "examples.csv"]
-    result = command(*files, "--gold", EXAMPLE / "gold.csv", "--method", "tfidf", "--seeds", "1", "--json")
+    result = cli("compare", *files, "--gold", EXAMPLE / "gold.csv", "--method", "tfidf", "--seeds", "1", "--json")
     assert json.loads(result.out)["origin"]["scored"] == 276
-    assert "--gold" in command(*files).err
+    assert "--gold" in cli("compare", *files).err
