@@ -1,35 +1,31 @@
-"""Several methods and seeds on one graph."""
+"""Compare several methods, each with several seeds, on one graph."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from hetnet import __version__
+import hetnet
 from hetnet.analysis.evaluation import evaluate
 from hetnet.errors import HetnetError, InputError, suggest
 from hetnet.graph.table.schema import Names, as_names
 from hetnet.io.labels.examples import Labelled
 from hetnet.methods import BASELINES
 
-if TYPE_CHECKING:
-    from hetnet.graph.hetgraph import HetGraph
-    from hetnet.methods.base import Method
-
 logger = logging.getLogger("hetnet")
 
-Entry: TypeAlias = "str | Method | type[Method]"
+Entry: TypeAlias = "str | hetnet.Method | type[hetnet.Method]"
 
 DEFAULT_METHODS = ("auto", *BASELINES)
 DEFAULT_METRICS = ("accuracy", "macro_f1")
 
 
 def compare(
-    graph: "HetGraph",
+    graph: "hetnet.HetGraph",
     gold: Labelled | Sequence[Any],
     methods: "Entry | Iterable[Entry] | Mapping[str, Entry]" = DEFAULT_METHODS,
     seeds: int | Iterable[int] = 3,
@@ -40,24 +36,24 @@ def compare(
     """Fit each method with each seed, and score it on the documents that aren't examples.
 
     Args:
-        graph: the documents, classes and examples, which every method gets alike.
-        gold: as for `evaluate`.
-        methods: names or unfitted methods; in a dictionary, under your own titles. They are left as they are.
-        seeds: the seeds, or how many, from 0. They replace each method's own.
-        metrics: any of `evaluate`'s scores.
-        cold: each method begins with an empty encoder cache of its own, so that none gains from another's work.
-            If false, all use your cache, and there is no `seconds`.
+        graph: The documents, classes and examples. Every method gets the same graph.
+        gold: The true labels, in any form that `evaluate` takes.
+        methods: Method names or unfitted methods, which are copied. In a dictionary, the keys are the rows' titles.
+        seeds: The seeds, or how many to use, counting from 0. They replace each method's own seed.
+        metrics: The names of the scores of `evaluate` to report.
+        cold: Whether each method begins with an empty encoder cache, so that none gains from another's work.
+            If false, all methods use your cache, and the table has no column `seconds`.
 
     Returns:
-        A row for each method: each metric's mean and its standard deviation (`accuracy_std`), the `seconds` of the
-        first fit and prediction, the mean `cached_seconds` of the later ones, and a `note` if the method couldn't
-        run. `attrs["runs"]` has every run, and `attrs["origin"]` the options, versions and a hash of the data.
+        A row for each method, with each metric's mean and standard deviation (`accuracy`, `accuracy_std`), the
+            `seconds` of the first fit and prediction, the mean `cached_seconds` of the later ones, and a `note` if the
+            method couldn't run. `attrs["runs"]` lists every run, and `attrs["origin"]` records the options, the
+            versions and a hash of the data.
     """
     from hetnet.analysis import trials
-    from hetnet.graph.hetgraph import HetGraph
     from hetnet.runtime import pick_device, quietly
 
-    if not isinstance(graph, HetGraph):
+    if not isinstance(graph, hetnet.HetGraph):
         raise InputError(f"`compare` takes a graph, not {type(graph).__name__}. Build one with hetnet.read.")
     seeds, metrics, models = _check_seeds(seeds), as_names(metrics), trials.by_title(methods)
     for model, seed in product(models.values(), seeds):
@@ -71,27 +67,26 @@ def compare(
     if unknown := [name for name in metrics if name not in checked]:
         raise InputError(f"There is no metric {unknown[0]!r}. {suggest(unknown[0], checked)}")
 
-    rows, runs, described = {}, [], {}
+    rows, runs, descriptions = {}, [], {}
     for title, model in models.items():
         logger.info("Running %s.", title)
         if model.seed != type(model).seed and seeds != [model.seed]:
-            logger.warning(
-                "%s runs with the seeds %s, not its own. Give seeds=[%s] for that.", title, seeds, model.seed
-            )
-        own, note, described[title] = [], "", trials.describe_method(model)
+            message = "%s runs with the seeds %s, not its own. Give seeds=[%s] for that."
+            logger.warning(message, title, seeds, model.seed)
+        method_runs, note, descriptions[title] = [], "", trials.describe_method(model)
         try:
             for fitted, predictions, seconds in trials.trials(model, graph, seeds, cold):
                 with quietly():
                     scores = evaluate(predictions, gold)
-                own.append({"method": title, "seed": fitted.seed, "seconds": seconds, **scores})
-                described[title] = trials.describe_method(fitted)
+                method_runs.append({"method": title, "seed": fitted.seed, "seconds": seconds, **scores})
+                descriptions[title] = trials.describe_method(fitted)
         except HetnetError as error:
-            own, note = [], str(error)
-        rows[title] = _summary(own, metrics, cold) | {"note": note}
-        runs += own
+            method_runs, note = [], str(error)
+        rows[title] = _summary(method_runs, metrics, cold) | {"note": note}
+        runs += method_runs
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
-    setting = {"scored": checked.documents, "seeds": seeds, "cold": cold, "methods": described}
-    table.attrs = {"origin": {"hetnet": __version__, **trials.describe_setting(graph), **setting}, "runs": runs}
+    setting = {"scored": checked.documents, "seeds": seeds, "cold": cold, "methods": descriptions}
+    table.attrs = {"origin": {"hetnet": hetnet.__version__, **trials.describe_setting(graph), **setting}, "runs": runs}
     return table
 
 

@@ -1,4 +1,4 @@
-"""Any method as a scikit-learn classifier."""
+"""A scikit-learn classifier that wraps any method."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -29,29 +29,31 @@ from hetnet.methods.predictions import Predictions
 from hetnet.ops.component import pack, unpack
 from hetnet.runtime import quietly
 
-TIED = 32  # best leaves, of which the first in `classes_` wins a tie
-WIDEST = 256  # sparse features, such as TF-IDF, are reduced to this many dimensions
+TOP_LEAVES = 32  # Among this many best leaves, the first in `classes_` wins a tie, as in `predict_proba`.
+SVD_DIMENSIONS = 256  # Sparse features, such as TF-IDF, are reduced to this many dimensions.
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """A method for `Pipeline`, `cross_val_score` and `GridSearchCV`, where its options are `method__<name>`.
+    """Use a method in scikit-learn's `Pipeline`, `cross_val_score` and `GridSearchCV`.
 
-    `X` is texts, a DataFrame or Hugging Face `Dataset`, or vectors, dense or sparse. `y` may be absent, and
-    -1, None and NaN in it mark unlabelled documents. Its labels are the examples. With `labels`, they
-    are the classes' ids or names, or else numbers that count the leaves from 0; a class needs no example.
-    Numbers that could also be scikit-learn's codes for other classes are refused.
+    `X` is a list of texts, a DataFrame, a Hugging Face `Dataset`, or dense or sparse vectors. The labels in `y` are
+    the examples. `y` is optional, and -1, None and NaN in it mark unlabelled documents. With `labels`, `y` holds the
+    classes' ids or names, or numbers that count the leaves from 0, and a class needs no example. Numbers that could
+    also be scikit-learn's codes for other classes are refused. The method's options are named `method__<name>`.
 
     Args:
-        method: by default `Auto()`.
-        labels: the classes, as `read_labels` takes them; by default the values of `y`.
-        shots: the most examples of each class, drawn by the method's seed. With 0 the fit learns from
-            the names alone, and `y` only tells how to spell them: so cross-validation scores zero-shot.
-        text, metadata, id, links: the columns of a table, as in `hetnet.read`. Without `text`, the other
-            columns are the vectors if they are all numbers.
+        method: The method to fit; by default `Auto()`.
+        labels: The classes, as `read_labels` takes them; by default the values of `y`.
+        shots: The most examples to use of each class, drawn with the method's seed. With 0, the method learns from
+            the class names alone and `y` only tells their spelling, so cross-validation gives zero-shot scores.
+        text: A table's text columns. Without it, the other columns are the vectors if they are all numeric.
+        metadata: A table's metadata columns, as in `hetnet.read`.
+        id: A table's column of document ids.
+        links: A table's column of links to other documents.
 
     Attributes:
-        classes_: the leaves, sorted and spelled as in `y`; or their ids, without `y`.
-        model_: the fitted method.
+        classes_: The leaf classes, sorted and spelled as in `y`. Without `y`, they are the leaves' ids.
+        model_: The fitted method.
 
     Example:
         >>> classifier = Classifier(labels=["food", "sport"]).fit(["A rye loaf", "A late goal"])
@@ -74,7 +76,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.text, self.metadata, self.id, self.links = text, metadata, id, links
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn; the default method's options can be set too."""
+        """Set options as in scikit-learn. `method__<name>` also works with the default method."""
         if params.get("method", self.method) is None and any(name.startswith("method__") for name in params):
             params["method"] = Auto()
         return super().set_params(**params)
@@ -85,18 +87,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"`method` is {self.method!r}. Give one such as hetnet.Auto(), and classes as labels=.")
         if not (self.shots is None or (isinstance(self.shots, int | np.integer) and self.shots >= 0)):
             raise InputError(f"The option 'shots' is {self.shots!r}. It takes a whole number from 0, or None.")
-        method, (table, vectors) = Auto() if self.method is None else clone(self.method), self._split(X)
-        given = [] if y is None else _entries(y, len(table))
+        method, (table, vectors) = Auto() if self.method is None else clone(self.method), self._table_and_vectors(X)
+        given = [] if y is None else _label_list(y, len(table))
         if self.labels is None and not any(map(is_labelled, given)):
             raise InputError("There are no classes. Give their names (labels=), or label some documents in `y`.")
         targets = read_targets(given, self.labels)
         reducer = None
         if scipy.sparse.issparse(vectors) and min(vectors.shape) > 1:
-            reducer = TruncatedSVD(min(WIDEST, *vectors.shape), random_state=method.seed).fit(vectors)
+            reducer = TruncatedSVD(min(SVD_DIMENSIONS, *vectors.shape), random_state=method.seed).fit(vectors)
         columns = {name: getattr(self, name) for name in ("text", "metadata", "id", "links")}
         graph = read(table, labels=targets.taxonomy, vectors=_dense(vectors, reducer), **columns)
         if self.labels is not None:
-            check_not_encoded(y, targets.taxonomy, lambda: _by_name(method, graph))
+            check_not_encoded(y, targets.taxonomy, lambda: _zero_shot_labels(method, graph))
         graph.add_edges(LABELLED, self._examples(np.array(targets.classes, dtype=np.int64), method.seed))
         self.model_, self.reducer_ = method.fit(graph), reducer
         leaves, values = targets.taxonomy.leaves, targets.values
@@ -109,28 +111,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
         numeric = isinstance(dtype, np.dtype) and dtype.kind in "iuf" and not isinstance(spelled[0], str)
         classes = np.array(spelled, dtype if numeric else object if isinstance(spelled[0], str) else None)
         self.classes_, self.leaves_ = np.sort(classes), np.array(leaves)[np.argsort(classes)]
-        shares = _totals(self.model_.predict(graph))[self.leaves_] + 1e-9
+        shares = _class_totals(self.model_.predict(graph))[self.leaves_] + 1e-9
         self.class_prior_ = shares / shares.sum()
-        self.__dict__.pop("n_features_in_", None)
+        vars(self).pop("n_features_in_", None)  # An earlier fit may have been on vectors.
         if vectors is not None:
             self.n_features_in_ = vectors.shape[1]
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
-        """A column for each of `classes_`. A document with nothing to go on gets the classes' fitted shares."""
+        """Return a column for each of `classes_`. A document without any evidence gets the class prior."""
         scores = self._predictions(X).probabilities().to_numpy(np.float64)[:, self.leaves_]
         scores[~scores.any(1)] = self.class_prior_
         return scores / scores.sum(1, keepdims=True)
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
-        """The likeliest of `classes_` for each document."""
-        best = self._best(X)
+        """Return the most probable of `classes_` for each document."""
+        best = self._best_columns(X)  # This comes first, since it checks that the classifier is fitted.
         return self.classes_[best]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:  # noqa: N803
-        """The accuracy on the documents that have a label, which may be spelled in any way that `fit` takes."""
-        best = self._best(X)
-        given, place = _entries(y, len(best)), dict(zip(self.classes_.tolist(), self.leaves_.tolist(), strict=True))
+        """Return the accuracy on the documents that have a label in `y`, in any spelling that `fit` takes."""
+        best = self._best_columns(X)
+        given, place = _label_list(y, len(best)), dict(zip(self.classes_.tolist(), self.leaves_.tolist(), strict=True))
         if not (rows := [row for row, value in enumerate(given) if is_labelled(value)]):
             raise InputError("No document has a label in `y`, so there is nothing to score. Label some.")
         truth = [place.get(given[row], -1) for row in rows]
@@ -154,20 +156,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _predictions(self, docs: Any) -> Predictions:
         check_is_fitted(self)
-        table, vectors = self._split(docs)
+        table, vectors = self._table_and_vectors(docs)
         width = getattr(self, "n_features_in_", None)
         if (None if vectors is None else vectors.shape[1]) != width:
             fitted = f"vectors of {width} numbers" if width else "text"
             raise InputError(f"The classifier was fitted on {fitted}, and X isn't that. Give X as in `fit`.")
         return self.model_.predict(table, vectors=_dense(vectors, self.reducer_))
 
-    def _best(self, docs: Any) -> NDArray[np.int64]:
-        """The column in which each row of `predict_proba` is highest, without that table."""
-        scores = leaf_scores(self._predictions(docs), TIED)[:, self.leaves_]
+    def _best_columns(self, docs: Any) -> NDArray[np.int64]:
+        """Return the argmax of each row of `predict_proba`, without building that dense matrix."""
+        scores = leaf_scores(self._predictions(docs), TOP_LEAVES)[:, self.leaves_]
         return np.where(scores.sum(1) > 0, scores.argmax(axis=1), self.class_prior_.argmax())
 
-    def _split(self, docs: Any) -> tuple[pd.DataFrame, Any]:
-        """The documents as a table, and their vectors if that is what they are."""
+    def _table_and_vectors(self, docs: Any) -> tuple[pd.DataFrame, Any]:
+        """Return the documents as a table, and their vectors if `docs` holds vectors."""
         if isinstance(docs, pd.DataFrame):
             named = docs.columns.isin([*as_names(self.metadata), self.id, self.links])
             if self.text is None and not named.all() and all(map(pd.api.types.is_numeric_dtype, docs.dtypes[~named])):
@@ -195,8 +197,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return np.stack([rows, classes[rows]])
 
 
-def _by_name(method: Method, graph: HetGraph) -> NDArray[np.int64]:
-    """Each document's class by the names alone, or -1. The method's own encoder is used, and no other is loaded."""
+def _zero_shot_labels(method: Method, graph: HetGraph) -> NDArray[np.int64]:
+    """Label each document from the class names alone, or give it -1. No encoder but the method's is loaded."""
     encoder, device = getattr(method, "encoder", None), method.device
     baseline = NearestName(encoder=encoder, device=device) if encoder else TfIdfRetrieval(device=device)
     if graph.schema.text and not graph.schema.vectors:
@@ -205,16 +207,16 @@ def _by_name(method: Method, graph: HetGraph) -> NDArray[np.int64]:
     return np.full(graph.num_docs, -1)
 
 
-def _totals(predictions: Predictions) -> NDArray[Any]:
-    """Each class's probabilities, summed over the documents."""
+def _class_totals(predictions: Predictions) -> NDArray[Any]:
+    """Sum each class's probabilities over the documents."""
     score, label = predictions.score.numpy(), predictions.candidate
     if label is None:
         return np.bincount(predictions.taxonomy.leaves, score.sum(0, np.float64))
     return np.bincount(label.numpy()[score > 0], score[score > 0], len(predictions.taxonomy))
 
 
-def _entries(y: Any, size: int) -> list[Any]:
-    """One plain Python value for each document."""
+def _label_list(y: Any, size: int) -> list[Any]:
+    """Convert `y` to one plain Python value for each document."""
     cells = np.asarray(y, dtype=object) if hasattr(y, "shape") else np.array(list(y), dtype=object)
     cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
     if cells.shape != (size,) or any(isinstance(cell, LISTS) for cell in cells):

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import xxhash
 
+from hetnet.analysis.html.jinja import changed_options
 from hetnet.cache_folders import cache_in
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
@@ -24,7 +25,7 @@ from hetnet.runtime import pick_device, quietly
 
 
 def by_title(methods: Any) -> dict[str, Method]:
-    """A name is its own title. A method's is its class, with the options that aren't the defaults, but no seed."""
+    """Build the methods, keyed by title: a method's name, or its class and changed options, without the seed."""
     if not isinstance(methods, Mapping):
         entries = list(methods) if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]
         titles = Counter(map(_title, entries))
@@ -33,11 +34,11 @@ def by_title(methods: Any) -> dict[str, Method]:
         methods = dict(zip(titles, entries, strict=True))
     if not methods:
         raise InputError("There are no methods to compare. Name at least one.")
-    return {str(title): _built(entry) for title, entry in methods.items()}
+    return {str(title): _instance(entry) for title, entry in methods.items()}
 
 
 def trials(model: Method, graph: HetGraph, seeds: list[int], cold: bool) -> Iterator[tuple[Method, Predictions, float]]:
-    """For each seed, a fitted copy of the model, its predictions and the seconds that both took.
+    """For each seed, yield a fitted copy of the model, its predictions, and the seconds that both took.
 
     If `cold`, the first fit finds the encoder's cache empty. Otherwise a lone seed is fitted once before it is timed.
     """
@@ -56,7 +57,7 @@ def trials(model: Method, graph: HetGraph, seeds: list[int], cold: bool) -> Iter
 
 
 def describe_method(model: Method) -> dict[str, Any]:
-    """Its class, its options and, once it is fitted, its pretrained models' revisions."""
+    """Record a method's class, its options and, once it is fitted, the revisions of its pretrained models."""
     steps = [vars(step) for step in getattr(model, "steps_", ())]
     encoders = {step["source_"]: step.get("revision_") for step in steps if isinstance(step.get("source_"), str)}
     options = {name: pack(value) for name, value in model.get_params().items() if name != "seed"}
@@ -64,7 +65,7 @@ def describe_method(model: Method) -> dict[str, Any]:
 
 
 def describe_setting(graph: HetGraph) -> dict[str, Any]:
-    """What a score or a time depends on beside the method. `data` hashes the documents, examples and classes."""
+    """Record what else the scores and times depend on. `data` is a hash of the documents, examples and classes."""
     given = graph["doc"].key.tolist(), graph[LABELLED].edge_index.tolist(), graph.taxonomy.to_list()
     return {
         "torch": str(torch.__version__),
@@ -77,11 +78,11 @@ def describe_setting(graph: HetGraph) -> dict[str, Any]:
 
 
 def example_ids(graph: HetGraph) -> list[str]:
-    """The documents whose labels the graph holds."""
+    """Return the ids of the documents that are labelled in the graph."""
     return list(graph["doc"].name[graph[LABELLED].edge_index[0].unique().cpu().numpy()])
 
 
-def _built(entry: Any) -> Method:
+def _instance(entry: Any) -> Method:
     model = method_class(entry) if isinstance(entry, str) else entry
     model = model() if isinstance(model, type) and issubclass(model, Method) else model
     if not isinstance(model, Method):
@@ -92,15 +93,13 @@ def _built(entry: Any) -> Method:
 def _title(entry: Any) -> str:
     if isinstance(entry, str):
         return check_method_name(entry)
-    model = _built(entry)
-    changed = (
-        f"{k}={v!r}" for k, v in model.get_params().items() if k != "seed" and v != getattr(type(model), k, None)
-    )
+    model = _instance(entry)
+    changed = (f"{name}={value!r}" for name, value in changed_options(model).items() if name != "seed")
     return f"{type(model).__name__}({', '.join(changed)})"
 
 
 def _load_encoders(model: Method, graph: HetGraph) -> None:
-    """A sentence encoder is imported, fetched and loaded once, which would count against the first method to use it."""
+    """Load the sentence encoders before the timing, or the first method to use one would pay for loading it."""
     for step in model.steps():
         if isinstance(step, UsesEncoder):
             step, moved = step.clone(), copy.copy(graph).to(pick_device(model.device))

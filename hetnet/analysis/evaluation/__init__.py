@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+import hetnet
 from hetnet.analysis.evaluation import metrics
 from hetnet.analysis.evaluation.gold import Gold, by_id, check_unique, labelled, read_gold
 from hetnet.analysis.evaluation.predicted import Answers, infer_taxonomy, of_predictions, of_table
@@ -22,23 +22,24 @@ from hetnet.io.labels.examples import Labelled, read_examples
 from hetnet.io.tables import Table, read_table
 from hetnet.notebook import Displayed
 
-if TYPE_CHECKING:
-    from hetnet.methods.predictions import Predictions
-
 logger = logging.getLogger("hetnet")
 
-BLOCK = 8192  # documents that are judged together, since a ranking with its ancestors is long
+DOCS_PER_BATCH = 8192  # Rankings are scored in batches, since they are long once the ancestors are added.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Mapping[str, float], Displayed):
-    """Scores between 0 and 1, by name (`result["accuracy"]`), and a table of the classes.
+    """The result of `evaluate`: a mapping from names to scores between 0 and 1, as in `result["accuracy"]`.
 
     Attributes:
-        confusion: the `documents` of each pair of `gold` and `predicted` class that occurs.
-        reliability: the `accuracy` in each tenth of `confidence`. Predictions without confidences leave it
-            empty, and have no score `ece`.
-        examples: how many documents with a gold label were left out because they were examples.
+        scores: The scores: `accuracy`, `micro_f1` and `macro_f1` of the labels; `overall_micro_f1`, `overall_macro_f1`,
+            `example_f1`, `p@1`, `p@3`, `p@5` and `mrr` of the labels with their ancestors; and `ece`.
+        per_class: Each class's `name`, `precision`, `recall` and `f1`, and its `support` and `predicted` counts.
+        documents: The number of documents that were scored.
+        confusion: The number of `documents` for each pair of `gold` and `predicted` class that occurs.
+        reliability: The `accuracy` in each tenth of `confidence`. If the predictions have no confidences, it is empty
+            and there is no expected calibration error (`ece`).
+        examples: The number of documents with a gold label that were left out because they were examples.
     """
 
     scores: dict[str, float]
@@ -63,7 +64,7 @@ class Evaluation(Mapping[str, float], Displayed):
 
 
 def evaluate(
-    predictions: "Predictions | Table",
+    predictions: "hetnet.Predictions | Table",
     gold: Labelled | Sequence[Any],
     *,
     labels: Labels | None = None,
@@ -73,14 +74,17 @@ def evaluate(
     """Score the documents that have both a prediction and a gold label, and that weren't examples.
 
     Args:
-        predictions: what `predict` returned, or its table or file.
-        gold: `{id: label}`, a table with `id` and `label` or `labels`, or a list, array or tensor in the documents'
-            order. There, numbers that are no classes count the leaves from 0, and -1 is no label. A Series is
-            matched to the documents' pandas index, or else to their ids.
-        labels: the classes, for a table of predictions; without them, nesting is read from its paths.
-        examples: more documents to leave out, as `read_examples` takes them. Those whose `source` is `example` in
-            the predictions always are.
-        encoding: that of the files which aren't UTF-8.
+        predictions: The result of `predict`, or its table or file.
+        gold: The true labels: `{id: label}`, a table with `id` and `label` or `labels`, or a list, array or tensor in
+            the documents' order. In such a sequence, numbers that don't name a class count the leaves from 0, and -1
+            means no label. A Series is matched to the documents' pandas index, or else to their ids.
+        labels: The classes, for a table of predictions. Without them, the taxonomy is inferred from the table's paths.
+        examples: More documents to leave out, as `read_examples` takes them. Documents whose `source` is `example` in
+            the predictions are always left out.
+        encoding: The encoding of any files that aren't UTF-8.
+
+    Returns:
+        The scores, with tables of the classes, the confusions and the calibration.
     """
     given: Any = predictions
     taxonomy = getattr(given, "taxonomy", None) if labels is None else read_labels(labels, encoding=encoding)
@@ -89,15 +93,16 @@ def evaluate(
         table = without_blank_rows(read_table(given, ("id", "label"), encoding=encoding))
     answers = of_predictions(given) if table is None else of_table(table)
     check_unique(answers.ids, "the predictions")
-    predicted = map(as_text, (*answers.said.used(), *answers.top.used()))
-    if taxonomy is not None and NONE.id not in taxonomy and NONE.id in predicted:
-        taxonomy = taxonomy.extended([NONE])  # no labels file lists what `allow_none` added
+    mentioned = map(as_text, (*answers.label.used(), *answers.top.used()))
+    if taxonomy is not None and NONE.id not in taxonomy and NONE.id in mentioned:
+        taxonomy = taxonomy.extended([NONE])  # A labels file doesn't list the class that `allow_none` added.
     truth = read_gold(gold, answers.ids, answers.index, taxonomy, encoding)
-    told = answers.ids[:0] if answers.example is None else answers.ids[answers.example]
+    example_ids = answers.ids[:0] if answers.example is None else answers.ids[answers.example]
     if examples is not None:
         listed = read_examples(by_id(examples, answers.ids, answers.index), encoding=encoding)
-        told = np.append(told, labelled(listed, taxonomy, "examples", need_ids=answers.example is None).ids)
-    is_example = find_ids(pd.unique(told), truth.ids) >= 0
+        further = labelled(listed, taxonomy, "examples", need_ids=answers.example is None)
+        example_ids = np.append(example_ids, further.ids)
+    is_example = find_ids(pd.unique(example_ids), truth.ids) >= 0
     if left_out := int(is_example.sum()):
         logger.info("Left out %s documents that were examples.", f"{left_out:,}")
         truth = truth.where(~is_example)
@@ -108,7 +113,7 @@ def evaluate(
 
 
 def _match(answers: Answers, truth: Gold) -> Indices:
-    """The row of each gold label's prediction, or -1."""
+    """Find the row of each gold label's prediction, or -1 if it has none."""
     if not len(truth.ids):
         raise InputError("There is no gold label to score by. Fill in some for documents that weren't examples.")
     check_unique(truth.ids, "the gold labels")
@@ -125,16 +130,15 @@ def _match(answers: Answers, truth: Gold) -> Indices:
 
 def _score(answers: Answers, rows: Indices, truth: Gold, taxonomy: Taxonomy) -> Evaluation:
     lineage, (true, true_paths) = lineages(taxonomy), truth.classes(taxonomy)
-    said = answers.said.classes(taxonomy, rows, several=True)
+    label = answers.label.classes(taxonomy, rows, several=True)
     paths, top = (named.classes(taxonomy, rows) for named in (answers.paths, answers.top))
     if not paths.lengths.all():
-        paths = paths.followed_by(said.where(paths.lengths[said.row] == 0).through(lineage))
-    blocks = np.array_split(np.arange(len(rows)), -(-len(rows) // BLOCK))
-    judged = pd.concat(
-        _judge(lineage, *(lists.take(block) for lists in (true, true_paths, said, paths, top))) for block in blocks
-    )
-    hit, right = judged.pop("hit").to_numpy(), judged.pop("right").to_numpy()
-    leaf, overall = ([lists.matrix(len(taxonomy)) for lists in pair] for pair in ((true, said), (true_paths, paths)))
+        paths = paths.followed_by(label.where(paths.lengths[label.row] == 0).through(lineage))
+    batches = np.array_split(np.arange(len(rows)), -(-len(rows) // DOCS_PER_BATCH))
+    columns = true, true_paths, label, paths, top
+    per_document = pd.concat(_score_documents(lineage, *(c.take(batch) for c in columns)) for batch in batches)
+    hit, right = per_document.pop("hit").to_numpy(), per_document.pop("right").to_numpy()
+    leaf, overall = ([lists.matrix(len(taxonomy)) for lists in pair] for pair in ((true, label), (true_paths, paths)))
     scores = {
         "accuracy": float((hit >= 0).mean()),
         "micro_f1": metrics.micro_f1(*leaf),
@@ -142,33 +146,25 @@ def _score(answers: Answers, rows: Indices, truth: Gold, taxonomy: Taxonomy) -> 
         "overall_micro_f1": metrics.micro_f1(*overall),
         "overall_macro_f1": metrics.macro_f1(*overall),
         "example_f1": metrics.example_f1(*overall),
-        **{str(name): float(mean) for name, mean in judged.mean().items()},
+        **{str(name): float(mean) for name, mean in per_document.mean().items()},
     }
     classes = metrics.per_class(*overall).set_axis(pd.Index(taxonomy.ids, name="label"))
-    classes.insert(0, "name", [label.name for label in taxonomy.labels])
-    bins = _reliability(answers.confidence[rows], said.lengths > 0, right)
+    classes.insert(0, "name", [one.name for one in taxonomy.labels])
+    confidence = answers.confidence[rows]  # If any is above 1, these are another tool's scores and not probabilities.
+    known = (label.lengths > 0) & (confidence >= 0) & ~(confidence > 1).any()
+    bins = metrics.reliability(confidence[known], right[known])
     scores |= {"ece": metrics.calibration_error(bins)} if len(bins) else {}
     # A document with a true class on its predicted paths counts as that class on both sides, as accuracy has it.
-    gold, predicted = (np.where(hit >= 0, hit, lists.first()) for lists in (true, said))
-    return Evaluation(scores, classes, len(rows), metrics.confusion(gold, predicted, taxonomy.ids), bins)
+    pairs = (np.where(hit >= 0, hit, lists.first()) for lists in (true, label))
+    return Evaluation(scores, classes, len(rows), metrics.confusion(taxonomy.ids, *pairs), bins)
 
 
-def _judge(lineage: Rows, true: Rows, true_paths: Rows, said: Rows, paths: Rows, top: Rows) -> pd.DataFrame:
-    """A row for each document, with its ranking's scores.
+def _score_documents(lineage: Rows, true: Rows, true_paths: Rows, label: Rows, paths: Rows, top: Rows) -> pd.DataFrame:
+    """Score each document's ranking, and add the two columns that accuracy and calibration need.
 
-    `hit` is the first true class on its paths, or -1. Its label is `right` if it is above, at or below a true one.
+    `hit` is the first true class on the predicted paths, or -1. A label is `right` at, above or below a true class.
     """
-    label = Rows.of_padded(said.first()[:, None])
-    return pd.DataFrame(
-        {
-            "hit": paths.where(paths.within(true)).first(),
-            "right": label.meets(true.through(lineage)) | true.meets(label.through(lineage)),
-            **metrics.ranking_scores(true_paths, paths.followed_by(top.through(lineage)), (1, 3, 5)),
-        }
-    )
-
-
-def _reliability(confidence: NDArray[np.float64], said: NDArray[np.bool_], right: NDArray[np.bool_]) -> pd.DataFrame:
-    """Over the documents with a label and a probability. Numbers above 1 are another tool's scores, and none."""
-    known = said & (confidence >= 0) & ~(confidence > 1).any()
-    return metrics.reliability(confidence[known], right[known])
+    best = Rows.of_padded(label.first()[:, None])
+    right = best.meets(true.through(lineage)) | true.meets(best.through(lineage))
+    ranking = metrics.ranking_scores(true_paths, paths.followed_by(top.through(lineage)), (1, 3, 5))
+    return pd.DataFrame({"hit": paths.where(paths.within(true)).first(), "right": right, **ranking})

@@ -1,4 +1,4 @@
-"""Gold labels in any of their forms, as classes."""
+"""Read gold labels in any of their forms, and match them to documents and classes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +18,11 @@ from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.labels.examples import read_examples
 from hetnet.io.labels.targets import in_class_ids
 
+AMBIGUOUS_KEYS = (
+    "The labels' keys could be the documents' pandas index, or their ids or row numbers, which differ. Pass a "
+    "list to match by position, or a table of 'id' and 'label' to match by the ids in the predictions."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Gold:
@@ -28,12 +33,12 @@ class Gold:
     cells: list[Any]
 
     def where(self, keep: NDArray[np.bool_]) -> "Gold":
-        """Only the documents that `keep` marks, and their cells."""
+        """Keep only the documents that `keep` marks."""
         code, used = pd.factorize(self.code[keep])
         return Gold(self.ids[keep], code, [self.cells[place] for place in used])
 
     def classes(self, taxonomy: Taxonomy) -> tuple[Rows, Rows]:
-        """Each document's most specific classes, and those with their ancestors."""
+        """Return each document's most specific classes, and the same classes with their ancestors."""
         pairs = zip(self.cells, self.ids[np.unique(self.code, return_index=True)[1]], strict=True)
         specific = [taxonomy.indices(cell, f"The gold label of {id!r}") for cell, id in pairs]
         paths = [_path(cell, found, taxonomy) for cell, found in zip(self.cells, specific, strict=True)]
@@ -43,7 +48,7 @@ class Gold:
 def read_gold(
     gold: Any, ids: NDArray[np.object_], index: pd.Index | None, taxonomy: Taxonomy | None, encoding: str | None
 ) -> Gold:
-    """What `evaluate` takes as gold, for documents with these ids and this pandas index."""
+    """Read the `gold` argument of `evaluate`, for documents with these ids and this pandas index."""
     if hasattr(gold, "detach"):  # a tensor
         gold = gold.tolist()
     if is_dataset(gold) and find_column(table := from_dataset(gold), "id") is None:
@@ -56,11 +61,10 @@ def read_gold(
 
 
 def labelled(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, need_ids: bool = True) -> Gold:
-    """The documents whose label is filled in, of a table from `read_examples`."""
+    """Collect the documents whose label is filled in, from a table that `read_examples` returned."""
     cells, has_ids = answered(table, taxonomy, what), find_column(table, "id") is not None
-    found = _filled(
-        as_ids(get_column(table, "id", f"the {what}")) if has_ids else np.full(len(table), "", object), cells
-    )
+    ids = as_ids(get_column(table, "id", f"the {what}")) if has_ids else np.full(len(table), "", object)
+    found = _filled(ids, cells)
     if need_ids and (found.ids == "").any():
         raise InputError(
             f"The {what} need their documents' ids in a column 'id', and some rows have none. The numbers that doccano "
@@ -70,46 +74,39 @@ def labelled(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, need_ids
 
 
 def by_id(source: Any, ids: NDArray[np.object_], index: pd.Index | None) -> Any:
-    """A Series that is keyed by the documents' pandas index, keyed by their ids. Anything else stays as it is."""
+    """Re-key a Series from the documents' pandas index to their ids. Any other source is returned unchanged."""
     if is_dataset(source) or not isinstance(source, pd.Series | Mapping):
         return source
     keys = source.index if isinstance(source, pd.Series) else pd.Index(list(source))
-    is_series, numbered = isinstance(source, pd.Series), (ids == as_texts(np.arange(len(ids)))).all()
+    is_series, by_row = isinstance(source, pd.Series), (ids == as_texts(np.arange(len(ids)))).all()
     is_named = keys.name is not None and keys.name != getattr(index, "name", None)  # as by `set_index("id")`
-    if is_named or not (is_series or (numbered and index is not None)):
+    if is_named or not (is_series or (by_row and index is not None)):
         return source
     counted, as_id = pd.RangeIndex(len(ids)), find_ids(ids, as_texts(keys.to_numpy()))
     if keys.equals(counted if index is None else index):
         as_index = np.arange(len(ids))
     elif index is not None and index.is_unique:
         as_index = index.get_indexer(keys)
-    elif numbered and (len(keys) == len(ids) and keys.dtype.kind == "i" if index is None else keys.isin(index).any()):
-        raise _unclear_keys()
+    elif by_row and (len(keys) == len(ids) and keys.dtype.kind == "i" if index is None else keys.isin(index).any()):
+        raise InputError(AMBIGUOUS_KEYS)
     else:
         return source
-    if np.array_equal(as_index, as_id) or ((as_index < 0).all() if numbered else (as_index < 0).any()):
+    if np.array_equal(as_index, as_id) or ((as_index < 0).all() if by_row else (as_index < 0).any()):
         return source
-    # Row numbers are no ids of the user's, so a Series means the index, unless it was reset and only counts its rows.
+    # If the ids are only row numbers, a Series is keyed by the index, unless its own index was reset to 0, 1, 2, ...
     is_reset = keys.equals(counted) and (as_index < 0).any()
-    if not isinstance(source, pd.Series) or (is_reset if numbered else (as_id >= 0).all()):
-        raise _unclear_keys()
+    if not isinstance(source, pd.Series) or (is_reset if by_row else (as_id >= 0).all()):
+        raise InputError(AMBIGUOUS_KEYS)
     return source.set_axis(np.where(as_index < 0, "index " + as_texts(keys.to_numpy()), ids[as_index]))
 
 
-def _unclear_keys() -> InputError:
-    return InputError(
-        "The labels' keys could be the documents' pandas index, or their ids or row numbers, which differ. Pass a "
-        "list to match by position, or a table of 'id' and 'label' to match by the ids in the predictions."
-    )
-
-
 def distinct_cells(cells: Any) -> tuple[Indices, list[Any]]:
-    """Each label cell's place among the distinct ones, and those, as text or as a tuple of values."""
+    """Factorize label cells: return each cell's code, and the distinct cells as text or tuples of values."""
     return numbered(cell if isinstance(cell, str) else tuple(as_list(cell)) for cell in cells)
 
 
 def check_unique(ids: NDArray[np.object_], what: str) -> None:
-    """Raise if an id is there twice."""
+    """Raise if an id occurs twice."""
     if len(repeated := pd.unique(ids[pd.Index(ids, dtype=object).duplicated()])):
         raise InputError(f"There are duplicate ids in {what}: {listing(list(repeated), 5)}. Keep one row for each.")
 
@@ -120,9 +117,9 @@ def _filled(ids: NDArray[np.object_], cells: Any) -> Gold:
 
 
 def _path(cell: Any, specific: list[int], taxonomy: Taxonomy) -> list[int]:
-    """The classes with their ancestors. Where gold names one of several parents, only that one counts."""
-    forks = any(len(taxonomy.parents[up]) > 1 for label in specific for up in (label, *taxonomy.ancestors[label]))
-    named = set(taxonomy.indices(cell, specific=False)) if forks else set()
+    """Add the ancestors to the classes. If the cell names one of several parents, only that parent counts."""
+    is_dag = any(len(taxonomy.parents[up]) > 1 for label in specific for up in (label, *taxonomy.ancestors[label]))
+    named = set(taxonomy.indices(cell, specific=False)) if is_dag else set()
     path = list(specific)
     for label in path:
         parents = taxonomy.parents[label]

@@ -1,16 +1,17 @@
-"""Predictions to be scored, a model's or any table's, and the taxonomy that a table shows."""
+"""Bring a model's predictions, or any table of predictions, into one form for scoring."""
 
 import json
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+import hetnet
 from hetnet.analysis.class_scores import likeliest
 from hetnet.analysis.evaluation.gold import distinct_cells
 from hetnet.analysis.label_sets import Indices, Rows, numbered
@@ -21,25 +22,22 @@ from hetnet.graph.table.corpus import as_ids
 from hetnet.graph.table.pandas_index import own_index
 from hetnet.graph.taxonomy import Label, Taxonomy
 
-if TYPE_CHECKING:
-    from hetnet.methods.predictions import Predictions
-
-RANKED, DIGITS = 5, 4  # as in the output table, so that a model and its file score alike
+TOP_CLASSES, DIGITS = 5, 4  # These match the output file, so that a model and its file score alike.
 
 
 @dataclass(frozen=True, eq=False)
-class Named:
-    """Lists whose entries are places in `names`."""
+class NameLists:
+    """A list of class names for each document, stored as indices into `names`."""
 
     rows: Rows
     names: Sequence[Any]
 
     def used(self) -> list[Any]:
-        """The names that occur."""
+        """Return the names that occur in some list."""
         return [self.names[place] for place in np.flatnonzero(np.bincount(self.rows.label)).tolist()]
 
     def classes(self, taxonomy: Taxonomy, rows: Indices, several: bool = False) -> Rows:
-        """Those rows as classes. With `several`, a name is a cell, which may list any number of them."""
+        """Resolve the chosen rows' names to classes. With `several`, one name may list several classes."""
         chosen, what = self.rows.take(rows), "A predicted label"
         if self.names is taxonomy.ids:
             return chosen
@@ -51,61 +49,56 @@ class Named:
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """For each document: its id, its `label` cell, its `labels` and `top`, and its confidence or NaN.
-
-    Attributes:
-        example: which documents were examples, if the predictions say so.
-        index: the documents' pandas index, unless it only counts the rows.
-    """
+    """The predictions' columns, with a row for each document."""
 
     ids: NDArray[np.object_]
-    said: Named
-    paths: Named
-    top: Named
-    confidence: NDArray[np.float64]
-    example: NDArray[np.bool_] | None
-    index: pd.Index | None
+    label: NameLists
+    paths: NameLists  # This is the column `labels`.
+    top: NameLists
+    confidence: NDArray[np.float64]  # It is NaN where the predictions have none.
+    example: NDArray[np.bool_] | None  # This marks the examples, if the predictions tell which they are.
+    index: pd.Index | None  # This is the documents' pandas index, unless that only counts the rows.
 
 
-def of_predictions(predictions: "Predictions") -> Answers:
-    """Straight from the tensors."""
-    padded = predictions.label.numpy()[:, None], predictions.path.numpy(), likeliest(predictions, RANKED)[0]
-    said, paths, top = (Named(Rows.of_padded(matrix), predictions.taxonomy.ids) for matrix in padded)
+def of_predictions(predictions: "hetnet.Predictions") -> Answers:
+    """Read the answers from a model's tensors, without building a table."""
+    padded = predictions.label.numpy()[:, None], predictions.path.numpy(), likeliest(predictions, TOP_CLASSES)[0]
+    label, paths, top = (NameLists(Rows.of_padded(matrix), predictions.taxonomy.ids) for matrix in padded)
     confidence = predictions.confidence.double().numpy().round(DIGITS)
-    return Answers(predictions.ids, said, paths, top, confidence, predictions.example.numpy(), predictions.index)
+    return Answers(predictions.ids, label, paths, top, confidence, predictions.example.numpy(), predictions.index)
 
 
 def of_table(table: pd.DataFrame) -> Answers:
-    """Only `id` and `label` must be there."""
+    """Read the answers from a table, which needs only the columns `id` and `label`."""
     ids = as_ids(get_column(table, "id", "the predictions"))
     code, cells = distinct_cells(label_cells(table, "predictions").to_numpy(object))
-    said = Named(Rows(np.arange(len(ids)), code, len(ids)), cells)
+    label = NameLists(Rows(np.arange(len(ids)), code, len(ids)), cells)
     paths, top, confidence = (
         np.full(len(ids), None) if (column := find_column(table, name)) is None else column.to_numpy(object)
         for name in ("labels", "top", "confidence")
     )
     code, cells = distinct_cells(paths)
-    distinct = _named(as_list(cell, "") for cell in cells)
-    sure = np.asarray(pd.to_numeric(confidence, errors="coerce"), float)
+    distinct = _name_lists(as_list(cell, "") for cell in cells)
+    numbers = np.asarray(pd.to_numeric(confidence, errors="coerce"), float)
     example = None if (source := find_column(table, "source")) is None else as_texts(source) == "example"
-    on_paths, ranked = Named(distinct.rows.take(code), distinct.names), _named(map(_ranked, top))
-    return Answers(ids, said, on_paths, ranked, sure, example, own_index(table))
+    on_paths, ranked = NameLists(distinct.rows.take(code), distinct.names), _name_lists(map(_ranked, top))
+    return Answers(ids, label, on_paths, ranked, numbers, example, own_index(table))
 
 
-def _named(lists: Iterable[list[str]]) -> Named:
+def _name_lists(lists: Iterable[list[str]]) -> NameLists:
     lengths: list[int] = []
 
-    def entries() -> Iterable[str]:  # the lists are never all held at once
+    def entries() -> Iterable[str]:  # A generator avoids holding all the lists at once.
         for names in lists:
             lengths.append(len(names))
             yield from names
 
     code, names = numbered(entries())
-    return Named(Rows(np.repeat(np.arange(len(lengths)), np.array(lengths, int)), code, len(lengths)), names)
+    return NameLists(Rows(np.repeat(np.arange(len(lengths)), np.array(lengths, int)), code, len(lengths)), names)
 
 
 def _ranked(cell: Any) -> list[str]:
-    """The classes in a `top` cell."""
+    """Parse the classes in a cell of the column `top`."""
     try:
         entries = json.loads(cell or "[]") if isinstance(cell, str) else cell
         return [as_text(entry["label"]) for entry in (entries if isinstance(entries, LISTS) else ())]
@@ -114,24 +107,24 @@ def _ranked(cell: Any) -> list[str]:
 
 
 def infer_taxonomy(answers: Answers, given_names: pd.Series | None, gold: Sequence[Any]) -> Taxonomy:
-    """As much of the taxonomy as a table's answers show, and the classes that only the gold cells name."""
-    code, said = answers.said.rows.label, [as_text(cell) for cell in answers.said.names]
+    """Infer a taxonomy from a table's predicted paths, and add the classes that only the gold labels name."""
+    code, label = answers.label.rows.label, [as_text(cell) for cell in answers.label.names]
     last = np.flatnonzero(~pd.Index(code).duplicated(keep="last"))
-    names = {said[code[row]]: "" if given_names is None else as_text(given_names.iloc[row]) for row in last}
+    names = {label[code[row]]: "" if given_names is None else as_text(given_names.iloc[row]) for row in last}
     steps, flat = answers.paths.rows, answers.paths.rows.label.tolist()
     spans = zip(steps.starts.tolist(), steps.lengths.tolist(), code.tolist(), strict=True)
     paths = {tuple(flat[start : start + length]): own for start, length, own in spans}
     ranked = set(answers.top.names)
-    parents: dict[str, set[str]] = {id: set() for id in sorted({*said, *ranked, *answers.paths.names} - {""})}
+    parents: dict[str, set[str]] = {id: set() for id in sorted({*label, *ranked, *answers.paths.names} - {""})}
     for path, own in paths.items():
         for parent, child in pairwise(answers.paths.names[step] for step in path):
-            if parent != said[own] and parent not in (ranked or names):  # after a final class, the next path begins
+            if parent != label[own] and parent not in (ranked or names):  # A final class ends its path.
                 parents[child].add(parent)
     known = {fold(text) for text in (*parents, *names.values())}
     values = (v for cell in gold for v in ([as_text(cell)] if fold(cell) in known else as_list(cell)))
     unseen = {fold(value): value for value in values if fold(value) not in known}
     above = set().union(*parents.values())
-    for cell in gold:  # a class that was never predicted, listed after a parent that was
+    for cell in gold:  # Gold may list a class that was never predicted after a parent that was.
         for parent, child in pairwise(as_list(cell)):
             if parent in above and child not in above and not parents.get(child):
                 parents[child] = {parent}

@@ -1,24 +1,22 @@
-"""What the notebook summaries and the report share: the templates, and what any method can tell of itself."""
+"""The Jinja environment and the descriptions of a model, which the report and the notebook summaries share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+import hetnet
 from hetnet.errors import OperatorError
-
-if TYPE_CHECKING:
-    from hetnet.methods.base import Method
 
 
 def shortened(value: object, length: int) -> str:
-    """On one line, and at most that long."""
+    """Put a value on one line of at most `length` characters."""
     text = " ".join(str(value)[: 4 * length].split())
     return text if len(text) <= length else f"{text[: length - 1].rstrip()}…"
 
 
 def counted(count: float, one: str, many: str = "") -> str:
-    """`1 class`, `1,200 classes`."""
+    """Write a count with its noun, such as `1 class` or `1,200 classes`."""
     return f"{count:,.0f} {one if count == 1 else many or one + ('es' if one.endswith('s') else 's')}"
 
 
@@ -32,37 +30,35 @@ TEMPLATES = Environment(
 TEMPLATES.filters |= {"shortened": shortened, "counted": counted, "number": "{:,}".format}
 
 
-def flags(model: "Method") -> list[dict[str, Any]]:
-    """The rows of `flags_`. Other methods than Auto have none, nor has an Auto that an early release saved."""
+def flags(model: "hetnet.Method") -> list[dict[str, Any]]:
+    """Return the rows of `flags_`, or none if the model has no `Diagnose` step."""
     try:
         return model.flags_.to_dict("records") if hasattr(model, "flags_") else []
     except OperatorError:
         return []
 
 
-def changed_options(model: "Method") -> str:
-    """The options that aren't at their defaults, as in a call. Of a folder, only the name: pages get shared."""
-    changed = [
-        f"{name}={shortened(repr(Path(value).name if _is_absolute(value) else value), 60)}"
-        for name, value in model.get_params().items()
-        if repr(value) != repr(getattr(type(model), name, ...))
-    ]
-    return ", ".join(changed)
+def changed_options(model: "hetnet.Method") -> dict[str, Any]:
+    """Return the options that differ from their defaults."""
+    return {name: v for name, v in model.get_params().items() if repr(v) != repr(getattr(type(model), name, ...))}
 
 
-def _is_absolute(value: object) -> bool:
-    return isinstance(value, str | Path) and Path(value).is_absolute()
+def options_text(model: "hetnet.Method") -> str:
+    """Write the changed options as in a call. Pages get shared, so an absolute path shows only its last part."""
+    options = changed_options(model)
+    options |= {key: Path(v).name for key, v in options.items() if isinstance(v, str | Path) and Path(v).is_absolute()}
+    return ", ".join(f"{name}={shortened(repr(value), 60)}" for name, value in options.items())
 
 
-def column_names(model: "Method") -> dict[str, str]:
-    """The user's name for each edge type of `usefulness_`."""
+def column_names(model: "hetnet.Method") -> dict[str, str]:
+    """Map each edge type in `usefulness_` to the name of the user's column."""
     names = {f"doc has {column.node_type}": column.name for column in model.schema_.metadata}
     if links := model.schema_.links:
         names |= {"doc links doc": links.name, "doc links outside": f"{links.name} (outside the corpus)"}
     return names
 
 
-def usefulness(model: "Method") -> dict[str, float]:
-    """`usefulness_` by the names of the user's columns, the most useful first."""
+def usefulness(model: "hetnet.Method") -> dict[str, float]:
+    """Return `usefulness_` keyed by the user's column names, with the most useful column first."""
     names, found = column_names(model), getattr(model, "usefulness_", {})
     return {names.get(edge, edge): found[edge] for edge in sorted(found, key=found.__getitem__, reverse=True)}

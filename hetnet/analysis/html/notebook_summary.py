@@ -8,27 +8,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hetnet.analysis.html import jinja as pages
-from hetnet.analysis.html.jinja import counted
+from hetnet.analysis.html.jinja import TEMPLATES, counted, flags, options_text, usefulness
 from hetnet.analysis.views.corpus_view import fitted_predictions
 from hetnet.errors import HetnetError
 
 if TYPE_CHECKING:
-    from hetnet import Evaluation, HetGraph, Method, Predictions, Taxonomy
-    from hetnet.methods.auto.explain import Explanation
-    from hetnet.methods.auto.update import Update
+    from hetnet import Evaluation, Explanation, HetGraph, Method, Predictions, Taxonomy, Update
 
-ROWS, MOST_ROWS = 12, 24  # of classes or documents; of a tree or of types
-FLAGS = 3
+ROWS = 12  # The most rows in a table of classes or documents.
+LONG_ROWS = 24  # The most rows in a table of a taxonomy, of node or edge types, or of evidence.
+FLAGS_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class Table:
-    """A name in `header` that begins with `>` is aligned right, and `|` heads shares that are drawn as bars."""
+    """In `header`, a name that begins with `>` is aligned right, and `|` heads shares that are drawn as bars."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
-    total: int = 0  # the rows there would be, if some are left out
+    total: int = 0  # The full number of rows, if some are left out.
 
 
 @dataclass(frozen=True)
@@ -42,10 +40,10 @@ class Summary:
 
 
 def summary(value: object) -> str | None:
-    """HTML without scripts, style sheets or text colours, so it suits any theme. None for an unknown kind."""
-    # By name, so that showing a taxonomy or an evaluation doesn't import torch.
+    """Render a value as HTML without scripts or text colours, which suits any theme. An unknown type gives None."""
+    # Types are matched by name, so that showing a taxonomy or an evaluation doesn't import torch.
     build = next((SUMMARIES[kind.__name__] for kind in type(value).__mro__ if kind.__name__ in SUMMARIES), None)
-    template = pages.TEMPLATES.get_template("summary.html")
+    template = TEMPLATES.get_template("summary.html")
     return template.render(title=type(value).__name__, summary=build(value)) if build else None
 
 
@@ -57,8 +55,8 @@ def _graph(graph: "HetGraph") -> Summary:
     ]  # fmt: skip
     edges = [(" ".join(kind), f"{store.num_edges:,}") for kind, store in graph.edge_items()]
     tables = [
-        Table(["nodes", ">count", "role", "first few", "attributes"], nodes[:MOST_ROWS], len(nodes)),
-        Table(["edges", ">count"], edges[:MOST_ROWS], len(edges)),
+        Table(["nodes", ">count", "role", "first few", "attributes"], nodes[:LONG_ROWS], len(nodes)),
+        Table(["edges", ">count"], edges[:LONG_ROWS], len(edges)),
     ]
     if "doc" not in graph.node_types or not hasattr(graph, "taxonomy"):
         return Summary([], tables)
@@ -78,18 +76,18 @@ def _taxonomy(taxonomy: "Taxonomy") -> Summary:
     below = Counter(up for leaf in taxonomy.leaves for up in taxonomy.ancestors[leaf])
     rows = []
     paths.sort(key=lambda path: (len(path), -below[path[-1]]))
-    for path in sorted(paths[:MOST_ROWS]):  # the largest classes of the upper levels, in the order of a tree
+    for path in sorted(paths[:LONG_ROWS]):  # These are the largest upper classes, in depth-first order.
         label = taxonomy.labels[path[-1]]
         about = ["catch-all" if label.catch_all else "", ", ".join(label.keywords), label.description]
         id = "" if label.id.endswith(label.name) else label.id
         rows.append(((len(path) - 1, label.name), id, below[path[-1]] or "", " · ".join(filter(None, about))))
-    forks = sum(len(parents) > 1 for parents in taxonomy.parents)
-    facts = [*_shape(taxonomy), f"{forks:,} with several parents" if forks else ""]
+    multi_parent = sum(len(parents) > 1 for parents in taxonomy.parents)
+    facts = [*_shape(taxonomy), f"{multi_parent:,} with several parents" if multi_parent else ""]
     return Summary(facts, [Table(["class", "id", ">leaves", "keywords and description"], rows, len(taxonomy))])
 
 
 def _method(model: "Method") -> Summary:
-    lines = {"Options": pages.changed_options(model) or "the defaults"}
+    lines = {"Options": options_text(model) or "the defaults"}
     if not hasattr(model, "steps_"):
         try:
             model.check_params()
@@ -97,17 +95,14 @@ def _method(model: "Method") -> Summary:
         except (HetnetError, NotImplementedError) as error:
             return Summary(["not fitted"], lines=lines, warnings=[str(error)])
     fitted = fitted_predictions(model)
-    useful = [(name, f"{value:.2f}", value) for name, value in pages.usefulness(model).items()]
-    messages = [flag["message"] for flag in pages.flags(model)]
-    return Summary(
-        [
-            f"{'fitted' if hasattr(model, 'graph_') else 'loaded, fitted'} on {counted(len(fitted), 'document')}",
-            *_shape(model.taxonomy_),
-        ],
-        [_sizes(fitted), Table(["column", ">usefulness", "|"], useful[:ROWS], len(useful))],
-        lines | _steps(model.steps_),
-        [*messages[:FLAGS], f"{len(messages) - FLAGS:,} more in flags_." if len(messages) > FLAGS else ""],
-    )
+    useful = [(name, f"{value:.2f}", value) for name, value in usefulness(model).items()]
+    messages = [flag["message"] for flag in flags(model)]
+    if more := len(messages[FLAGS_SHOWN:]):
+        messages[FLAGS_SHOWN:] = [f"{more:,} more in flags_."]
+    state = "fitted" if hasattr(model, "graph_") else "loaded, fitted"
+    facts = [f"{state} on {counted(len(fitted), 'document')}", *_shape(model.taxonomy_)]
+    tables = [_sizes(fitted), Table(["column", ">usefulness", "|"], useful[:ROWS], len(useful))]
+    return Summary(facts, tables, lines | _steps(model.steps_), messages)
 
 
 def _steps(steps: Sequence[object]) -> dict[str, str]:
@@ -118,8 +113,8 @@ def _sizes(predictions: "Predictions") -> Table:
     sizes = predictions.sizes()
     largest, ambiguous = max(sizes["documents"].max(), 1), sizes["name"].duplicated(keep=False)
     rows = [
-        (id if ambiguous[id] else name, f"{count:,}", count / largest, f"{sure:.2f}" if count else "")
-        for id, name, count, sure in sizes.head(ROWS).itertuples()
+        (id if ambiguous[id] else name, f"{count:,}", count / largest, f"{confidence:.2f}" if count else "")
+        for id, name, count, confidence in sizes.head(ROWS).itertuples()
     ]
     return Table(["class", ">documents", "|", ">confidence"], rows, len(sizes))
 
@@ -127,7 +122,7 @@ def _sizes(predictions: "Predictions") -> Table:
 def _predictions(predictions: "Predictions") -> Summary:
     label, confidence = predictions.label.numpy(), predictions.confidence.numpy()
     known = np.flatnonzero(label >= 0)
-    doubtful = [
+    uncertain = [
         (predictions.ids[row], predictions.taxonomy.labels[label[row]].name, f"{confidence[row]:.2f}")
         for row in known[confidence[known].argsort(kind="stable")[:ROWS]]
     ]
@@ -137,15 +132,15 @@ def _predictions(predictions: "Predictions") -> Summary:
         f"mean confidence {confidence[known].mean():.2f}" if len(known) else "",
         f"{len(label) - len(known):,} without a label" if len(known) < len(label) else "",
     ]
-    return Summary(facts, [_sizes(predictions), Table(["least certain", "class", ">confidence"], doubtful)])
+    return Summary(facts, [_sizes(predictions), Table(["least certain", "class", ">confidence"], uncertain)])
 
 
 def _evaluation(result: "Evaluation") -> Summary:
     classes = result.per_class[result.per_class["support"] > 0].sort_values(["f1", "support"], ascending=[True, False])
     ambiguous = classes["name"].duplicated(keep=False)
     rows = [
-        (id if ambiguous[id] else name, f"{precision:.2f}", f"{recall:.2f}", f"{f1:.2f}", f1, f"{gold:,}", f"{said:,}")
-        for id, name, precision, recall, f1, gold, said in classes.head(ROWS).itertuples()
+        (id if ambiguous[id] else name, *(f"{score:.2f}" for score in scores), scores[-1], f"{gold:,}", f"{count:,}")
+        for id, name, *scores, gold, count in classes.head(ROWS).itertuples()
     ]
     tables = [
         Table(["score", ">value", "|"], [(name, f"{value:.3f}", value) for name, value in result.items()]),
@@ -158,7 +153,7 @@ def _explanation(found: "Explanation") -> Summary:
     kinds, largest = defaultdict(list), found.evidence["weight"].max()
     for kind, item, weight, label in found.evidence.itertuples(index=False):
         kinds[kind].append((item if pd.isna(label) else f"{item} ({label})", f"{weight:.3f}", weight / largest))
-    tables = [Table([f" {kind}", ">weight", "|"], rows[:MOST_ROWS], len(rows)) for kind, rows in kinds.items()]
+    tables = [Table([f" {kind}", ">weight", "|"], rows[:LONG_ROWS], len(rows)) for kind, rows in kinds.items()]
     scope = "in the whole corpus" if found.confidence is None else f"probability {found.confidence:.2f}"
     return Summary([found.label, scope, "" if kinds else "no single item matters"], tables)
 

@@ -1,32 +1,27 @@
-"""The graph's node and edge types."""
+"""The diagram of a graph's node and edge types."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 import numpy as np
 import plotly.graph_objects as go
 
+import hetnet
 from hetnet.analysis.html.jinja import counted
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import plain
 from hetnet.errors import InputError
 
-if TYPE_CHECKING:
-    from hetnet.graph.hetgraph import HetGraph
 
+def schema(graph: "hetnet.HetGraph") -> go.Figure:
+    """Plot the node types around the documents and the edge types between them, each with its count.
 
-def schema(graph: "HetGraph") -> go.Figure:
-    """The node types around the documents, and the edge types between them, each with its count.
-
-    `model.graph_` shows what a method added.
+    Args:
+        graph: A graph from `hetnet.read`, or `model.graph_` to see what a method added.
     """
-    from hetnet.graph.hetgraph import HetGraph
-
-    if not isinstance(graph, HetGraph):
-        raise InputError(
-            f"This takes a graph, not {type(graph).__name__}. Pass what hetnet.read gave, or model.graph_."
-        )
-    graph.get_node_store("word")  # which builds the words
+    if not isinstance(graph, hetnet.HetGraph):
+        kind = type(graph).__name__
+        raise InputError(f"This takes a graph, not {kind}. Pass what hetnet.read gave, or model.graph_.")
+    graph.get_node_store("word")  # The words are built on first use.
     columns = {column.node_type: column.name for column in graph.schema.metadata}
     sizes = {name: store.num_nodes or 0 for name, store in graph.node_items()}
     between: dict[tuple[str, ...], list[str]] = defaultdict(list)
@@ -40,14 +35,10 @@ def schema(graph: "HetGraph") -> go.Figure:
     at = {"doc": 0j, **dict(zip(ring, np.exp(1j * angles).tolist(), strict=True))}
     joined = [pair for pair in between if len(pair) == 2]
     traces = [style.lines([(at[one], at[other]) for one, other in joined], width=2)]
-    notes = [
-        style.note(
-            (at[one] + at[other]) * (0.56 if "doc" in (one, other) else 0.5 if len(ring) < 8 else 0.59),
-            "<br>".join(between[one, other]),
-            color=style.MUTED,
-        )
-        for one, other in joined
-    ]
+    notes = []
+    for one, other in joined:
+        middle = (at[one] + at[other]) * (0.56 if "doc" in (one, other) else 0.5 if len(ring) < 8 else 0.59)
+        notes.append(style.note(middle, "<br>".join(between[one, other]), color=style.MUTED))
     for name, point in at.items():
         colour = style.KINDS.get(name, style.ORANGE if name in columns else style.MUTED)
         role = f" <i>{graph[name].get('role', '')}</i>" if name in columns else ""

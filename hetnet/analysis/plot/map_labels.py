@@ -1,4 +1,4 @@
-"""Where classes and metadata values stand on the map, and which of their names there is room for."""
+"""The markers of classes and metadata values on the map, and the names that there is room to write."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,16 +15,16 @@ from hetnet.analysis.views.corpus_view import Nodes
 from hetnet.analysis.views.vector_space import Space
 
 SYMBOLS = ("diamond", "square", "triangle-up", "cross", "star", "triangle-down")
-LEAST_COHERENCE = 0.2  # the length of the mean of a value's documents; below it they are all over the map
-MOST_CLASSES, MOST_VALUES = 45, 18  # whose names are written
-MOST_MARKED = 1000  # classes, the largest
-CANVAS = (640, 600)  # the points' room in pixels, on a narrow page
+LEAST_COHERENCE = 0.2  # If the mean of a value's document vectors is shorter, they are scattered and it has no marker.
+MAX_CLASS_NAMES, MAX_VALUE_NAMES = 45, 18
+MOST_MARKED = 1000  # This many of the largest classes get a marker.
+CANVAS_PIXELS = (640, 600)  # The points have this much room on a narrow page.
 HALO = "0 0 2px white, 0 0 2px white, 0 0 3px white, 0 0 3px white, 0 0 4px white, 0 0 5px white"
 
 
 @dataclass(frozen=True)
 class Marks:
-    """The nodes of one type, the most important first. Their texts are escaped."""
+    """The markers of one node type, with the most important first. Their names are already escaped."""
 
     kind: str
     names: Sequence[str]
@@ -34,13 +34,13 @@ class Marks:
 
     @property
     def hover(self) -> list[str]:
-        """A text for each."""
+        """The hover text of each marker."""
         pairs = zip(self.names, self.counts, strict=True)
         return [f"{self.kind}: <b>{name}</b><br>{counted(count, 'document')}" for name, count in pairs]
 
 
 def class_marks(nodes: Nodes, label: NDArray[np.int64], points: Points) -> Marks:
-    """The largest classes, each amid its documents. These are the labels and points of some or all of them."""
+    """Mark the largest classes amid their documents. `label` and `points` may cover only a sample of them."""
     counts, by_class = np.bincount(nodes.label[nodes.label >= 0]), np.argsort(label, kind="stable")
     found = np.unique(label[label >= 0])
     found = found[np.argsort(-counts[found], kind="stable")[:MOST_MARKED]]
@@ -52,7 +52,7 @@ def class_marks(nodes: Nodes, label: NDArray[np.int64], points: Points) -> Marks
 
 
 def value_marks(space: Space, layout: Layout, most: int) -> Iterator[Marks]:
-    """Of each column, the values whose documents have most in common, placed by their vectors."""
+    """For each metadata column, mark the values whose documents are most alike, at the values' own vectors."""
     nodes = space.nodes
     for number, column in enumerate(nodes.schema.metadata):
         has = space.has(column.node_type)
@@ -71,12 +71,12 @@ def value_marks(space: Space, layout: Layout, most: int) -> Iterator[Marks]:
 
 
 def written(classes: Marks, values: Sequence[Marks], points: Points) -> list[dict[str, Any]]:
-    """Annotations that don't cover each other: the largest classes first, then the columns' values in turn."""
-    across, up = np.array(CANVAS) / np.ptp([points.real, points.imag], axis=1).clip(1e-6)
+    """Write names that don't overlap: first the largest classes, then one value of each column in turn."""
+    across, up = np.array(CANVAS_PIXELS) / np.ptp([points.real, points.imag], axis=1).clip(1e-6)
     in_turn = sorted(((own, marks) for marks in values for own in range(len(marks.names))), key=lambda pair: pair[0])
     kinds = (
-        ([(own, classes) for own in range(len(classes.names))], MOST_CLASSES, "b", 11, (12, -12, 27, -27)),
-        (in_turn, MOST_VALUES, "i", 10, (11, -11)),
+        ([(own, classes) for own in range(len(classes.names))], MAX_CLASS_NAMES, "b", 11, (12, -12, 27, -27)),
+        (in_turn, MAX_VALUE_NAMES, "i", 10, (11, -11)),
     )
     boxes: list[tuple[float, float, float]] = []
     notes = []
@@ -85,7 +85,7 @@ def written(classes: Marks, values: Sequence[Marks], points: Points) -> list[dic
         for own, marks in candidates:
             name, point = marks.names[own], marks.points[own]
             x, half = point.real * across, 0.33 * size * len(name) + 5
-            for shift in shifts[: None if len(classes.names) <= MOST_CLASSES else 2] if len(boxes) < end else ():
+            for shift in shifts[: None if len(classes.names) <= MAX_CLASS_NAMES else 2] if len(boxes) < end else ():
                 y = point.imag * up + shift
                 if all(abs(x - box[0]) > half + box[2] or abs(y - box[1]) > 15 for box in boxes):
                     boxes.append((x, y, half))

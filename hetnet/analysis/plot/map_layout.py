@@ -1,7 +1,7 @@
-"""Vectors to points in the plane, with neighbours together and clusters apart.
+"""A two-dimensional layout of vectors, with the attraction and negative sampling of UMAP and LargeVis.
 
-The forces are those of UMAP and LargeVis. They act in full on a sample of landmarks; any other vector then settles
-among its nearest landmarks, so the time is linear. A point is a complex number.
+A sample of landmarks is laid out first. Every other vector then settles among its nearest landmarks, so the time is
+linear in the number of vectors. A point is a complex number.
 """
 
 import numpy as np
@@ -13,24 +13,21 @@ from hetnet.analysis.views.vector_space import Vectors, unit
 Points = NDArray[np.complex64]
 
 LANDMARKS = 8000
-DIMENSIONS = 96  # in which neighbours are found
-NEIGHBOURS, STRANGERS = 10, 12  # that attract a point, and that are drawn in each step to repel it
-STEPS, LATE_STEPS = 400, 25  # for the landmarks, and for the others
-REPULSION, LATE_REPULSION = 4.0, 2.0
+PCA_DIMENSIONS = 96  # Neighbours are searched for in this many principal components.
+NEIGHBOURS = 10  # This many landmarks attract each point.
+NEGATIVE_SAMPLES = 12  # This many random landmarks repel each point in each step.
+LANDMARK_STEPS, PLACING_STEPS = 400, 25
+LANDMARK_REPULSION, PLACING_REPULSION = 4.0, 2.0
 
 
 class Layout:
-    """The same vectors always give the same points.
-
-    Attributes:
-        points: one for each of the vectors, none of which may be zero.
-    """
+    """Lays out non-zero vectors as `points`. The same vectors always give the same points."""
 
     def __init__(self, vectors: Vectors) -> None:
         random = np.random.default_rng(0)
         chosen, others = np.split(random.permutation(len(vectors)), [LANDMARKS])
         sample = vectors[chosen]
-        self.axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :DIMENSIONS].copy()
+        self.axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :PCA_DIMENSIONS].copy()
         self.landmarks = unit(sample @ self.axes)
         self.k = int(np.clip(len(chosen) // 4, 1, NEIGHBOURS))
         self.pull = 1 / (2 + np.arange(self.k, dtype=np.float32))
@@ -40,18 +37,18 @@ class Layout:
         self.points[chosen], self.points[others] = self.anchors, self.place(vectors[others])
 
     def place(self, vectors: Vectors) -> Points:
-        """The points of further vectors, which move none of the landmarks."""
+        """Place further vectors among the landmarks, which stay where they are."""
         random = np.random.default_rng(0)
         near = self.anchors[self._nearest(unit(vectors @ self.axes), self.k)]
         points = near[:, 0] + 0.1 * _noise(random, len(near))
-        for rate in np.linspace(1, 0.1, LATE_STEPS).tolist():
+        for rate in np.linspace(1, 0.1, PLACING_STEPS).tolist():
             attraction = _attraction(near - points[:, None]) @ self.pull
-            points += rate * (attraction + LATE_REPULSION * _repulsion(points, self.anchors, random))
+            points += rate * (attraction + PLACING_REPULSION * _repulsion(points, self.anchors, random))
         return points
 
     def _arrange(self, random: np.random.Generator) -> Points:
         size = len(self.landmarks)
-        near = self._nearest(self.landmarks, self.k, own=True)
+        near = self._nearest(self.landmarks, self.k, skip_self=True)
         weight, edges = np.tile(self.pull, size), np.arange(near.size)
         # Each edge pulls both its ends. A hub moves by the mean of its pulls, so it can't overshoot.
         ends = np.concatenate([edges // self.k, near.ravel()])
@@ -60,25 +57,25 @@ class Layout:
         first = np.pad(self.landmarks - self.landmarks.mean(0), ((0, 0), (0, 1)))
         points = first[:, 0] + 1j * first[:, 1]
         points = 3 * points / max(points.std(), 1e-6) + 0.05 * _noise(random, size)
-        strength = REPULSION * min(0.4 + size / 2500, 1)  # few points fly apart more easily
-        for done in np.linspace(0, 1, STEPS).tolist():
+        strength = LANDMARK_REPULSION * min(0.4 + size / 2500, 1)  # few points fly apart more easily
+        for done in np.linspace(0, 1, LANDMARK_STEPS).tolist():
             attraction = signed @ _attraction(points[near] - points[:, None]).ravel()
             # Weak repulsion at first lets the parts of a cluster find each other.
             repulsion = strength * min(0.05 + 2 * done, 1) * _repulsion(points, points, random)
             points += (1.5 - 1.45 * done) * (attraction + repulsion)
         return points
 
-    def _nearest(self, vectors: Vectors, k: int, own: bool = False) -> NDArray[np.int64]:
+    def _nearest(self, vectors: Vectors, k: int, skip_self: bool = False) -> NDArray[np.int64]:
         import torch
 
         from hetnet.ops.utils.knn import nearest
 
-        rows = torch.arange(len(vectors)) if own else None
+        rows = torch.arange(len(vectors)) if skip_self else None
         return nearest(torch.from_numpy(vectors), torch.from_numpy(self.landmarks), k, rows)[1].numpy()
 
 
 def densest(points: Points) -> complex:
-    """A spot in the largest clump of the points; their mean may lie between clumps."""
+    """Estimate the mode of the points. Their mean may lie between clusters."""
     sample = points[:: 1 + len(points) // 300]
     distance = np.abs(sample[:, None] - sample)
     closeness = 1 / (1 + (distance / (0.5 * np.median(distance) + 1e-6)) ** 2) ** 2
@@ -91,7 +88,7 @@ def _attraction(offsets: Points) -> Points:
 
 
 def _repulsion(points: Points, others: Points, random: np.random.Generator) -> Points:
-    offsets = points - others[random.integers(len(others), size=(STRANGERS, len(points)))]
+    offsets = points - others[random.integers(len(others), size=(NEGATIVE_SAMPLES, len(points)))]
     squared = offsets.real**2 + offsets.imag**2
     return (offsets * (1 / ((0.05 + squared) * (1 + squared)))).mean(0)
 

@@ -1,4 +1,4 @@
-"""The plots' common look, and users' text in a form that plotly shows as it is."""
+"""The plots' common look, and the escaping that makes plotly show users' text literally."""
 
 import re
 from collections import Counter
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from hetnet.analysis.html.jinja import shortened
 from hetnet.graph.taxonomy import Taxonomy
 
 INK, MUTED, FAINT, GREY = "#1f2933", "#66727f", "#e9edf1", "#c3cad2"
@@ -24,22 +25,22 @@ HIDDEN = {"visible": False, "fixedrange": True}
 
 
 def plain(text: object, most: int = 40) -> str:
-    """On one line of at most that many characters, and escaped."""
-    return _cut(text, most).translate(ENTITIES)
+    """Escape text for plotly, and cut it to one line of at most `most` characters."""
+    return shortened(text, most).translate(ENTITIES)
 
 
 def paragraph(text: object, most: int = 180) -> str:
-    """The same on several lines, for hover text."""
-    return "<br>".join(line.translate(ENTITIES) for line in LINE.findall(_cut(text, most)))
+    """Escape text and wrap it over several lines, for a hover label."""
+    return "<br>".join(line.translate(ENTITIES) for line in LINE.findall(shortened(text, most)))
 
 
 def colour_of(number: int) -> str:
-    """The palette, over and over."""
+    """Return a colour of the palette, which repeats."""
     return PALETTE[number % len(PALETTE)]
 
 
 def class_names(taxonomy: Taxonomy, most: int = 40) -> list[str]:
-    """Escaped, and with its parent's where two classes have one name."""
+    """Return the escaped class names. Where two classes share a name, the parent's name is added."""
     names = [label.name for label in taxonomy.labels]
     count = Counter(names)
     return [
@@ -49,31 +50,27 @@ def class_names(taxonomy: Taxonomy, most: int = 40) -> list[str]:
 
 
 def named_axis(names: Sequence[str], **options: Any) -> dict[str, Any]:
-    """An axis with a name at 0, 1, 2, ... On an axis of categories, plotly would merge names that are cut alike."""
+    """Build an axis with names at 0, 1, 2, ... A category axis would merge names that are equal once cut."""
     ticks = {"tickmode": "array", "tickvals": list(range(len(names))), "ticktext": list(names)}
     return {**ticks, "showgrid": False, "ticks": "", "ticklabelstandoff": 6, **options}
 
 
 def lines(pairs: Iterable[tuple[complex, complex]], **line: Any) -> go.Scatter:
-    """Grey lines between points, which are complex numbers."""
+    """Draw grey lines between pairs of points, which are given as complex numbers."""
     points = np.array([(*pair, complex(np.nan, np.nan)) for pair in pairs], complex).ravel()
     return go.Scatter(x=points.real, y=points.imag, mode="lines", line={"color": GREY, **line}, hoverinfo="skip")
 
 
 def note(point: complex, text: str, **font: Any) -> dict[str, Any]:
-    """An annotation: text that lies above all traces."""
+    """Build an annotation, which is text that lies above all traces."""
     place = {"x": float(point.real), "y": float(point.imag), "xanchor": "center", "yanchor": "middle"}
     return {**place, "text": text, "font": font, "showarrow": False, "bgcolor": "rgba(255,255,255,0.8)"}
 
 
 def figure(traces: Sequence[Any], title: str, subtitle: str, height: int, **layout: Any) -> go.Figure:
-    """A figure in the common look, as wide as the page that shows it."""
-    axis = {
-        "gridcolor": FAINT,
-        "zeroline": False,
-        "automargin": True,
-        "title": {"font": {"size": 12, "color": MUTED}, "standoff": 14},
-    }
+    """Build a figure in the common look, as wide as the page that shows it."""
+    axis_title = {"font": {"size": 12, "color": MUTED}, "standoff": 14}
+    axis = {"gridcolor": FAINT, "zeroline": False, "automargin": True, "title": axis_title}
     look = {
         "font": {"family": "system-ui, Segoe UI, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
         "paper_bgcolor": "white",
@@ -85,24 +82,13 @@ def figure(traces: Sequence[Any], title: str, subtitle: str, height: int, **layo
         "xaxis": axis,
         "yaxis": axis,
     }
-    heading = {
-        "text": title,
-        "font": {"size": 17},
-        "subtitle": {"text": subtitle, "font": {"size": 12, "color": MUTED}},
-        "x": 0,
-        "y": 1,
-        "yanchor": "top",
-        "pad": {"l": 16, "t": 24},
-    }
+    position = {"x": 0, "y": 1, "yanchor": "top", "pad": {"l": 16, "t": 24}}
+    caption = {"text": subtitle, "font": {"size": 12, "color": MUTED}}
+    heading = {"text": title, "font": {"size": 17}, "subtitle": caption, **position}
     common = {"title": heading, "height": height, "margin": {"l": 24, "r": 16, "t": 84, "b": 16}, "showlegend": False}
     return go.Figure(traces, {"template": {"layout": look}, **common, **layout})
 
 
 def notice(title: str, message: str) -> go.Figure:
-    """A figure that says why there is nothing to draw."""
+    """Build an empty figure that says why there is nothing to draw."""
     return figure([], title, message, 110, xaxis=HIDDEN, yaxis=HIDDEN)
-
-
-def _cut(text: object, most: int) -> str:
-    line = " ".join(str(text)[: 4 * most].split())
-    return line if len(line) <= most else line[: most - 1].rstrip() + "…"

@@ -1,23 +1,19 @@
-"""The taxonomy, with the size of each class."""
+"""The plot of a taxonomy, with the size of each class."""
 
 import textwrap
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import plotly.graph_objects as go
 
+import hetnet
 from hetnet.analysis.html.jinja import counted
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, plain
 from hetnet.analysis.views.corpus_view import best_paths, check_model, fitted_predictions
 from hetnet.errors import InputError
+from hetnet.graph.keys import LABELLED
 from hetnet.graph.taxonomy import Taxonomy
-
-if TYPE_CHECKING:
-    from hetnet.graph.hetgraph import HetGraph
-    from hetnet.methods.base import Method
-    from hetnet.methods.predictions import Predictions
 
 Path = tuple[int, ...]
 
@@ -25,27 +21,29 @@ MOST_BARS = 45
 MOST_DRAWN = 2000  # bars or tiles
 
 
-def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
-    """The classes with their documents, or a graph's with their examples.
+def taxonomy(source: "hetnet.Method | hetnet.Predictions | hetnet.HetGraph | Taxonomy") -> go.Figure:
+    """Plot the classes with their sizes.
 
-    A taxonomy of over 45 classes becomes nested tiles that open on a click, and a longer flat list can be dragged.
-    A class with several parents stands under each one that documents reached it through.
-    Of more than 2,000, the largest are drawn.
+    A taxonomy of over 45 classes becomes a treemap that opens on a click, and a longer flat list can be dragged. A
+    class with several parents appears under each parent that documents reached it through. At most 2,000 are drawn.
+
+    Args:
+        source: A fitted model or predictions to count documents, a graph to count its examples, or a bare taxonomy.
     """
-    classes, own, noun = _paths(source)
+    classes, direct, noun = _paths(source)
     sizes: Counter[Path] = Counter({tuple(classes.path(label)): 0 for label in range(len(classes))})
-    for path, count in own.items():
+    for path, count in direct.items():
         for end in range(len(path)):
             sizes[path[: end + 1]] += count
-    used, total = {path[-1] for path, size in sizes.items() if size}, own.total()
+    used, total = {path[-1] for path, size in sizes.items() if size}, direct.total()
     facts = [counted(len(classes), "class"), *[counted(total, noun)] * bool(total)]
     if total and (empty := len(set(classes.leaves) - used)):
         facts.append(f"{counted(empty, 'class')} without any")
-    if unlabelled := own[()]:
+    if unlabelled := direct[()]:
         facts.append(f"{counted(unlabelled, noun)} without a label")
     if len(sizes) > MOST_DRAWN:
         facts.append(f"the {MOST_DRAWN:,} {'largest' if used else 'uppermost'} are drawn")
-        sizes, own = _largest(sizes)
+        sizes, direct = _largest(sizes)
     as_bars = bool(used) and (len(sizes) <= MOST_BARS or classes.depth == 1)
     if as_bars and len(sizes) > MOST_BARS:
         facts.append("drag upwards for the smaller ones")
@@ -64,8 +62,8 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
     written = [f"{count:,}" if used else "" for count in counts]
     if as_bars:
         marker = {"color": [_tint(colour, len(path)) for colour, path in zip(colours, order, strict=True)]}
-        told = {"text": written, "hovertext": hover, "hoverinfo": "text"}
-        bars = go.Bar(x=counts, orientation="h", marker=marker, textposition="outside", **told)
+        texts = {"text": written, "hovertext": hover, "hoverinfo": "text"}
+        bars = go.Bar(x=counts, orientation="h", marker=marker, textposition="outside", **texts)
         ticks = [f"<b>{name}</b>" if path in inner else name for name, path in zip(names, order, strict=True)]
         xaxis = {"title": {"text": f"{noun}s"}, "range": [0, 1.1 * max(counts)], "fixedrange": True}
         rows = min(len(order), MOST_BARS)
@@ -84,7 +82,7 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
         "ids": ["()", *map(str, order)],
         "parents": ["", *(str(path[:-1]) for path in order)],
         "labels": ["all classes", *labels],
-        "values": [undrawn if by_size else 0, *(own[path] if by_size else int(path not in inner) for path in order)],
+        "values": [undrawn if by_size else 0, *(direct[path] if by_size else int(path not in inner) for path in order)],
         "text": ["", *written],
         "hovertext": [facts[0], *hover],
         "marker": {"colors": [style.FAINT, *shades], "line": {"color": "white", "width": 1}},
@@ -100,7 +98,7 @@ def taxonomy(source: "Method | Predictions | HetGraph | Taxonomy") -> go.Figure:
 
 
 def _largest(sizes: Counter[Path]) -> tuple[Counter[Path], Counter[Path]]:
-    """The sizes of the paths that are drawn, and what ends in each or below it in one that isn't."""
+    """Keep the largest paths. Return their sizes, and each one's count outside its children that are drawn."""
     drawn = Counter({path: sizes[path] for path in sorted(sizes, key=lambda p: (-sizes[p], len(p)))[:MOST_DRAWN]})
     rest = drawn.copy()
     for path, size in drawn.items():
@@ -109,30 +107,25 @@ def _largest(sizes: Counter[Path]) -> tuple[Counter[Path], Counter[Path]]:
 
 
 def _paths(source: object) -> tuple[Taxonomy, Counter[Path], str]:
-    """The classes, how many of the things that are counted have each path, and what those are."""
-    from hetnet.graph.hetgraph import HetGraph
-    from hetnet.graph.keys import LABELLED
-    from hetnet.methods.base import Method
-    from hetnet.methods.predictions import Predictions
-
+    """Return the taxonomy, the count for each path, and the noun for what was counted."""
     match source:
-        case Method():
+        case hetnet.Method():
             check_model(source)
             return _paths(fitted_predictions(source))
-        case Predictions():
+        case hetnet.Predictions():
             counts = pd.DataFrame(best_paths(source)).value_counts(sort=False)
             pairs = zip(counts.index.tolist(), counts.tolist(), strict=True)
             return source.taxonomy, Counter({tuple(c for c in path if c >= 0): n for path, n in pairs}), "document"
-        case HetGraph():
+        case hetnet.HetGraph():
             given = source[LABELLED].edge_index[1].tolist()
-            return source.taxonomy, Counter(tuple(source.taxonomy.path(own)) for own in given), "example"
+            return source.taxonomy, Counter(tuple(source.taxonomy.path(label)) for label in given), "example"
         case Taxonomy():
             return source, Counter(), "example"
     raise InputError(f"Can't plot the classes of {type(source).__name__}. Pass a model, predictions or a graph.")
 
 
 def _stacked(name: str) -> str:
-    """On short lines, as plotly hides a name that is wider than its tile."""
+    """Wrap a name over short lines, since plotly hides a name that is wider than its tile."""
     return "<br>".join(textwrap.wrap(name, 11, break_long_words=False))
 
 

@@ -1,22 +1,21 @@
-"""A model's results as one HTML file that needs nothing else."""
+"""Write a model's results as one self-contained HTML file."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hetnet.errors import InputError, check_count
-from hetnet.io.files import PathLike, as_path, same_file, writing_text
+from hetnet.io.files import same_file, writing_text
 from hetnet.storage.atomic import check_writable
+from hetnet.storage.paths import PathLike, as_path
 
 if TYPE_CHECKING:
     from hetnet.methods.base import Documents, Method
     from hetnet.methods.predictions import Predictions
 
-CHARACTERS, ROWS = 24_000_000, 100_000
-
 
 def check_report(path: Path, others: Iterable[Path] = ()) -> None:
-    """Raise unless a report could be written there, without harm to the other files, which needn't exist yet."""
+    """Raise unless a report can be written at `path` without replacing any of `others`, which needn't exist yet."""
     check_writable(path)
     for other in others:
         if same_file(path, other) or other.resolve().is_relative_to(path.resolve()):
@@ -33,20 +32,20 @@ def report(
     predictions: "Predictions | None" = None,
     title: str = "Classification report",
     notices: Sequence[str] | None = None,
-    characters: int = CHARACTERS,
-    most: int = ROWS,
+    characters: int = 24_000_000,
+    most: int = 100_000,
 ) -> Path:
     """Write the class sizes, evidence, map, warnings and a searchable table of the documents, with their text.
 
     Args:
-        model: a fitted method.
-        path: the file, which ends in `.html`.
-        docs: what to report on, as for `predict`; by default the fitted graph. A loaded model needs them.
-        predictions: the model's for `docs`, if you have them already.
-        title: the page's heading.
-        notices: warnings to show beside the model's flags; by default, how many documents were cut.
-        characters: how much text the table holds in all. Beyond it, the longest documents are shortened.
-        most: how many documents the table holds. Of more, it has the least certain and a sample of the others.
+        model: A fitted method.
+        path: The file to write, whose name ends in `.html`.
+        docs: The documents, as `predict` takes them; by default the fitted graph. A loaded model needs them.
+        predictions: The model's predictions for `docs`, if you have them already.
+        title: The page's heading.
+        notices: Warnings to show beside the model's flags; by default, how many documents were truncated.
+        characters: The total text that the table holds. Beyond this limit, the longest documents are shortened.
+        most: The most documents in the table. With more, it holds the least certain and a sample of the others.
 
     Returns:
         The path that was written.
@@ -58,8 +57,8 @@ def report(
     check_count(characters, "characters")
     check_count(most, "most")
     check_report(path := as_path(path))
-    said = [notices] if isinstance(notices, str) else notices
-    html = page(model, docs, predictions, title, said, characters, most)
+    notices = [notices] if isinstance(notices, str) else notices
+    html = page(model, docs, predictions, title, notices, characters, most)
     with writing_text(path) as file:
         file.write(html)
     return path

@@ -15,19 +15,19 @@ from hetnet.graph.table.cells import as_text
 from hetnet.graph.table.columns import Values
 from hetnet.methods.predictions import DIGITS, Predictions
 
-RANKED = 3
-KEPT_LENGTH = 200
+TOP_CLASSES = 3
+KEPT_CELL_CHARACTERS = 200
 
 
 def longest_text(lengths: NDArray[np.int64], characters: int) -> int:
-    """The greatest length at which all the texts together fit in that many characters."""
+    """Find the greatest length to cut texts at, so that together they fit in `characters`."""
     lengths = np.sort(lengths)
     room = (characters - (lengths.cumsum() - lengths)) // np.arange(len(lengths), 0, -1)
     return int(min(room.max(), lengths[-1]))
 
 
 def chosen(confidence: NDArray[np.float32], named: Sequence[int], most: int) -> Indices:
-    """The rows of a table of at most so many: half the least certain, then those that are named, then any."""
+    """Choose up to `most` rows: half are the least certain, then come the `named` rows, then a random sample."""
     rank = 3 + np.random.default_rng(0).random(len(confidence))
     rank[np.array(named, int)] = 2
     rank[np.argsort(confidence, kind="stable")[: most // 2]] = 1
@@ -35,13 +35,15 @@ def chosen(confidence: NDArray[np.float32], named: Sequence[int], most: int) -> 
 
 
 def table(graph: HetGraph, predictions: Predictions, rows: Indices, length: int) -> dict[str, Any]:
-    """What `documents.js` reads: a list for each attribute of these documents, with classes as positions."""
+    """Build the data that `documents.js` reads: a list for each attribute, with classes as indices."""
     predictions, cells, schema = some(predictions, rows), graph.table.iloc[rows], graph.schema
-    columns = {c.name: _lists(c.values(cells[c.name]), len(rows)) for c in (*schema.metadata, schema.links) if c}
+    columns = {c.name: _lists(c.values(cells[c.name]), len(rows)) for c in schema.linked}
     for name in predictions.kept.columns.difference([*columns, *schema.text, schema.id], sort=False):
-        kept = (shortened(as_text(cell), KEPT_LENGTH) for cell in predictions.kept[name].to_numpy(dtype=object))
+        kept = (
+            shortened(as_text(cell), KEPT_CELL_CHARACTERS) for cell in predictions.kept[name].to_numpy(dtype=object)
+        )
         columns[name] = [[cell] if cell else [] for cell in kept]
-    best, score = likeliest(predictions, RANKED)
+    best, score = likeliest(predictions, TOP_CLASSES)
     ranked = zip(best.tolist(), score.astype(float).round(2).tolist(), strict=True)
     return {
         "id": predictions.ids.tolist(),

@@ -1,4 +1,4 @@
-"""The parts of the report, put together."""
+"""Assemble the report's page from its tables, warnings and figures."""
 
 import gzip
 import hashlib
@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from hetnet import __version__
-from hetnet.analysis.html import jinja as pages
+from hetnet.analysis.html.jinja import TEMPLATES, options_text
 from hetnet.analysis.plot import taxonomy
 from hetnet.analysis.plot.document_map import map_of
 from hetnet.analysis.plot.training import usefulness_of
@@ -30,7 +29,8 @@ from hetnet.methods.predictions import Predictions
 from hetnet.runtime import quietly
 
 SCRIPTS = ("report.js", "documents.js")
-UNSURE = 0.5
+LOW_CONFIDENCE = 0.5
+TITLE_PIXELS = 64  # A figure's own title takes this height, and the page replaces that title.
 
 
 def page(
@@ -38,11 +38,11 @@ def page(
     docs: Documents | None,
     predictions: Predictions | None,
     title: str,
-    said: Sequence[str] | None,
+    notices: Sequence[str] | None,
     characters: int,
     most: int,
 ) -> str:
-    """As `report`, but returns the HTML."""
+    """Return the HTML that `report` writes. The arguments are the same."""
     if docs is None and not hasattr(model, "graph_"):
         raise InputError("A saved model holds no text. Give the documents too: report(model, path, docs).")
     if predictions is None:
@@ -50,11 +50,11 @@ def page(
     nodes = of_predictions(model, docs, predictions)
     assert nodes.graph is not None
     fitted = docs is None or _are_fitted(model, nodes)
-    if said is None:
-        said = graph_notices(model.graph_) if fitted and hasattr(model, "graph_") else []
+    if notices is None:
+        notices = graph_notices(model.graph_) if fitted and hasattr(model, "graph_") else []
     sizes, full = predictions.sizes(), full_names(nodes.taxonomy)
     names = short_names(nodes.taxonomy, full)
-    classes, warned = describe(nodes, sizes, names), warnings(nodes, sizes, names, said, fitted)
+    classes, warned = describe(nodes, sizes, names), warnings(nodes, sizes, names, notices, fitted)
     named = [row for warning in warned for row in warning["documents"]]
     named += [sample["row"] for one in classes for sample in one["samples"]]
     rows = documents.chosen(nodes.confidence, named, most)
@@ -67,7 +67,7 @@ def page(
     if drawn:
         packed |= {"figures": to_json_plotly(drawn), "plotly": plotly}
     script = "\n".join(files("hetnet.analysis.html").joinpath("templates", name).read_text("utf-8") for name in SCRIPTS)
-    return pages.TEMPLATES.get_template("report.html").render(
+    return TEMPLATES.get_template("report.html").render(
         title=title,
         about=_about(model),
         tiles=_tiles(predictions, sizes),
@@ -91,18 +91,15 @@ def page(
 def _are_fitted(model: Method, nodes: Nodes) -> bool:
     assert nodes.graph is not None
     keys = nodes.graph["doc"].key.cpu()
-    return len(nodes) == len(fitted_predictions(model)) and torch.equal(keys, model.keys_[: len(keys)].cpu())
+    return len(nodes) == len(fitted_predictions(model)) and keys.equal(model.keys_[: len(keys)].cpu())
 
 
 def _about(model: Method) -> list[str]:
-    schema, options = model.schema_, pages.changed_options(model)
-    columns = {
-        "text": schema.text,
-        "metadata": [column.name for column in schema.metadata],
-        "links": [schema.links.name] if schema.links else [],
-    }
+    schema, options = model.schema_, options_text(model)
+    names, count = [column.name for column in schema.linked], len(schema.metadata)
+    columns = {"text": schema.text, "metadata": names[:count], "links": names[count:]}
     method = f"{type(model).__name__}({options})" if options else type(model).__name__
-    return [f"Labelled by {method}", *(f"{use}: {', '.join(names)}" for use, names in columns.items() if names)]
+    return [f"Labelled by {method}", *(f"{use}: {', '.join(used)}" for use, used in columns.items() if used)]
 
 
 def _tiles(predictions: Predictions, sizes: pd.DataFrame) -> dict[str, str]:
@@ -111,30 +108,27 @@ def _tiles(predictions: Predictions, sizes: pd.DataFrame) -> dict[str, str]:
         "Documents": f"{len(predictions):,}",
         "Classes used": f"{(sizes['documents'] > 0).sum():,} of {len(sizes):,}",
         "Mean confidence": f"{confidence.mean():.2f}" if len(confidence) else "none",
-        f"Confidence below {UNSURE}": f"{int((predictions.confidence < UNSURE).sum()):,}",
+        f"Confidence below {LOW_CONFIDENCE}": f"{int((predictions.confidence < LOW_CONFIDENCE).sum()):,}",
     }
 
 
 def _packed(text: str) -> str:
-    """Gzip in base64: about half the size, and nothing in it can end its `<script>`."""
+    """Compress text as gzip in base64, which halves its size and can't close its `<script>` element."""
     return b64encode(gzip.compress(text.encode(errors="replace"), 6, mtime=0)).decode()
 
 
-HEADING = 64  # pixels that a figure's own title takes
-
-
 def figures(nodes: Nodes) -> dict[str, dict[str, Any]]:
-    """Those that have something to show, as plotly's `data` and `layout`, and a `caption` that the page can wrap."""
+    """Draw the figures that have something to show, as plotly's `data` and `layout` with a separate `caption`."""
     assert nodes.model is not None and nodes.predictions is not None
-    with quietly():  # finding new documents' vectors would repeat the notices of `predict`
+    with quietly():  # Finding new documents' vectors would repeat the notices of `predict`.
         drawn = {"map": map_of(nodes)}
-        if nodes.taxonomy.depth > 1:  # flat classes are all in the list of sizes
+        if nodes.taxonomy.depth > 1:  # The list of class sizes already shows a flat taxonomy.
             drawn["taxonomy"] = taxonomy(nodes.predictions)
         drawn["columns"] = usefulness_of(nodes.model, lambda: nodes)
     found = {}
     for name, figure in drawn.items():
         if figure.data:
             caption = unescape(figure.layout.title.subtitle.text or "")
-            figure.update_layout(title=None, height=figure.layout.height - HEADING, margin={"t": 24})
+            figure.update_layout(title=None, height=figure.layout.height - TITLE_PIXELS, margin={"t": 24})
             found[name] = {**figure.to_plotly_json(), "caption": caption}
     return found

@@ -1,4 +1,4 @@
-"""A graph that hetnet didn't make. It is read as a table, so that a model can take new documents as rows."""
+"""Import a graph that hetnet didn't make. It goes through a table, so a model can take new documents as rows."""
 
 import logging
 from collections.abc import Collection
@@ -22,25 +22,15 @@ from hetnet.io.read import read
 
 logger = logging.getLogger("hetnet")
 
-NODE_KEY = "node key"  # holds a networkx graph's keys, since its nodes' `name` may be their text
-CLASS_TYPES = ("label", "labels", "class", "classes")  # edges to such nodes would give the answers away
+Edges = dict[EdgeType, NDArray[np.int64]]
+
+NODE_KEY = "node key"  # This attribute holds a networkx graph's keys, since a node's `name` may be its text.
+CLASS_TYPES = ("label", "labels", "class", "classes")  # Edges to such nodes would leak the gold labels.
 
 
-def from_foreign(data: HeteroData, docs: str | None, **options: Any) -> HetGraph:
-    """As `from_pyg` describes it, with its options."""
-    if docs is None:
-        found = [key for key, store in data.node_items() if (options["y"] or "y") in store or len(data.node_types) == 1]
-        if len(found) != 1:
-            raise InputError(f"Which node type holds the documents? Name one of {listing(data.node_types)} (docs=).")
-        docs = found[0]
-    if docs not in data.node_types:
-        raise InputError(f"The graph has no node type {docs!r}. {suggest(docs, data.node_types)}")
-    return _read(data, docs, **options)
-
-
-def _read(
+def from_foreign(
     data: HeteroData,
-    docs: str,
+    docs: str | None,
     labels: Labels | None,
     text: Names | None,
     x: str | bool | None,
@@ -48,20 +38,30 @@ def _read(
     mask: str | None,
     metadata: Collection[str] | None,
 ) -> HetGraph:
+    """Build a graph from the user's own PyG data. The arguments are those of `from_pyg`."""
+    if docs is None:
+        found = [key for key, store in data.node_items() if (y or "y") in store or len(data.node_types) == 1]
+        if len(found) != 1:
+            raise InputError(f"Which node type holds the documents? Name one of {listing(data.node_types)} (docs=).")
+        docs = found[0]
+    if docs not in data.node_types:
+        raise InputError(f"The graph has no node type {docs!r}. {suggest(docs, data.node_types)}")
     store = data[docs]
     text = as_names(text) or ("text",) * ("text" in store)
     x = "x" if x is True or (x is None and "x" in store) else x
     if not (text or x):
         raise InputError(f"The {docs!r} nodes have neither `text` nor `x`. Name their text (text=) or vectors (x=).")
-    chosen = _chosen(data, docs, metadata)
+    chosen = _metadata_names(data, docs, metadata)
     names = {node_type: _names(data, node_type) for node_type in (docs, *chosen) if node_type in data.node_types}
     plain = [name for name in chosen if name not in names]
     columns = {name: list(_attribute(data, docs, name)) for name in (*text, *plain)} | {"id": list(names[docs])}
     roles: dict[str, Any] = dict.fromkeys(plain)
-    edges = {e: _pairs(data, e) for e in data.edge_types if {e[0], e[2]} <= names.keys() and "edge_index" in data[e]}
+    edges = {
+        e: _edge_index(data, e) for e in data.edge_types if {e[0], e[2]} <= names.keys() and "edge_index" in data[e]
+    }
     if weighted := [edge[1] for edge in edges if docs in (edge[0], edge[2]) and "edge_weight" in data[edge]]:
         logger.warning("The weights of the edges %s are left out: metadata and links count alike.", listing(weighted))
-    joined, targets = _of_documents(edges, docs), {}
+    joined, targets = _document_edges(edges, docs), {}
     for (_, relation, target), pairs in joined.items():
         alone = sum(edge[2] == target for edge in joined) == 1
         column = "links" if target == docs else target if alone else f"{target}_{relation}"
@@ -78,11 +78,11 @@ def _read(
     table = pd.DataFrame({name: pd.Series(cells, dtype=object) for name, cells in columns.items()})
     graph = read(table, id="id", text=text, metadata=roles, links=links, labels=taxonomy, vectors=vectors)
     graph.add_edges(LABELLED, np.array(examples).T)
-    _add_the_rest(graph, data, names, targets, {e: pairs for e, pairs in edges.items() if docs not in (e[0], e[2])})
+    _add_other_nodes(graph, data, names, targets, {e: pairs for e, pairs in edges.items() if docs not in (e[0], e[2])})
     return graph
 
 
-def _chosen(data: HeteroData, docs: str, metadata: Collection[str] | None) -> list[str]:
+def _metadata_names(data: HeteroData, docs: str, metadata: Collection[str] | None) -> list[str]:
     if metadata is not None:
         return [name for name in as_names(metadata if isinstance(metadata, str) else list(metadata)) if name != docs]
     others = [node_type for node_type in data.node_types if node_type != docs]
@@ -107,7 +107,7 @@ def _attribute(data: HeteroData, docs: str, name: str) -> NDArray[Any]:
 
 
 def _names(data: HeteroData, node_type: str) -> NDArray[np.object_]:
-    """The nodes' `name`, if that tells them apart; or else their numbers."""
+    """Return the nodes' names if those are unique, and otherwise the nodes' numbers."""
     if (size := data[node_type].num_nodes) is None:
         raise InputError(f"The number of {node_type!r} nodes isn't known. Set data[{node_type!r}].num_nodes.")
     key = NODE_KEY if NODE_KEY in data[node_type] else "name"
@@ -115,16 +115,16 @@ def _names(data: HeteroData, node_type: str) -> NDArray[np.object_]:
     return np.array(names if len(set(names) - {""}) == size else list(map(str, range(size))), dtype=object)
 
 
-def _pairs(data: HeteroData, edge: EdgeType) -> NDArray[np.int64]:
+def _edge_index(data: HeteroData, edge: EdgeType) -> NDArray[np.int64]:
     pairs, sizes = data[edge].edge_index.cpu().long().numpy(), [[data[edge[0]].num_nodes], [data[edge[2]].num_nodes]]
     if ((pairs < 0) | (pairs >= sizes)).any():
         raise InputError(f"An edge of {edge} leads to a node that doesn't exist. Check num_nodes.")
     return pairs
 
 
-def _of_documents(edges: dict[EdgeType, NDArray[np.int64]], docs: str) -> dict[EdgeType, NDArray[np.int64]]:
-    """The edges that touch documents, leading away from them, without the types that mirror others."""
-    found: dict[EdgeType, NDArray[np.int64]] = {}
+def _document_edges(edges: Edges, docs: str) -> Edges:
+    """Collect the edges that touch documents, pointing away from them. Reversed copies of a type are dropped."""
+    found: Edges = {}
     for edge, pairs in edges.items():
         if docs not in (edge[0], edge[2]) or (edge[1].startswith("rev_") and backwards(edge) in edges):
             continue
@@ -138,7 +138,7 @@ def _of_documents(edges: dict[EdgeType, NDArray[np.int64]], docs: str) -> dict[E
 def _examples(
     data: HeteroData, docs: str, labels: Labels | None, y: str | None, mask: str | None
 ) -> tuple[Any, list[tuple[int, int]]]:
-    """The classes, and the (row, class) pairs under the mask. No other label is looked at."""
+    """Return the taxonomy, and the (row, class) pairs under the mask. Labels outside the mask are never read."""
     store, rows, cells = data[docs], np.arange(0), list[Any]()
     if y or mask or {"y", "train_mask"} <= set(store):
         marked, given = _attribute(data, docs, mask or "train_mask"), _attribute(data, docs, y or "y")
@@ -156,27 +156,23 @@ def _examples(
     return targets.taxonomy, sorted({(row, c) for (row, _), c in zip(flat, targets.classes, strict=True) if c >= 0})
 
 
-def _add_the_rest(
-    graph: HetGraph,
-    data: HeteroData,
-    names: dict[str, NDArray[np.object_]],
-    targets: dict[str, str],
-    edges: dict[EdgeType, NDArray[np.int64]],
+def _add_other_nodes(
+    graph: HetGraph, data: HeteroData, names: dict[str, NDArray[np.object_]], targets: dict[str, str], edges: Edges
 ) -> None:
-    """What a table can't hold: the other nodes' order and features, and the edges among them."""
+    """Add what a table can't hold: the order and features of the other nodes, and the edges among them."""
     columns = {c.node_type: targets[c.name] for c in graph.schema.metadata if c.name in targets}
     for node_type, source in columns.items():
         row, col = graph["doc", "has", node_type].edge_index
         col = torch.as_tensor(pd.Index(names[source]).get_indexer(graph.names(node_type)))[col]
         order = (row * len(names[source]) + col).argsort()
         graph.add_edges(("doc", "has", node_type), torch.stack([row, col])[:, order])
-    homes = {source: node_type for node_type, source in reversed(columns.items())}
-    for source in [node_type for node_type in list(names)[1:] if node_type not in homes]:
-        homes[source] = f"{source}_value" if source in (*RESERVED, *graph.node_types) else source
-    for node_type, source in (columns | {home: source for source, home in homes.items()}).items():
+    new_types = {source: node_type for node_type, source in reversed(columns.items())}
+    for source in [node_type for node_type in list(names)[1:] if node_type not in new_types]:
+        new_types[source] = f"{source}_value" if source in (*RESERVED, *graph.node_types) else source
+    for node_type, source in (columns | {home: source for source, home in new_types.items()}).items():
         graph.add_nodes(node_type, names[source])
-        if isinstance(features := data[source].get("x"), Tensor):  # `x` would be taken to be in the documents' space
+        if isinstance(features := data[source].get("x"), Tensor):  # As `x`, they would pass for text vectors.
             graph[node_type].features = features.cpu()
     for (source, relation, target), pairs in edges.items():
         weight = data[source, relation, target].get("edge_weight")
-        graph.add_edges((homes[source], relation, homes[target]), pairs, weight)
+        graph.add_edges((new_types[source], relation, new_types[target]), pairs, weight)

@@ -18,34 +18,33 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.table.cells import as_text
 from hetnet.graph.table.schema import Names
 from hetnet.io.convert.foreign import NODE_KEY, from_foreign
-from hetnet.io.convert.round_trip import graph_of, named_types, origin_of, refuse_options, restore
-from hetnet.io.files import PathLike, as_path, kind_of, writing_text
+from hetnet.io.convert.round_trip import graph_of, named_types, origin_of, restore
+from hetnet.io.files import kind_of, writing_text
 from hetnet.io.labels import Labels
 from hetnet.io.vectors import escaped
 from hetnet.methods.base import Method
+from hetnet.storage.paths import PathLike, as_path
 
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-VECTORS = ("x", "h", "z")  # operators take these as float32
+VECTORS = ("x", "h", "z")  # Operators expect these attributes as float32.
 NODE_KEYS = {**dict.fromkeys(["type", "name", "label", "text", "predicted"], "string"), "confidence": "double"}
-GRAPHML = "".join(
-    [
-        '<?xml version="1.0" encoding="utf-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n',
-        *(f'<key id="{key}" for="node" attr.name="{key}" attr.type="{kind}"/>\n' for key, kind in NODE_KEYS.items()),
-        '<key id="r" for="edge" attr.name="type" attr.type="string"/>\n',
-        '<key id="w" for="edge" attr.name="weight" attr.type="double"/>\n<graph edgedefault="directed">\n',
-    ]
-)
+GRAPHML_HEADER = [
+    '<?xml version="1.0" encoding="utf-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n',
+    *(f'<key id="{key}" for="node" attr.name="{key}" attr.type="{kind}"/>\n' for key, kind in NODE_KEYS.items()),
+    '<key id="r" for="edge" attr.name="type" attr.type="string"/>\n',
+    '<key id="w" for="edge" attr.name="weight" attr.type="double"/>\n<graph edgedefault="directed">\n',
+]
 
 
 def to_networkx(source: HetGraph | Method, *, words: bool = True) -> "nx.MultiDiGraph[Any]":
-    """A `MultiDiGraph` whose nodes are `(type, name)` pairs.
+    """Export a graph as a `MultiDiGraph` whose nodes are `(type, name)` pairs.
 
     Nodes have `type`, `name`, `node_id` and their own attributes, such as `text` and operators' results.
     Edges have `type`, `edge_id` and, where the graph has one, `weight`.
 
     Args:
-        source: a graph, or a fitted model for its graph with every operator's results.
-        words: whether to include the word nodes, whose edges are most of a graph.
+        source: A graph, or a fitted model, whose graph holds every operator's results.
+        words: Whether to include the word nodes, which have most of a graph's edges.
     """
     graph = graph_of(source, words)
     nodes, edges = named_types(graph, words)
@@ -74,18 +73,26 @@ def from_networkx(
     metadata: Collection[str] | None = None,
     type: str = "type",
 ) -> HetGraph:
-    """The graph that `to_networkx` exported, with the changes made to it since; or a graph from your own network.
+    """Import your own networkx graph, or an export of `to_networkx` with the changes that were made to it since.
 
-    The options are for your own, and are those of `from_pyg`. `type` is the attribute that tells the
-    types of nodes and of edges. Nodes without it are documents, and a node's key is its name.
+    Args:
+        network: Any networkx graph. In your own, a node's key is its name. The options apply only to your own.
+        docs: The node type that holds the documents; by default the only type, or the only one with `y`.
+        labels: The classes, as `read_labels` takes them. Numbers in `y` count their leaves from 0.
+        text: The attributes with the documents' text; by default `text`, if they have it.
+        x: The attribute with the documents' vectors; by default `x`, if they have it. False encodes the text instead.
+        y: The attribute with the documents' labels; by default `y`. Only the labels under the mask are read.
+        mask: The attribute that marks the examples; by default `train_mask`.
+        metadata: The node types and document attributes to use as metadata; by default every node type.
+        type: The attribute that holds the type of each node and edge. Nodes without it are documents.
     """
     if not isinstance(network, nx.Graph):
         raise InputError(f"`from_networkx` takes a networkx graph, not {network.__class__.__name__}.")
-    options = {"labels": labels, "text": text, "x": x, "y": y, "mask": mask, "metadata": metadata}
+    options: dict[str, Any] = {"labels": labels, "text": text, "x": x, "y": y, "mask": mask, "metadata": metadata}
     origin = network.graph.get("hetnet")
     nodes, edges, data = defaultdict(list), defaultdict(list), HeteroData()
     for key, row in network.nodes(data=True):
-        paired = origin and isinstance(key, tuple) and len(key) == 2  # add_edge gives a new node nothing but its key
+        paired = origin and isinstance(key, tuple) and len(key) == 2  # A node from add_edge has only its key.
         nodes[as_text(row.get(type)) or (as_text(key[0]) if paired else docs or "doc")].append((key, row))
     places: dict[Any, tuple[str, int]] = {}
     for node_type, members in nodes.items():
@@ -110,18 +117,21 @@ def from_networkx(
             data[edge].edge_weight = torch.tensor([row.get("weight", 1) for _, _, row in found], dtype=torch.float32)
     if not origin:
         return from_foreign(data, docs, **options)
-    refuse_options(docs, options)
     if not network.is_directed():
         raise InputError("This export has lost its edges' directions. Give the directed graph.")
-    return restore(data, origin)
+    return restore(data, origin, docs, options)
 
 
 def write_graphml(source: HetGraph | Method, path: PathLike, *, words: bool = True) -> None:
-    """Write the nodes and edges for Gephi, Cytoscape or igraph; the name ends in `.graphml` or `.graphml.gz`.
+    """Write the nodes and edges as GraphML, for Gephi, Cytoscape or igraph.
 
-    Nodes have `type`, `name` and `label`, which is what those programs show. Documents have `text` and, in a
-    fitted graph, `predicted` and `confidence`. Edges have `type` and `weight`. A character that XML
-    forbids becomes U+FFFD. `source` and `words` are as in `to_networkx`.
+    Nodes have `type`, `name` and `label`, which those programs display. Documents have `text` and, in a fitted graph,
+    `predicted` and `confidence`. Edges have `type` and `weight`. A character that XML forbids becomes U+FFFD.
+
+    Args:
+        source: A graph, or a fitted model.
+        path: The file to write, whose name ends in `.graphml` or `.graphml.gz`.
+        words: Whether to include the word nodes.
     """
     path = as_path(path)
     if kind_of(path) != ".graphml":
@@ -130,9 +140,9 @@ def write_graphml(source: HetGraph | Method, path: PathLike, *, words: bool = Tr
     nodes, edges = named_types(graph, words)
     ids = {key: [_xml(f"{key}:{escaped(name)}") for name in graph[key].name] for key in nodes}
     with writing_text(path) as file:
-        file.write(GRAPHML)
+        file.writelines(GRAPHML_HEADER)
         for node_type in nodes:
-            columns = _described(graph, node_type)
+            columns = _graphml_attributes(graph, node_type)
             for id, *cells in zip(ids[node_type], *columns.values(), strict=True):
                 pairs = [("type", node_type), *zip(columns, cells, strict=True)]
                 content = "".join(f'<data key="{key}">{_xml(str(cell))}</data>' for key, cell in pairs if cell != "")
@@ -140,17 +150,13 @@ def write_graphml(source: HetGraph | Method, path: PathLike, *, words: bool = Tr
         for edge in edges:
             matrix, tails, heads = graph.matrix(edge), ids[edge[0]], ids[edge[2]]
             relation = f'<data key="r">{_xml(edge[1])}</data><data key="w">'
-            file.writelines(
-                f'<edge source="{tails[tail]}" target="{heads[head]}">{relation}{weight:.7g}</data></edge>\n'
-                for tail, head, weight in zip(
-                    *(v.tolist() for v in (matrix.row, matrix.col, matrix.weight)), strict=True
-                )
-            )
+            for i, j, weight in zip(matrix.row.tolist(), matrix.col.tolist(), matrix.weight.tolist(), strict=True):
+                file.write(f'<edge source="{tails[i]}" target="{heads[j]}">{relation}{weight:.7g}</data></edge>\n')
         file.write("</graph>\n</graphml>\n")
 
 
 def _rows(store: Mapping[str, Any], size: int, kind: str, counter: str) -> Iterator[dict[str, Any]]:
-    """A dictionary for each node or edge, with its part of every attribute that has one for each."""
+    """Yield a dictionary for each node or edge, with its row of every attribute that has one row for each."""
     columns: dict[str, Any] = {"type": [kind] * size, counter: range(size)}
     for name, value in store.items():
         value = value.detach().cpu().numpy().copy() if isinstance(value, Tensor) else value
@@ -160,21 +166,21 @@ def _rows(store: Mapping[str, Any], size: int, kind: str, counter: str) -> Itera
 
 
 def _columns(rows: Sequence[Mapping[str, Any]], skipped: Collection[str]) -> dict[str, Any]:
-    """The inverse of `_rows`: tensors where every row has numbers of one shape, or else arrays of objects."""
+    """Invert `_rows`. An attribute becomes a tensor if all its rows are numbers of one shape, or else objects."""
     columns: dict[str, Any] = {}
     for name in dict.fromkeys(name for row in rows for name in row if name not in skipped):
         cells = [row.get(name) for row in rows]
         try:
             array = torch.from_numpy(np.array(cells) if not isinstance(cells[0], str) else np.array([None]))
             single = array.float() if array.dtype == torch.float64 else array
-            exact = ((single == array) | array.isnan()).all()  # as are the float32 numbers that went out
+            exact = ((single == array) | array.isnan()).all()  # Exported float32 numbers come back exactly.
             columns[name] = single if exact or name in VECTORS else array
         except (TypeError, ValueError):
             columns[name] = pd.Series(cells, dtype=object).to_numpy()
     return columns
 
 
-def _described(graph: HetGraph, node_type: str) -> dict[str, Any]:
+def _graphml_attributes(graph: HetGraph, node_type: str) -> dict[str, Any]:
     store, classes = graph[node_type], graph.taxonomy
     columns = {"name": store.name, "label": [c.name for c in classes.labels] if node_type == "label" else store.name}
     if node_type == "doc":

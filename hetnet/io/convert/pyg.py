@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,10 +12,10 @@ from torch_geometric.data import Data, HeteroData
 from hetnet import ops
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED, EdgeType, backwards
+from hetnet.graph.keys import LABELLED, backwards
 from hetnet.graph.table.schema import Names
 from hetnet.io.convert.foreign import from_foreign
-from hetnet.io.convert.round_trip import Store, graph_of, named_types, origin_of, refuse_options, restore
+from hetnet.io.convert.round_trip import Store, graph_of, named_types, origin_of, restore
 from hetnet.io.labels import Labels
 from hetnet.methods.base import Method
 from hetnet.ops.maths import present
@@ -25,17 +26,17 @@ from hetnet.ops.utils.examples import example_leaves
 def to_pyg(
     source: HetGraph | Method, *, words: bool = True, encoder: str | os.PathLike[str] | None = "auto"
 ) -> HeteroData:
-    """A `HeteroData` of tensors alone, on which a stock GNN under `to_hetero` trains as it is.
+    """Export a graph as a `HeteroData` of tensors alone, on which a stock GNN under `to_hetero` trains as it is.
 
-    Every edge type has `edge_weight` and a `rev_` twin. Every node type has `node_id`, its index in the
-    graph, and features `x` of one width; nodes without their own get the mean of their neighbours'.
-    `doc.train_mask` marks the examples that name one leaf, and `doc.y` is that leaf's place in
-    `data.leaf_ids`, or -1. The examples are not edges, since a GNN would learn to read its targets off them.
+    Every edge type has `edge_weight` and a reversed type named `rev_...`. Every node type has `node_id`, which is its
+    index in the graph, and features `x` of one width. Nodes without features get the mean of their neighbours'.
+    `doc.train_mask` marks the examples that name one leaf, and `doc.y` is that leaf's index in `data.leaf_ids`, or -1.
+    The examples aren't exported as edges, since a GNN would learn to read its targets from them.
 
     Args:
-        source: a graph, or a fitted model for its graph with every operator's results.
-        words: whether to include the word nodes.
-        encoder: makes the documents' features, unless they have `x`; None embeds the edges instead.
+        source: A graph, or a fitted model, whose graph holds every operator's results.
+        words: Whether to include the word nodes.
+        encoder: The sentence encoder for the documents' features, unless they have `x`. None embeds the edges instead.
     """
     graph = graph_of(source, words)
     edges = [edge for edge in named_types(graph, words)[1] if graph[edge].num_edges]
@@ -78,34 +79,32 @@ def from_pyg(
     mask: str | None = None,
     metadata: Collection[str] | None = None,
 ) -> HetGraph:
-    """The graph that `to_pyg` exported, with the changes made to it since; or a graph from your own PyG data.
+    """Import your own PyG data, or an export of `to_pyg` with the changes that were made to it since.
 
-    In your own, node types next to the documents become metadata, and edges between documents links.
-    The options are for that case.
+    In your own data, the node types next to the documents become metadata, and edges between documents become links.
+    The options apply only to your own data.
 
     Args:
-        data: a `HeteroData`, or a `Data` whose nodes are all documents.
-        docs: the node type that holds the documents; by default the only one, or the only one with `y`.
-        labels: the classes, as `read_labels` takes them. Numbers in `y` count their leaves from 0.
-        text: the attributes with the documents' text; by default `text`, if they have it.
-        x: the attribute with their vectors; by default `x`, if they have it. False encodes the text instead.
-        y: the attribute with their labels; by default `y`. Only those under the mask are read.
-        mask: the attribute that marks the examples; by default `train_mask`.
-        metadata: the node types, and attributes of the documents, to use; by default every node type.
+        data: A `HeteroData`, or a `Data` whose nodes are all documents.
+        docs: The node type that holds the documents; by default the only type, or the only one with `y`.
+        labels: The classes, as `read_labels` takes them. Numbers in `y` count their leaves from 0.
+        text: The attributes with the documents' text; by default `text`, if they have it.
+        x: The attribute with the documents' vectors; by default `x`, if they have it. False encodes the text instead.
+        y: The attribute with the documents' labels; by default `y`. Only the labels under the mask are read.
+        mask: The attribute that marks the examples; by default `train_mask`.
+        metadata: The node types and document attributes to use as metadata; by default every node type.
     """
     if isinstance(data, HetGraph):
         return data
     if not isinstance(data, HeteroData | Data):
-        raise InputError(
-            f"`from_pyg` takes a HeteroData or a Data, not {type(data).__name__}. Of a data set, give [0]."
-        )
+        kind = type(data).__name__
+        raise InputError(f"`from_pyg` takes a HeteroData or a Data, not {kind}. Of a data set, give [0].")
     if any("adj_t" in store and "edge_index" not in store for store in data.edge_stores):
         raise InputError("The edges have no edge_index. Convert the graph before ToSparseTensor.")
-    options = {"labels": labels, "text": text, "x": x, "y": y, "mask": mask, "metadata": metadata}
+    options: dict[str, Any] = {"labels": labels, "text": text, "x": x, "y": y, "mask": mask, "metadata": metadata}
     if (origin := getattr(data, "_hetnet", None)) is None:
         return from_foreign(data if isinstance(data, HeteroData) else _typed(data, docs or "doc"), docs, **options)
-    refuse_options(docs, options)
-    graph = restore(data, origin)
+    graph = restore(data, origin, docs, options)
     if {"y", "train_mask"} <= set(data["doc"]):
         _follow_targets(graph, data["doc"].y.where(data["doc"].train_mask, -1))
     return graph
@@ -133,16 +132,12 @@ def _features(graph: HetGraph, data: HeteroData, encoder: str | os.PathLike[str]
         near = [edge for edge in data.edge_types if edge[0] in waiting and edge[2] in features]
         for node_type in dict.fromkeys(edge[0] for edge in near) or waiting:
             x = features["doc"].new_zeros(data[node_type].num_nodes, width)
-            x = sum((_mean(data, edge, features[edge[2]]) for edge in near if edge[0] == node_type), x)
+            x = sum((edges_of(data, e).normalised() @ features[e[2]] for e in near if e[0] == node_type), x)
             given = own[node_type].get(name) if node_type in own.node_types else None
             if given is not None and given.shape == x.shape:
                 x = given.float().where(present(given)[:, None], x)
             features[node_type] = F.normalize(x, dim=1)
     return features
-
-
-def _mean(data: HeteroData, edge: EdgeType, x: Tensor) -> Tensor:
-    return edges_of(data, edge).normalised() @ x
 
 
 def _targets(graph: HetGraph) -> Tensor:
@@ -152,7 +147,7 @@ def _targets(graph: HetGraph) -> Tensor:
 
 
 def _follow_targets(graph: HetGraph, y: Tensor) -> None:
-    """Where `y` or the mask was changed, the examples change with it."""
+    """Update the examples wherever the user has changed `y` or the mask."""
     if (y >= len(graph.leaves)).any():
         raise InputError(f"`y` goes up to {int(y.max())}, but there are {len(graph.leaves)} leaves. Count them from 0.")
     if (changed := y.clamp_min(-1) != _targets(graph)).any():

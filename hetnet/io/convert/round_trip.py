@@ -1,4 +1,4 @@
-"""What the exports share. One to PyG or networkx remembers its graph, so that it can come back whole."""
+"""What the exports share. An export to PyG or networkx carries its source graph, so that it can come back whole."""
 
 import copy
 from collections.abc import Collection
@@ -19,7 +19,7 @@ Origin = dict[str, Any]
 
 
 def graph_of(source: HetGraph | Method, words: bool = False) -> HetGraph:
-    """A shallow copy of the graph, or of a model's fitted graph; with `words`, these are built."""
+    """Return a shallow copy of the graph, or of a model's fitted graph. With `words`, the word nodes are built."""
     if isinstance(source, Method) and not hasattr(source, "graph_"):
         raise InputError(f"This {type(source).__name__} holds no graph, as it is loaded or unfitted. Fit it first.")
     graph = source.graph_ if isinstance(source, Method) else source
@@ -32,7 +32,7 @@ def graph_of(source: HetGraph | Method, words: bool = False) -> HetGraph:
 
 
 def named_types(graph: HetGraph, words: bool) -> tuple[list[str], list[EdgeType]]:
-    """The node types that have names, unlike an operator's working nodes, and the edge types among them."""
+    """List the node types that have names, which an operator's helper nodes lack, and the edge types among them."""
     nodes = [
         key for key, store in graph.node_items() if "name" in store and (words or key not in ("word", "word_form"))
     ]
@@ -40,18 +40,17 @@ def named_types(graph: HetGraph, words: bool) -> tuple[list[str], list[EdgeType]
 
 
 def origin_of(graph: HetGraph, shown: Collection[Store], added: Collection[tuple[Store, str]] = ()) -> Origin:
-    """All that `restore` needs, without a class of ours, so that a saved export opens where hetnet isn't installed.
+    """Pack what `restore` needs, without any hetnet class, so that a saved export opens where hetnet isn't installed.
 
-    Args:
-        graph: what was exported. Its tensors are shared.
-        shown: the node and edge types that the export has.
-        added: the attributes that the export made up.
+    `shown` lists the export's node and edge types, and `added` lists the attributes that only the export has.
     """
     return {"graph": pack(copy.copy(graph).cpu().to_dict()), "shown": list(shown), "added": list(added)}
 
 
-def restore(data: HeteroData, origin: Origin) -> HetGraph:
-    """The graph that was exported, cut to the nodes that `data` still has, with its attributes and edges."""
+def restore(data: HeteroData, origin: Origin, docs: str | None, options: dict[str, Any]) -> HetGraph:
+    """Rebuild the exported graph, with the nodes that `data` still has, and with its attributes and edges."""
+    if given := [name for name, value in options.items() if value is not None] + ["docs"] * (docs not in (None, "doc")):
+        raise InputError(f"hetnet made this graph, which brings its own documents and classes. Leave `{given[0]}` out.")
     graph = HetGraph.from_dict(unpack(origin["graph"]))
     shown, added, subsets = set(origin["shown"]), set(origin["added"]), {}
     filled = {key for key, store in data.node_items() if len(store)}
@@ -69,7 +68,7 @@ def restore(data: HeteroData, origin: Origin) -> HetGraph:
         raise InputError("The graph has lost label nodes, or all its documents. Keep every label node, in its order.")
     graph = graph.subgraph(subsets)
     for edge in shown.intersection(graph.edge_types):
-        if graph[edge].num_edges:  # the export's own take their place, if it still has any
+        if graph[edge].num_edges:  # The export's edges replace these below, if it still has any.
             graph[edge].clear()
             graph.add_edges(edge, [])
     for key, store in (*data.node_items(), *data.edge_items()):
@@ -79,9 +78,3 @@ def restore(data: HeteroData, origin: Origin) -> HetGraph:
         if ("", name) not in added:
             graph[name] = value
     return with_edits(graph.cpu()).to(data["doc"].node_id.device)
-
-
-def refuse_options(docs: str | None, options: dict[str, Any]) -> None:
-    """Raise if an export of ours is read back with the options for other graphs."""
-    if given := [name for name, value in options.items() if value is not None] + ["docs"] * (docs not in (None, "doc")):
-        raise InputError(f"hetnet made this graph, which brings its own documents and classes. Leave `{given[0]}` out.")
