@@ -113,7 +113,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.leaves_ = np.sort(classes), np.array(leaves)[np.argsort(classes)]
         shares = _class_totals(self.model_.predict(graph))[self.leaves_] + 1e-9
         self.class_prior_ = shares / shares.sum()
-        vars(self).pop("n_features_in_", None)  # An earlier fit may have been on vectors.
+        self.__dict__.pop("n_features_in_", None)  # An earlier fit may have been on vectors.
         if vectors is not None:
             self.n_features_in_ = vectors.shape[1]
         return self
