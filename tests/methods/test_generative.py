@@ -7,8 +7,13 @@ from planted import TREE, accuracy, worded
 from scipy.stats import entropy
 
 import hetnet
+from hetnet import ops
+from hetnet.analysis.checks.declarations import undeclared
+from hetnet.errors import OperatorError
+from hetnet.graph.keys import CONTAINS
 from hetnet.io.recipes import read_recipe
 from hetnet.methods import method_class
+from hetnet.methods.baselines import MetaPath2Vec, NearestName, TextGCN
 
 QUICK = {"dim": 32, "per_class": 200}
 
@@ -156,3 +161,88 @@ def test_greedy_choices_hold_where_a_leaf_is_listed_before_an_inner_class(monkey
     mass = torch.tensor([[0.4, 0.6, 0.35, 0.25]]), torch.tensor([-1])
     monkeypatch.setattr("hetnet.ops.nn.local_classifiers.Classifiers.probabilities", lambda *_, **__: mass)
     assert model.predict(["new"]).to_frame().label.item() == "x > b"
+
+
+def swapped(method, kind, replacement):
+    """A subclass of the method that runs the replacement in place of its step of that kind."""
+
+    def steps(self):
+        own = method.steps(self)
+        [place] = [place for place, step in enumerate(own) if isinstance(getattr(step, "step", step), kind)]
+        return [*own[:place], replacement.clone(), *own[place + 1 :]]
+
+    return type(f"Swapped{method.__name__}", (method,), {"steps": steps, "__module__": __name__})
+
+
+GENERATIVE = [hetnet.WeSTClass, hetnet.WeSHClass, hetnet.MetaCat, hetnet.HIMECat]
+SWAPS = [
+    *((method, ops.EmbedNodes, ops.EmbedNodes(objective="spherical")) for method in GENERATIVE),
+    *((method, ops.LinkWords, ops.LinkWords()) for method in (hetnet.WeSTClass, hetnet.HIMECat, TextGCN)),
+    (hetnet.MetaCat, ops.PlaceSpheres, ops.FitSpheres()),
+    (hetnet.HIMECat, ops.PlaceSpheres, ops.FitSpheres()),
+    (hetnet.WeSHClass, ops.FitSpheres, ops.PlaceSpheres()),
+    (hetnet.MetaCat, ops.EmbedNodes, ops.EmbedNodes(edges={CONTAINS: 1}, centre=True)),
+    (hetnet.WeSTClass, ops.Classify, ops.Retrieve()),
+    (NearestName, ops.MatchPrototypes, ops.Retrieve()),
+    (MetaPath2Vec, ops.MatchPrototypes, ops.Retrieve()),
+    (MetaPath2Vec, ops.EmbedWalks, ops.EmbedNodes()),
+]
+
+
+@pytest.mark.parametrize(
+    ("method", "kind", "replacement"), SWAPS, ids=[f"{m.__name__}-{k.__name__}-{type(r).__name__}" for m, k, r in SWAPS]
+)
+def test_a_step_can_be_swapped_for_one_that_writes_the_same(method, kind, replacement, tmp_path):
+    frame, model = worded(0), swapped(method, kind, replacement)(device="cpu")
+    if method in GENERATIVE:
+        model.set_params(per_class=100, self_train_steps=50)
+    assert scores(model, frame, "all", metadata="author").min() > 0.8
+    model.save(tmp_path / "model")
+    loaded, new = hetnet.load(tmp_path / "model", device="cpu"), frame[-100:]
+    assert loaded.predict(new).score.equal(model.predict(new).score)
+    as_graph = model.predict(graph_of(new, "names", metadata="author"))
+    torch.testing.assert_close(as_graph.score, model.predict(new).score)
+
+
+def test_a_swap_that_lacks_what_is_read_is_refused():
+    model = swapped(hetnet.MetaCat, ops.EmbedNodes, ops.EmbedWalks())()
+    with pytest.raises(OperatorError, match=r"PlaceSpheres reads \('word', 'z'\)"):
+        model.fit(graph_of(worded(0, size=30), "all"))
+
+
+def test_a_gcn_learns_from_scores_that_are_laid_out_by_candidates():
+    graph = ops.Retrieve()(graph_of(worded(0, size=200), "names"))
+    expected = ops.TrainGcn()(graph)["doc"].score
+    graph["doc"].score, places = graph["doc"].score.sort(dim=1)
+    graph["doc"].candidate = graph.leaves[places]
+    result = ops.TrainGcn()(graph)["doc"]
+    assert "candidate" not in result
+    assert result.score.equal(expected)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hetnet.WeSTClass(classifier="han", supervision="documents"),
+        hetnet.WeSHClass(blocking=0.5, generator="lstm", lstm_steps=1, vmf=False, length=5),
+        hetnet.MetaCat(balance=False, read_vectors=False),
+        hetnet.HIMECat(self_train=True),
+        swapped(hetnet.MetaCat, ops.EmbedNodes, ops.EmbedNodes(dim=8))(),
+        swapped(hetnet.MetaCat, ops.WeighValues, ops.LinkMetapath(path=("doc", "author", "doc")))(),
+        swapped(hetnet.MetaCat, ops.WeighValues, ops.LinkMetapath(path=("doc", "doc", "doc")))(),
+        NearestName(),
+        MetaPath2Vec(),
+        TextGCN(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_steps_declare_all_that_they_use(model):
+    frame = worded(0, size=60).assign(cites="d1;elsewhere", tags=["red;blue", "blue"] * 30)
+    quick = {"per_class": 8, "epochs": 1, "self_train_steps": 1, "dim": 8}
+    model.set_params(**{name: quick[name] for name in quick.keys() & model.get_params()})
+    steps, faults = model.steps(), []
+    for step in steps:
+        undeclared(step, faults)
+    graph = graph_of(frame[:50], "all", text="text", metadata=["author", "tags"], links="cites")
+    model.refit([*steps, ops.Decode()], graph).predict(frame[50:])
+    assert faults == []

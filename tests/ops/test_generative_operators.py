@@ -78,7 +78,7 @@ def test_padding_and_company_change_no_score(rng, kind):
 
 
 def test_the_language_model_learns_word_order(rng, monkeypatch):
-    monkeypatch.setattr("hetnet.ops.nn.lstm_generator.OUTPUT_WORDS", 4)
+    monkeypatch.setattr("hetnet.ops.nn.lstm_generator.TOP_WORDS", 4)
     vectors, stream = torch.eye(6, device=rng.device), torch.tensor([0, 1, 2, 3, 5] * 20, device=rng.device)
     model = train_language_model(vectors, stream, 8, 80, rng)
     words = continue_words(model, vectors, stream.bincount().float(), stream[:1].repeat(50), 6, rng)

@@ -45,13 +45,14 @@ def test_every_operator_works_in_compose(graph, tiny, tmp_path):
     ]
     recipes[0].append(ops.Decode())
     mixed = T.Compose([T.ToUndirected(), T.AddMetaPaths([[AUTHOR, BACK]]), T.AddSelfLoops()])
-    before, optional = fingerprint(graph), {("doc", "candidate"), ("global", "z"), ("local", "z")}
+    before, optional = fingerprint(graph), {("doc", "candidate"), ("doc", "cut_at")}
     for steps in recipes:
         result = T.Compose([mixed, *steps, T.ToDevice("cpu"), T.ToUndirected()])(graph)
         assert isinstance(result, hetnet.HetGraph)
         assert not any(step.state_dict() for step in steps)
         for key in {key for step in steps for key in step.writes} - optional:
-            assert key in result.edge_types or key[1] in result[key[0]], key
+            if not {"global", "local", "*"} & set(key):  # These stand for however many node types there are.
+                assert key in result.edge_types or key[1] in result[key[0]], key
     assert fingerprint(graph) == before
     used = {type(inner) for steps in recipes for step in steps for inner in (step, getattr(step, "step", step))}
     public = {kind for kind in map(vars(ops).get, ops.__all__) if issubclass(kind, ops.Operator)}

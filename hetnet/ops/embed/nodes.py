@@ -93,8 +93,8 @@ class EmbedNodes(Operator):
 
     def learn(self, graph: HeteroData) -> None:
         self.weights_ = resolve_edges(graph, self.edges)
-        for kind, chosen in (("pooled", self.pooled), ("pretrained", self.pretrained or ())):
-            if unknown := set(chosen) - set(node_types(self.weights_)):
+        for kind, named in (("pooled", self.pooled), ("pretrained", self.pretrained or ())):
+            if unknown := set(named) - set(node_types(self.weights_)):
                 raise InputError(f"No chosen edge touches the {kind} node type {unknown.pop()!r}. Add one that does.")
         matrices = {edge: edges_of(graph, edge) for edge in self.weights_}
         if self.turns:

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from hetnet.ops.nn.cnn_han import initialised
 from hetnet.runtime import progress
 
-OUTPUT_WORDS = 10_000  # the model predicts this many frequent words; the rarer ones share one output
+TOP_WORDS = 10_000  # the model predicts this many frequent words; the rarer ones share one output
 LSTM_UNITS, LSTM_LAYERS, BATCH_SIZE = 100, 2, 64
 
 
@@ -17,7 +17,7 @@ class LanguageModel(nn.Module):
     def __init__(self, dim: int, words: int) -> None:
         super().__init__()
         self.lstm = nn.LSTM(dim, LSTM_UNITS, LSTM_LAYERS, batch_first=True)
-        self.output = nn.Linear(LSTM_UNITS, min(words, OUTPUT_WORDS + 1))
+        self.output = nn.Linear(LSTM_UNITS, min(words, TOP_WORDS + 1))
 
 
 def train_language_model(
@@ -33,7 +33,7 @@ def train_language_model(
             words = stream[(starts + offsets) % len(stream)].long()
             logits = model.output(model.lstm(vectors[words[:, :-1]])[0])
             optimiser.zero_grad()
-            F.cross_entropy(logits.flatten(0, 1), words[:, 1:].clamp_max(OUTPUT_WORDS).flatten()).backward()
+            F.cross_entropy(logits.flatten(0, 1), words[:, 1:].clamp_max(TOP_WORDS).flatten()).backward()
             optimiser.step()
             bar.update()
     return model
@@ -50,10 +50,8 @@ def continue_words(
         below = model.output(hidden[:, 0]).softmax(1).cumsum(1)
         chance = torch.rand(len(first), 1, generator=generator, device=first.device)
         word = torch.searchsorted(below, chance * below[:, -1:])[:, 0]
-        if len(counts) > OUTPUT_WORDS:
-            rare = OUTPUT_WORDS + torch.multinomial(
-                counts[OUTPUT_WORDS:], len(first), replacement=True, generator=generator
-            )
-            word = word.where(word < OUTPUT_WORDS, rare)
+        if len(counts) > TOP_WORDS:
+            rare = TOP_WORDS + torch.multinomial(counts[TOP_WORDS:], len(first), replacement=True, generator=generator)
+            word = word.where(word < TOP_WORDS, rare)
         words.append(word)
     return torch.stack(words, 1)

@@ -13,6 +13,7 @@ from hetnet.ops.utils.examples import example_leaves, trust
 from hetnet.ops.utils.hierarchy import Tree
 from hetnet.ops.vmf import MAX_KAPPA_PER_DIM, fit_mixture, fit_vmf
 
+SPHERES = (("sphere", "mean"), ("sphere", "kappa"))
 ASSIGNMENT_KAPPA = 30  # the concentration with which EM assigns documents to the leaves
 SIZE_PSEUDO_COUNT = 20  # a cluster of n documents pulls on its centre with the weight n / (n + this)
 
@@ -39,7 +40,7 @@ class FitSpheres(Preparation):
     vmf: bool = True
 
     reads = (KEYWORD, ("word", "z"))
-    writes = (DRAWS, ("sphere", "mean"), ("sphere", "kappa"))
+    writes = (DRAWS, *SPHERES)
 
     def learn(self, graph: HetGraph) -> None:
         tree = Tree(graph.taxonomy, self.nested)
@@ -89,7 +90,7 @@ class PlaceSpheres(Preparation):
 
     reads = (("doc", "z"), ("word", "z"), LABELLED, KEYWORD)
     optional_reads = (("label", "z"),)
-    writes = (DRAWS, ("sphere", "mean"), ("sphere", "kappa"))
+    writes = (DRAWS, *SPHERES)
 
     def check(self, graph: HetGraph) -> None:
         if not graph[LABELLED].num_edges:

@@ -12,6 +12,7 @@ from hetnet.graph.keys import DRAWS
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import present
 from hetnet.ops.nn.lstm_generator import continue_words, train_language_model
+from hetnet.ops.supervise.spheres import SPHERES
 from hetnet.ops.vmf import sample_vmf
 
 DOCUMENTS_PER_CHUNK = 4096  # how many pseudo-documents are generated at once
@@ -48,15 +49,7 @@ class Synthesise(Preparation):
     seed: int = 0
 
     bounds: ClassVar = {"per_class": (1, inf), "top": (1, inf), "background": (0, 1)}
-    reads = (
-        DRAWS,
-        ("sphere", "mean"),
-        ("sphere", "kappa"),
-        ("token", "z"),
-        ("token", "kind"),
-        ("doc", "tokens"),
-        ("doc", "stops"),
-    )
+    reads = (DRAWS, *SPHERES, ("token", "z"), ("token", "kind"), ("doc", "tokens"), ("doc", "stops"))
     writes = (("pseudo", "label"), ("pseudo", "tokens"), ("pseudo", "stops"), ("pseudo", "z"))
 
     def learn(self, graph: HetGraph) -> None:

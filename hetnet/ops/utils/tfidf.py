@@ -7,20 +7,11 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import (
-    CONTAINS,
-    DESCRIBED_BY,
-    KEYWORD,
-    LINK_EDGES,
-    LINKS,
-    LINKS_OUTSIDE,
-    METADATA_EDGES,
-    EdgeType,
-)
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, KEYWORD, LINKS, LINKS_OUTSIDE, METADATA_EDGES, EdgeType
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
 
-CONTEXT_EDGES = (*METADATA_EDGES, *LINK_EDGES)  # what `Bags` reads beside the words
+CONTEXT_EDGES = (*METADATA_EDGES, LINKS, LINKS_OUTSIDE)  # what `Bags` reads beside the words
 
 
 def idf(frequency: Tensor, documents: int, *, extra_documents: float | Tensor = 1, pseudo_count: int = 0) -> Tensor:
