@@ -1,6 +1,5 @@
 """ConWea's contextualised corpus, in which each sense of a word is a word of its own."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 from typing import ClassVar
@@ -16,7 +15,7 @@ from hetnet.graph.keys import KEYWORD, SENSE_OF, TEXT, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.link.words import LinkWords
 from hetnet.ops.maths import present
-from hetnet.ops.utils.language_model import CUT_AT, UsesModel, indexed
+from hetnet.ops.utils.language_model import UsesModel, indexed
 from hetnet.ops.utils.segments import ranks_within
 from hetnet.text.encoders.contextual import ContextEncoder
 from hetnet.text.encoders.transformer import ModelName
@@ -57,11 +56,10 @@ class SplitSenses(UsesModel[ContextEncoder], LinkWords):
 
     opens = ContextEncoder
     bounds: ClassVar = {"length": (1, inf), "senses": (1, inf), "sample": (2, inf)}
-    reads = (TEXT, KEYWORD, ("word", "count"))
-    optional_reads = (CUT_AT,)
+    reads = property(lambda self: (TEXT, KEYWORD, ("word", "count")))
 
     @property
-    def writes(self) -> Sequence[Key]:
+    def writes(self) -> tuple[Key, ...]:
         return *super().writes, KEYWORD, SENSE_OF
 
     def check(self, graph: HetGraph) -> None:

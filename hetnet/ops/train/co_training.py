@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from hetnet.errors import SupervisionError, listing
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED, PSEUDO_LABELLED, REACHES, TEXT
+from hetnet.graph.keys import LABELLED, PSEUDO_LABELLED, REACHES
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.taxonomy import Label
 from hetnet.ops.maths import has_text
@@ -27,8 +27,7 @@ logger = logging.getLogger("hetnet")
 
 
 class CoTraining(PseudoLabels):
-    """LTRN's lesson, in which a text model and a graph model pseudo-label documents for each other (Zhang et al.,
-    2021).
+    """LTRN's lesson: a text model and a graph model pseudo-label documents for each other (Zhang et al., 2021).
 
     Each round trains fresh models on the examples and on what both nominated in the round before. Where they disagree,
     the graph model wins. Both train for a fixed number of steps, so no development set is needed. Reads `doc reaches
@@ -66,7 +65,7 @@ class CoTraining(PseudoLabels):
     share_features: bool = True
 
     bounds: ClassVar = {**PseudoLabels.bounds, "rounds": (1, inf), "text_threshold": (0, 1), "graph_threshold": (0, 1)}
-    reads = (REACHES, LABELLED, TEXT)
+    reads = (REACHES, LABELLED)
     writes = (PSEUDO_LABELLED,)
 
     def check(self, graph: HetGraph) -> None:
