@@ -74,9 +74,9 @@ class Operator(Component, BaseTransform):
         A saved model has no graph, so this is how plots and updates get one. A later step overwrites an earlier one.
         """
 
-    def evidence(self, leaves: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
-        """By node type, the names of nodes and how strongly each speaks for the leaves that this mask marks."""
-        return {}
+    def evidence(self, leaves: Tensor, node_type: str) -> tuple[pd.Index, Tensor] | None:
+        """The names of words or metadata values, and how strongly each speaks for the leaves that this mask marks."""
+        return None
 
     def usefulness(self) -> dict[str, float]:
         """How far the step relies on each edge type, from 0 to 1, under names such as `doc has author`."""

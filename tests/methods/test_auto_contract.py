@@ -61,8 +61,8 @@ class Softmax(ops.Operator):
 
 
 class Opinionated(Softmax):
-    def evidence(self, leaves):
-        return {"author": (["nobody"], torch.ones(1))}
+    def evidence(self, leaves, node_type):
+        return (["nobody"], torch.ones(1)) if node_type == "author" else None
 
     def usefulness(self):
         return {"doc has author": 0.25}

@@ -56,7 +56,8 @@ class Auto(Method):
 
     def steps(self) -> list[ops.Operator]:
         best = self.effort == "best" and self.encoder is not None
-        reading = self.options("precision") | {"templates": TEMPLATES + MORE_TEMPLATES, "paths": True, "remember": True}
+        templates = TEMPLATES + MORE_TEMPLATES
+        reading: dict[str, Any] = {"precision": self.precision, "templates": templates, "paths": True, "remember": True}
         match = ops.MatchNames(words=5) if best else ops.MatchNames()
         return [
             ops.Encode(encoder=self.encoder, windows=self.windows, **reading),

@@ -87,17 +87,20 @@ def _leaves_below(model: Method, target: int) -> Tensor:
     return torch.tensor(below, device=model.keys_.device)
 
 
-def _terms(model: Method, leaves: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
-    return {node_type: terms for step in model.steps_ for node_type, terms in step.evidence(leaves).items()}
+def _terms(model: Method, leaves: Tensor, node_type: str) -> tuple[pd.Index, Tensor] | None:
+    """The evidence from the last step that has any."""
+    return next(filter(None, (step.evidence(leaves, node_type) for step in reversed(model.steps_))), None)
 
 
 def _class_evidence(model: Method, target: int, top: int) -> list[Evidence]:
     """The steps' own terms for a class or, if they offer none, the words that are characteristic of its documents."""
     leaves, columns = _leaves_below(model, target), {column.node_type: column.name for column in model.schema_.linked}
     evidence: list[Evidence] = []
-    for node_type, (names, weights) in _terms(model, leaves).items():
-        best = weights.topk(min(top, len(weights))).indices.tolist()
-        evidence += [(columns.get(node_type, node_type), names[item], float(weights[item]), None) for item in best]
+    for node_type, kind in ({"word": "word"} | columns).items():
+        if terms := _terms(model, leaves, node_type):
+            names, weights = terms
+            best = weights.topk(min(top, len(weights))).indices.tolist()
+            evidence += [(kind, names[item], float(weights[item]), None) for item in best]
     if evidence:
         return evidence
     from hetnet.ops.utils.characteristic import characteristic, incidence
@@ -208,7 +211,7 @@ def _attach(
 def _informative_words(model: Method, graph: HetGraph, leaves: Tensor) -> list[str]:
     """The document's words or, if it has too many, those that the steps weigh most for these leaves."""
     words = graph.names("word")[graph.matrix(CONTAINS).col.cpu().numpy()]
-    if len(words) > MOST_WORDS and (terms := _terms(model, leaves).get("word")):
+    if len(words) > MOST_WORDS and (terms := _terms(model, leaves, "word")):
         names, weights = terms
         counts = graph.matrix(CONTAINS, names)
         order = ((1 + counts.weight.log()) * weights[counts.col]).argsort(descending=True)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATES, LABELLED, LINK_EDGES, LINKS, METADATA_EDGES, SIMILAR, Key
+from hetnet.graph.keys import CANDIDATES, LABELLED, LINK_EDGES, METADATA_EDGES, SIMILAR, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import present, restricted, spread
@@ -177,15 +177,14 @@ class SelfTrain(Operator):
     def usefulness(self) -> dict[str, float]:
         return self.usefulness_
 
-    def evidence(self, leaves: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
+    def evidence(self, leaves: Tensor, node_type: str) -> tuple[pd.Index, Tensor] | None:
         if self.closed_[leaves].all() or (~self.closed_).sum() < 2:
-            return {}
-        shares = self.shares_ * leaves / self.shares_[leaves].sum()
-        found = {kind: terms for voter in self.voters_ for kind, terms in voter.evidence(shares).items()}
+            return None
         for relation, useful in zip(self.relations_, self.usefulness_.values(), strict=True):
-            if relation.edge != LINKS:
-                found[relation.edge[2]] = relation.names_, self.metadata * useful * self._value_odds(relation, leaves)
-        return found
+            if relation.edge[2] == node_type != "doc":
+                return relation.names_, self.metadata * useful * self._value_odds(relation, leaves)
+        shares = self.shares_ * leaves / self.shares_[leaves].sum()
+        return next(filter(None, (voter.evidence(shares, node_type) for voter in self.voters_)), None)
 
     def _value_odds(self, relation: Relation, leaves: Tensor) -> Tensor:
         """How strongly the votes of each metadata value's documents speak for these leaves."""

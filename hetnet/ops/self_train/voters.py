@@ -45,9 +45,9 @@ class Voter(Component):
         """Score new documents as the last refit would."""
         raise NotImplementedError
 
-    def evidence(self, shares: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
+    def evidence(self, shares: Tensor, node_type: str) -> tuple[pd.Index, Tensor] | None:
         """As `Operator.evidence`, for the leaves mixed in these shares."""
-        return {}
+        return None
 
 
 class Discriminant(Voter):

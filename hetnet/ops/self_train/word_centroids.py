@@ -74,11 +74,13 @@ class WordCentroids(Voter):
     def score(self, graph: HetGraph) -> Tensor:
         return self._score(self.tfidf_(graph), choices_of(graph))
 
-    def evidence(self, shares: Tensor) -> dict[str, tuple[pd.Index, Tensor]]:
+    def evidence(self, shares: Tensor, node_type: str) -> tuple[pd.Index, Tensor] | None:
+        if node_type != "word":
+            return None
         weights = (shares - shares.mean())[:, None]
         parts = self.centroids_
         total = parts @ weights if isinstance(parts, Tensor) else reduce(Tensor.add, (p.mixed(weights) for p in parts))
-        return {"word": (self.tfidf_.words_, total[:, 0])}
+        return self.tfidf_.words_, total[:, 0]
 
     def _score(self, words: Sparse, choices: Choices) -> Tensor:
         if isinstance(self.centroids_, Tensor):
