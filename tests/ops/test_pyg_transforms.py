@@ -45,12 +45,13 @@ def test_every_operator_works_in_compose(graph, tiny, tmp_path):
     ]
     recipes[0].append(ops.Decode())
     mixed = T.Compose([T.ToUndirected(), T.AddMetaPaths([[AUTHOR, BACK]]), T.AddSelfLoops()])
-    before, optional = fingerprint(graph), {("doc", "candidate"), ("doc", "cut_at")}
+    before, optional = fingerprint(graph), {("doc", "candidate")}
     for steps in recipes:
         result = T.Compose([mixed, *steps, T.ToDevice("cpu"), T.ToUndirected()])(graph)
         assert isinstance(result, hetnet.HetGraph)
         assert not any(step.state_dict() for step in steps)
-        for key in {key for step in steps for key in step.writes} - optional:
+        # What a step both writes and optionally reads, it may only be carrying over.
+        for key in {key for step in steps for key in step.writes if key not in step.optional_reads} - optional:
             if not {"global", "local", "*"} & set(key):  # These stand for however many node types there are.
                 assert key in result.edge_types or key[1] in result[key[0]], key
     assert fingerprint(graph) == before
