@@ -35,7 +35,7 @@ def suggest(model: Method, count: int, docs: Documents | None) -> pd.DataFrame:
     covered = (h @ taught.T).amax(1).clamp_min(0) if len(examples) else torch.zeros_like(best)
     rows = pool[_cover(h, (1 - best) ** 2 + 1e-6, covered, count)].cpu()
     table = {
-        "id": fitted.name[rows.numpy()],
+        "id": graph.names("doc")[rows.numpy()],
         "text": [text[:OPENING] for text in texts[rows.numpy()]],
         "guess": [model.taxonomy_.ids[label] for label in results["label"][rows].tolist()],
         "confidence": results["confidence"][rows].double().cpu().numpy().round(4),
