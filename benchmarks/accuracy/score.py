@@ -23,6 +23,15 @@ from benchmarks.tasks import CORPORA, Task
 SHOTS = 5
 
 
+def renumbered(task: Task) -> Task:
+    """The task with its documents numbered in order, since some corpora's own ids give the gold labels away."""
+    new_ids = {id: f"n{row}" for row, id in enumerate(task.docs.id)}
+    docs = task.docs.assign(id=task.docs.id.map(new_ids))
+    if "reference" in docs:
+        docs["reference"] = [[new_ids.get(id, id) for id in cited] for cited in docs.reference]
+    return replace(task, docs=docs)
+
+
 def measure(task: Task, output: pd.DataFrame) -> dict[str, float]:
     """Score an output table, which has a row for each of the task's documents."""
     scored = task.scored()
@@ -74,7 +83,7 @@ if __name__ == "__main__":
     for title, shots, seeds in ("From class names", 0, 1), (f"With {SHOTS} examples a class", SHOTS, args.seeds):
         rows = {}
         for name in args.names:
-            task = tasks.load(args.corpora / name)
+            task = renumbered(tasks.load(args.corpora / name))
             if not (shots and task.is_dag):  # The published figures have no run with examples on the DAG.
                 rows[name] = pd.DataFrame([run(task, shots, seed, args.holdout) for seed in range(seeds)]).mean()
         if rows:

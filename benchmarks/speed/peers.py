@@ -42,6 +42,8 @@ def zero_shot(texts: list[str], names: list[str]) -> list[str]:
 PEERS = {"cosine": cosine, "setfit": setfit, "zero-shot": zero_shot}
 
 if __name__ == "__main__":
+    if len(sys.argv) != 5:
+        sys.exit(__doc__)
     peer, source, classes, out = sys.argv[1:]
     with open(source, encoding="utf-8") as lines:
         chosen = PEERS[peer]([json.loads(line)["text"] for line in lines], classes.split(","))
