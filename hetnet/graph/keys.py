@@ -19,6 +19,8 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
     ("doc", "key"): ("[docs]", "A hash of the id, text, metadata and links, by which a model recognises a document"),
     ("doc", "checksum"): ("[docs]", "A hash of the text and edges when `key` was set, by which edits are noticed"),
     ("doc", "extra"): ("[docs], boolean", "An example that came with its own text, and gets no output row"),
+    ("doc", "cut"): ("[docs], boolean", "Whether the sentence encoder read only part of the text"),
+    ("doc", "opening"): ("[docs]", "In a graph that was restored from a model, a hash of the text's start"),
     ("doc", "row"): ("[docs]", "In a sample, the document's row in the whole file"),
     ("doc", "earlier"): ("[docs]", "In an update or an explanation, the document's row in the earlier fit, or -1"),
     ("doc", "x"): ("[docs, dim]", "The vector from an encoder or from the user; zeros for a blank document"),
@@ -90,7 +92,7 @@ KEYWORD = _edge("label", "keyword", "word", "A class's weighted seed words")
 VOCABULARY = _edge("label", "vocabulary", "word", "The words that a language model associates with a class")
 INDICATES = _edge("doc", "indicates", "label", "A word that indicates a class; `place` is its position in the text")
 PSEUDO_LABELLED = _edge("doc", "pseudo_labelled", "label", "Predicted labels that are sure enough to train on")
-CANDIDATE = _edge("doc", "candidate", "label", "The classes that a top-down search kept, weighted by relevance")
+CANDIDATE = _edge("doc", "candidate", "label", "What a top-down search kept, with its `path` score and `lead`")
 CORE = _edge("doc", "core", "label", "The candidates that stand out from their parents and siblings")
 DRAWS = _edge("label", "draws", "sphere", "A class's mixture components, weighted by their shares")
 

@@ -65,7 +65,6 @@ class Method(Component, Displayed):
         steps_: the fitted operators.
         taxonomy_: the classes.
         schema_: the columns that were read, and how.
-        indexed_: whether the documents came with a pandas index other than their row numbers.
 
     Example:
         >>> import hetnet
@@ -94,7 +93,7 @@ class Method(Component, Displayed):
         """Return the named options, to pass to an operator that has the same names for them."""
         return {name: getattr(self, name) for name in names}
 
-    def configure(self, kind: type[Part], **overrides: Any) -> Part:
+    def configure(self, kind: type[Part], /, **overrides: Any) -> Part:
         """Build an operator with every option that this method has under the same name, and with the overrides."""
         shared = self.get_params().keys() & {field.name for field in fields(kind)}  # type: ignore[arg-type]
         return kind(**self.options(*shared) | overrides)
@@ -109,7 +108,7 @@ class Method(Component, Displayed):
         check_order([], graph)
         graph = with_edits(graph).to(pick_device(self.device))
         self.refit([*self.steps(), Decode(**self.options("multi_label", "parent_below"))], graph)
-        self.indexed_, self._origins = graph.frame_index is not None, Origins()
+        self._origins = Origins()
         return self
 
     def refit(self, steps: list[Operator], graph: HetGraph) -> Self:
@@ -136,6 +135,8 @@ class Method(Component, Displayed):
         self.graph_, self.steps_ = graph, steps
         self.schema_, self.taxonomy_ = graph.schema, graph.taxonomy
         self.keys_, self.results_ = graph["doc"].key, _results(graph)
+        index = graph.frame_index  # Only an index of numbers is saved, since only that can be taken for row numbers.
+        self.index_ = torch.tensor(index.to_numpy("int64")) if index is not None and index.dtype.kind in "iu" else None
         self._origins = getattr(self, "_origins", Origins()).changed()
         return self
 
@@ -153,7 +154,7 @@ class Method(Component, Displayed):
         """
         self._check_fitted()
         graph = with_edits(docs) if isinstance(docs, HetGraph) else None
-        table = self._as_table(docs if graph is None else graph)
+        table = self.as_table(docs if graph is None else graph)
         if keep is None:
             usual = (self.schema_ if graph is None else graph.schema).keep
             keep = [name for name in usual if find_column(table, name) is not None]
@@ -185,7 +186,7 @@ class Method(Component, Displayed):
     def corpus_of(self, docs: Documents, vectors: ArrayLike | None = None) -> Corpus:
         """Read documents with the model's schema. With `vectors=False`, no vectors are required for them."""
         graph = with_edits(docs) if isinstance(docs, HetGraph) else None
-        table = self._as_table(docs if graph is None else graph)
+        table = self.as_table(docs if graph is None else graph)
         if graph is not None and graph.schema.vectors and vectors is None:
             vectors = graph["doc"].x[: len(table)]
         schema = replace(self.schema_, keep=())
@@ -256,7 +257,8 @@ class Method(Component, Displayed):
             ("doc", "x") in (*step.reads, *step.optional_reads) for step in steps
         )
 
-    def _as_table(self, docs: Any) -> pd.DataFrame:
+    def as_table(self, docs: Any) -> pd.DataFrame:
+        """Turn anything that `predict` takes into a table, without the rows that are no documents."""
         if isinstance(docs, str | os.PathLike):
             raise InputError("Give the documents as a table or a list: [text], or hetnet.read_table(path) for a file.")
         if isinstance(docs, HetGraph):
@@ -292,7 +294,6 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
         raise FormatError(f"{folder} doesn't hold a method. Name the folder that a model was saved to.")
     for step in model.steps_ if encoder is not None else ():
         step.relocate(str(encoder))
-    vars(model).setdefault("indexed_", False)  # Format 3 doesn't record it.
     model._origins = Origins().record(path, manifest["checksum"])
     announce(where, device)
     return model.set_params(device=device)

@@ -12,7 +12,7 @@ from torch_geometric.transforms import BaseTransform
 
 from hetnet.errors import InputError, OperatorError, suggest
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, Key, is_among, to_fitted
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, SCORE, Key, is_among, to_fitted
 from hetnet.ops.component import Component
 
 
@@ -111,8 +111,10 @@ class Operator(Component, BaseTransform):
         result = copy.copy(graph)
         self.learn(result)
         drop_stale_candidates(result)
-        self.fitted_ = True
-        self._fitted_on = self._inputs(graph), copy.copy(result), changes(graph, result)
+        changed = changes(graph, result)
+        if SCORE in changed and ("doc", "margin") not in changed:
+            del result["doc"].margin  # It belonged to the earlier scores.
+        self.fitted_, self._fitted_on = True, (self._inputs(graph), copy.copy(result), changed)
         return result
 
     def forward(self, data: HetGraph) -> HetGraph:
@@ -241,7 +243,8 @@ def _remedy(step: Operator, key: Key, graph: HetGraph) -> str:
         return suggest(key[-1], graph.node_types)
     others = (cls for cls in Component.registry.values() if issubclass(cls, Operator) and _is_ours(cls))
     kinds: list[Any] = [cls for cls in others if cls not in (type(step), Prepare)]
-    writers = [cls.__name__ for cls in kinds if key in (cls() if isinstance(cls.writes, property) else cls).writes]
+    usual = {cls.__name__: cls() if isinstance(cls.writes, property) else cls for cls in kinds}
+    writers = [name for name, other in usual.items() if is_among(key, other.writes, {})]
     return f"Run {' or '.join(writers)} before it." if writers else "Add it to the graph first."
 
 

@@ -7,6 +7,7 @@ from planted import CLASSES, planted
 
 import hetnet
 from hetnet.errors import InputError
+from hetnet.graph.keys import LABELLED
 
 SPORT = ["A late goal won the final", "The striker was injured", "She won the tennis match", "A marathon record"]
 FOOD = ["Lentil soup with garlic", "Roast chicken recipe", "Bake the bread", "Grilled salmon with rice"]
@@ -67,13 +68,22 @@ def test_vectors_in_another_order_than_their_index_are_refused():
         hetnet.read(frame[::-1], id="id", labels=CLASSES, vectors=pd.DataFrame(vectors))
 
 
-def test_an_update_matches_a_series_to_the_fitted_index_or_refuses(tmp_path):
-    model, series = fit(SHUFFLED), pd.Series({0: "food"})
-    loaded = reloaded(model, tmp_path)
-    assert examples_of(model.update(examples=series).predictions) == {0: "food"}
-    with pytest.raises(InputError, match="pandas index"):
-        loaded.update(examples=series)
-    assert examples_of(loaded.update(examples={"3": "food"}).predictions) == {3: "food"}
+@pytest.mark.parametrize("saved", [False, True])
+def test_an_update_follows_the_fitted_index_and_that_of_new_documents(saved, tmp_path):
+    model = reloaded(fit(SHUFFLED), tmp_path) if saved else fit(SHUFFLED)
+    assert examples_of(model.update(examples=pd.Series({4: "food"})).predictions) == {4: "food"}
+    more = pd.DataFrame({"text": NEW, "gold": ["food", "sport"]}, index=[9, 8])
+    both = pd.concat([SHUFFLED, more]).assign(label=model.update(more).predictions.to_frame().label)
+    assert list(both.label) == list(both.gold)
+
+
+def test_an_update_keeps_absent_metadata_and_sees_a_change_at_the_end_of_a_long_text(tmp_path):
+    notice = "This message is confidential. " * 80
+    docs = FRAME.assign(id=list("abcdefgh"), user=list("xxxxyyyy"), text=notice + FRAME.text)
+    model = reloaded(fit(docs, id="id", metadata="user", examples={"a": "sport", "b": "sport"}), tmp_path)
+    result = model.update([{"id": "a", "text": notice + NEW[0]}, {"id": "b", "text": docs.text[1]}])
+    assert examples_of(result.predictions) == {1: "sport"}
+    assert model.graph_["doc", "has", "user"].num_edges == 8
 
 
 @pytest.mark.parametrize(
@@ -128,3 +138,22 @@ def test_renaming_a_class_to_another_merges_them():
     assert result.predictions.taxonomy.ids == ["sport", "food"]
     assert examples_of(result.predictions) == {4: "food", 5: "food"}
     assert not len(result.changed)
+
+
+@pytest.mark.parametrize("docs", [SHUFFLED.text.tolist(), SHUFFLED.text.to_numpy(), SHUFFLED.reset_index(drop=True)])
+def test_a_shuffled_series_needs_documents_with_its_index(docs):
+    with pytest.raises(InputError, match="reset_index"):
+        hetnet.read(docs, examples=SHUFFLED.gold)
+    assert hetnet.read(docs, examples=SHUFFLED.gold.reset_index(drop=True)).num_docs == 8
+
+
+def test_integer_ids_that_may_be_the_index_are_refused():
+    examples = pd.DataFrame({"id": [0, 5], "label": ["sport", "food"]})
+    with pytest.raises(InputError, match="pandas index or their row numbers"):
+        hetnet.read(SHUFFLED, examples=examples)
+    assert hetnet.read(SHUFFLED, examples=examples.astype(str))[LABELLED].edge_index[0].tolist() == [0, 5]
+
+
+def test_a_nameless_series_is_keyed_by_id():
+    graph = hetnet.read(FRAME.assign(id=range(1, 9)), id="id", examples=pd.Series({1: "sport", 7: "food"}))
+    assert graph[LABELLED].edge_index[0].tolist() == [0, 6]

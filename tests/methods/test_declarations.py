@@ -69,6 +69,13 @@ def test_every_key_that_an_operator_declares_is_listed():
     assert not [key for key in declared if keys.ANY not in key and not keys.is_among(key, listed, {})]
 
 
+def test_new_scores_leave_no_margin_of_the_earlier_ones():
+    graph = planted_graph(*planted(0, size=60))
+    graph["doc"].margin = torch.ones(60)
+    assert "margin" not in Uniform()(graph)["doc"]
+    assert "margin" in graph["doc"]
+
+
 def test_scoring_all_leaves_after_picking_candidates_leaves_none_behind():
     frame, vectors = planted(0, size=120)
     graph, first = planted_graph(frame[:100], vectors[:100]), (ops.Encode(encoder=None), ops.Centre())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import pandas as pd
 from torch import Tensor
 
 from hetnet.errors import OperatorError
@@ -41,6 +42,14 @@ def remembered(model: Method, *wanted: Key) -> HetGraph:
 def count_given(graph: HetGraph) -> int:
     """The number of documents, without the examples that came with their own text. Those are the last nodes."""
     return int((~graph["doc"].extra).sum())
+
+
+def fitted_index(model: Method) -> pd.Index | None:
+    """The pandas index that the fitted documents came with, unless it only counted the rows."""
+    if hasattr(model, "graph_"):
+        return model.graph_.frame_index
+    saved = getattr(model, "index_", None)  # Format 3 doesn't have it.
+    return None if saved is None else pd.Index(saved.cpu().numpy())
 
 
 def usefulness(model: Method) -> dict[str, float]:

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED
-from hetnet.graph.table.cells import without_blank_rows
-from hetnet.graph.table.corpus import join_text, opening_keys
+from hetnet.graph.table.cells import find_column, without_blank_rows
+from hetnet.graph.table.corpus import Corpus, join_text, opening_keys
 from hetnet.graph.table.pandas_index import check_aligned, own_index
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.methods.auto.memory import count_given, remembered
+from hetnet.methods.auto.memory import count_given, fitted_index, remembered
 from hetnet.methods.auto.update_graph import graph_with_words, joined, with_examples
 from hetnet.methods.auto.update_inputs import examples_table, unknown_documents
 from hetnet.methods.base import Documents, Method
@@ -60,18 +60,17 @@ def update(
     examples = examples_table(model, examples, new, own_index(docs))
     if new is not None:
         new = unknown_documents(model, memory, new, examples, own_index(docs)) if len(new.ids) else None
-    corpus, earlier = joined(model, memory, new, taxonomy)
+    given = model.as_table([] if docs is None else docs)
+    absent = [column.name for column in model.schema_.linked if find_column(given, column.name) is None]
+    corpus, earlier, rewritten = joined(model, memory, new, taxonomy, absent)
     kept = count_given(memory)
     before = model.results_["label"][:kept].cpu().numpy()
     fitted_openings = memory["doc"].opening.cpu().numpy()
     openings = np.where(earlier < 0, opening_keys(join_text(corpus.table, corpus.schema)), fitted_openings[earlier])
-    # A document whose text is another now, or whose vector stands for its text, is no longer the example that it was.
-    rewritten = (earlier[:kept] < 0) & ((openings[:kept] != fitted_openings[:kept]) | (openings[:kept] == 0))
     corpus = with_examples(replace(corpus, openings=openings), memory, examples, old, moved, rewritten)
     earlier = np.pad(earlier, (0, len(corpus.ids) - len(earlier)), constant_values=-1)
     graph = graph_with_words(model, corpus, earlier)
-    if hasattr(model, "graph_") and len(corpus.ids) - corpus.extra == kept:
-        graph.given_index = model.graph_.frame_index
+    graph.given_index = _joined_index(model, docs, new, memory.names("doc")[:kept])
     schema = model.schema_
     model.refit(_steps(model), graph).schema_ = schema  # with the columns that predictions keep
     del model.graph_["doc"].earlier
@@ -85,6 +84,17 @@ def update(
         "confidence": predictions.confidence[rows].double().numpy().round(4),
     }
     return Update(predictions, pd.DataFrame(changed), len(predictions) - kept)
+
+
+def _joined_index(model: Method, docs: Documents | None, new: Corpus | None, ids: pd.Index) -> pd.Index | None:
+    """The index that `pd.concat` gives the fitted documents and the added ones, if either came with one of its own."""
+    fitted, given = fitted_index(model), own_index(docs)
+    if new is None or new.numbers is None or (fitted is None and given is None):
+        return fitted
+    added = new.numbers[ids.get_indexer(new.ids) < 0]
+    return (pd.RangeIndex(len(ids)) if fitted is None else fitted).append(
+        pd.Index(added) if given is None else given[added]
+    )
 
 
 def _steps(model: Method) -> list[Operator]:

@@ -24,23 +24,42 @@ from hetnet.ops.finish.remember import document_edges, edge_types_to
 logger = logging.getLogger("hetnet")
 
 
-def joined(model: Method, memory: HetGraph, new: Corpus | None, taxonomy: Taxonomy) -> tuple[Corpus, NDArray[np.int64]]:
-    """The fitted documents, the new ones, then the examples that have their own text; and each one's fitted row."""
+def joined(
+    model: Method, memory: HetGraph, new: Corpus | None, taxonomy: Taxonomy, absent: list[str]
+) -> tuple[Corpus, NDArray[np.int64], NDArray[np.bool_]]:
+    """Join the fitted documents, the new ones, and then the examples that have their own text.
+
+    A document that replaces a fitted one keeps that one's values in the `absent` columns.
+
+    Returns:
+        The corpus, each document's fitted row or -1, and which fitted documents now have another text or vector.
+    """
     schema, size = replace(model.schema_, keep=()), memory.num_docs
     kept, ids, earlier = count_given(memory), memory["doc"].name, np.arange(size)
     table = _fitted_table(model, memory)[schema.columns]
     vectors = np.zeros((size, memory["doc"].x.shape[1]), np.float32) if schema.vectors else None
+    rewritten = np.zeros(kept, bool)
     if new is None:
-        return Corpus(table, schema, taxonomy, ids, vectors, extra=size - kept), earlier
+        return Corpus(table, schema, taxonomy, ids, vectors, extra=size - kept), earlier, rewritten
     if vectors is not None and new.vectors is not None and new.vectors.shape[1] != vectors.shape[1]:
         raise InputError(f"The vectors have {new.vectors.shape[1]} dimensions; the fitted ones had {vectors.shape[1]}.")
     place, fresh = memory.names("doc").get_indexer(pd.Index(new.ids)), size + np.arange(len(new.ids))
-    earlier[place[place >= 0]] = fresh[place >= 0]
+    known = np.flatnonzero(place >= 0)
+    earlier[place[known]] = fresh[known]
+
+    def with_fitted_cells(names: list[str]) -> Corpus:
+        cells = {name: np.where(place >= 0, table[name].to_numpy()[place], new.table[name]) for name in names}
+        return replace(new, table=new.table.assign(**cells))
+
+    if len(known):  # With its earlier metadata, a document has its earlier key unless its content has changed.
+        same_edges = with_fitted_cells([c.name for c in schema.linked if c.name not in schema.text]).rows(known)
+        rewritten[place[known]] = build_graph(same_edges, apart=True)["doc"].key != model.keys_[place[known]].cpu()
+        new = with_fitted_cells(absent)
     order = np.concatenate([earlier[:kept], fresh[place < 0], earlier[kept:]])
     table = pd.concat([table, new.table.astype(object)], ignore_index=True).iloc[order].reset_index(drop=True)
     vectors = None if vectors is None or new.vectors is None else np.concatenate([vectors, new.vectors])[order]
     corpus = Corpus(table, schema, taxonomy, np.concatenate([ids, new.ids])[order], vectors, extra=size - kept)
-    return corpus, np.where(order < size, order, -1)
+    return corpus, np.where(order < size, order, -1), rewritten
 
 
 def _fitted_table(model: Method, memory: HetGraph) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from hetnet.graph.table.corpus import Corpus, find_ids, opening_keys
 from hetnet.graph.table.hugging_face import from_dataset, is_dataset
 from hetnet.graph.table.pandas_index import by_row_number, check_keyed_by_id
 from hetnet.graph.taxonomy import NONE, Label, Taxonomy
-from hetnet.methods.auto.memory import count_given
+from hetnet.methods.auto.memory import count_given, fitted_index, remembered
 from hetnet.methods.auto.row_numbers import check_example_numbers, check_not_repeated, number_rows
 from hetnet.methods.base import Method
 
@@ -54,7 +54,7 @@ def revised(
 def unknown_documents(
     model: Method, memory: HetGraph, new: Corpus, examples: pd.DataFrame | None, index: pd.Index | None
 ) -> Corpus:
-    """The documents that the model lacks or that have changed, under the ids that they have in the model."""
+    """The documents that the model lacks or that have changed, under their ids in the model and with their rows."""
     graph, kept = build_graph(new, apart=True), count_given(memory)
     if name := model.schema_.id:
         if new.table[name].isna().all():
@@ -72,25 +72,19 @@ def unknown_documents(
             check_example_numbers(examples, new.schema, len(numbers) if numbers[0] else 0, index)
     if known := len(unknown) - unknown.sum():
         logger.info("The model already has %s of these documents.", f"{known:,}")
-    return new.rows(np.flatnonzero(unknown))
+    return replace(new.rows(rows := np.flatnonzero(unknown)), numbers=rows)
 
 
 def examples_table(model: Method, examples: Any, new: Corpus | None, index: pd.Index | None) -> pd.DataFrame | None:
     """The new examples as a table, if there are any. Keys that are a pandas index aren't taken for ids."""
     if isinstance(examples, Mapping | pd.Series):
-        fitted_index = model.graph_.frame_index if hasattr(model, "graph_") else None
         if name := model.schema_.id:
-            if hasattr(model, "graph_"):
-                check_keyed_by_id(examples, name, model.predict(model.graph_).ids, fitted_index)
+            ids = (memory := remembered(model))["doc"].name[: count_given(memory)]
+            check_keyed_by_id(examples, name, ids, fitted_index(model))
             if new is not None:
                 check_keyed_by_id(examples, name, new.ids, index)
-        elif fitted_index is not None:
-            examples = by_row_number(examples, fitted_index)
-        elif model.indexed_ and not all(isinstance(key, str) for key in dict(examples)):
-            raise SupervisionError(
-                "The examples' keys could be the pandas index of the fitted documents or their row numbers, which "
-                "differ. Use the ids in the output, which are strings, or give a table of 'text' and 'label'."
-            )
+        elif (fitted := fitted_index(model)) is not None:
+            examples = by_row_number(examples, fitted)
         examples = pd.DataFrame(list(examples.items()), columns=["id", "label"], dtype=object)
     elif is_dataset(examples):
         examples = from_dataset(examples)
