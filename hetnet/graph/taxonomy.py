@@ -276,4 +276,4 @@ class Taxonomy(Displayed):
 
 
 def _fold_path(text: str) -> str:
-    return re.sub(" ?> ?", ">", fold(text))
+    return re.sub(" ?> ?", ">", fold(text.replace("_", " ")))

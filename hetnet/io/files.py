@@ -128,10 +128,10 @@ def _decoded(path: Path, encoding: str | None) -> Iterator[str]:
     if encoding is None:
         return _decode(byte_blocks(path), path, "UTF-8")
     blocks = partial(byte_blocks, path) if path.is_file() else list(byte_blocks(path)).copy  # a pipe is read once
-    with suppress(InputError):
-        for _ in _decode(blocks(), path, "UTF-8"):
-            pass
-        encoding = "UTF-8"
+    with suppress(InputError):  # Valid UTF-8 is also how ISO-2022 looks (all ASCII), or UTF-16 (with zero bytes).
+        plain, zeros = zip(*((t.isascii(), "\0" in t) for t in _decode(blocks(), path, "UTF-8")), strict=True)
+        is_named = all(plain) if "a".encode(encoding) == b"a" else any(zeros)
+        encoding = encoding if is_named else "UTF-8"
     return _decode(blocks(), path, encoding)
 
 

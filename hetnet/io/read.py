@@ -12,7 +12,13 @@ from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.table.cells import as_texts, fold, get_column, without_blank_rows
 from hetnet.graph.table.corpus import make_corpus
 from hetnet.graph.table.examples import add_examples
-from hetnet.graph.table.pandas_index import by_row_number, check_aligned, check_keyed_by_id, own_index
+from hetnet.graph.table.pandas_index import (
+    by_row_number,
+    check_aligned,
+    check_keyed_by_id,
+    check_row_numbers,
+    own_index,
+)
 from hetnet.graph.table.schema import Metadata, Names, Schema, as_names, infer_schema
 from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.folders import is_folder, read_folder
@@ -95,6 +101,8 @@ def read(
     if not len(table):
         where = "the table" if isinstance(docs, pd.DataFrame | list) else docs
         raise InputError(f"There are no documents in {where}. Give at least one row.")
+    if id is None and labelled is not None:
+        check_row_numbers(examples, labelled, index, len(table))
     schema = infer_schema(table, vectors=vectors is not None, separators=separators, **columns)
     corpus = make_corpus(table, schema, _classes(taxonomy, labelled, allow_none), vectors)
     if numbers is not None:

@@ -106,12 +106,21 @@ def test_list_spellings_agree(spell):
         ["1,200", "200,000"],
         ["2,5", "5,2"],
         ["auth0|123", "auth0|456", "ann"],
+        ["auth0|123", "google-oauth2|1077", "github|abc9f"],
+        ["Doe, Jane", "Lee, Ann"],
     ],
 )
 def test_commas_and_bars_inside_a_value_do_not_split_it(cells, caplog):
     caplog.set_level("INFO", "hetnet")
     assert set(column_graph(cells)["value"].name) == set(cells)
     assert re.search(r"To split it: --separator (value=,|'value=\|')", caplog.text)
+
+
+@pytest.mark.parametrize(
+    "cells", [["Action|Comedy", "Adventure|Drama"], ["nlp, bert", "go"], ["Al B, Cy D", "Ed, Fy, Gu", "Hu, Io, Jo, Ky"]]
+)
+def test_lists_are_split_though_no_item_recurs(cells):
+    assert set(column_graph(cells)["value"].name) == {item for cell in cells for item in re.split(r"\||, ", cell)}
 
 
 @pytest.mark.parametrize(

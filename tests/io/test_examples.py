@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import hetnet
+from hetnet.graph.table.annotations import answered
 from hetnet.graph.table.corpus import join_text, make_corpus, opening_keys
 from hetnet.graph.table.examples import add_examples
 from hetnet.graph.table.schema import infer_schema
@@ -22,8 +23,8 @@ def corpus_of(docs=DOCS, labels=CLASSES, **columns):
     return make_corpus(docs, infer_schema(docs, **{"id": "id", "text": "text", **columns}), hetnet.read_labels(labels))
 
 
-def pairs(sources, corpus=None):
-    corpus = add_examples(corpus or corpus_of(), read_examples(sources), DOCS)
+def pairs(sources, corpus=None, docs=DOCS):
+    corpus = add_examples(corpus or corpus_of(), read_examples(sources), docs)
     return {(corpus.ids[row], corpus.taxonomy.ids[label]) for row, label in corpus.examples}
 
 
@@ -79,6 +80,10 @@ NAMED = {
     ),
     "status.csv": "id,label,Review status\n3,sport,done\n1,food; finance,\n2,food,Rejected\n",
     "correct.csv": "id,label,is_correct\n3,sport,yes\n1,food; finance,\n2,food,FALSE\n",
+    "both.csv": "id,label,labels\n3,,sport\n1,food,food; finance\n2,,\n",
+    "binary.jsonl": lines(
+        *({"text": t, "label": c, "answer": "accept"} for t, c in [(GOAL, "sport"), (SOUP, "food"), (SOUP, "finance")])
+    ),
     "object.json": json.dumps({"3": ["sport", "sport"], "1": ["food", "finance"]}),
 }
 MARKED = {
@@ -89,9 +94,10 @@ MARKED = {
 
 
 @pytest.mark.parametrize("name", NAMED)
-def test_exports_of_annotation_tools(tmp_path, name):
+def test_exports_of_annotation_tools(tmp_path, name, caplog):
     path = saved(tmp_path, name, NAMED[name])
     assert pairs(path) == EXPECTED
+    assert "aren't read" not in caplog.text
     assert classes_of(read_examples(path)).ids == ["sport", "food", "finance"]
 
 
@@ -111,11 +117,65 @@ def test_files_of_different_forms_add_up(tmp_path):
         pairs([*files, saved(tmp_path, "d.csv", "id,label\n3,sport\n3,sprot\n")])
 
 
-def test_rejected_rows_are_counted_unless_the_column_describes_the_documents(caplog):
-    examples = [{"id": "3", "label": "sport", "status": "open"}, {"id": "1", "label": "food", "status": "rejected"}]
-    assert pairs(examples) == {("3", "sport")}
-    assert "'status' marks 1 of the examples" in caplog.text
-    assert len(pairs(examples, corpus_of(DOCS.assign(status=["open", "rejected", "open"]), metadata="status"))) == 2
+def judged(column, value):
+    return [{"id": "3", "label": "sport"}, {"id": "1", "label": "food", column: value}]
+
+
+@pytest.mark.parametrize(
+    "mark", [("review_status", "Not approved"), ("verified", "FALSE"), ("last_action", "rejected")]
+)
+def test_rejected_rows_are_counted_unless_the_column_describes_the_documents(caplog, mark):
+    assert pairs(judged(*mark)) == {("3", "sport")}
+    assert f"{mark[0]!r} marks 1 of the examples" in caplog.text
+    assert len(pairs(judged(*mark), docs=DOCS.assign(**{mark[0]: "x"}))) == 2
+
+
+@pytest.mark.parametrize("mark", [("order_status", "cancelled"), ("quality", "bad"), ("use", 0), ("new_label", "food")])
+def test_other_columns_are_named_and_reject_nothing(caplog, mark):
+    assert list(answered(read_examples(judged(*mark)), None, "gold labels")) == ["sport", "food"]
+    assert not caplog.text
+    assert len(pairs(judged(*mark))) == 2
+    assert f"aren't read: {mark[0]!r}" in caplog.text
+
+
+def test_a_column_of_marks_without_a_class_is_named(caplog):
+    assert pairs([{"id": "3", "is_sport": 1, "food": 0, "fiance": 1}]) == {("3", "sport")}
+    assert "aren't read: 'fiance'." in caplog.text
+
+
+def test_in_an_output_only_the_label_counts(caplog):
+    assert pairs([{"id": "3", "label": "food", "labels": ["sport"], "confidence": 0.5}]) == {("3", "food")}
+    assert not caplog.text
+
+
+def test_zero_and_one_may_be_ids():
+    two, three = corpus_of(labels="0,1"), corpus_of(labels="0,1,other (catch-all)")
+    assert pairs({3: [0, 1], 1: None}, three) == pairs({3: "0; 1"}, two) == {("3", "0"), ("3", "1")}
+    assert pairs({3: [0, 1], 1: [1, 1]}, two) == {("3", "1"), ("1", "0"), ("1", "1")}
+    with pytest.raises(hetnet.InputError, match="Write '0; 1'"):
+        pairs({3: [0, 1]}, two)
+
+
+def test_ids_beside_comments_count_if_the_texts_agree():
+    corpus = corpus_of(pd.DataFrame({"id": ["1", "2"], "text": "Thanks"}))
+    assert pairs([{"id": 2, "text": "Thanks", "label": "food", "Comments": ""}], corpus) == {("2", "food")}
+
+
+def test_an_example_of_a_blank_document_is_warned_of(caplog):
+    pairs({3: "sport", 1: "food"}, corpus_of(DOCS.assign(text=[GOAL, "", BANK])))
+    assert "blank documents: '1'." in caplog.text
+
+
+def test_an_underscore_in_a_label_matches_a_space():
+    assert pairs({3: "fine_dining"}, corpus_of(labels="fine dining,sport")) == {("3", "fine dining")}
+
+
+def test_a_longer_text_is_not_matched_by_its_opening_alone():
+    text = "word " * 400 + "goal"
+    corpus = replace(corpus_of(pd.DataFrame({"id": ["a"], "text": [None]})), openings=opening_keys([text]))
+    assert pairs([{"text": text[:2000], "label": "food"}], corpus) == {("a", "food")}
+    with pytest.raises(hetnet.InputError, match="Give its id"):
+        pairs([{"text": text[:2000] + "soup", "label": "food"}], corpus)
 
 
 def test_an_empty_list_is_none_and_a_blank_is_no_answer(tmp_path, caplog):
@@ -149,6 +209,8 @@ def test_a_parent_or_a_repeat_is_no_contradiction():
     ("examples", "message"),
     [
         ([{"text": GOAL, "label": "food", "answer": a} for a in ("accept", "reject")], "row 1.*accepts.*row 2"),
+        (judged("status", "Rejected - wrong class"), "'status' says 'rejected - wrong class' in row 2"),
+        ([{"id": "3", "label": "food", "labels": "sport"}], "contradict"),
         ([{"id": "3", "label": [1, 0]}], "2 marks for 3 classes"),
         ([{"text": GOAL, "label": [[0, 6, "sport"]]}], "spans"),
         ([{"text": GOAL, "topic": "sport", "user": "ann", **FLAT}], "Label Studio.*'topic', 'user'"),

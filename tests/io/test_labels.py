@@ -212,6 +212,10 @@ def test_label_lists_of_other_tools():
         ("a.json", '{"labels": ["a", "b"], "default": "b"}', "no effect: 'default'"),
         ("a.json", '{"labels": [{"name": "a"}, {"name": "b"}], "rules": ["x"]}', "no effect: 'rules'"),
         ("a.yaml", "a:\n  keywords: [x]\n  rules: never y\nb:\n", "'a' has 'rules' beside its fields"),
+        ("a.yaml", "a: {Definition: games}\nb:\n", "read as subclasses: 'Definition'"),
+        ("a.yaml", "a: {examples: [x, y]}\nb:\n", "read as subclasses: 'examples'"),
+        ("a.yaml", "a: {Owner: Ann}\nb: {Owner: Bo}\n", "read as subclasses: 'Owner'"),
+        ("a.csv", "Department\na\nb\n", "'Department', is taken as a class"),
         ("a.txt", "a\nb\nA\n", "more than once, and count once: 'A'"),
     ],
 )
@@ -226,7 +230,6 @@ def test_what_has_no_effect_is_named(tmp_path, caplog, name, content, told):
         ([{"name": "a", "keyword": "x", "keywords": "y"}], "both 'keyword' and 'keywords'"),
         ({"a": {"keyword": "x", "keywords": "y"}}, "both 'keyword' and 'keywords'"),
         ({"labels": ["a", "b"], "rules": ["x"]}, "one class beside 'rules'"),
-        ("Age > 18,Age > 65", "write 'Age >18'. For paths, list 'Age'"),
     ],
 )
 def test_ambiguous_classes_are_refused(labels, message):
@@ -242,6 +245,8 @@ def test_ambiguous_classes_are_refused(labels, message):
         ("Pay > 50,000,Pay <= 50,000", ["Pay > 50,000", "Pay <= 50,000"]),
         (["Pay > median", "Pay < median"], ["Pay > median", "Pay < median"]),
         (["Ill > Age > 65", "Ill > Age < 18"], ["Ill", "Age > 65", "Age < 18"]),
+        ("Windows > 10,Windows > 11", ["Windows", "10", "11"]),
+        ("Age > 18,Age > 65,Pay < 5", ["Age > 18", "Age > 65", "Pay < 5"]),
         ("Years,Years > 2020,Years > 2021", ["Years", "2020", "2021"]),
         ("Music > 80s,Music > 90s,TV > 4K,TV > OLED", ["Music", "80s", "90s", "TV", "4K", "OLED"]),
     ],
@@ -294,3 +299,13 @@ def test_renaming_to_an_existing_class_merges(names, ids, places):
 def test_a_merge_joins_the_keywords():
     old = hetnet.read_labels([{"id": "1", "name": "a", "keywords": "p;q"}, {"id": "2", "name": "b", "keywords": "q;r"}])
     assert old.renamed({0: "b"})[0].labels == old.renamed({0: "2"})[0].labels == [hetnet.Label("2", "b", (), (*"qrp",))]
+
+
+@pytest.mark.parametrize("content", ["Topic name\na\nb\n", "ticket_type\na\nb\n", "a,b\n"])
+def test_a_sheet_of_names(tmp_path, content):
+    assert from_file(tmp_path, "a.csv", content).ids == ["a", "b"]
+
+
+def test_an_excerpt_of_a_numbered_taxonomy_is_a_tree(tmp_path):
+    taxonomy = from_file(tmp_path, "a.txt", "11 - Pets > Dogs > Food\n12 - Pets > Cats > Toys\n")
+    assert (taxonomy.depth, [taxonomy.ids[leaf] for leaf in taxonomy.leaves]) == (3, ["11", "12"])

@@ -313,3 +313,25 @@ def test_ids_that_pandas_wrote_as_floats_are_found_unless_they_lost_digits():
     assert graph["doc", "links", "doc"].edge_index.tolist() == graph["labelled"].edge_index.tolist() == [[1], [0]]
     with pytest.raises(hetnet.InputError, match="lost digits"):
         hetnet.read(docs.assign(reply=[None, 1.2e18]), id="id", links="reply", labels="x,y")
+
+
+def test_missing_texts_at_the_end_of_a_file_are_rows(tmp_path):
+    for name in ("a-1.csv", "a-2.csv"):
+        pd.DataFrame({"text": ["a", "b", None, None]}).to_csv(tmp_path / name, index=False)
+    assert list(hetnet.read_table(tmp_path / "a-*.csv").text) == ["a", "b", "", ""] * 2
+
+
+@pytest.mark.parametrize("header", ["Customer comment", "Kommentar"])
+def test_a_short_line_above_longer_ones_is_the_header(tmp_path, header):
+    (path := tmp_path / "a.csv").write_text(f"{header}\nA late goal won it\nBake the bread slowly\n")
+    assert len(documents(path)) == 2
+    path.write_text("Great match\nA late goal\nBake the bread\n")
+    with pytest.raises(hetnet.InputError, match="a document or a header"):
+        documents(path)
+
+
+@pytest.mark.parametrize("encoding", ["iso2022_jp", "utf-7", "utf-16-le"])
+def test_a_named_encoding_applies_to_ascii_bytes(tmp_path, encoding):
+    for text, saved in (("Привет мир", encoding), ("a goal", "ascii")):
+        (tmp_path / "a.txt").write_text(text, encoding=saved)
+        assert hetnet.read_table(tmp_path / "a.txt", encoding=encoding).text.item() == text

@@ -19,17 +19,24 @@ logger = logging.getLogger("hetnet")
 
 # The columns that `standardise` adds: a row's file, its number there, and how its label is written.
 FILE, ROW, FORM = "(file)", "(row)", "(form)"
+DOUBTFUL_ID = "(id)"  # either doccano's running numbers or the documents' ids
 NAMES, MARKS, COLUMNS = "names", "one-hot rows", "a column for each class"
 
 LABEL_COLUMNS = ("label", "labels", "accept", "cats")  # the last two are Prodigy's and spaCy's
-LABEL_STUDIO = {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement"}
+LABEL_STUDIO = {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement", "last_action"}
 JOINED = re.compile(r"[^#]*[^#\s](#[^#\s][^#]*)+")  # doccano's CSV writes two labels as a#b
 YES, NO = {"1", "1.0", "1.", "true", "yes", "y", "x"}, {"0", "0.0", "0.", "false", "no", "n"}
 
-REJECTED = {"reject", "rejected", "incorrect", "wrong", "invalid", "declined", "denied", "disagree", "bad"}
-SKIPPED = {"ignore", "ignored", "skip", "skipped", "discard", "discarded", "exclude", "excluded", "cancelled"}
-ACCEPTED = {"accept", "accepted", "approve", "approved", "correct", "valid", "agree", "ok", "keep", "include"}
-VERDICT_COLUMN = re.compile(r"\b(answer|status|verdict|decision|review|judge?ment|feedback|check|qa)\b")
+# The columns of hetnet's outputs and of the annotation tools that say nothing about whether a label is right.
+USUAL_COLUMN = re.compile(r"text|name|confidence|top|source|guess|data|options|config|meta|(input)?_.*|\(.*\)")
+# Columns that judge the label, by their names, and the values with which they reject it.
+REJECTION = r"(reject|ignore|skip|discard|incorrect|wrong|invalid|declined|denied|disagree|not (app|acc|cor|ok|v)).*"
+VERDICTS = {
+    r"answer|last action": r"reject(ed)?|ignore|skipped",
+    r"was cancelled|((is|was|label) )*(reject(ed)?|incorrect|wrong|skip(ped)?|ignored?)": f"1|true|y|yes|x|{REJECTION}",
+    r"((is|was|label) )*(accepted|approved|correct|verified)|verdict"
+    r"|(review|label|annotation|approval) (status|result|decision)": f"0|false|n|no|{REJECTION}",
+}
 
 
 def label_cells(table: pd.DataFrame, what: str) -> pd.Series:
@@ -52,11 +59,13 @@ def standardise(table: pd.DataFrame, file: str = "") -> pd.DataFrame:
     if {"data", "annotations"} <= {*table.columns} and holds(table["data"], Mapping):
         table = pd.DataFrame([row for task in table.to_dict("records") for row in _annotations(task)], dtype=object)
     elif {"annotation_id", "annotator", "lead_time"} <= names.keys():  # Label Studio's JSON-MIN and CSV
-        table = table.assign(label=_control(table, file)).drop(columns="id", errors="ignore")
+        table = table.rename(columns={_control(table, file): "label"}).drop(columns="id", errors="ignore")
     elif "data" in names and "text" not in names and not holds(table[names["data"]], Mapping):
         table = table.assign(text=table[names["data"]])  # as older releases of doccano name it
     if {"id", "text", "label", "Comments"} <= {*table.columns} and all(map(str.isdecimal, as_texts(table["id"]))):
-        table = table.drop(columns="id")  # doccano, like Label Studio, numbers the rows in its own way
+        table = table.rename(columns={"id": DOUBTFUL_ID})
+    if {"label", "labels"} <= names.keys() and not names.keys() & {"confidence", "top", "annotations", "annotator"}:
+        table = _row_per_label_column(table, names["label"], names["labels"])  # In our outputs, `labels` is a path.
     found = [cells for name in LABEL_COLUMNS if (cells := find_column(table, name)) is not None]
     if not found:
         return table.assign(**{"label": None, FILE: file, FORM: COLUMNS})
@@ -80,14 +89,16 @@ def origins(table: pd.DataFrame) -> list[str]:
     return [f"row {row} of {file or 'the table'}" for row, file in zip(table[ROW], table[FILE], strict=True)]
 
 
-def answered(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, own: Collection[str] = ()) -> NDArray[Any]:
+def answered(
+    table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, own: Collection[str] | None = None
+) -> NDArray[Any]:
     """Read the label cells of a standardised table as class names. Rejected and skipped rows get None.
 
     Args:
         table: The result of `standardise`.
         taxonomy: The classes, if they are known.
         what: "examples" or "gold labels", for messages.
-        own: The columns that describe the documents, and so can't reject a label.
+        own: The documents' columns, which can't reject a label. If they are given, any other column is reported.
     """
     cells = table["label"].to_numpy(object, copy=True)
     for form, read in ((MARKS, _from_marks), (COLUMNS, _from_columns)):
@@ -101,15 +112,8 @@ def answered(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, own: Col
             cells[row] = cell.split("#") if all(part in taxonomy for part in cell.split("#")) else cell
         else:
             empty[row] = cell.strip() == "[]"
-    for name, column in table.items():
-        if fold(name) not in {*LABEL_COLUMNS, "id", "text", FILE, ROW, FORM, *map(fold, own)}:
-            is_class = taxonomy is not None and name in taxonomy and COLUMNS in table[FORM].to_numpy()
-            if not is_class and (out := _ruled_out(str(name), column)).any():
-                cells[out], empty[out] = None, False
-                logger.warning(
-                    "The column %r marks %s of the %s as rejected or skipped, so they are left out. The first is %s.",
-                    name, f"{out.sum():,}", what, origins(table[out][:1])[0],
-                )  # fmt: skip
+    out = _rejected(table, taxonomy, what, own)
+    cells[out], empty[out] = None, False
     if empty.any():
         none = next((c.id for c in (taxonomy.labels if taxonomy else ()) if c.catch_all and not c.parents), None)
         cells[empty] = none
@@ -136,11 +140,20 @@ def _annotations(task: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     data = task["data"] if isinstance(task["data"], Mapping) else {}
     given = task["annotations"] if isinstance(task["annotations"], LISTS) else ()
     for one in [one for one in given if isinstance(one, Mapping)] or [{}]:
-        yield {**data, "label": one.get("result"), "was_cancelled": one.get("was_cancelled"), ROW: task[ROW]}
+        verdicts = {name: one.get(name) for name in ("was_cancelled", "last_action")}
+        yield {**data, **verdicts, "label": one.get("result"), ROW: task[ROW]}
 
 
-def _control(table: pd.DataFrame, file: str) -> pd.Series:
-    """The labels in Label Studio's flat exports, whose column is named after the project's control."""
+def _row_per_label_column(table: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
+    """Move the labels of the second column to the first. A row that fills both becomes two rows."""
+    has_first = as_texts(table[first]) != ""
+    moved = (as_texts(table[second]) != "") | (~has_first & table[second].notna())
+    rows = [table[has_first | ~moved], table.assign(**{first: table[second]})[moved]]
+    return pd.concat([part.astype(object) for part in rows]).sort_index(kind="stable", ignore_index=True)
+
+
+def _control(table: pd.DataFrame, file: str) -> str:
+    """The column of labels in Label Studio's flat exports, which is named after the project's control."""
     others = [str(name) for name in table.columns if fold(name) not in {*LABEL_STUDIO, "text", ROW}]
     chosen = [name for name in others if fold(name) in ("label", "labels")] or others
     if len(chosen) != 1:
@@ -148,7 +161,7 @@ def _control(table: pd.DataFrame, file: str) -> pd.Series:
             f"{file or 'The table'} is an export of Label Studio, whose labels could be in any of {listing(others)}. "
             "Rename that column to 'label', or export the project as JSON."
         )
-    return table[chosen[0]]
+    return chosen[0]
 
 
 def _chosen(task: Mapping[str, Any]) -> Any:
@@ -196,6 +209,16 @@ def _from_marks(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str) -> It
         raise refuse_form(table, what)
     leaves, given = [taxonomy.ids[leaf] for leaf in taxonomy.leaves], [c.id for c in taxonomy.labels if c != NONE]
     orders = {len(ids): ids for ids in (given, [id for id in leaves if id != NONE.id], leaves)}
+    listed = [as_list(cell, ";|, ") for cell in table["label"]]
+    repeats = any(len(ids) < len(_marks(cell)) for ids, cell in zip(listed, table["label"], strict=True))
+    if not repeats and all(id in taxonomy for ids in listed for id in ids):  # The classes have the ids 0 and 1.
+        if 2 in orders and not any(";" in as_text(cell) for cell in table["label"]):
+            raise SupervisionError(
+                f"The {what} have labels such as [0, 1], which could be the ids of two classes or {MARKS}. "
+                "Write '0; 1' for both classes, and just its id for one."
+            )
+        yield from (ids or None for ids in listed)
+        return
     for row, cell in enumerate(table["label"]):
         if (marks := _marks(cell)) and len(marks) not in orders:
             raise SupervisionError(
@@ -205,9 +228,14 @@ def _from_marks(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str) -> It
         yield [id for id, mark in zip(orders[len(marks)], marks, strict=True) if mark] if marks else None
 
 
-def _from_columns(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str) -> Iterator[list[str] | None]:
+def _class_columns(table: pd.DataFrame, taxonomy: Taxonomy | None) -> dict[str, str]:
+    """The columns that are named after a class, and their classes."""
     names = {name: re.sub("^(label|class|is)_", "", str(name)) for name in table.columns.drop("label")}
-    names = {name: c for name, bare in names.items() for c in (bare, str(name)) if taxonomy and c in taxonomy}
+    return {name: c for name, bare in names.items() for c in (bare, str(name)) if taxonomy and c in taxonomy}
+
+
+def _from_columns(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str) -> Iterator[list[str] | None]:
+    names = _class_columns(table, taxonomy)
     if taxonomy is None or not names:
         raise refuse_form(table, what)
     covered = {taxonomy.index(name) for name in names.values()}
@@ -222,17 +250,33 @@ def _from_columns(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str) -> 
         yield [name for name, mark in zip(names.values(), marks, strict=True) if mark in YES] if any(marks) else None
 
 
-def _ruled_out(name: str, cells: pd.Series) -> NDArray[np.bool_]:
-    """Mark the rows that a column rejects: `answer` is "reject", `is_correct` false or `was_cancelled` true."""
-    if holds(cells, (Mapping, *LISTS)):
-        return np.zeros(len(cells), bool)
-    code, distinct = pd.factorize(as_texts(cells))
-    values, words = [value[:20].lower() for value in distinct], re.sub(r"[\W_]+", " ", fold(name))
-    subject, against = re.sub(r"\b(is|was|label|example)\b", "", words).strip(), REJECTED | SKIPPED
-    if subject in against:
-        against = YES | against
-    elif subject in ACCEPTED:
-        against = NO | against
-    elif not VERDICT_COLUMN.search(words) and not {*values} <= {*against, *ACCEPTED, "pending", ""}:
-        against = set()
-    return np.array([value in against for value in values], bool)[code]
+def _rejected(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, own: Collection[str] | None) -> NDArray[Any]:
+    """Mark the rows that a known column rejects, and report the columns that aren't read."""
+    classes = _class_columns(table, taxonomy) if COLUMNS in table[FORM].to_numpy() else {}
+    read = {*LABEL_COLUMNS, *LABEL_STUDIO - {"last_action"}, *map(fold, [*classes, *(own or ())])}
+    rejected, unread = np.zeros(len(table), bool), []
+    for name, column in table.items():
+        words = re.sub(r"[\W_]+", " ", fold(name)).strip()
+        against = next((values for names, values in VERDICTS.items() if re.fullmatch(names, words)), None)
+        if fold(name) in read or USUAL_COLUMN.fullmatch(fold(name)) or not (against or classes or own is not None):
+            continue
+        values = pd.Series([value[:40].lower().removesuffix(".0") for value in as_texts(column)], dtype=object)
+        if against and (out := values.str.fullmatch(against).to_numpy(bool)).any():
+            rejected |= out
+            logger.warning(
+                "The column %r marks %s of the %s as rejected or skipped, so they are left out. The first is %s.",
+                name, f"{out.sum():,}", what, origins(table[out][:1])[0],
+            )  # fmt: skip
+        elif not against and own is not None and (out := values.str.contains(r"\breject").to_numpy(bool)).any():
+            raise SupervisionError(
+                f"The column {name!r} says {values[out].iat[0]!r} in {origins(table[out][:1])[0]}. If that rejects "
+                "the label, remove such rows or rename the column to 'verdict'. If it doesn't, remove the column."
+            )
+        elif not against and any(values) and (own is not None or {*values} <= {*YES, *NO, ""}):
+            unread.append(name)
+    if unread:
+        logger.warning(
+            "These columns of the %s aren't read: %s. If one marks rows that shouldn't count, filter those out. "
+            "If one holds labels, rename it to 'label' or, for marks of 1 and 0, to its class.", what, listing(unread),
+        )  # fmt: skip
+    return rejected

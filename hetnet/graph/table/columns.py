@@ -27,6 +27,8 @@ MAX_CATEGORIES = 50  # numbers and dates with more distinct values than this are
 BINS = 16
 NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 COMMA_NUMBER = re.compile(r"[-+]?\d+((,\d{3})+(\.\d+)?|,\d+)")  # 1,250,000 or 2,5
+COMPOUND_ID = re.compile(r"[A-Za-z][\w.-]*\|[^\s|]*[\d@][^\s|]*")  # auth0|123
+INITIALS = re.compile(r"(\w\.[ -]?)+|\w")
 LIST = re.compile(r"""[\[{].*['",]|\('""")  # not [deleted]
 CODE = re.compile(r"[#@]\w+|[a-z]+([.-][A-Za-z]+)+")
 TWITTER_DATE = "%a %b %d %H:%M:%S %z %Y"  # which pandas doesn't guess
@@ -166,13 +168,19 @@ def _holds_lists(cells: pd.Series) -> bool:
 
 
 def _are_lists(values: Values, mark: str) -> bool:
-    """Whether `mark` separates list items, which occur in any place. The `J.` of `Smith, J.` never comes first."""
-    if all(COMMA_NUMBER.fullmatch(name) for name in values.names if mark in name):
+    """Whether `mark` separates the items of lists, and not the parts of `auth0|123`, `Smith, J.` or `1,250`."""
+    marked = [name for name in values.names if mark in name]
+    if all(map(COMMA_NUMBER.fullmatch, marked)):
         return False
     parts = [[part.strip() for part in name.split(mark)] for name in values.names]
-    leading = {first for first, *_ in parts}
-    later = [part in leading and part != first for first, *rest in parts for part in rest]
-    return sum(later) >= 0.2 * len(later)
+    leading, later = {first for first, *_ in parts}, [part for _, *rest in parts for part in rest]
+    if sum(part in leading and part != first for first, *rest in parts for part in rest) >= 0.2 * len(later):
+        return True  # Items of lists occur in any place.
+    if mark == "|":
+        return sum(bool(COMPOUND_ID.fullmatch(name)) for name in marked) < 0.9 * len(marked)
+    words, commas = [part for part in later if not INITIALS.fullmatch(part)], [name.count(mark) for name in marked]
+    are_long = len(set(commas)) > 2 and sum(count > 2 for count in commas) >= 0.2 * len(commas)
+    return sum(are_long or (word.islower() and " " not in word) for word in words) >= 0.8 * len(later)
 
 
 def _are_codes(values: Values) -> bool:

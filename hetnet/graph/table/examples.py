@@ -1,5 +1,6 @@
 """Match the user's labelled examples to the documents that they refer to."""
 
+import logging
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -9,11 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hetnet.errors import SupervisionError, listing
-from hetnet.graph.table.annotations import answered, origins, standardise
+from hetnet.graph.table.annotations import DOUBTFUL_ID, answered, origins, standardise
 from hetnet.graph.table.cells import as_text, as_texts, find_column, fold
 from hetnet.graph.table.corpus import OPENING, Corpus, as_ids, find_ids, join_text, opening_keys, select_columns
 from hetnet.graph.table.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
+
+logger = logging.getLogger("hetnet")
 
 ID_COLUMN = re.compile(r"(^|[ _])(id|key|index|no|nr|number)$")
 
@@ -43,7 +46,9 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
     A row without a label is skipped, so a sheet that is only partly filled in can be used.
     """
     examples, schema = standardise(examples), corpus.schema
-    cells = answered(examples, corpus.taxonomy, "examples", schema.columns)
+    # Prodigy's `answer` judges the label even where its export also serves as the documents.
+    described = [*schema.columns, *(name.partition(".")[0] for name in schema.columns), *{*source.columns} - {"answer"}]
+    cells = answered(examples, corpus.taxonomy, "examples", described)
     places = origins(examples)
     classes = [corpus.taxonomy.indices(cell, f"The label in {at}") for cell, at in zip(cells, places, strict=True)]
     labelled = np.array([bool(found) for found in classes], dtype=bool)
@@ -52,6 +57,11 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
     own, texts = own_texts(examples, schema)
     ids = id_cells(examples, schema.id)
     ids = np.full(len(examples), "", object) if ids is None else ids
+    if DOUBTFUL_ID in examples:
+        given = as_texts(examples[DOUBTFUL_ID])
+        rows = find_ids(corpus.ids, given)
+        agree = (rows >= 0) & ((texts == "") | (opening_keys(texts) == _openings(corpus, rows)))
+        ids = np.where(given != "", given, ids) if agree[labelled & (given != "")].all() else ids
     if (bare := labelled & (ids == "") & (texts == "")).any():
         raise SupervisionError(
             f"The examples need a column 'id', or their own text in {listing(schema.text or ['text'])}, "
@@ -74,7 +84,18 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
     for example in np.flatnonzero(labelled).tolist():
         for key in found[example] or [texts[example]]:
             about[key].append(example)
-    agreed = {key: _agreed_classes(corpus.taxonomy, some, classes, places) for key, some in about.items()}
+    rows = np.array([key for key in about if isinstance(key, int) and schema.text], np.intp)
+    if len(blank := corpus.ids[rows[_openings(corpus, rows) == 0]]):
+        logger.warning("These examples name blank documents: %s. Check their ids; blank rows count.", listing([*blank]))
+    # Prodigy's binary tasks ask about one label at a time, so the labels that are accepted for a text add up.
+    verdicts = examples.reindex(columns=["answer", "accept"])
+    binary = (as_texts(verdicts["answer"]) == "accept") & verdicts["accept"].isna().to_numpy()
+    agreed = {
+        key: sorted({c for one in some for c in classes[one]})
+        if binary[some].all()
+        else _agreed_classes(corpus.taxonomy, some, classes, places)
+        for key, some in about.items()
+    }
     added = np.flatnonzero(new)
     pairs = [(key, label) for key, labels in agreed.items() if isinstance(key, int) for label in labels]
     pairs += [(len(corpus.ids) + n, label) for n, example in enumerate(added) for label in agreed[texts[example]]]
@@ -84,6 +105,12 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
     # No id begins with a space, so these can't clash with the documents' own.
     ids = np.array([*corpus.ids, *(f" example {row + 1}" for row in added)], dtype=object)
     return replace(corpus, table=table, ids=ids, examples=sorted(pairs), extra=len(added))
+
+
+def _openings(corpus: Corpus, rows: NDArray[np.intp]) -> NDArray[np.int64]:
+    """The hashes of these documents' openings, which are 0 for a blank text."""
+    known = corpus.openings
+    return opening_keys(join_text(corpus.table.iloc[rows], corpus.schema)) if known is None else known[rows]
 
 
 def _check_rejections(
@@ -151,6 +178,11 @@ def _find_rows(
         same = [r for r in alike[keys[example]] if not known[r] or begins_with(known[r], text)]
         if row < 0:
             same = [r for r in same if known[r] == text] or same
+            if len(text) > OPENING and not all(known[same]):
+                raise SupervisionError(
+                    f"The example in {place} begins like the document {corpus.ids[same[0]].strip()!r}, of which the "
+                    f"model knows only the first {OPENING:,} characters. Give its id, or add it as a document first."
+                )
             found[example] = _copies(corpus, same, own.iloc[example], known, len(text) < OPENING - 1, place)
         elif row not in same and (same or (not known[row] and openings[row]) or not _is_part(text, known[row])):
             reads = repr(known[row][:40]) if known[row] else "otherwise"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hetnet.errors import InputError, SupervisionError
-from hetnet.graph.table.cells import as_texts, fold
+from hetnet.graph.table.cells import as_texts, find_column, fold
 from hetnet.graph.table.corpus import find_ids
 
 
@@ -33,11 +33,32 @@ def by_row_number(examples: Any, index: pd.Index | None) -> Any:
     return examples
 
 
+def check_row_numbers(examples: Any, table: pd.DataFrame, index: pd.Index | None, size: int) -> None:
+    """Raise if the integer ids in the examples' `table` may be a pandas index, and not numbers of the `size` rows."""
+    ids = find_column(table, "id")
+    if ids is None or "text" in table or pd.api.types.infer_dtype(ids) not in ("integer", "floating"):
+        return
+    keys = pd.Index(ids.dropna().tolist())
+    if isinstance(examples, pd.Series | Mapping):
+        if index is None and len(keys) == size and own_index(examples) is not None:
+            raise SupervisionError(
+                "There is an example for each document, but their pandas index doesn't count the rows in order. Pass "
+                "examples.reset_index(drop=True) to match them by position, or examples.to_dict() for row numbers."
+            )
+    elif index is not None and keys.isin(index).all() and not np.array_equal(index.get_indexer_for(keys), keys):
+        raise SupervisionError(
+            "The examples' ids could be the documents' pandas index or their row numbers, which differ. Pass a Series "
+            "over that index, write row numbers as strings, as the output does, or name an id column."
+        )
+
+
 def check_keyed_by_id(examples: Any, name: str, ids: Any, index: pd.Index | None) -> None:
     """Raise if a Series of examples may be keyed by the documents' index, and that would mean other documents."""
     index = pd.RangeIndex(len(ids)) if index is None else index
     if not isinstance(examples, pd.Series) or fold(examples.index.name) in (fold(name), "id") or not index.is_unique:
         return
+    if examples.name is None and len(examples) < len(index) and index.equals(pd.RangeIndex(len(index))):
+        return  # A Series that was cut from the documents' table would have its column's name.
     by_index, by_id = index.get_indexer(examples.index), find_ids(ids, as_texts(examples.index.to_numpy()))
     if (by_index >= 0).all() and not np.array_equal(by_index, by_id):
         raise SupervisionError(

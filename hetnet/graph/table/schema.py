@@ -1,8 +1,10 @@
 """Which columns of a table play which part."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 import pandas as pd
@@ -10,6 +12,8 @@ import pandas as pd
 from hetnet.errors import InputError, listing
 from hetnet.graph.table.cells import NO_HEADER, SHEET, as_texts, column_names, fold, get_column, require_column
 from hetnet.graph.table.columns import ID_NAME, Column, Role, check_digits, infer_column
+
+logger = logging.getLogger("hetnet")
 
 OUTPUT_COLUMNS = ("id", "label", "name", "labels", "confidence", "top", "source")
 # What the only column of a sheet must be called for its first row to pass as a header without being named.
@@ -123,10 +127,13 @@ def default_text(table: pd.DataFrame, optional: bool = False) -> tuple[str, ...]
         hint = NO_HEADER * (SHEET in table.attrs)
         raise InputError(f"Which column holds the text? Name one or more of {listing(names, 15)} (--text).{hint}")
     if table.attrs.get(SHEET) and not HEADER.fullmatch(fold(names[0])):
-        raise InputError(
-            f"The first row, {names[0][:40]!r}, may be a document or a header. If it is a document, add a first line "
-            "'text' above it. If it is the header, name it with --text."
-        )
+        words, below = len(names[0].split()), [len(text.split()) for text in as_texts(table.iloc[:1000, 0]) if text]
+        if words > 3 or re.search(r"[.!?,;]", names[0]) or median(below or [0]) < max(2 * words, words + 2):
+            raise InputError(
+                f"The first row, {names[0][:40]!r}, may be a document or a header. If it is a document, add a first "
+                "line 'text' above it. If it is the header, name it with --text."
+            )
+        logger.info("The first row, %r, is taken as the header. If it is a document, add a line 'text'.", names[0])
     return (names[0],)
 
 

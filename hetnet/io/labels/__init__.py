@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -22,6 +23,7 @@ logger = logging.getLogger("hetnet")
 Labels: TypeAlias = PathLike | Taxonomy | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 
 ENTRY = re.compile(r"(?:[<>≤≥]=? ?[$€£]?\d{1,3}(?:,\d{3}\b)+|[^,])+")  # between commas, but not that of "> 1,000"
+FIELD_LIKE = re.compile(r"(?i)(def|definition|desc|example|synonym|seed|term|word|note|hint|rule)s?|alias(es)?")
 
 
 def read_labels(source: Labels, *, encoding: str | None = None) -> Taxonomy:
@@ -42,7 +44,7 @@ def read_labels(source: Labels, *, encoding: str | None = None) -> Taxonomy:
         source = ENTRY.findall(source)
     elif isinstance(source, str | os.PathLike):
         source = read_label_file(as_path(source), encoding)
-    unread: list[str] = []
+    unread, is_nested = list[str](), isinstance(source, Mapping)
     if isinstance(source, pd.DataFrame):
         check_distinct(source.columns)
         source = without_blank_rows(source).to_dict("records")
@@ -57,4 +59,17 @@ def read_labels(source: Labels, *, encoding: str | None = None) -> Taxonomy:
             "These fields of the classes aren't understood, and have no effect: %s. The known ones are %s.",
             listing(list(dict.fromkeys(unread))), ", ".join(FIELDS),
         )  # fmt: skip
+    if is_nested:
+        _note_field_like(taxonomy)
     return taxonomy
+
+
+def _note_field_like(taxonomy: Taxonomy) -> None:
+    """Warn of subclasses that were probably meant as fields: they have a field's name, or recur with some content."""
+    inner = {parent for label in taxonomy.labels for parent in label.parents}
+    names = Counter(c.name for c in taxonomy.labels if c.parents and (c.description or c.id in inner))
+    if found := [name for name, count in names.items() if count > 1 or FIELD_LIKE.fullmatch(name)]:
+        logger.warning(
+            "These keys are read as subclasses: %s. If they describe their class, use 'description' or 'keywords'.",
+            listing(found),
+        )

@@ -25,7 +25,7 @@ logger = logging.getLogger("hetnet")
 MAX_ALIAS_CHARS = 1_000_000  # characters that the aliases of any YAML file may stand for
 EXPECTED = ("id", "name", "label", "class", "category", "unique id", "level 1", "tier 1")
 HEADER = re.compile(
-    r"id|(name|title|label|topic|theme|subject|intent|tag)s?|class(es)?|categor(y|ies)|(label|class|category)[ _]name"
+    r"id|([\w ]+[ _])?((name|title|label|topic|theme|subject|intent|tag|type)s?|class(es)?|categor(y|ies))"
 )
 UNNAMED = re.compile(r"column \d+")  # what `read_table` calls a column without a header
 NUMBERED_PATH = re.compile(r"(\S*(?:\d|://)\S*)\s+[-:\u2013\u2014]\s+(.+)")  # as in Google's and Shopify's taxonomies
@@ -102,7 +102,11 @@ def _sheet(table: pd.DataFrame) -> Any:
         return list(table.iloc[:, 0])
     first = ["" if UNNAMED.fullmatch(str(name)) else name for name in table.columns]
     rows = [row for cells in (first, *table.to_numpy(object)) if any(row := list(map(as_text, cells)))]
+    if len(rows) == 1 and not {*map(fold, first)} & {*EXPECTED}:  # one line of names
+        return rows[0]
     if len(first) == 1:
+        if PATH_JOINT not in str(first[0]):
+            logger.warning("The first line, %r, is taken as a class. If it is a header, change it to 'name'.", first[0])
         return _with_ids([row[0] for row in rows])
     start = int(all(row[0].isdecimal() for row in rows))  # Google's spreadsheet begins each row with an id
     paths = {tuple(filter(None, row[start:])) for row in rows}

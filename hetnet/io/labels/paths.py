@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from hetnet.errors import InputError, listing
+from hetnet.errors import listing
 from hetnet.graph.table.cells import as_list, as_text, fold
 from hetnet.graph.taxonomy import PATH_JOINT, QUANTITY, Label
 from hetnet.io.labels.fields import SHOWN_NAME, class_name, field_name, fields_by_name, name_field
@@ -52,7 +52,7 @@ def link_paths(source: Any) -> Any:
             row.update(name="".join(path[-1:]), parents=None if is_own else row.get("parents"))
         return [row for row, _ in rows]
     ids = {path: as_text(row.get("id")) or PATH_JOINT.join(path) for row, path in rows}
-    parents = Counter(path[:-1] for path in ids if len(path) > 1 and not QUANTITY.match(path[-1]))
+    parents = Counter(path[:1] for path in ids if len(path) > 1 and not QUANTITY.match(path[-1]))
     if not levels and not any(count > 1 or parent in ids for parent, count in parents.items()):
         return source
     linked = []
@@ -100,13 +100,8 @@ def _join_comparisons(labels: list[Label], implied: set[str]) -> list[Label]:
     for parent in (label for label in labels if label.id in implied):
         below = children[parent.id]
         is_numeric = all(QUANTITY.match(child.name) for child in below)
-        if fold(parent.id) in compared or (is_numeric and len(below) == 1):
+        if fold(parent.id) in compared or (is_numeric and (len(below) == 1 or compared)):
             joined[parent.id] = parent
-        elif is_numeric and below:
-            raise InputError(
-                f"{listing([child.id for child in below], 3)} could be comparisons or paths. For comparisons, write "
-                f"'{parent.name} >{below[0].name}'. For paths, list {parent.id!r} as a class too."
-            )
     whole = []
     for label in labels:
         while above := joined.get("".join(label.parents[:1])):

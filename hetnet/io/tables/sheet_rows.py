@@ -11,6 +11,7 @@ import pandas as pd
 
 from hetnet.errors import InputError, listing
 from hetnet.graph.table.cells import SHEET, as_text, fold
+from hetnet.io.files import kind_of
 from hetnet.limits import CELL_BYTES, check_held
 
 logger = logging.getLogger("hetnet")
@@ -49,8 +50,9 @@ def document_rows(header: Row, rows: Iterable[Row], path: Path) -> Iterator[Row]
     starts = {form.format(cell) for cell in (*header, *names) for form in ("{}", "\ufeff{}", '\ufeff"{}"')}
     starts |= {name.title() for name in names if len(names) > 1}
     last, above, below, repeats = None, 0, 0, 0  # the last filled row, and the blank ones above and below it
+    explicit = [""] if len(header) == 1 and kind_of(path) != ".xlsx" else None  # the line "", a missing text in CSV
     for row in rows:
-        if not any(map(as_text, row)):
+        if not any(map(as_text, row)) and row != explicit:
             below += 1
         elif row[0] in starts and sorted(_names(row)) == sorted(names):
             if _names(row) != names:
