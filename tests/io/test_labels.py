@@ -3,8 +3,7 @@ import json
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import hetnet
 from hetnet.graph.table.cells import as_list
