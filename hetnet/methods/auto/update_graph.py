@@ -47,19 +47,22 @@ def joined(
     known = np.flatnonzero(place >= 0)
     earlier[place[known]] = fresh[known]
 
-    def with_fitted_cells(names: list[str]) -> Corpus:
-        cells = {name: np.where(place >= 0, table[name].to_numpy()[place], new.table[name]) for name in names}
-        return replace(new, table=new.table.assign(**cells))
-
     if len(known):  # With its earlier metadata, a document has its earlier key unless its content has changed.
-        same_edges = with_fitted_cells([c.name for c in schema.linked if c.name not in schema.text]).rows(known)
-        rewritten[place[known]] = build_graph(same_edges, apart=True)["doc"].key != model.keys_[place[known]].cpu()
-        new = with_fitted_cells(absent)
+        linked = [column.name for column in schema.linked if column.name not in schema.text]
+        same_edges = build_graph(_with_cells(new, table, place, linked).rows(known), apart=True)
+        rewritten[place[known]] = same_edges["doc"].key != model.keys_[place[known]].cpu()
+        new = _with_cells(new, table, place, absent)
     order = np.concatenate([earlier[:kept], fresh[place < 0], earlier[kept:]])
     table = pd.concat([table, new.table.astype(object)], ignore_index=True).iloc[order].reset_index(drop=True)
     vectors = None if vectors is None or new.vectors is None else np.concatenate([vectors, new.vectors])[order]
     corpus = Corpus(table, schema, taxonomy, np.concatenate([ids, new.ids])[order], vectors, extra=size - kept)
     return corpus, np.where(order < size, order, -1), rewritten
+
+
+def _with_cells(new: Corpus, fitted: pd.DataFrame, place: NDArray[np.intp], names: list[str]) -> Corpus:
+    """In these columns, give each document that has a `place` among the fitted ones the cell that it had there."""
+    cells = {name: np.where(place >= 0, fitted[name].to_numpy()[place], new.table[name]) for name in names}
+    return replace(new, table=new.table.assign(**cells))
 
 
 def _fitted_table(model: Method, memory: HetGraph) -> pd.DataFrame:

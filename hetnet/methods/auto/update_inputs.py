@@ -15,7 +15,7 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.table.cells import as_text, as_texts
 from hetnet.graph.table.corpus import Corpus, find_ids, opening_keys
 from hetnet.graph.table.hugging_face import from_dataset, is_dataset
-from hetnet.graph.table.pandas_index import by_row_number, check_keyed_by_id
+from hetnet.graph.table.pandas_index import by_row_number, check_keyed_by_id, check_row_numbers
 from hetnet.graph.taxonomy import NONE, Label, Taxonomy
 from hetnet.methods.auto.memory import count_given, fitted_index, remembered
 from hetnet.methods.auto.row_numbers import check_example_numbers, check_not_repeated, number_rows
@@ -88,6 +88,8 @@ def examples_table(model: Method, examples: Any, new: Corpus | None, index: pd.I
         examples = pd.DataFrame(list(examples.items()), columns=["id", "label"], dtype=object)
     elif is_dataset(examples):
         examples = from_dataset(examples)
+    elif isinstance(examples, pd.DataFrame) and not model.schema_.id:
+        check_row_numbers(examples, examples, fitted_index(model), len(model.keys_))
     if not isinstance(examples, pd.DataFrame | None):
         raise InputError("`update` takes the examples as {id: label} or a table. For a file, use hetnet.read_examples.")
     return examples if examples is not None and len(examples) else None
