@@ -13,7 +13,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from hetnet.analysis.class_scores import leaf_scores
+from hetnet.analysis.label_sets import leaf_scores
 from hetnet.errors import InputError, SupervisionError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED

@@ -1,6 +1,6 @@
 """Ragged lists of classes, one for each document, held in two flat arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+import hetnet
 from hetnet.graph.taxonomy import Taxonomy
 
 Indices = NDArray[np.int64]
@@ -71,10 +72,6 @@ class Rows:
         """Mark the entries that are also in the same row of `other`."""
         return self._keys().isin(other._keys())
 
-    def meets(self, other: "Rows") -> NDArray[np.bool_]:
-        """Mark the rows that share a class with the same row of `other`."""
-        return self.where(self.within(other)).lengths > 0
-
     def first(self) -> Indices:
         """Return each row's first class, or -1 for an empty row."""
         return np.where(self.lengths > 0, np.append(self.label, -1)[self.starts], -1)
@@ -95,7 +92,8 @@ def lineages(taxonomy: Taxonomy) -> Rows:
     return Rows.of([[*above, own] for own, above in enumerate(taxonomy.ancestors)])
 
 
-def numbered(items: Iterable[Any]) -> tuple[Indices, list[Any]]:
-    """Factorize a stream: return each item's code, and the distinct items in order of first occurrence."""
-    places: dict[Any, int] = {}
-    return np.fromiter((places.setdefault(item, len(places)) for item in items), np.int64), list(places)
+def leaf_scores(predictions: "hetnet.Predictions", most: int) -> csr_array:
+    """Build a sparse [documents, classes] matrix with the probabilities of each document's `most` likeliest leaves."""
+    label, score = predictions.best(most)
+    entries = score[label >= 0].astype(np.float32), label[label >= 0], np.append(0, (label >= 0).sum(1).cumsum())
+    return csr_array(entries, shape=(len(label), len(predictions.taxonomy)))

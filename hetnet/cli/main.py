@@ -16,12 +16,11 @@ import typer
 from typer import Option
 from typer.core import TyperCommand
 
-from hetnet import __version__
+import hetnet
+from hetnet.cli import options, printing
 from hetnet.cli.classify import classify, predict
-from hetnet.cli.compare import compare
-from hetnet.cli.evaluate import evaluate
 from hetnet.cli.improve import explain, suggest, update
-from hetnet.cli.inspect import inspect
+from hetnet.cli.scoring import compare, evaluate
 from hetnet.errors import HetnetError, InputError
 from hetnet.internals.lazy_imports import defer_slow_imports
 from hetnet.storage.paths import check_local
@@ -54,15 +53,26 @@ def _with_common_steps(command: Callable[..., None]) -> Callable[..., None]:
     """Wrap a command so that it first refuses remote paths such as s3://bucket, and applies --quiet."""
 
     @wraps(command)
-    def wrapped(**options: Any) -> None:
-        for value in options.values():
+    def wrapped(**given: Any) -> None:
+        for value in given.values():
             if isinstance(value, Path):
                 check_local(value)
-        if options.get("quiet"):
+        if given.get("quiet"):
             logging.getLogger("hetnet").setLevel(logging.WARNING)
-        command(**options)
+        command(**given)
 
     return wrapped
+
+
+def inspect(docs: options.Docs, encoding: options.Encoding = None, allow_pickle: options.AllowPickle = False) -> None:
+    """Show a file's columns, its graph and a command to try."""
+    from hetnet.io.folders import is_folder, read_folder
+
+    if is_folder(docs):
+        printing.folder(read_folder(docs, allow_pickle, encoding=encoding), docs, allow_pickle)
+        return
+    logging.getLogger("hetnet").setLevel(logging.WARNING)
+    printing.survey(hetnet.inspect(docs, encoding=encoding), docs)
 
 
 def cache(clear: Annotated[bool, Option("--clear", help="Delete the cached encoder outputs.")] = False) -> None:
@@ -88,7 +98,7 @@ for command in (classify, predict, explain, suggest, update, evaluate, compare, 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        typer.echo(f"hetnet {__version__}")
+        typer.echo(f"hetnet {hetnet.__version__}")
         raise typer.Exit
 
 

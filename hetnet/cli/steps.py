@@ -27,7 +27,7 @@ def check_outputs(
 
     `outputs` are the tables to write, `model` is the folder to load, and `save` is the folder to save to.
     """
-    from hetnet.analysis.report import check_report
+    from hetnet.analysis.html import check_report
     from hetnet.io.write import check_output
 
     read, tables = [Path(path) for path in inputs if path], [path for path in outputs if path]

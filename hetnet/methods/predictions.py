@@ -68,7 +68,7 @@ class Predictions(Displayed):
         With `arrow`, `labels` and `top` are Arrow columns, which for many rows are far quicker and smaller.
         """
         ids, names, arrow_ids = _spellings(self.taxonomy)
-        label, path, (best, score) = self.label.numpy(), self.path.numpy(), self._best(top)
+        label, path, (best, score) = self.label.numpy(), self.path.numpy(), self.best(top)
         on_path, ranked, scores = path[path >= 0], best[best >= 0], score[best >= 0].round(DIGITS)
         if arrow:
             steps = arrow_ids.take(on_path)
@@ -92,7 +92,7 @@ class Predictions(Displayed):
 
     def top(self, k: int = 5) -> pd.DataFrame:
         """List each document's `k` likeliest leaves, one to a row: `id`, `rank`, `label`, `name`, `score`."""
-        (ids, names, _), (best, score) = _spellings(self.taxonomy), self._best(k)
+        (ids, names, _), (best, score) = _spellings(self.taxonomy), self.best(k)
         row, rank = np.nonzero(best >= 0)
         label = best[row, rank]
         return pd.DataFrame(
@@ -129,21 +129,27 @@ class Predictions(Displayed):
     def split(self, rows: int) -> Iterator["Predictions"]:
         """Yield parts of up to `rows` documents, which share their memory with the whole."""
         check_count(rows, "rows")
-        own = {name: value for name, value in vars(self).items() if isinstance(value, Tensor | np.ndarray | pd.Index)}
         for start in range(0, len(self) or 1, rows):
-            part: dict[str, Any] = {name: value[start : start + rows] for name, value in own.items()}
-            yield replace(self, kept=self.kept.iloc[start : start + rows].reset_index(drop=True), **part)
+            yield self.rows(slice(start, start + rows))
+
+    def rows(self, indices: slice | NDArray[np.int64]) -> "Predictions":
+        """Return the predictions for the documents at these positions."""
+        arrays = Tensor | np.ndarray | pd.Index
+        part: dict[str, Any] = {name: value[indices] for name, value in vars(self).items() if isinstance(value, arrays)}
+        kept = self.kept.iloc[indices].reset_index(drop=True) if len(self.kept) else self.kept
+        return replace(self, kept=kept, **part)
+
+    def best(self, k: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Return each document's `k` likeliest leaves, padded with -1, and their probabilities, as two matrices."""
+        if k < 1:
+            raise InputError(f"Ask for at least one class, not {k}.")
+        score, column = self.score.topk(min(k, self.score.shape[1]), dim=1)
+        return self._candidates().gather(1, column).where(score > 0, -1).numpy(), score.double().numpy()
 
     def _candidates(self) -> Tensor:
         if self.candidate is None:
             return torch.tensor(self.taxonomy.leaves).expand(len(self), -1)
         return self.candidate.long().clamp_min(0)  # padding has no score
-
-    def _best(self, k: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        if k < 1:
-            raise InputError(f"Ask for at least one class, not {k}.")
-        score, column = self.score.topk(min(k, self.score.shape[1]), dim=1)
-        return self._candidates().gather(1, column).where(score > 0, -1).numpy(), score.double().numpy()
 
 
 class Tally:

@@ -88,6 +88,27 @@ def test_examples_are_left_out_by_their_source(caplog):
     assert hetnet.evaluate(marked.assign(source="web"), GOLD, labels=CLASSES).documents == 4
 
 
+def test_examples_without_ids_are_not_ignored_in_silence(caplog):
+    examples = pd.DataFrame({"text": ["rye loaf", "late goal"], "label": ["a", "b"]})
+    assert hetnet.evaluate(PREDICTED.assign(source="model"), GOLD, labels=CLASSES, examples=examples).documents == 4
+    assert "2 examples have no id" in caplog.text
+    with pytest.raises(hetnet.InputError, match="need their documents' ids"):
+        hetnet.evaluate(PREDICTED, GOLD, labels=CLASSES, examples=examples)
+
+
+def test_integer_ids_that_may_be_the_pandas_index_are_refused():
+    frame = pd.DataFrame({"id": ["0", "1", "2"], "label": list("cab")}, index=[2, 0, 1])
+    by_index = pd.DataFrame({"id": frame.index, "label": list("cab")})
+    for gold in (by_index, by_index[:1], by_index.to_dict("records"), by_index.set_index("id").label):
+        with pytest.raises(hetnet.InputError, match="pandas index"):
+            hetnet.evaluate(frame, gold)
+    with pytest.raises(hetnet.InputError, match="pandas index"):
+        hetnet.evaluate(frame, frame, examples=by_index[:1])
+    assert hetnet.evaluate(frame, frame)["accuracy"] == 1
+    for index in ([0, 1, 2], [7, 8, 9], list("xyz")):
+        assert hetnet.evaluate(frame.set_axis(index), by_index.assign(id=[0, 1, 2]))["accuracy"] == 1
+
+
 def test_gold_as_tools_write_it():
     expected = hetnet.evaluate(PREDICTED, {1: "a", 2: "b"}, labels=CLASSES)
     marks = [{"id": 1, "label": [1, 0, 0]}, {"id": 2, "label": [0, 1, 0]}]

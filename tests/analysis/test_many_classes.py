@@ -69,7 +69,7 @@ def test_a_large_crosstab_is_sparse_and_holds_the_same(model, monkeypatch):
 
 def test_a_map_of_a_sample_counts_all_documents_and_marks_the_largest_classes(model, graph, monkeypatch):
     monkeypatch.setattr("hetnet.analysis.plot.document_map.MOST_DRAWN", 100)
-    monkeypatch.setattr("hetnet.analysis.plot.map_labels.MOST_MARKED", 5)
+    monkeypatch.setattr("hetnet.analysis.plot.document_map.MOST_MARKED", 5)
     figure, predictions = plot.map(model, most=100, colour="confidence"), model.predict(graph)
     label, largest = predictions.to_frame().set_index("id").label, predictions.sizes().iloc[0]
     assert figure.layout.title.subtitle.text.startswith("100 of 360 documents")
@@ -114,8 +114,8 @@ def test_a_report_that_cannot_hold_everything_says_so(model, graph, tmp_path, mo
     predictions = model.predict(graph)
     flags = [{"kind": "unfit", "classes": [], "documents": [f"d{n}"], "message": f"flag {n}."} for n in range(5)]
     monkeypatch.setattr("hetnet.analysis.html.jinja.flags", lambda model: flags)
-    monkeypatch.setattr("hetnet.analysis.report.warnings.MOST_FLAGS", 2)
-    monkeypatch.setattr("hetnet.analysis.report.classes.MOST_LISTED", 3)
+    monkeypatch.setattr("hetnet.analysis.report.contents.MOST_FLAGS", 2)
+    monkeypatch.setattr("hetnet.analysis.report.contents.MOST_LISTED", 3)
     monkeypatch.setattr(hetnet.Auto, "predict", lambda *_, **__: pytest.fail("predicted again"))
     path = hetnet.report(model, tmp_path / "r.html", graph, predictions=predictions, most=40)
     table, text, frame = table_of(path), text_of(path), predictions.to_frame(top=3).set_index("id")

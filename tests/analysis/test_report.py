@@ -14,8 +14,7 @@ from conftest import EXAMPLE, FIXTURES
 from planted import TREE, worded
 
 import hetnet
-from hetnet.analysis.report.classes import full_names, short_names
-from hetnet.analysis.report.documents import longest_text
+from hetnet.analysis.report.contents import distinct_names, longest_text
 
 MARKUP = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'><!--\"{{7*7}}"
 COLUMN, CLASS = "<u>who</u>", "<img src=y onerror=window.ran=1>"
@@ -54,7 +53,7 @@ def model(frame):
 @pytest.fixture
 def no_plotly_script(monkeypatch):
     """Compressing it is most of the work on a small report."""
-    monkeypatch.setattr("hetnet.analysis.report.page.get_plotlyjs", str)
+    monkeypatch.setattr("hetnet.analysis.report.get_plotlyjs", str)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -127,7 +126,7 @@ def test_long_texts_are_shortened_and_the_page_says_so(model, frame, tmp_path):
 def test_classes_of_one_name_are_told_apart():
     twins = [{"id": id, "name": "Misc"} for id in "xy"]
     taxonomy = hetnet.read_labels(["Food > Other", "Sport > Other", *twins])
-    names = short_names(taxonomy, full_names(taxonomy))
+    names = [one["name"] for one in distinct_names(taxonomy)]
     assert names == ["Food", "Food › Other", "Sport", "Sport › Other", "Misc (x)", "Misc (y)"]
 
 
@@ -159,6 +158,17 @@ def test_classify_predict_and_update(cli, repos):
     assert table_of("c.html")["text"] == list(docs.description)
     assert table_of("c.html")["classes"][-1]["name"] == "security"
     assert "no text" in cli("update", "m", "--add", "games", "--report", "c.html").err
+
+
+@pytest.mark.usefixtures("no_plotly_script")
+def test_a_file_without_rows_gets_an_empty_output_and_an_empty_page(cli, repos):
+    repos[:10].to_csv("docs.csv")
+    repos[:0].to_csv("no-rows.csv")
+    assert cli(*CLASSIFY, "--metadata", "owner", "--out", "o.csv", "--save", "m").status == 0
+    assert cli("predict", "m", "no-rows.csv", "--keep", "name", "--out", "o.csv", "--report", "r.html").status == 0
+    assert Path("o.csv").read_text().splitlines() == ["id,label,name,labels,confidence,top,source,input_name"]
+    assert table_of("r.html")["id"] == []
+    assert "0 documents" in text_of("r.html")
 
 
 @pytest.mark.parametrize(

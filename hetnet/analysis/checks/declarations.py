@@ -18,7 +18,7 @@ STRUCTURE = {"name", "num_nodes", "role", "key", "taxonomy", "schema", "apart"}
 def undeclared(step: Operator, faults: list[str] | None = None) -> list[str]:
     """Trace the step from now on. The list that is returned gains a line for each use that the step doesn't declare."""
     faults = [] if faults is None else faults
-    vars(step).update({name: _traced(step, getattr(step, name), faults) for name in ("learn", "attach")})
+    step.__dict__.update({name: _traced(step, getattr(step, name), faults) for name in ("learn", "attach")})
     return faults
 
 

@@ -61,12 +61,13 @@ def watched(call: Callable[[HetGraph], Any], who: str, faults: list[str]) -> Cal
         result = call(graph)
         if len(faults) > known:
             return result
-        if changed := _differing(content, fingerprint(graph)):
+        after = fingerprint(graph)
+        if changed := [name for name in content | after if content.get(name) != after.get(name)]:
             faults.append(
                 f"{who} changes its input: {', '.join(changed)}. "
                 "Assign new tensors to the graph that `learn` and `attach` get, and change none in place."
             )
-        if changed := _differing(state, global_state()):
+        if changed := [name for name, value in global_state().items() if value != state[name]]:
             faults.append(
                 f"{who} changes {' and '.join(changed)}. Draw from a generator of its own, "
                 "such as torch.Generator(graph.device).manual_seed(self.seed), and put settings back."
@@ -89,18 +90,11 @@ def watch_step(step: Operator, faults: list[str]) -> None:
     step.__dict__.update(fit_transform=watched(step.fit_transform, f"{name}.learn", faults), attach=twice)
 
 
-def _differing(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    return [name for name in before | after if before.get(name) != after.get(name)]
-
-
 def _digest(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         content = value.detach().cpu().to_dense().flatten().clone(memory_format=torch.contiguous_format)
-        return (
-            value.device,
-            value.shape,
-            value.numel() and xxhash.xxh3_64_digest(content.view(torch.uint8).numpy().data),
-        )
+        digest = value.numel() and xxhash.xxh3_64_digest(content.view(torch.uint8).numpy().data)
+        return value.device, value.shape, digest
     if isinstance(value, np.ndarray | pd.DataFrame):
         return xxhash.xxh3_64_digest(repr(np.asarray(value).tolist()).encode())
     return value if isinstance(value, str | int) else id(value)

@@ -10,7 +10,7 @@ import pandas as pd
 
 import hetnet
 from hetnet.analysis.evaluation import metrics
-from hetnet.analysis.evaluation.gold import Gold, by_id, check_unique, labelled, read_gold
+from hetnet.analysis.evaluation.gold import Gold, check_unique, labelled, read_by_id, read_gold
 from hetnet.analysis.evaluation.predicted import Answers, infer_taxonomy, of_predictions, of_table
 from hetnet.analysis.label_sets import Indices, Rows, lineages
 from hetnet.errors import InputError, listing
@@ -18,7 +18,7 @@ from hetnet.graph.table.cells import as_text, find_column, without_blank_rows
 from hetnet.graph.table.corpus import find_ids
 from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.labels import Labels, read_labels
-from hetnet.io.labels.examples import Labelled, read_examples
+from hetnet.io.labels.examples import Labelled
 from hetnet.io.tables import Table, read_table
 from hetnet.notebook import Displayed
 
@@ -93,14 +93,17 @@ def evaluate(
         table = without_blank_rows(read_table(given, ("id", "label"), encoding=encoding))
     answers = of_predictions(given) if table is None else of_table(table)
     check_unique(answers.ids, "the predictions")
-    mentioned = map(as_text, (*answers.label.used(), *answers.top.used()))
+    mentioned = (as_text(own.names[code]) for own in (answers.label, answers.top) for code in pd.unique(own.rows.label))
     if taxonomy is not None and NONE.id not in taxonomy and NONE.id in mentioned:
         taxonomy = taxonomy.extended([NONE])  # A labels file doesn't list the class that `allow_none` added.
     truth = read_gold(gold, answers.ids, answers.index, taxonomy, encoding)
     example_ids = answers.ids[:0] if answers.example is None else answers.ids[answers.example]
     if examples is not None:
-        listed = read_examples(by_id(examples, answers.ids, answers.index), encoding=encoding)
+        listed = read_by_id(examples, answers.ids, answers.index, encoding)
         further = labelled(listed, taxonomy, "examples", need_ids=answers.example is None)
+        if unmatched := int((further.ids == "").sum()):
+            message = "%d examples have no id, so they can't be matched and left out. Give their ids in a column 'id'."
+            logger.warning(message, unmatched)
         example_ids = np.append(example_ids, further.ids)
     is_example = find_ids(pd.unique(example_ids), truth.ids) >= 0
     if left_out := int(is_example.sum()):
@@ -139,21 +142,17 @@ def _score(answers: Answers, rows: Indices, truth: Gold, taxonomy: Taxonomy) -> 
     per_document = pd.concat(_score_documents(lineage, *(c.take(batch) for c in columns)) for batch in batches)
     hit, right = per_document.pop("hit").to_numpy(), per_document.pop("right").to_numpy()
     leaf, overall = ([lists.matrix(len(taxonomy)) for lists in pair] for pair in ((true, label), (true_paths, paths)))
-    scores = {
-        "accuracy": float((hit >= 0).mean()),
-        "micro_f1": metrics.micro_f1(*leaf),
-        "macro_f1": metrics.macro_f1(*leaf),
-        "overall_micro_f1": metrics.micro_f1(*overall),
-        "overall_macro_f1": metrics.macro_f1(*overall),
-        "example_f1": metrics.example_f1(*overall),
-        **{str(name): float(mean) for name, mean in per_document.mean().items()},
-    }
+    scores = {"accuracy": float((hit >= 0).mean())}
+    scores["micro_f1"], scores["macro_f1"], _ = metrics.f1_scores(*leaf)
+    scores["overall_micro_f1"], scores["overall_macro_f1"], scores["example_f1"] = metrics.f1_scores(*overall)
+    scores |= {str(name): float(mean) for name, mean in per_document.mean().items()}
     classes = metrics.per_class(*overall).set_axis(pd.Index(taxonomy.ids, name="label"))
     classes.insert(0, "name", [one.name for one in taxonomy.labels])
     confidence = answers.confidence[rows]  # If any is above 1, these are another tool's scores and not probabilities.
     known = (label.lengths > 0) & (confidence >= 0) & ~(confidence > 1).any()
     bins = metrics.reliability(confidence[known], right[known])
-    scores |= {"ece": metrics.calibration_error(bins)} if len(bins) else {}
+    if len(bins):  # The expected calibration error is the mean of |confidence - accuracy|, weighted by bin size.
+        scores["ece"] = float(np.average((bins["confidence"] - bins["accuracy"]).abs(), weights=bins["documents"]))
     # A document with a true class on its predicted paths counts as that class on both sides, as accuracy has it.
     pairs = (np.where(hit >= 0, hit, lists.first()) for lists in (true, label))
     return Evaluation(scores, classes, len(rows), metrics.confusion(taxonomy.ids, *pairs), bins)
@@ -165,6 +164,7 @@ def _score_documents(lineage: Rows, true: Rows, true_paths: Rows, label: Rows, p
     `hit` is the first true class on the predicted paths, or -1. A label is `right` at, above or below a true class.
     """
     best = Rows.of_padded(label.first()[:, None])
-    right = best.meets(true.through(lineage)) | true.meets(best.through(lineage))
+    above, below = best.where(best.within(true.through(lineage))), true.where(true.within(best.through(lineage)))
+    right = above.lengths + below.lengths > 0
     ranking = metrics.ranking_scores(true_paths, paths.followed_by(top.through(lineage)), (1, 3, 5))
     return pd.DataFrame({"hit": paths.where(paths.within(true)).first(), "right": right, **ranking})

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hetnet.analysis.label_sets import Indices, Rows, numbered
+from hetnet.analysis.label_sets import Indices, Rows
 from hetnet.errors import InputError, listing
 from hetnet.graph.table.annotations import answered, label_cells
 from hetnet.graph.table.cells import as_list, as_texts, find_column, get_column
@@ -20,7 +20,7 @@ from hetnet.io.labels.targets import in_class_ids
 
 AMBIGUOUS_KEYS = (
     "The labels' keys could be the documents' pandas index, or their ids or row numbers, which differ. Pass a "
-    "list to match by position, or a table of 'id' and 'label' to match by the ids in the predictions."
+    "list to match by position, or a table of 'id' and 'label' with the predictions' ids as strings."
 )
 
 
@@ -57,11 +57,11 @@ def read_gold(
         if len(gold) != len(ids):
             raise InputError(f"There are {len(gold):,} gold labels for {len(ids):,} documents. Give them by id.")
         return _filled(ids, in_class_ids(gold, taxonomy))
-    return labelled(read_examples(by_id(gold, ids, index), encoding=encoding), taxonomy, "gold labels")
+    return labelled(read_by_id(gold, ids, index, encoding), taxonomy, "gold labels")
 
 
 def labelled(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, need_ids: bool = True) -> Gold:
-    """Collect the documents whose label is filled in, from a table that `read_examples` returned."""
+    """Collect the documents whose label is filled in, from a table that `read_by_id` returned."""
     cells, has_ids = answered(table, taxonomy, what), find_column(table, "id") is not None
     ids = as_ids(get_column(table, "id", f"the {what}")) if has_ids else np.full(len(table), "", object)
     found = _filled(ids, cells)
@@ -73,12 +73,27 @@ def labelled(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, need_ids
     return found
 
 
-def by_id(source: Any, ids: NDArray[np.object_], index: pd.Index | None) -> Any:
+def read_by_id(source: Any, ids: NDArray[np.object_], index: pd.Index | None, encoding: str | None) -> pd.DataFrame:
+    """Read labels as a table, and refuse numeric ids that are both row numbers and other rows' pandas index."""
+    table = read_examples(_rekeyed(source, ids, index), encoding=encoding)
+    column = find_column(table, "id")
+    if column is not None and index is not None and index.dtype.kind in "iuf" and _are_row_numbers(ids):
+        named = index.isin([id for id in column if not isinstance(id, str)])
+        if not np.array_equal(index[named], np.flatnonzero(named)):
+            raise InputError(AMBIGUOUS_KEYS)
+    return table
+
+
+def _are_row_numbers(ids: NDArray[np.object_]) -> bool:
+    return np.array_equal(ids, as_texts(np.arange(len(ids))))
+
+
+def _rekeyed(source: Any, ids: NDArray[np.object_], index: pd.Index | None) -> Any:
     """Re-key a Series from the documents' pandas index to their ids. Any other source is returned unchanged."""
     if is_dataset(source) or not isinstance(source, pd.Series | Mapping):
         return source
     keys = source.index if isinstance(source, pd.Series) else pd.Index(list(source))
-    is_series, by_row = isinstance(source, pd.Series), (ids == as_texts(np.arange(len(ids)))).all()
+    is_series, by_row = isinstance(source, pd.Series), _are_row_numbers(ids)
     is_named = keys.name is not None and keys.name != getattr(index, "name", None)  # as by `set_index("id")`
     if is_named or not (is_series or (by_row and index is not None)):
         return source
@@ -102,7 +117,8 @@ def by_id(source: Any, ids: NDArray[np.object_], index: pd.Index | None) -> Any:
 
 def distinct_cells(cells: Any) -> tuple[Indices, list[Any]]:
     """Factorize label cells: return each cell's code, and the distinct cells as text or tuples of values."""
-    return numbered(cell if isinstance(cell, str) else tuple(as_list(cell)) for cell in cells)
+    keys, codes = (cell if isinstance(cell, str) else tuple(as_list(cell)) for cell in cells), dict[Any, int]()
+    return np.fromiter((codes.setdefault(key, len(codes)) for key in keys), np.int64), list(codes)
 
 
 def check_unique(ids: NDArray[np.object_], what: str) -> None:

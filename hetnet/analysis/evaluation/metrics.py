@@ -20,20 +20,11 @@ def per_class(true: csr_array, predicted: csr_array) -> pd.DataFrame:
     return pd.DataFrame({"precision": precision, "recall": recall, "f1": f1, "support": support, "predicted": chosen})
 
 
-def micro_f1(true: csr_array, predicted: csr_array) -> float:
-    """F1 of the counts pooled over the classes."""
-    return float(2 * (true * predicted).sum() / (true.sum() + predicted.sum()))
-
-
-def macro_f1(true: csr_array, predicted: csr_array) -> float:
-    """The mean F1 of the classes that have a true document."""
-    table = per_class(true, predicted)
-    return float(table.f1[table.support > 0].mean())
-
-
-def example_f1(true: csr_array, predicted: csr_array) -> float:
-    """The mean over documents of the F1 between their true and predicted sets."""
-    return float((2 * (true * predicted).sum(1) / (true.sum(1) + predicted.sum(1))).mean())
+def f1_scores(true: csr_array, predicted: csr_array) -> tuple[float, float, float]:
+    """Compute micro F1, macro F1 over the classes that have a true document, and the mean of the documents' F1."""
+    classes, hits, sizes = per_class(true, predicted), (true * predicted).sum(1), true.sum(1) + predicted.sum(1)
+    macro = classes.f1[classes.support > 0].mean()
+    return float(2 * hits.sum() / sizes.sum()), float(macro), float((2 * hits / sizes).mean())
 
 
 def ranking_scores(true: Rows, ranked: Rows, ks: Sequence[int]) -> dict[str, NDArray[Any]]:
@@ -62,8 +53,3 @@ def reliability(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> pd
     means = bins.mean()
     limits = {"low": means.index / CONFIDENCE_BINS, "high": (means.index + 1) / CONFIDENCE_BINS}
     return pd.DataFrame({**limits, "documents": bins.size(), **means}).reset_index(drop=True)
-
-
-def calibration_error(bins: pd.DataFrame) -> float:
-    """Compute the expected calibration error: the mean of |confidence - accuracy|, weighted by bin size."""
-    return float(np.average((bins["confidence"] - bins["accuracy"]).abs(), weights=bins["documents"]))

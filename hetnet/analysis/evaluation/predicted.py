@@ -12,9 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 import hetnet
-from hetnet.analysis.class_scores import likeliest
 from hetnet.analysis.evaluation.gold import distinct_cells
-from hetnet.analysis.label_sets import Indices, Rows, numbered
+from hetnet.analysis.label_sets import Indices, Rows
 from hetnet.errors import InputError, listing
 from hetnet.graph.table.annotations import label_cells
 from hetnet.graph.table.cells import LISTS, as_list, as_text, as_texts, find_column, fold, get_column
@@ -31,10 +30,6 @@ class NameLists:
 
     rows: Rows
     names: Sequence[Any]
-
-    def used(self) -> list[Any]:
-        """Return the names that occur in some list."""
-        return [self.names[place] for place in np.flatnonzero(np.bincount(self.rows.label)).tolist()]
 
     def classes(self, taxonomy: Taxonomy, rows: Indices, several: bool = False) -> Rows:
         """Resolve the chosen rows' names to classes. With `several`, one name may list several classes."""
@@ -62,7 +57,7 @@ class Answers:
 
 def of_predictions(predictions: "hetnet.Predictions") -> Answers:
     """Read the answers from a model's tensors, without building a table."""
-    padded = predictions.label.numpy()[:, None], predictions.path.numpy(), likeliest(predictions, TOP_CLASSES)[0]
+    padded = predictions.label.numpy()[:, None], predictions.path.numpy(), predictions.best(TOP_CLASSES)[0]
     label, paths, top = (NameLists(Rows.of_padded(matrix), predictions.taxonomy.ids) for matrix in padded)
     confidence = predictions.confidence.double().numpy().round(DIGITS)
     return Answers(predictions.ids, label, paths, top, confidence, predictions.example.numpy(), predictions.index)
@@ -86,15 +81,9 @@ def of_table(table: pd.DataFrame) -> Answers:
 
 
 def _name_lists(lists: Iterable[list[str]]) -> NameLists:
-    lengths: list[int] = []
-
-    def entries() -> Iterable[str]:  # A generator avoids holding all the lists at once.
-        for names in lists:
-            lengths.append(len(names))
-            yield from names
-
-    code, names = numbered(entries())
-    return NameLists(Rows(np.repeat(np.arange(len(lengths)), np.array(lengths, int)), code, len(lengths)), names)
+    codes: dict[str, int] = {}
+    rows = Rows.of([tuple([codes.setdefault(name, len(codes)) for name in names]) for names in lists])
+    return NameLists(rows, list(codes))
 
 
 def _ranked(cell: Any) -> list[str]:

@@ -3,17 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import hetnet
 from hetnet.analysis.html.jinja import TEMPLATES, counted, flags, options_text, usefulness
 from hetnet.analysis.views.corpus_view import fitted_predictions
 from hetnet.errors import HetnetError
-
-if TYPE_CHECKING:
-    from hetnet import Evaluation, Explanation, HetGraph, Method, Predictions, Taxonomy, Update
 
 ROWS = 12  # The most rows in a table of classes or documents.
 LONG_ROWS = 24  # The most rows in a table of a taxonomy, of node or edge types, or of evidence.
@@ -47,7 +45,7 @@ def summary(value: object) -> str | None:
     return template.render(title=type(value).__name__, summary=build(value)) if build else None
 
 
-def _graph(graph: "HetGraph") -> Summary:
+def _graph(graph: "hetnet.HetGraph") -> Summary:
     nodes = [
         (kind, f"{store.num_nodes or 0:,}", store.get("role", ""), ", ".join(map(str, store.get("name", [])[:3])),
          ", ".join(name for name in store if name not in ("name", "num_nodes", "role", "key", "extra")))
@@ -66,12 +64,12 @@ def _graph(graph: "HetGraph") -> Summary:
     return Summary([counted(graph.num_docs, "document"), *_shape(graph.taxonomy), f"on {graph.device}"], tables, lines)
 
 
-def _shape(taxonomy: "Taxonomy") -> list[str]:
+def _shape(taxonomy: "hetnet.Taxonomy") -> list[str]:
     nested = [counted(len(taxonomy.leaves), "leaf", "leaves"), f"depth {taxonomy.depth}"]
     return [counted(len(taxonomy), "class"), *(nested if taxonomy.depth > 1 else ())]
 
 
-def _taxonomy(taxonomy: "Taxonomy") -> Summary:
+def _taxonomy(taxonomy: "hetnet.Taxonomy") -> Summary:
     paths = [taxonomy.path(position) for position in range(len(taxonomy))]
     below = Counter(up for leaf in taxonomy.leaves for up in taxonomy.ancestors[leaf])
     rows = []
@@ -86,7 +84,7 @@ def _taxonomy(taxonomy: "Taxonomy") -> Summary:
     return Summary(facts, [Table(["class", "id", ">leaves", "keywords and description"], rows, len(taxonomy))])
 
 
-def _method(model: "Method") -> Summary:
+def _method(model: "hetnet.Method") -> Summary:
     lines = {"Options": options_text(model) or "the defaults"}
     if not hasattr(model, "steps_"):
         try:
@@ -109,7 +107,7 @@ def _steps(steps: Sequence[object]) -> dict[str, str]:
     return {"Steps": " → ".join(type(getattr(step, "step", step)).__name__ for step in steps)}
 
 
-def _sizes(predictions: "Predictions") -> Table:
+def _sizes(predictions: "hetnet.Predictions") -> Table:
     sizes = predictions.sizes()
     largest, ambiguous = max(sizes["documents"].max(), 1), sizes["name"].duplicated(keep=False)
     rows = [
@@ -119,7 +117,7 @@ def _sizes(predictions: "Predictions") -> Table:
     return Table(["class", ">documents", "|", ">confidence"], rows, len(sizes))
 
 
-def _predictions(predictions: "Predictions") -> Summary:
+def _predictions(predictions: "hetnet.Predictions") -> Summary:
     label, confidence = predictions.label.numpy(), predictions.confidence.numpy()
     known = np.flatnonzero(label >= 0)
     uncertain = [
@@ -135,7 +133,7 @@ def _predictions(predictions: "Predictions") -> Summary:
     return Summary(facts, [_sizes(predictions), Table(["least certain", "class", ">confidence"], uncertain)])
 
 
-def _evaluation(result: "Evaluation") -> Summary:
+def _evaluation(result: "hetnet.Evaluation") -> Summary:
     classes = result.per_class[result.per_class["support"] > 0].sort_values(["f1", "support"], ascending=[True, False])
     ambiguous = classes["name"].duplicated(keep=False)
     rows = [
@@ -149,7 +147,7 @@ def _evaluation(result: "Evaluation") -> Summary:
     return Summary([counted(result.documents, "document"), counted(len(classes), "gold class")], tables)
 
 
-def _explanation(found: "Explanation") -> Summary:
+def _explanation(found: "hetnet.Explanation") -> Summary:
     kinds, largest = defaultdict(list), found.evidence["weight"].max()
     for kind, item, weight, label in found.evidence.itertuples(index=False):
         kinds[kind].append((item if pd.isna(label) else f"{item} ({label})", f"{weight:.3f}", weight / largest))
@@ -158,7 +156,7 @@ def _explanation(found: "Explanation") -> Summary:
     return Summary([found.label, scope, "" if kinds else "no single item matters"], tables)
 
 
-def _update(result: "Update") -> Summary:
+def _update(result: "hetnet.Update") -> Summary:
     moves = result.changed[["before", "after"]].fillna("no label").value_counts()
     rows = [(*pair, f"{count:,}", count / moves.max()) for pair, count in moves.head(ROWS).items()]
     earlier = len(result.predictions) - result.added

@@ -2,8 +2,7 @@
 
 from hetnet.analysis.plot.document_map import map
 from hetnet.analysis.plot.evaluation import confusion, reliability
-from hetnet.analysis.plot.graph_schema import schema
-from hetnet.analysis.plot.neighbourhoods import neighbourhood
+from hetnet.analysis.plot.graphs import neighbourhood, schema
 from hetnet.analysis.plot.taxonomy_tree import taxonomy
 from hetnet.analysis.plot.training import history, usefulness
 

@@ -1,5 +1,7 @@
-"""The map of documents, classes and metadata values."""
+"""The map of documents, with markers and names for the classes and metadata values."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,10 @@ from numpy.typing import NDArray
 
 from hetnet.analysis.html.jinja import counted
 from hetnet.analysis.plot import style
-from hetnet.analysis.plot.map_labels import class_marks, value_marks, written
-from hetnet.analysis.plot.map_layout import Layout, Points
+from hetnet.analysis.plot.map_layout import Layout, Points, densest
 from hetnet.analysis.plot.style import class_names, colour_of, paragraph, plain
 from hetnet.analysis.views.corpus_view import Nodes, of_model
-from hetnet.analysis.views.vector_space import sample, space_of
+from hetnet.analysis.views.vector_space import Space, sample, space_of
 from hetnet.errors import check_count
 from hetnet.methods.base import Documents, Method
 
@@ -23,6 +24,23 @@ MOST_LISTED = 36  # classes in the legend
 MOST_COLOURED = 12  # values of a column
 MOST_DRAWN = 50_000  # documents, by default; the classes and values are placed by no fewer
 MOST_SVG = 3000  # documents; more are drawn by WebGL
+SYMBOLS = ("diamond", "square", "triangle-up", "cross", "star", "triangle-down")
+LEAST_COHERENCE = 0.2  # If the mean of a value's document vectors is shorter, they are scattered and it has no marker.
+MAX_CLASS_NAMES, MAX_VALUE_NAMES = 45, 18
+MOST_MARKED = 1000  # This many of the largest classes get a marker.
+CANVAS_PIXELS = (640, 600)  # The points have this much room on a narrow page.
+HALO = "0 0 2px white, 0 0 2px white, 0 0 3px white, 0 0 3px white, 0 0 4px white, 0 0 5px white"
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The markers of one node type, with the most important first. Their names are already escaped."""
+
+    kind: str
+    names: Sequence[str]
+    counts: NDArray[np.int64]
+    points: Points
+    marker: dict[str, Any]
 
 
 def map(
@@ -44,11 +62,7 @@ def map(
     """
     check_count(values, "values", 0)
     check_count(1 if most is None else most, "most")
-    return map_of(of_model(model, docs), colour, values, most)
-
-
-def map_of(nodes: Nodes, colour: str | None = None, values: int = 20, most: int | None = MOST_DRAWN) -> go.Figure:
-    """As `map`, for nodes that were already built."""
+    nodes = of_model(model, docs)
     named = any(colour == column.name for column in nodes.schema.metadata)
     own = colour in (None, "class", "label", "confidence") and not named
     column = None if own else nodes.node_type(str(colour), metadata=True)
@@ -71,10 +85,12 @@ def map_of(nodes: Nodes, colour: str | None = None, values: int = 20, most: int 
     hover = _hover(nodes, rows, column)
     dot = {"size": float(np.clip(34 / len(rows) ** 0.24, 2.5, 10)), "opacity": 0.75}
     traces = [trace(points[at], hover[at], **(look | {"marker": dot | look["marker"]})) for at, look in groups]
-    classes, shown = class_marks(nodes, nodes.label[placed], layout.points), list(value_marks(space, layout, values))
+    classes, shown = _class_marks(nodes, nodes.label[placed], layout.points), list(_value_marks(space, layout, values))
     rank = 2000 if len(groups) <= 24 else -1  # the end of a long legend is out of sight
     for marks in (*shown, classes):
-        traces.append(trace(marks.points, marks.hover, name=marks.kind, marker=marks.marker, legendrank=rank))
+        sizes = zip(marks.names, marks.counts, strict=True)
+        texts = [f"{marks.kind}: <b>{name}</b><br>{counted(count, 'document')}" for name, count in sizes]
+        traces.append(trace(marks.points, texts, name=marks.kind, marker=marks.marker, legendrank=rank))
     size = counted(len(rows), "document") if len(rows) == len(nodes) else f"{len(rows):,} of {len(nodes):,} documents"
     return style.figure(
         traces,
@@ -83,7 +99,7 @@ def map_of(nodes: Nodes, colour: str | None = None, values: int = 20, most: int 
         720,
         xaxis={"visible": False},
         yaxis={"visible": False},
-        annotations=written(classes, shown, layout.points),
+        annotations=_written(classes, shown, layout.points),
         showlegend=True,
         legend={"title": {"text": plain(nodes.titles[column]) if column else ""}, "font": {"size": 11}},
     )
@@ -140,3 +156,59 @@ def _coloured(group: Rows, names: dict[int, str], rest: str, listed: bool = True
     looks[-1] = {"name": rest, "marker": {"color": style.GREY}, "legendrank": 1000}
     found, counts = np.unique(group, return_counts=True)
     return [(group == own, looks[own]) for own in found[np.lexsort((-counts, found >= 0))].tolist()]
+
+
+def _class_marks(nodes: Nodes, label: NDArray[np.int64], points: Points) -> Marks:
+    """Mark the largest classes amid their documents. `label` and `points` may cover only a sample of them."""
+    counts, by_class = np.bincount(nodes.label[nodes.label >= 0]), np.argsort(label, kind="stable")
+    found = np.unique(label[label >= 0])
+    found = found[np.argsort(-counts[found], kind="stable")[:MOST_MARKED]]
+    names, size = class_names(nodes.taxonomy), 8 if len(found) <= 100 else 4
+    spans = np.c_[label[by_class].searchsorted(found), label[by_class].searchsorted(found + 1)]
+    at = np.array([densest(points[by_class[start:end]]) for start, end in spans.tolist()], np.complex64)
+    marker = {"size": size, "color": style.INK, "line": {"color": "white", "width": size / 8}}
+    return Marks("class", [names[own] for own in found], counts[found], at, marker)
+
+
+def _value_marks(space: Space, layout: Layout, most: int) -> Iterator[Marks]:
+    """For each metadata column, mark the values whose documents are most alike, at the values' own vectors."""
+    nodes = space.nodes
+    for number, column in enumerate(nodes.schema.metadata):
+        has = space.has(column.node_type)
+        counts = np.bincount(has.indices, minlength=has.shape[1])
+        shared = np.flatnonzero(counts > 1)
+        # The squared length of a sum of n unrelated unit vectors is about n.
+        sums = has[:, shared].T @ space["doc"]
+        alike = np.einsum("ij,ij->i", sums, sums) / counts[shared]
+        placed = np.flatnonzero((alike > 1) & (alike / counts[shared] > LEAST_COHERENCE**2))
+        if len(chosen := shared[placed[np.argsort(-alike[placed], kind="stable")[:most]]]):
+            names = [plain(name, 30) for name in nodes.names(column.node_type)[chosen]]
+            line = {"color": style.INK, "width": 1}
+            marker = {"symbol": SYMBOLS[number % len(SYMBOLS)], "size": 7, "color": "white", "line": line}
+            at = layout.place(space.vectors(column.node_type, chosen))
+            yield Marks(plain(column.name), names, nodes.counts(column.node_type)[chosen], at, marker)
+
+
+def _written(classes: Marks, values: Sequence[Marks], points: Points) -> list[dict[str, Any]]:
+    """Write names that don't overlap: first the largest classes, then one value of each column in turn."""
+    across, up = np.array(CANVAS_PIXELS) / np.ptp([points.real, points.imag], axis=1).clip(1e-6)
+    in_turn = sorted(((own, marks) for marks in values for own in range(len(marks.names))), key=lambda pair: pair[0])
+    kinds = (
+        ([(own, classes) for own in range(len(classes.names))], MAX_CLASS_NAMES, "b", 11, (12, -12, 27, -27)),
+        (in_turn, MAX_VALUE_NAMES, "i", 10, (11, -11)),
+    )
+    boxes: list[tuple[float, float, float]] = []
+    notes = []
+    for candidates, most, tag, size, shifts in kinds:
+        end = len(boxes) + most
+        for own, marks in candidates:
+            name, point = marks.names[own], marks.points[own]
+            x, half = point.real * across, 0.33 * size * len(name) + 5
+            for shift in shifts[: None if len(classes.names) <= MAX_CLASS_NAMES else 2] if len(boxes) < end else ():
+                y = point.imag * up + shift
+                if all(abs(x - box[0]) > half + box[2] or abs(y - box[1]) > 15 for box in boxes):
+                    boxes.append((x, y, half))
+                    note = style.note(point, f"<{tag}>{name}</{tag}>", size=size, shadow=HALO)
+                    notes.append(note | {"yshift": shift, "borderpad": 0, "bgcolor": "rgba(255,255,255,0.3)"})
+                    break
+    return notes

@@ -5,10 +5,12 @@ linear in the number of vectors. A point is a complex number.
 """
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hetnet.analysis.views.vector_space import Vectors, unit
+from hetnet.ops.utils.knn import nearest
 
 Points = NDArray[np.complex64]
 
@@ -39,7 +41,8 @@ class Layout:
     def place(self, vectors: Vectors) -> Points:
         """Place further vectors among the landmarks, which stay where they are."""
         random = np.random.default_rng(0)
-        near = self.anchors[self._nearest(unit(vectors @ self.axes), self.k)]
+        queries, landmarks = torch.from_numpy(unit(vectors @ self.axes)), torch.from_numpy(self.landmarks)
+        near = self.anchors[nearest(queries, landmarks, self.k)[1].numpy()]
         points = near[:, 0] + 0.1 * _noise(random, len(near))
         for rate in np.linspace(1, 0.1, PLACING_STEPS).tolist():
             attraction = _attraction(near - points[:, None]) @ self.pull
@@ -47,8 +50,8 @@ class Layout:
         return points
 
     def _arrange(self, random: np.random.Generator) -> Points:
-        size = len(self.landmarks)
-        near = self._nearest(self.landmarks, self.k, skip_self=True)
+        size, landmarks = len(self.landmarks), torch.from_numpy(self.landmarks)
+        near = nearest(landmarks, landmarks, self.k, torch.arange(size))[1].numpy()  # No landmark finds itself.
         weight, edges = np.tile(self.pull, size), np.arange(near.size)
         # Each edge pulls both its ends. A hub moves by the mean of its pulls, so it can't overshoot.
         ends = np.concatenate([edges // self.k, near.ravel()])
@@ -64,14 +67,6 @@ class Layout:
             repulsion = strength * min(0.05 + 2 * done, 1) * _repulsion(points, points, random)
             points += (1.5 - 1.45 * done) * (attraction + repulsion)
         return points
-
-    def _nearest(self, vectors: Vectors, k: int, skip_self: bool = False) -> NDArray[np.int64]:
-        import torch
-
-        from hetnet.ops.utils.knn import nearest
-
-        rows = torch.arange(len(vectors)) if skip_self else None
-        return nearest(torch.from_numpy(vectors), torch.from_numpy(self.landmarks), k, rows)[1].numpy()
 
 
 def densest(points: Points) -> complex:

@@ -1,16 +1,14 @@
 """How a fit went: its self-training, and what the metadata was worth."""
 
-from collections.abc import Callable
-
 import numpy as np
 import plotly.graph_objects as go
 import torch
 
-from hetnet.analysis.class_scores import leaf_scores
 from hetnet.analysis.html.jinja import column_names
+from hetnet.analysis.label_sets import leaf_scores
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, plain
-from hetnet.analysis.views.corpus_view import Nodes, check_model, of_model, unsaved
+from hetnet.analysis.views.corpus_view import check_model, of_model, unsaved
 from hetnet.methods.auto import memory
 from hetnet.methods.base import Documents, Method
 from hetnet.ops.self_train.self_train import agreement
@@ -61,18 +59,13 @@ def usefulness(model: Method, *, docs: Documents | None = None) -> go.Figure:
     probabilities of the fitted documents or of `docs`. A method that reads a column raises that column's figure.
     """
     check_model(model)
-    return usefulness_of(model, lambda: of_model(model, docs))
-
-
-def usefulness_of(model: Method, nodes: Callable[[], Nodes]) -> go.Figure:
-    """`usefulness`, which asks for the nodes only if it needs them."""
     title, names = "Usefulness of the metadata", {edge: plain(name) for edge, name in column_names(model).items()}
     if not names:
         return style.notice(title, "The documents were read without metadata or links.")
     if found := memory.usefulness(model):
         subtitle = "How far a column's votes agree with the text."
     else:
-        found, subtitle = _measured(model, nodes()), "How far documents with a value in common got the same class."
+        found, subtitle = _measured(model, docs), "How far documents with a value in common got the same class."
     order = sorted(found, key=lambda edge: -found[edge])
     bars = go.Bar(
         x=[found[edge] for edge in order],
@@ -89,7 +82,8 @@ def usefulness_of(model: Method, nodes: Callable[[], Nodes]) -> go.Figure:
     return style.figure([bars], title, subtitle, height, xaxis={"range": [0, 1.06], **ends}, yaxis=yaxis, bargap=0.35)
 
 
-def _measured(model: Method, nodes: Nodes) -> dict[str, float]:
+def _measured(model: Method, docs: Documents | None) -> dict[str, float]:
+    nodes = of_model(model, docs)
     assert nodes.predictions is not None
     if nodes.graph is None:
         raise unsaved(model)

@@ -199,38 +199,39 @@ def of_graph(graph: HetGraph) -> Nodes:
     return Nodes(graph.taxonomy, graph.schema, partial(restored, [Remember().fit(graph)], graph["doc"].key), graph)
 
 
-def of_model(model: Method, docs: Documents | None = None) -> Nodes:
-    """The nodes of the fitted documents or of `docs`. They are cached for the fitted ones and the last graph."""
+def of_model(model: Method, docs: Documents | Nodes | None = None) -> Nodes:
+    """The nodes of the fitted documents or of `docs`. They are cached for the fitted ones and the last graph.
+
+    The report passes the nodes that it has built as `docs`, so that its plots share them.
+    """
     check_model(model)
     if docs is not None and not isinstance(docs, HetGraph):
-        return _labelled(model, docs)
+        return docs if isinstance(docs, Nodes) else _nodes(model, docs)
     keys, kept = model.keys_ if docs is None else docs["doc"].key, _KEPT.setdefault(model, {})
     known = kept.get(docs is not None)
     if known is None or known[0] is not keys or known[1] is not model.results_:
         twin = copy.copy(model)  # nodes that held the model itself would keep it alive
-        known = kept[docs is not None] = keys, model.results_, _fitted(twin) if docs is None else _labelled(twin, docs)
+        known = kept[docs is not None] = keys, model.results_, _nodes(twin, docs)
     return known[2]
 
 
 def of_predictions(model: Method, docs: Documents | None, predictions: Predictions) -> Nodes:
     """As `of_model`, with predictions that were already made for these documents."""
-    nodes = _fitted(model) if docs is None else _labelled(model, docs, predictions)
+    nodes = _nodes(model, docs, predictions)
     same = np.array_equal(nodes.names("doc").to_numpy(object), getattr(predictions, "ids", ()))
     if not same or predictions.taxonomy.ids != model.taxonomy_.ids:
         raise InputError("These predictions aren't the model's for these documents. Pass model.predict(docs).")
     return replace(nodes, predictions=predictions)
 
 
-def _fitted(model: Method) -> Nodes:
-    graph, restore = getattr(model, "graph_", None), partial(restored, model.steps_, model.keys_)
-    if "name" in restore()["doc"]:
-        return Nodes(model.taxonomy_, model.schema_, restore, graph, model, fitted_predictions(model))
-    if graph is None:
-        raise unsaved(model)
-    return _labelled(model, graph, fitted_predictions(model))
-
-
-def _labelled(model: Method, docs: Documents, predictions: Predictions | None = None) -> Nodes:
+def _nodes(model: Method, docs: Documents | None, predictions: Predictions | None = None) -> Nodes:
+    if docs is None:
+        docs, predictions = getattr(model, "graph_", None), fitted_predictions(model)
+        restore = partial(restored, model.steps_, model.keys_)
+        if "name" in restore()["doc"]:
+            return Nodes(model.taxonomy_, model.schema_, restore, docs, model, predictions)
+        if docs is None:
+            raise unsaved(model)
     if model.schema_.vectors and "vectors" not in model.ignores and not isinstance(docs, HetGraph):
         raise InputError("The model was fitted on your own vectors. Pass docs=hetnet.read(..., vectors=...).")
     if predictions is None:

@@ -8,8 +8,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hetnet.analysis.class_scores import leaf_scores, some
-from hetnet.analysis.label_sets import Indices, lineages
+from hetnet.analysis.label_sets import Indices, leaf_scores, lineages
 from hetnet.analysis.views.corpus_view import Nodes, unsaved
 from hetnet.errors import InputError
 from hetnet.graph.build import build_graph
@@ -129,7 +128,7 @@ class Space:
         weighted = words * idf(torch.as_tensor(self.nodes.counts("word")), len(self.nodes)).numpy()
         weighted = weighted * (1 / np.sqrt(weighted.power(2).sum(1)).clip(1e-9))[:, None]
         lineage = lineages(self.nodes.taxonomy).matrix(len(self.nodes.taxonomy)).astype(np.float32)
-        scores = (leaf_scores(some(predictions, self.rows), TOP_LEAVES) @ lineage).sqrt()
+        scores = (leaf_scores(predictions.rows(self.rows), TOP_LEAVES) @ lineage).sqrt()
         return np.hstack([_components(csr_array(weighted)), PROBABILITY_WEIGHT * _components(scores)])
 
 

@@ -56,9 +56,12 @@ def from_foreign(
     plain = [name for name in chosen if name not in names]
     columns = {name: list(_attribute(data, docs, name)) for name in (*text, *plain)} | {"id": list(names[docs])}
     roles: dict[str, Any] = dict.fromkeys(plain)
-    edges = {
-        e: _edge_index(data, e) for e in data.edge_types if {e[0], e[2]} <= names.keys() and "edge_index" in data[e]
-    }
+    edges: Edges = {}
+    for edge, own in data.edge_items():
+        if {edge[0], edge[2]} <= names.keys() and "edge_index" in own:
+            pairs = edges[edge] = own.edge_index.cpu().long().numpy()
+            if ((pairs < 0) | (pairs >= [[len(names[edge[0]])], [len(names[edge[2]])]])).any():
+                raise InputError(f"An edge of {edge} leads to a node that doesn't exist. Check num_nodes.")
     if weighted := [edge[1] for edge in edges if docs in (edge[0], edge[2]) and "edge_weight" in data[edge]]:
         logger.warning("The weights of the edges %s are left out: metadata and links count alike.", listing(weighted))
     joined, targets = _document_edges(edges, docs), {}
@@ -113,13 +116,6 @@ def _names(data: HeteroData, node_type: str) -> NDArray[np.object_]:
     key = NODE_KEY if NODE_KEY in data[node_type] else "name"
     names = list(map(as_text, _attribute(data, node_type, key))) if key in data[node_type] else []
     return np.array(names if len(set(names) - {""}) == size else list(map(str, range(size))), dtype=object)
-
-
-def _edge_index(data: HeteroData, edge: EdgeType) -> NDArray[np.int64]:
-    pairs, sizes = data[edge].edge_index.cpu().long().numpy(), [[data[edge[0]].num_nodes], [data[edge[2]].num_nodes]]
-    if ((pairs < 0) | (pairs >= sizes)).any():
-        raise InputError(f"An edge of {edge} leads to a node that doesn't exist. Check num_nodes.")
-    return pairs
 
 
 def _document_edges(edges: Edges, docs: str) -> Edges:

@@ -75,15 +75,10 @@ def from_networkx(
 ) -> HetGraph:
     """Import your own networkx graph, or an export of `to_networkx` with the changes that were made to it since.
 
+    `docs`, `labels`, `text`, `x`, `y`, `mask` and `metadata` are as in `from_pyg`, and apply only to your own graph.
+
     Args:
-        network: Any networkx graph. In your own, a node's key is its name. The options apply only to your own.
-        docs: The node type that holds the documents; by default the only type, or the only one with `y`.
-        labels: The classes, as `read_labels` takes them. Numbers in `y` count their leaves from 0.
-        text: The attributes with the documents' text; by default `text`, if they have it.
-        x: The attribute with the documents' vectors; by default `x`, if they have it. False encodes the text instead.
-        y: The attribute with the documents' labels; by default `y`. Only the labels under the mask are read.
-        mask: The attribute that marks the examples; by default `train_mask`.
-        metadata: The node types and document attributes to use as metadata; by default every node type.
+        network: Any networkx graph. In your own, a node's key is its name.
         type: The attribute that holds the type of each node and edge. Nodes without it are documents.
     """
     if not isinstance(network, nx.Graph):

@@ -1,4 +1,4 @@
-"""The command that scores several methods on one corpus."""
+"""The commands that score predictions and methods against gold labels."""
 
 import json
 from pathlib import Path
@@ -13,6 +13,38 @@ from hetnet.errors import InputError
 from hetnet.methods import BASELINES, METHODS, check_method_name, method_class
 
 METHODS_HELP = f"Of: {', '.join(METHODS | BASELINES)}. By default auto and the last four, which are baselines."
+
+
+def evaluate(
+    predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="What classify or predict wrote.")],
+    gold: Annotated[
+        Path, Argument(metavar="GOLD", help="A table of 'id' and 'label' or 'labels', or a corpus folder.")
+    ],
+    labels: options.Labels = None,
+    examples: Annotated[list[Path] | None, Option(metavar="FILE", help="Leave these out too. Repeatable.")] = None,
+    encoding: options.Encoding = None,
+    allow_pickle: options.AllowPickle = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score predictions against gold labels."""
+    from hetnet.io.files import kind_of
+    from hetnet.io.folders import is_folder, read_folder
+    from hetnet.io.folders.out_txt import read_answers
+
+    given: dict[str, Any] = {"predictions": predictions, "gold": gold, "labels": labels, "examples": examples or None}
+    if is_folder(gold):
+        source = read_folder(gold, allow_pickle, encoding=encoding)
+        taxonomy = hetnet.read_labels(labels, encoding=encoding) if labels else source.taxonomy
+        given = {"predictions": predictions, "gold": source.gold(taxonomy), "labels": taxonomy}
+        given["examples"] = examples or source.examples or None
+        if not len(given["gold"]):
+            raise InputError(f"The folder {gold} has no gold labels. Give a table of 'id' and 'label' in its place.")
+        if kind_of(predictions) == ".txt":
+            given["predictions"] = answers = read_answers(predictions, list(source.table["id"]), taxonomy)
+            given["gold"] = given["gold"].filter(items=answers["id"])
+    elif kind_of(predictions) == ".txt":
+        raise InputError(f"{predictions} has no ids, so it can only be scored against its corpus folder. Name that.")
+    printing.evaluation(hetnet.evaluate(**given, encoding=encoding), as_json)
 
 
 def compare(
@@ -42,7 +74,6 @@ def compare(
     quiet: options.Quiet = False,
 ) -> None:
     """Score several methods and baselines on one corpus."""
-    from hetnet.analysis.compare import DEFAULT_METHODS, DEFAULT_METRICS
     from hetnet.io.files import kind_of
     from hetnet.io.folders import is_folder, read_folder
     from hetnet.storage.paths import as_path
@@ -50,7 +81,7 @@ def compare(
     steps.check_outputs([docs, gold, labels, *(examples or ())], out)
     if out and kind_of(out) == ".txt":
         raise InputError(f"The comparison is a table. End {out} in .csv, .json or .parquet.")
-    listed = [name.strip() for names in method or DEFAULT_METHODS for name in names.split(",")]
+    listed = [name.strip() for names in method or () for name in names.split(",")]
     names = list(dict.fromkeys(map(check_method_name, listed)))
     own: dict[str, Any] = {"labels": labels, "examples": examples or None, "text": text, "links": links, "id": id}
     if gold is None:
@@ -67,7 +98,9 @@ def compare(
         found: Any = read_folder(gold, **opening) if is_folder(gold) else hetnet.read_examples(gold, encoding=encoding)
         graph = hetnet.read(docs, metadata=metadata or (), separators=separators_of(separator), **opening, **own)
         truth = found.gold(graph.taxonomy) if is_folder(gold) else found
-    models = {name: method_class(name)(device=device or "auto") for name in names}
+    from hetnet.analysis.compare import DEFAULT_METHODS, DEFAULT_METRICS  # This imports torch, so it comes late.
+
+    models = {name: method_class(name)(device=device or "auto") for name in names or DEFAULT_METHODS}
     table = hetnet.compare(graph, truth, models, seeds, metrics=metric or DEFAULT_METRICS, cold=not cached)
     if out:
         origin = table.attrs["origin"]
