@@ -65,24 +65,20 @@ class Sparse:
             return self._times(other)
         if not len(self.col):
             return other.new_zeros(self.shape[0], other.shape[1])
-        return F.embedding_bag(
-            self.col, other.contiguous(), self.starts[:-1], mode="sum", per_sample_weights=self.weight
-        )
+        offsets = self.starts[:-1]
+        return F.embedding_bag(self.col, other.contiguous(), offsets, mode="sum", per_sample_weights=self.weight)
 
     def _times(self, other: "Sparse") -> "Sparse":
         shape = (self.shape[0], other.shape[1])
         if self.col.is_cpu and len(self.col) > SCIPY_MIN_ENTRIES:
-            product = self._scipy() @ other._scipy()
+            from scipy.sparse import csr_array
+
+            product = csr_array(self._arrays[::-1], self.shape) @ csr_array(other._arrays[::-1], other.shape)
             product.sort_indices()
             starts, col = (torch.from_numpy(array).long() for array in (product.indptr, product.indices))
             return Sparse(None, col, torch.from_numpy(product.data), shape, starts)
         terms = other.rows(self.col)
         return Sparse(self.row[terms.row], terms.col, self.weight[terms.row] * terms.weight, shape).merged()
-
-    def _scipy(self) -> Any:
-        from scipy.sparse import csr_array
-
-        return csr_array((self.weight.numpy(), self.col.numpy(), self.starts.numpy()), self.shape)
 
     @cached_property
     def T(self) -> "Sparse":  # noqa: N802

@@ -73,11 +73,9 @@ class GenerativeMethod(Method):
 
     def train(self, *, examples: float, greedy: bool = False, **pretraining: object) -> list[ops.Operator]:
         """The steps that draw pseudo-documents, train the classifier on them, and score the documents."""
-        pretrain = self.configure(ops.Pretrain, smoothing=self.background, examples=examples, **pretraining)
-        pretrain.kind = self.classifier
-        sharpen = self.configure(
-            ops.Sharpen, steps=self.self_train_steps, rate=self.self_train_rate, examples=examples > 0
-        )
+        pretrain = self.configure(ops.Pretrain, kind=self.classifier, smoothing=self.background, **pretraining)
+        sharpen = self.configure(ops.Sharpen, steps=self.self_train_steps, rate=self.self_train_rate)
+        pretrain.examples, sharpen.examples = examples, examples > 0
         training = [pretrain, sharpen] if self.self_train else [pretrain]
         return [self.configure(ops.Synthesise), *training, self.configure(ops.Classify, greedy=greedy)]
 

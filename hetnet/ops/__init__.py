@@ -2,19 +2,16 @@
 
 from hetnet.graph.keys import LINK_EDGES as LINK_EDGES, METADATA_EDGES as METADATA_EDGES
 from hetnet.ops.base import Operator as Operator, Preparation as Preparation, Prepare as Prepare
-from hetnet.ops.embed.centre import Centre as Centre
 from hetnet.ops.embed.contexts import AverageContexts as AverageContexts
-from hetnet.ops.embed.encode import Encode as Encode
-from hetnet.ops.embed.enrich import Enrich as Enrich
+from hetnet.ops.embed.encode import Encode as Encode, Enrich as Enrich
+from hetnet.ops.embed.initialisation import LoadWordVectors as LoadWordVectors
 from hetnet.ops.embed.nodes import EmbedNodes as EmbedNodes
 from hetnet.ops.embed.orient import OrientDocuments as OrientDocuments
-from hetnet.ops.embed.propagate import Propagate as Propagate
 from hetnet.ops.embed.walks import EmbedWalks as EmbedWalks
-from hetnet.ops.embed.word_vectors import LoadWordVectors as LoadWordVectors
-from hetnet.ops.finish.calibrate import Calibrate as Calibrate
+from hetnet.ops.embed.working_vectors import Centre as Centre, Propagate as Propagate
+from hetnet.ops.finish.confidence import Calibrate as Calibrate, GaugeFit as GaugeFit, Reject as Reject
 from hetnet.ops.finish.decode import Decode as Decode
 from hetnet.ops.finish.diagnose import Diagnose as Diagnose
-from hetnet.ops.finish.reject import GaugeFit as GaugeFit, Reject as Reject
 from hetnet.ops.finish.remember import Remember as Remember
 from hetnet.ops.link.metadata_weights import WeighValues as WeighValues
 from hetnet.ops.link.metapath import LinkMetapath as LinkMetapath
@@ -24,14 +21,10 @@ from hetnet.ops.link.phrases import MinePhrases as MinePhrases
 from hetnet.ops.link.senses import SplitSenses as SplitSenses
 from hetnet.ops.link.words import LinkWords as LinkWords
 from hetnet.ops.score.candidates import PickCandidates as PickCandidates
-from hetnet.ops.score.examples import MatchExamples as MatchExamples
-from hetnet.ops.score.names import MatchNames as MatchNames
-from hetnet.ops.score.prototypes import MatchPrototypes as MatchPrototypes
-from hetnet.ops.score.retrieve import Retrieve as Retrieve
-from hetnet.ops.score.smooth import Smooth as Smooth
+from hetnet.ops.score.first_scores import MatchExamples as MatchExamples, MatchNames as MatchNames, Smooth as Smooth
+from hetnet.ops.score.prototypes import MatchPrototypes as MatchPrototypes, Retrieve as Retrieve
 from hetnet.ops.self_train.self_train import SelfTrain as SelfTrain
-from hetnet.ops.self_train.voters import Discriminant as Discriminant, Voter as Voter
-from hetnet.ops.self_train.word_centroids import WordCentroids as WordCentroids
+from hetnet.ops.self_train.voters import Discriminant as Discriminant, Voter as Voter, WordCentroids as WordCentroids
 from hetnet.ops.supervise.category_vocabulary import (
     BuildVocabularies as BuildVocabularies,
     FindIndicators as FindIndicators,
@@ -39,10 +32,13 @@ from hetnet.ops.supervise.category_vocabulary import (
 from hetnet.ops.supervise.explore import Explore as Explore
 from hetnet.ops.supervise.grow_classes import GrowClasses as GrowClasses
 from hetnet.ops.supervise.keywords import ExpandKeywords as ExpandKeywords, PickKeywords as PickKeywords
+from hetnet.ops.supervise.pseudo_documents import (
+    FitSpheres as FitSpheres,
+    PlaceSpheres as PlaceSpheres,
+    Synthesise as Synthesise,
+)
 from hetnet.ops.supervise.pseudo_labels import PickCoreClasses as PickCoreClasses, SelectConfident as SelectConfident
 from hetnet.ops.supervise.relevance import Cosine as Cosine, Nli as Nli, Relevance as Relevance, Shortlist as Shortlist
-from hetnet.ops.supervise.spheres import FitSpheres as FitSpheres, PlaceSpheres as PlaceSpheres
-from hetnet.ops.supervise.synthesise import Synthesise as Synthesise
 from hetnet.ops.train.bootstrap import Bootstrap as Bootstrap
 from hetnet.ops.train.co_training import CoTraining as CoTraining
 from hetnet.ops.train.fine_tune import FineTune as FineTune, Lesson as Lesson

@@ -148,7 +148,7 @@ def test_a_large_input_makes_nothing_as_large_as_documents_by_leaves(monkeypatch
     monkeypatch.setattr(candidates, "MOST_DENSE_PAIRS", 1000)
     monkeypatch.setattr(correction, "EXACT", 100)
     monkeypatch.setattr("hetnet.ops.utils.knn.PRODUCTS_AT_ONCE", {device: 1000})
-    monkeypatch.setattr("hetnet.ops.self_train.word_centroids.SAMPLE_SCORES", 1000)
+    monkeypatch.setattr("hetnet.ops.self_train.voters.SAMPLE_SCORES", 1000)
     monkeypatch.setattr("hetnet.graph.sparse.GPU_GATHER_SIZE", 100_000)
 
     class TopDown(hetnet.Auto):

@@ -1,20 +1,23 @@
-"""Vectors for documents, classes and metadata values, from a sentence encoder."""
+"""Vectors for documents, classes and metadata values, from one or two sentence encoders."""
 
 import logging
 import os
 import re
 from collections.abc import Sequence
-from functools import partial
+from typing import ClassVar
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, METADATA_EDGES, TEXT, EdgeType, Key, of_metadata
-from hetnet.ops.maths import evenly, has_text, mean_of_present, present, ridge
-from hetnet.ops.utils.examples import allowed_leaves
+from hetnet.ops.maths import MEAN_PSEUDO_COUNT, centred, evenly, has_text, mean_of_present, present, ridge, spread
+from hetnet.ops.utils.examples import have_examples
+from hetnet.ops.utils.hierarchy import leaf_labels
 from hetnet.ops.utils.sentence_encoder import UsesEncoder
+from hetnet.runtime import cpu_seconds
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 
@@ -23,6 +26,9 @@ logger = logging.getLogger("hetnet")
 CORRELATION_DOCUMENTS = 256  # The sample on which a column's values are compared with the documents' text.
 LEAST_CORRELATION = 0.1
 REGRESSION_DOCUMENTS = 2048  # The sample on which the user's vectors are mapped to the encoder's.
+MOST_CHARACTERS = 1000  # The second encoder only reads the start of a document.
+PREFIXES = {"e5-": "query: "}  # These models were trained with a prefix that they don't declare.
+OPERATIONS_PER_CHARACTER = 2.2e7  # for a model of BERT-base's size and in int8
 
 
 class Encode(UsesEncoder):
@@ -59,8 +65,7 @@ class Encode(UsesEncoder):
             what = "vector is zero" if own else f"document is blank in {listing(graph.schema.text)}"
             raise InputError(f"Every {what}, so there is nothing to learn from. Check the column.")
         self.start(graph)
-        labels = [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
-        covered = zip(labels, allowed_leaves(graph)[1].T.lengths.tolist(), strict=True)
+        covered = zip(leaf_labels(graph), have_examples(graph).tolist(), strict=True)
         if self.source_ is None and (lacking := [c.id for c, has in covered if not (has or c.catch_all)]):
             raise SupervisionError(
                 "Without text and an encoder, names can't be matched to your vectors. "
@@ -71,7 +76,7 @@ class Encode(UsesEncoder):
         docs, own = graph["doc"], graph.schema.vectors
         self.likeness_: dict[str, float] = {}
         self.width_ = docs.x.shape[1] if own else None
-        docs.x = self.fitted_vectors(graph, partial(self._documents, graph))
+        docs.x = self.fitted_vectors(graph)
         if self.source_ is None:
             graph["label"].x = docs.x.new_zeros(len(graph.taxonomy), docs.x.shape[1])
             return
@@ -87,7 +92,7 @@ class Encode(UsesEncoder):
         self._encode_columns(graph)
 
     def attach(self, graph: HetGraph) -> None:
-        graph["doc"].x = self._documents(graph, graph["doc"].text)
+        graph["doc"].x = self.text_vectors(graph, graph["doc"].text)
         self._encode_columns(graph)
 
     def relocate(self, encoder: str) -> None:
@@ -97,7 +102,7 @@ class Encode(UsesEncoder):
         if key == ("doc", "x") and self.remember:
             graph["doc"].x = self.vectors_
 
-    def _documents(self, graph: HetGraph, texts: Sequence[str]) -> Tensor:
+    def text_vectors(self, graph: HetGraph, texts: Sequence[str]) -> Tensor:
         docs = graph["doc"]
         if graph.schema.vectors:
             if docs.x.shape[1] != self.width_:
@@ -160,3 +165,65 @@ def _projected(classes: Tensor, bridge: Tensor, x: Tensor) -> Tensor:
     # The regression says nothing of the mean, so no class may gain from it.
     mean = F.normalize(mean_of_present(x), dim=0)
     return F.normalize(projected - (projected @ mean)[:, None] * mean, dim=1)
+
+
+class Enrich(UsesEncoder):
+    """Append a second encoder's vectors to `doc.h` and `label.x`, and as many zeros to `doc.x`.
+
+    Use it when accuracy matters more than time. The new vectors are centred first, because some encoders put all texts
+    close together. Without text this step does nothing. `UsesEncoder` has further options.
+
+    Args:
+        weight: The length of the new part of a document's vector, where the old part has length 1.
+        names: The spread of the class names' scores in the new part, relative to their spread in the old part.
+
+    Example:
+        >>> import hetnet
+        >>> graph = hetnet.Auto().fit(hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")).graph_
+        >>> hetnet.ops.Enrich(encoder="sentence-transformers/all-MiniLM-L6-v2")(graph)["doc"].h.shape
+        torch.Size([2, 768])
+    """
+
+    weight: float = 1.3
+    names: float = 2.0
+
+    by_language = ("intfloat/e5-base-v2", "sentence-transformers/paraphrase-multilingual-mpnet-base-v2")
+    bounds: ClassVar = {"weight": (0.01, 100)}
+    writes = (("doc", "x"), ("doc", "h"), ("label", "x"))
+    reads, optional_reads = (TEXT, *writes), (("doc", "earlier"),)
+
+    def check(self, graph: HetGraph) -> None:
+        self.start(graph)
+
+    def seconds(self, graph: HetGraph) -> float:
+        characters = sum(min(len(text), MOST_CHARACTERS) for text in graph["doc"].text)
+        return cpu_seconds(OPERATIONS_PER_CHARACTER * characters)
+
+    def learn(self, graph: HetGraph) -> None:
+        if self.source_ is None:
+            return
+        x = self.fitted_vectors(graph)
+        self.mean_ = mean_of_present(x, MEAN_PSEUDO_COUNT)
+        old, new = graph["label"].x, self.class_vectors(graph, self._prefix())
+        new = (new - mean_of_present(new[graph.leaves])) * present(new)[:, None]
+        part = self.weight * centred(x, self.mean_)
+        scale = self.names * spread(graph["doc"].h @ old[graph.leaves].T) / spread(part @ new[graph.leaves].T)
+        graph["label"].x = F.normalize(torch.cat([old, scale * new], 1), dim=1)
+        self._append(graph, part)
+
+    def attach(self, graph: HetGraph) -> None:
+        if self.source_ is not None:
+            self._append(graph, self.weight * centred(self.text_vectors(graph, graph["doc"].text), self.mean_))
+
+    def text_vectors(self, graph: HetGraph, texts: Sequence[str]) -> Tensor:
+        prefix = self._prefix()
+        openings = (t if len(t) <= MOST_CHARACTERS else t[:MOST_CHARACTERS].rsplit(None, 1)[0] for t in texts)
+        return self.open(graph).encode([text and prefix + text for text in openings]).vectors
+
+    def _prefix(self) -> str:
+        return next((prefix for mark, prefix in PREFIXES.items() if mark in str(self.source_).split("/")[-1]), "")
+
+    def _append(self, graph: HetGraph, part: Tensor) -> None:
+        docs = graph["doc"]
+        docs.x = torch.cat([docs.x, torch.zeros_like(part)], 1)
+        docs.h = F.normalize(torch.cat([docs.h, part], 1), dim=1)

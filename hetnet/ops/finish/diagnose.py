@@ -13,9 +13,9 @@ from hetnet.graph.label_leaks import label_copies
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import evenly, present
-from hetnet.ops.utils.examples import allowed_leaves
-from hetnet.ops.utils.hierarchy import top_catch_alls
-from hetnet.ops.utils.knn import centres, nearest_others
+from hetnet.ops.utils.examples import have_examples
+from hetnet.ops.utils.hierarchy import leaf_labels, top_catch_alls
+from hetnet.ops.utils.knn import centres, ivf_index, nearest
 from hetnet.ops.utils.score_layout import choices_of, example_choices
 
 logger = logging.LoggerAdapter(logging.getLogger("hetnet"), {"reported": False})  # a report lists all flags itself
@@ -24,6 +24,7 @@ Flag = dict[str, Any]
 
 SYNONYM_COSINE = 0.9  # the cosine from which two names mean the same
 MOST_SYNONYMS = 4  # that are sought for one name
+MOST_EXACT_NAMES = 10_000  # Among more names, the search for synonyms is approximate.
 MIXED_EDGE_RATIO = 0.35  # edges between two classes, over the geometric mean of those within each
 LEAST_SIZE = 15  # documents that a class or a cluster needs before its edges or its fit say anything
 LEAST_MEAN_SIZE = 2  # documents a class, below which most are bound to be all but empty
@@ -70,10 +71,6 @@ def _flag(kind: str, message: str, classes: Any = (), documents: Any = (), words
     return {"kind": kind, "classes": [*classes], "documents": [*documents], "words": [*words], "message": message}
 
 
-def _leaf_ids(graph: HetGraph, leaves: Any) -> list[str]:
-    return [graph.taxonomy.ids[graph.taxonomy.leaves[int(leaf)]] for leaf in leaves]
-
-
 def _confused(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
     similar, label, classes = graph.matrix(SIMILAR), choices_of(graph).best(graph["doc"].score), members.shape[0]
     source, target = label[similar.row], label[similar.col]
@@ -81,13 +78,13 @@ def _confused(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
     across = (source != target) & sizeable[source] & sizeable[target]
     mixed = _pairs(source[across], target[across], classes)
     strength = mixed.weight / (2 * MIXED_EDGE_RATIO * (within[mixed.row] * within[mixed.col]).sqrt())
-    synonyms = _synonyms(graph["label"].x[graph.leaves])
+    leaves, synonyms = leaf_labels(graph), _synonyms(graph["label"].x[graph.leaves])
     row, col = torch.cat([mixed.row, synonyms.row]), torch.cat([mixed.col, synonyms.col])
     pairs = Sparse(row, col, torch.cat([strength, torch.ones_like(synonyms.weight)]), mixed.shape).merged()
     pairs = pairs.where(pairs.weight >= 1)
     found = torch.stack([pairs.row, pairs.col, synonyms.at(pairs.row, pairs.col).long()], 1)
     for first, second, alike in found[pairs.weight.argsort(descending=True, stable=True)].tolist():
-        ids = _leaf_ids(graph, (first, second))
+        ids = leaves[first].id, leaves[second].id
         why = "they are described almost alike" if alike else "their documents are much alike"
         advice = "Merge them, or give keywords or examples of each."
         yield _flag("confused", f"{ids[0]!r} and {ids[1]!r} are hard to tell apart: {why}. {advice}", ids)
@@ -97,7 +94,9 @@ def _synonyms(names: torch.Tensor) -> Sparse:
     named = present(names).nonzero()[:, 0]
     if len(named) < 2:
         return _pairs(named[:0], named[:0], len(names))
-    cosine, other = nearest_others(names[named], min(MOST_SYNONYMS, len(named) - 1))
+    vectors, own = names[named], torch.arange(len(named), device=names.device)
+    index = ivf_index(vectors, MOST_EXACT_NAMES, probes=2)
+    cosine, other = (index.nearest if index else nearest)(vectors, vectors, min(MOST_SYNONYMS, len(named) - 1), own)
     return _pairs(named[(cosine >= SYNONYM_COSINE).nonzero()[:, 0]], named[other[cosine >= SYNONYM_COSINE]], len(names))
 
 
@@ -112,13 +111,13 @@ def _empty(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
     if graph.num_docs < 2 * LEAST_SIZE:
         return
     fit = (members.normalised() @ graph["doc"].fit[:, None])[:, 0]
-    doubtful = ((sizes <= EMPTY_SHARE * sizes.median()) | (fit < LEAST_FIT)) & (allowed_leaves(graph)[1].T.lengths == 0)
+    doubtful = ((sizes <= EMPTY_SHARE * sizes.median()) | (fit < LEAST_FIT)) & ~have_examples(graph)
     if graph.num_docs < LEAST_MEAN_SIZE * len(sizes):
         doubtful &= sizes >= LEAST_SIZE
-    counts, unfit = sizes.tolist(), (fit < LEAST_FIT).tolist()
+    leaves, counts, unfit = leaf_labels(graph), sizes.tolist(), (fit < LEAST_FIT).tolist()
     for leaf in sorted(doubtful.nonzero()[:, 0].tolist(), key=counts.__getitem__):
-        if not graph.taxonomy.labels[graph.taxonomy.leaves[leaf]].catch_all:
-            (id,), size = _leaf_ids(graph, [leaf]), counts[leaf]
+        if not leaves[leaf].catch_all:
+            id, size = leaves[leaf].id, counts[leaf]
             poorly = ", and they fit it poorly" if size and unfit[leaf] else ""
             got = f"{id!r} may be empty: it got {size:,} of the documents{poorly}."
             yield _flag("empty", f"{got} If it shouldn't be, give keywords or examples.", [id])
@@ -133,8 +132,8 @@ def _mislabelled(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
     doubtful = ((own < OWN_VOTES) & (other > OTHER_VOTES) & (theirs.best(docs.logit[rows]) == leaf)).nonzero()[:, 0]
     doubtful = doubtful[own[doubtful].argsort()]
     labels = given.col[torch.searchsorted(given.row.contiguous(), rows[doubtful])]
-    for row, label, likely in torch.stack([rows[doubtful], labels, leaf[doubtful]], 1).tolist():
-        id, said, (like,) = docs.name[row].strip(), graph.taxonomy.ids[label], _leaf_ids(graph, [likely])
+    for row, label, likely in torch.stack([rows[doubtful], labels, graph.leaves[leaf[doubtful]]], 1).tolist():
+        id, said, like = docs.name[row].strip(), graph.taxonomy.ids[label], graph.taxonomy.ids[likely]
         message = f"The example {id!r} is labelled {said!r}, but it and its neighbours read like {like!r}. Check it."
         yield _flag("mislabelled", message, [said, like], [id])
 

@@ -9,19 +9,9 @@ import torch
 from torch import Tensor
 
 from hetnet.errors import InputError
+from hetnet.graph import keys
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import (
-    CONTAINS,
-    DESCRIBED_BY,
-    LABELLED,
-    LINKS,
-    LINKS_OUTSIDE,
-    NEAR,
-    EdgeType,
-    Key,
-    backwards,
-    to_fitted,
-)
+from hetnet.graph.keys import EdgeType, Key, backwards, to_fitted
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.utils.segments import ranks_within, split_by_size
@@ -29,7 +19,7 @@ from hetnet.ops.utils.segments import ranks_within, split_by_size
 WALKS_PER_CHUNK = 1 << 21  # how many walks are held in memory at once
 WALKS_PER_FAN = 8  # in one step, a document follows about this many times `fan` edges
 HASH_PRIME = 2**31 - 1
-BUILT_IN_EDGES = {(edge[0], edge[2]): edge for edge in (CONTAINS, DESCRIBED_BY, LABELLED, LINKS, LINKS_OUTSIDE, NEAR)}
+BUILT_IN_EDGES = (keys.CONTAINS, keys.DESCRIBED_BY, keys.LABELLED, keys.LINKS, keys.LINKS_OUTSIDE, keys.NEAR)
 
 
 class LinkMetapath(Operator):
@@ -59,7 +49,7 @@ class LinkMetapath(Operator):
     name: str | None = None
 
     bounds: ClassVar = {"k": (1, inf), "fan": (1, inf)}
-    optional_reads = (LINKS_OUTSIDE, ("doc", "earlier"))
+    optional_reads = (keys.LINKS_OUTSIDE, ("doc", "earlier"))
 
     @property
     def edge(self) -> EdgeType:
@@ -88,22 +78,22 @@ class LinkMetapath(Operator):
         hop, docs = self._hops()[0], graph["doc"]
         if to_fitted(hop) in graph.edge_types:
             first = graph.matrix(to_fitted(hop))
-        elif hop[2] != "doc" or hop == LINKS:  # new documents' links all lead outside
-            first = graph.matrix(LINKS_OUTSIDE if hop == LINKS else hop, self.names_)
+        elif hop[2] != "doc" or hop == keys.LINKS:  # new documents' links all lead outside
+            first = graph.matrix(keys.LINKS_OUTSIDE if hop == keys.LINKS else hop, self.names_)
         else:  # nothing leads to a new document
             first = Sparse(docs.key[:0], docs.key[:0], None, (graph.num_docs, self.size_))
         graph["fitted"].num_nodes = self.size_
         own = docs.get("earlier", torch.full_like(docs.key, -1))
         graph.add_edges(to_fitted(self.edge), *self._walk(first.normalised(), docs.key, own))
 
-    def _walk(self, walks: Sparse, keys: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
+    def _walk(self, walks: Sparse, hashes: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
         """Follow the remaining hops. `own` is each document's fitted row, or -1; no walk may end there."""
         fan = max(self.fan, self.k + 1)
         for number, hop in enumerate(self.hops_, start=1):
             most = self.k + 1 if number == len(self.hops_) else fan
-            walks = _advance(_heaviest(walks, hop, WALKS_PER_FAN * fan), hop, keys, most)
-        walks = _best(walks.where((walks.col != own[walks.row]) & (walks.weight > 0)), keys, self.k)
-        top = walks.weight.new_zeros(len(keys)).scatter_reduce_(0, walks.row, walks.weight, "amax")
+            walks = _advance(_heaviest(walks, hop, WALKS_PER_FAN * fan), hop, hashes, most)
+        walks = _best(walks.where((walks.col != own[walks.row]) & (walks.weight > 0)), hashes, self.k)
+        top = walks.weight.new_zeros(len(hashes)).scatter_reduce_(0, walks.row, walks.weight, "amax")
         return torch.stack([walks.row, walks.col]), walks.weight / top[walks.row]
 
     def _hops(self) -> list[EdgeType]:
@@ -120,11 +110,10 @@ class LinkMetapath(Operator):
 
 
 def _between(source: str, target: str) -> EdgeType:
-    if (source, target) in BUILT_IN_EDGES:
-        return BUILT_IN_EDGES[source, target]
-    if (target, source) in BUILT_IN_EDGES or target == "doc":
-        return backwards(_between(target, source))
-    return source, "has", target
+    for edge in BUILT_IN_EDGES:
+        if {source, target} == {edge[0], edge[2]}:
+            return edge if source == edge[0] else backwards(edge)
+    return backwards(("doc", "has", source)) if target == "doc" else (source, "has", target)
 
 
 def _edges(graph: HetGraph, hop: EdgeType) -> Sparse:
@@ -140,9 +129,9 @@ def _heaviest(walks: Sparse, hop: Sparse, budget: int) -> Sparse:
     return walks.entries(order[before - before[walks.starts[walks.row]] < budget])
 
 
-def _advance(walks: Sparse, hop: Sparse, keys: Tensor, most: int) -> Sparse:
+def _advance(walks: Sparse, hop: Sparse, hashes: Tensor, most: int) -> Sparse:
     """Compute `walks @ hop` in chunks of rows, and keep the `most` largest entries of each row."""
-    work = torch.zeros_like(keys).index_add_(0, walks.row, hop.lengths[walks.col])
+    work = torch.zeros_like(hashes).index_add_(0, walks.row, hop.lengths[walks.col])
     parts, width = [], max(hop.shape[1], 1)
     for rows in split_by_size(work, WALKS_PER_CHUNK):
         block = walks.rows(rows)
@@ -150,15 +139,15 @@ def _advance(walks: Sparse, hop: Sparse, keys: Tensor, most: int) -> Sparse:
         cells, group = (block.row[step.row] * width + step.col).unique(return_inverse=True)
         mass = (block.weight[step.row] * step.weight).double()  # so that the order of the sum breaks no tie
         mass = mass.new_zeros(len(cells)).index_add_(0, group, mass)
-        best = _best(Sparse(cells // width, cells % width, mass, (len(rows), width)), keys[rows], most)
+        best = _best(Sparse(cells // width, cells % width, mass, (len(rows), width)), hashes[rows], most)
         parts.append((rows[best.row], best.col, best.weight))
     row, col, weight = map(torch.cat, zip(*parts, strict=True))
-    return Sparse(row, col, weight, (len(keys), hop.shape[1]))
+    return Sparse(row, col, weight, (len(hashes), hop.shape[1]))
 
 
-def _best(matrix: Sparse, keys: Tensor, most: int) -> Sparse:
+def _best(matrix: Sparse, hashes: Tensor, most: int) -> Sparse:
     """Keep the `most` largest entries of each row. Ties are broken by a hash of the row's key and the column."""
-    mixed = (keys[matrix.row] % HASH_PRIME * 48_271 + matrix.col * 1_103_515_245 + 12_345) % HASH_PRIME
+    mixed = (hashes[matrix.row] % HASH_PRIME * 48_271 + matrix.col * 1_103_515_245 + 12_345) % HASH_PRIME
     # Non-negative floats sort as their bit patterns do, so the hash can go in the low bits.
     score = matrix.weight.contiguous().view(torch.int32).long() << 31 | mixed * mixed % HASH_PRIME
     return matrix.where(ranks_within(matrix.row, score) < most)

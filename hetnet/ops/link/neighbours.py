@@ -5,8 +5,7 @@ import torch
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import SIMILAR, SIMILAR_FITTED, EdgeType, Key
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import present
-from hetnet.ops.utils.knn import Cells, nearest
+from hetnet.ops.utils.knn import ivf_index, nearest
 
 FADE_WIDTH = 0.02  # Over this range of cosine, the last neighbours' weights fall to zero.
 
@@ -38,27 +37,23 @@ class LinkNeighbours(Operator):
     def learn(self, graph: HetGraph) -> None:
         self.vectors_ = graph["doc"].h
         self.k_ = min(self.k, graph.num_docs // (2 * len(graph.taxonomy.leaves)))
-        many = int(present(self.vectors_).sum()) > self.exact
-        self.cells_ = Cells().fit(self.vectors_, graph["doc"].key.argsort()) if many else None
-        _link(graph, SIMILAR, *self._search(self.vectors_, torch.arange(graph.num_docs, device=graph.device)))
+        self.cells_ = ivf_index(self.vectors_, self.exact, order=graph["doc"].key.argsort())
+        self._link(graph, SIMILAR, torch.arange(graph.num_docs, device=graph.device))
 
     def attach(self, graph: HetGraph) -> None:
         graph["fitted"].num_nodes = len(self.vectors_)
-        _link(graph, SIMILAR_FITTED, *self._search(graph["doc"].h, graph["doc"].get("earlier")))
+        self._link(graph, SIMILAR_FITTED, graph["doc"].get("earlier"))
 
     def restore(self, graph: HetGraph, key: Key) -> None:
         if key == ("doc", "h"):
             graph["doc"].h = self.vectors_
 
-    def _search(self, queries: torch.Tensor, own: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor]:
-        """The cosines and rows of one more than `k` neighbours. `own` is the fitted row that each query is, or -1."""
-        cells = getattr(self, "cells_", None)
-        return (cells.nearest if cells else nearest)(queries, self.vectors_, self.k_ + 1, own)
-
-
-def _link(graph: HetGraph, edge: EdgeType, cosine: torch.Tensor, target: torch.Tensor) -> None:
-    cutoff = cosine[:, -1:].clamp(0, 1 - 2 * FADE_WIDTH)  # copies of a document all count
-    weight = ((cosine[:, :-1] - cutoff) / FADE_WIDTH).clamp(0, 1)
-    row, rank = weight.nonzero().T
-    graph.add_edges(edge, torch.stack([row, target[row, rank]]), weight[row, rank])
-    graph["doc"].near = cosine.clamp_min(0).mean(1)
+    def _link(self, graph: HetGraph, edge: EdgeType, own: torch.Tensor | None) -> None:
+        """`own` is the fitted row that each document is, or -1. One more than `k` neighbours give the cut-off."""
+        search = self.cells_.nearest if self.cells_ else nearest
+        cosine, target = search(graph["doc"].h, self.vectors_, self.k_ + 1, own)
+        cutoff = cosine[:, -1:].clamp(0, 1 - 2 * FADE_WIDTH)  # copies of a document all count
+        weight = ((cosine[:, :-1] - cutoff) / FADE_WIDTH).clamp(0, 1)
+        row, rank = weight.nonzero().T
+        graph.add_edges(edge, torch.stack([row, target[row, rank]]), weight[row, rank])
+        graph["doc"].near = cosine.clamp_min(0).mean(1)

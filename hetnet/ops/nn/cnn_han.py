@@ -98,21 +98,20 @@ class Cnn(nn.Module):
         self.bias = nn.Parameter(torch.empty(len(FILTER_WIDTHS) * filters))
         self.dense = nn.Linear(len(FILTER_WIDTHS) * filters, filters)
         self.size = filters
-        self._mask: Tensor | None = None
 
     def project(self, table: Tensor) -> Tensor:
         """Multiply every token's vector by every filter once, for use in all batches at inference."""
-        return (table @ self._filters().flatten(1)).view(-1, len(self.bias))
+        return (table @ (self.filters * self._mask).flatten(1)).view(-1, len(self.bias))
 
-    def _filters(self) -> Tensor:
-        if self._mask is None:  # all filters are stored at the greatest width
-            widths = torch.tensor(FILTER_WIDTHS, device=self.bias.device).repeat_interleave(self.size)
-            self._mask = (torch.arange(MAX_WIDTH, device=widths.device)[:, None] < widths).float()
-        return self.filters * self._mask
+    @cached_property
+    def _mask(self) -> Tensor:
+        """All filters are stored at the greatest width. This marks the positions that each one really has."""
+        widths = torch.tensor(FILTER_WIDTHS, device=self.bias.device).repeat_interleave(self.size)
+        return (torch.arange(MAX_WIDTH, device=widths.device)[:, None] < widths).float()
 
     def forward(self, table: Tensor, texts: Texts, projected: Tensor | None = None) -> Tensor:
         if projected is None:
-            pooled = _ConvolveAndPool.apply(self._filters(), table, texts.tokens)
+            pooled = _ConvolveAndPool.apply(self.filters * self._mask, table, texts.tokens)
         else:
             pooled = _responses(projected, F.pad(texts.tokens + 1, (0, MAX_WIDTH)).unfold(1, MAX_WIDTH, 1)).amax(1)
         return self.dense((pooled + self.bias).relu()).relu()

@@ -10,11 +10,10 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CANDIDATES, LABELLED, Key
 from hetnet.graph.sparse import Sparse, chosen_products
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import present
-from hetnet.ops.score.names import MatchNames
+from hetnet.ops.score.first_scores import MatchNames
 from hetnet.ops.utils.examples import allowed_leaves, with_examples
 from hetnet.ops.utils.hierarchy import leaf_vectors, top_catch_alls
-from hetnet.ops.utils.knn import Cells, nearest, shuffled
+from hetnet.ops.utils.knn import ivf_index, nearest
 from hetnet.ops.utils.score_layout import Candidates
 from hetnet.ops.utils.segments import ranks_within
 from hetnet.runtime import progress
@@ -51,7 +50,6 @@ class PickCandidates(Operator):
 
     @property
     def reads(self) -> tuple[Key, ...]:
-        """The examples, and what the scorer reads."""
         return LABELLED, *self.scorer.reads
 
     def learn(self, graph: HetGraph) -> None:
@@ -62,13 +60,10 @@ class PickCandidates(Operator):
         if leaves > self.most_ and (self.most or pairs > MOST_DENSE_PAIRS):
             logging.getLogger("hetnet").info("Scoring each document against its %d likeliest classes.", self.most_)
             vectors = with_examples(graph, leaf_vectors(graph, self.scorer.ancestors, self.scorer.relatives))
-            self.match_ = self.scorer.clone().fit_classes(
-                graph, F.normalize(vectors, dim=1), Candidates.sigma_points(h)
-            )
+            self.match_ = self.scorer.clone().fit_classes(graph, F.normalize(vectors), Candidates.sigma_points(h))
             self.vectors_ = torch.cat([self.match_.vectors_, self.match_.bias_[:, None]], 1)
             self.vectors_ -= self.vectors_.mean(0)
-            many = int(present(self.vectors_).sum()) > self.exact
-            self.cells_ = Cells(probes=IVF_PROBES).fit(self.vectors_, shuffled(leaves, graph.device)) if many else None
+            self.cells_ = ivf_index(self.vectors_, self.exact, IVF_PROBES)
             # A word may be in thousands of names. It only proposes the leaves in whose names it weighs most.
             named = self.match_.named_.T
             self.leads_ = named.where(ranks_within(named.row, named.weight) < self._quota)

@@ -1,6 +1,5 @@
 """What the examples say that self-training's scores don't."""
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -8,8 +7,9 @@ from torch import Tensor
 
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
-from hetnet.ops.maths import evenly, present, restricted
-from hetnet.ops.utils.knn import Cells, nearest, shuffled
+from hetnet.ops.maths import evenly, restricted
+from hetnet.ops.utils.examples import reliance
+from hetnet.ops.utils.knn import ivf_index, nearest
 from hetnet.ops.utils.score_layout import Choices
 
 MOST = 2048  # examples; any others still train the voters
@@ -18,12 +18,6 @@ STEPS = 3  # of each refit, which goes on from the last
 CURVATURE = 1 / 3  # about the most that the cross-entropy has
 NEAR, EXACT, PROBES = 8, 4096, 8  # examples in a sparse kernel's row, and as in `LinkNeighbours` and `Cells`
 SPARSE_STEPS = 8
-FEW = 7  # examples at which they count half
-
-
-def reliance(examples: int) -> float:
-    """How far to go by that many examples, from 0 to 1."""
-    return examples / (examples + FEW)
 
 
 class Correction(Component):
@@ -47,7 +41,8 @@ class Correction(Component):
         """Take in the examples, and the choices that each allows."""
         chosen = evenly(torch.arange(len(rows), device=h.device), min(MOST, max(MOST_PAIRS // len(h), 1)))
         self._rows, self._allowed = rows[chosen], allowed[chosen]
-        self.vectors_, self.weights_ = h[self._rows], h.new_zeros(self._allowed.shape)
+        self.vectors_ = h[self._rows]
+        self.weights_: Any = h.new_zeros(self._allowed.shape)
         self._kernel = h.new_empty(len(h), len(chosen))
         for part, kernel in zip(h.split(MOST), self._kernel.split(MOST), strict=True):
             kernel.copy_(self._likeness(part))
@@ -89,27 +84,31 @@ class SparseCorrection(Correction):
     def start(self, h: Tensor, rows: Tensor, allowed: Tensor, choices: Choices) -> "SparseCorrection":
         self._rows, self._allowed, self._h, self._choices = rows, allowed, h, choices
         self.vectors_, self._weights = h[rows], h.new_zeros(allowed.shape)
-        many = int(present(self.vectors_).sum()) > EXACT
-        self.cells_ = Cells(probes=PROBES).fit(self.vectors_, shuffled(len(rows), h.device)) if many else None
+        self.cells_ = ivf_index(self.vectors_, EXACT, PROBES)
         self._cubes = self._near(h)
         return self
 
     def refit(self, scores: Tensor) -> Tensor:
         given, theirs = self.softness * scores[self._rows], self._choices.rows(self._rows)
-        among = partial(self._apply, self.vectors_, self._cubes.rows(self._rows), theirs)
+        examples = self.vectors_, self._cubes.rows(self._rows), theirs
+
+        def kernel_times(weights: Tensor, h: Tensor, cubes: Sparse, choices: Choices) -> Tensor:
+            self.weights_ = theirs.table(weights)
+            self.sums_ = self.weights_.T @ self.vectors_
+            return self._apply(h, cubes, choices)
+
         for _ in range(SPARSE_STEPS):
             # At the optimum the weights are the errors. Examples that pull on one leaf together take smaller steps.
-            error = self._error(given, among(self._with_sums(theirs.table(self._weights))))
-            crowd = among(self._with_sums(theirs.table((error.abs() + self._weights.abs()).sqrt().clamp_max(1))))
+            error = self._error(given, kernel_times(self._weights, *examples))
+            crowd = kernel_times((error.abs() + self._weights.abs()).sqrt().clamp_max(1), *examples)
             self._weights += (error - self._weights) / (1 + CURVATURE * crowd.clamp_min(self.linear + self.cubic))
-        self.weights_, self.sums_ = self._with_sums(theirs.table(self._weights))
-        return self._apply(self._h, self._cubes, self._choices, (self.weights_, self.sums_)).div_(self.softness)
+        return kernel_times(self._weights, self._h, self._cubes, self._choices).div_(self.softness)
 
     def finish(self) -> None:
         del self._cubes, self._choices, self._h
 
     def __call__(self, h: Tensor, choices: Choices) -> Tensor:
-        return self._apply(h, self._near(h), choices, (self.weights_, self.sums_)) / self.softness
+        return self._apply(h, self._near(h), choices) / self.softness
 
     def _near(self, h: Tensor) -> Sparse:
         search = self.cells_.nearest if self.cells_ else nearest
@@ -117,9 +116,6 @@ class SparseCorrection(Correction):
         example, order = example.int().sort(dim=1)
         return Sparse.regular(example, cosine.gather(1, order).clamp_min_(0) ** 3, len(self.vectors_))
 
-    def _with_sums(self, weights: Any) -> tuple[Any, Tensor]:
-        return weights, weights.T @ self.vectors_
-
-    def _apply(self, h: Tensor, cubes: Sparse, choices: Choices, learned: tuple[Any, Tensor]) -> Tensor:
-        linear, local = choices.products(h, learned[1]), choices.through(cubes, learned[0])
+    def _apply(self, h: Tensor, cubes: Sparse, choices: Choices) -> Tensor:
+        linear, local = choices.products(h, self.sums_), choices.through(cubes, self.weights_)
         return linear.mul_(self.linear).add_(local, alpha=self.cubic).mul_(reliance(len(self.vectors_)))

@@ -13,11 +13,11 @@ from hetnet.graph.keys import CANDIDATES, LABELLED, LINK_EDGES, METADATA_EDGES, 
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import present, restricted, spread
-from hetnet.ops.self_train.example_correction import Correction, SparseCorrection, reliance
-from hetnet.ops.self_train.voters import Discriminant, Voter
-from hetnet.ops.self_train.word_centroids import WordCentroids
+from hetnet.ops.self_train.example_correction import Correction, SparseCorrection
+from hetnet.ops.self_train.voters import Discriminant, Voter, WordCentroids
 from hetnet.ops.utils.aggregation import Relation, blend, relations
-from hetnet.ops.utils.examples import allowed_leaves
+from hetnet.ops.utils.examples import have_examples, reliance
+from hetnet.ops.utils.hierarchy import leaf_labels
 from hetnet.ops.utils.score_layout import EVERY, Candidates, Choices, choices_of, example_choices
 from hetnet.runtime import progress, release_memory
 
@@ -90,7 +90,6 @@ class SelfTrain(Operator):
 
     @property
     def reads(self) -> tuple[Key, ...]:
-        """The first scores, the neighbours, the examples, and what the voters read."""
         return (("doc", "h"), ("doc", "logit"), SIMILAR, LABELLED, *(key for v in self.voters for key in v.reads))
 
     def learn(self, graph: HetGraph) -> None:
@@ -111,7 +110,7 @@ class SelfTrain(Operator):
         self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
         linear = Correction.linear * float(graph["doc"].get("typical", 1))
         plenty, enough, some = (_faded(size / classes, few) for few in (SCARCE, SCARCER, SCARCEST))
-        covered = float((allowed_leaves(graph)[1].T.lengths > 0)[~self.closed_].float().mean())
+        covered = float(have_examples(graph)[~self.closed_].float().mean())
         covered **= 1 - _faded(size / classes, 2 * SCARCE)  # enough documents keep the other classes up
         correction = (Correction if every else SparseCorrection)(linear=linear, covered=covered)
         self.correction_ = correction.start(h, rows, allowed, choices) if len(rows) else None
@@ -203,9 +202,9 @@ class SelfTrain(Operator):
 
     def _closed(self, graph: HetGraph) -> Tensor:
         """The leaves that take no part."""
-        labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
+        labels = leaf_labels(graph)
         bare = [c.catch_all and not (self.catch_all or c.parents or c.keywords or c.description) for c in labels]
-        closed = torch.tensor(bare, device=graph.device) & (allowed_leaves(graph)[1].T.lengths == 0)
+        closed = torch.tensor(bare, device=graph.device) & ~have_examples(graph)
         return closed & ~closed.all()
 
     def _prior(self, plenty: float) -> Tensor:

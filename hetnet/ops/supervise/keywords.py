@@ -15,10 +15,10 @@ from hetnet.graph.keys import CONTAINS, KEYWORD, LABELLED, TEXT
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import present
-from hetnet.ops.utils.hierarchy import Tree
+from hetnet.ops.utils.hierarchy import Tree, leaf_labels
 from hetnet.ops.utils.language_model import model_for
 from hetnet.ops.utils.memory import check_memory
-from hetnet.ops.utils.tfidf import document_frequency
+from hetnet.ops.utils.tfidf import document_frequency, idf
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.words import tokenise
 
@@ -64,7 +64,7 @@ class PickKeywords(Preparation):
 
     def check(self, graph: HetGraph) -> None:
         check_memory(self, graph, words=7, others=3 * graph[LABELLED].num_edges)
-        leaves = [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
+        leaves = leaf_labels(graph)
         has = {
             "keywords": [bool(leaf.keywords) for leaf in leaves],
             "documents": _examples(graph, graph.leaves)[1].any(0).tolist(),
@@ -80,9 +80,8 @@ class PickKeywords(Preparation):
         classes = torch.arange(len(graph.taxonomy), device=graph.device) if self.inner else graph.leaves
         labels = [graph.taxonomy.labels[index] for index in classes.tolist()]
         counts = graph.matrix(CONTAINS)
-        share = document_frequency(counts) / graph.num_docs
-        # This equals `tfidf.idf` but for rounding, which training would amplify into different probabilities.
-        idf = -(share * graph.num_docs / (graph.num_docs + 1)).clamp_min(1e-9).log()
+        frequency = document_frequency(counts)
+        rarity, rare = idf(frequency, graph.num_docs), frequency / graph.num_docs <= MAX_DOCUMENT_SHARE
         sources = []
         if self.supervision in ("all", "names"):
             sources.append(_find_words(graph, ["" if label.catch_all else label.phrase for label in labels], True))
@@ -91,11 +90,11 @@ class PickKeywords(Preparation):
         if self.supervision == "all":
             sources.append(_find_words(graph, [label.description for label in labels], False))
         if self.supervision in ("all", "documents") and self.from_examples:
-            sources.append(self._from_examples(graph, classes, counts, share, idf) / idf)
-        weights = torch.zeros(len(labels), len(idf), device=graph.device)
+            sources.append(self._from_examples(graph, classes, counts, rare, rarity) / rarity)
+        weights = torch.zeros(len(labels), len(rarity), device=graph.device)
         for found in sources:
-            informative = found * (share <= MAX_DOCUMENT_SHARE)
-            scores = informative.where(present(informative)[:, None], found) * idf
+            informative = found * rare
+            scores = informative.where(present(informative)[:, None], found) * rarity
             weights += F.normalize(_best(scores, 3 * self.count), p=1)
         lacking = ~present(weights) & (self.from_examples | ~_examples(graph, classes)[1].any(0))
         lacking &= torch.isin(classes, graph.leaves)
@@ -104,11 +103,11 @@ class PickKeywords(Preparation):
             weights[unseen] = self._by_meaning(graph, [labels[row].words for row in unseen])
         _write(graph, classes, weights)
 
-    def _from_examples(self, graph: HetGraph, classes: Tensor, counts: Sparse, share: Tensor, idf: Tensor) -> Tensor:
+    def _from_examples(self, graph: HetGraph, classes: Tensor, counts: Sparse, rare: Tensor, rarity: Tensor) -> Tensor:
         """The words whose mean TF-IDF in a class's examples is highest above its mean over the classes."""
         rows, named = _examples(graph, classes)
         counts = counts.rows(rows)
-        counts = counts.weighted(idf[counts.col]).where(share[counts.col] <= MAX_DOCUMENT_SHARE).normalised(2)
+        counts = counts.weighted(rarity[counts.col]).where(rare[counts.col]).normalised(2)
         means = (counts.T @ F.normalize(named.float(), p=1, dim=0)).T
         # A word counts by the root of the number of examples that have it, since one example may be chance.
         seen = (counts.weighted(torch.ones_like(counts.weight)).T @ named.float()).T

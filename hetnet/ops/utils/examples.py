@@ -12,6 +12,7 @@ from hetnet.ops.utils.hierarchy import leaves_below
 Examples = tuple[Tensor, Tensor]  # the examples' rows, and a mask of the score columns that each one allows
 
 EXAMPLES_PSEUDO_COUNT = 3  # with this many examples, their mean counts half as much as the class's name
+RELIANCE_PSEUDO_COUNT = 7  # with this many examples in all, they are relied on by half
 
 
 def allowed_leaves(graph: HetGraph) -> tuple[Tensor, Sparse]:
@@ -26,6 +27,16 @@ def example_leaves(graph: HetGraph) -> tuple[Tensor, Tensor]:
     """The examples' rows, and a dense [examples, leaves] mask of the leaves that their labels allow."""
     rows, allowed = allowed_leaves(graph)
     return rows, allowed.dense() > 0
+
+
+def have_examples(graph: HetGraph) -> Tensor:
+    """Mark the leaves that at least one example allows."""
+    return allowed_leaves(graph)[1].T.lengths > 0
+
+
+def reliance(examples: int) -> float:
+    """How far to go by that many examples, from 0 to 1."""
+    return examples / (examples + RELIANCE_PSEUDO_COUNT)
 
 
 def with_examples(graph: HetGraph, vectors: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from hetnet.graph.hetgraph import HetGraph, per_taxonomy
 from hetnet.graph.keys import PARENT_OF
 from hetnet.graph.sparse import Sparse
-from hetnet.graph.taxonomy import Taxonomy
+from hetnet.graph.taxonomy import Label, Taxonomy
 
 ROOT = -1
 
@@ -80,11 +80,15 @@ def leaves_below(graph: HetGraph) -> Sparse:
     return graph.ancestry().rows(graph.leaves).T
 
 
+def leaf_labels(graph: HetGraph) -> list[Label]:
+    """The classes that have no children, in the order of the scores' columns."""
+    return [graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves]
+
+
 @per_taxonomy
 def top_catch_alls(graph: HetGraph) -> Tensor:
     """Mark the leaves that are catch-all classes without a parent, which mean "none of these"."""
-    labels = (graph.taxonomy.labels[leaf] for leaf in graph.taxonomy.leaves)
-    return torch.tensor([label.catch_all and not label.parents for label in labels], device=graph.device)
+    return torch.tensor([label.catch_all and not label.parents for label in leaf_labels(graph)], device=graph.device)
 
 
 def leaf_vectors(graph: HetGraph, ancestors: float, relatives: float = 0) -> Tensor:

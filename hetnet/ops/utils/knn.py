@@ -12,7 +12,6 @@ from hetnet.runtime import Budget, progress
 PRODUCTS_AT_ONCE = {"cpu": 1 << 22, "cuda": 1 << 28}
 IVF_PRODUCTS_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 26}
 COMPILED_FROM = 10**8  # products from which loading a kernel pays
-MOST_EXACT_VECTORS = 10_000  # Among more, `nearest_others` is approximate.
 KMEANS_VECTORS_PER_LIST, KMEANS_STEPS = 40, 6
 
 
@@ -61,8 +60,10 @@ class Cells(Component):
 
     probes: int = 16
 
-    def fit(self, vectors: Tensor, order: Tensor) -> "Cells":
+    def fit(self, vectors: Tensor, order: Tensor | None = None) -> "Cells":
         """`order` is a shuffle of the rows, which the sample follows. Zero vectors are in no cell."""
+        if order is None:
+            order = torch.randperm(len(vectors), generator=torch.Generator().manual_seed(0)).to(vectors.device)
         rows = order[present(vectors)[order]]
         count = min(2 * round(len(rows) ** 0.5), len(rows))
         self.centres_ = centres(vectors[evenly(rows, KMEANS_VECTORS_PER_LIST * count)], count, KMEANS_STEPS)
@@ -87,6 +88,11 @@ class Cells(Component):
         return best, best_row
 
 
+def ivf_index(vectors: Tensor, exact: int, probes: int = Cells.probes, order: Tensor | None = None) -> Cells | None:
+    """Build an index if more than `exact` vectors aren't zero. Otherwise, the exact search is fast enough."""
+    return Cells(probes=probes).fit(vectors, order) if present(vectors).sum() > exact else None
+
+
 def _merge(best: Tensor, best_row: Tensor, rows: Tensor, cosine: Tensor, members: Tensor, own: Tensor) -> None:
     """Merge the products of some queries with one list's members into the best products so far."""
     if best.is_cpu:
@@ -98,16 +104,3 @@ def _merge(best: Tensor, best_row: Tensor, rows: Tensor, cosine: Tensor, members
     best[rows], chosen = torch.cat([best[rows], cosine], 1).topk(k := best.shape[1], dim=1)
     earlier = best_row[rows].gather(1, chosen.clamp_max(k - 1))
     best_row[rows] = members[(chosen - k).clamp_min(0)].where(chosen >= k, earlier)
-
-
-def nearest_others(vectors: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`nearest` for each of the vectors among the others; approximate if they are many."""
-    own = torch.arange(len(vectors), device=vectors.device)
-    many = len(vectors) > MOST_EXACT_VECTORS
-    search = Cells(probes=2).fit(vectors, shuffled(len(own), own.device)).nearest if many else nearest
-    return search(vectors, vectors, k, own)
-
-
-def shuffled(count: int, device: torch.device) -> Tensor:
-    """The numbers below `count`, always in the same arbitrary order."""
-    return torch.randperm(count, generator=torch.Generator().manual_seed(0)).to(device)

@@ -85,19 +85,22 @@ class UsesEncoder(Operator):
             self._encoder = encoder
         return encoder
 
-    def fitted_vectors(self, graph: HetGraph, encode: Callable[[Sequence[str]], Tensor]) -> Tensor:
-        """Encode the documents that are being fitted. In an update, `encode` gets a blank for each earlier one."""
+    def text_vectors(self, graph: HetGraph, texts: Sequence[str]) -> Tensor:
+        """Encode these texts, one for each of the graph's documents."""
+        raise NotImplementedError
+
+    def fitted_vectors(self, graph: HetGraph) -> Tensor:
+        """Encode the documents that are being fitted. In an update, the earlier ones keep their vectors."""
         docs = graph["doc"]
         if language := self._language:
             logger.warning("Using the multilingual encoder %s, as text is not English but %r.", self.source_, language)
         if (earlier := docs.get("earlier")) is None:
-            vectors = encode(docs.text)
+            vectors = self.text_vectors(graph, docs.text)
         else:
             texts = np.where(earlier.cpu().numpy() < 0, docs.text, "").tolist()
             if self.name_ == DEFAULT_ENCODER and (language := foreign_language(texts)):
                 logger.warning("New text is in %r, but the model reads English. Fit it again on everything.", language)
-            fresh = encode(texts)
-            vectors = fresh.where(earlier[:, None] < 0, self.vectors_[earlier].float())
+            vectors = self.text_vectors(graph, texts).where(earlier[:, None] < 0, self.vectors_[earlier].float())
         if self.remember:
             exact = all(torch.equal(part.half().float(), part) for part in vectors.split(65_536))
             self.vectors_: Tensor = vectors.half() if exact else vectors
