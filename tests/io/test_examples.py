@@ -138,6 +138,25 @@ def test_other_columns_are_named_and_reject_nothing(caplog, mark):
     assert f"aren't read: {mark[0]!r}" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("mark", "counts"),
+    [
+        (("verified", False), True),
+        (("accepted", 0), True),
+        (("is_rejected", "yes"), True),
+        (("review_status", "Not approved"), True),
+        (("answer", "reject"), False),
+        (("was_cancelled", True), False),
+        (("last_action", "skipped"), False),
+        (("Verdict", "wrong"), False),
+    ],
+)
+def test_only_a_tool_or_a_verdict_rejects_a_gold_label(mark, counts):
+    predictions = pd.DataFrame({"id": ["3", "1"], "label": "sport"})
+    assert hetnet.evaluate(predictions, judged(*mark))["accuracy"] == (0.5 if counts else 1)
+    assert list(answered(read_examples(judged(*mark)), None, "examples")) == ["sport", None]
+
+
 def test_a_column_of_marks_without_a_class_is_named(caplog):
     assert pairs([{"id": "3", "is_sport": 1, "food": 0, "fiance": 1}]) == {("3", "sport")}
     assert "aren't read: 'fiance'." in caplog.text

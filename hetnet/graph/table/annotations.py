@@ -37,6 +37,8 @@ VERDICTS = {
     r"((is|was|label) )*(accepted|approved|correct|verified)|verdict"
     r"|(review|label|annotation|approval) (status|result|decision)": f"0|false|n|no|{REJECTION}",
 }
+# A gold table is often the documents' own, where `verified` or `accepted` is data. So only these columns judge it.
+GOLD_VERDICTS = {"answer", "last action", "was cancelled", "verdict"}
 
 
 def label_cells(table: pd.DataFrame, what: str) -> pd.Series:
@@ -97,7 +99,7 @@ def answered(
     Args:
         table: The result of `standardise`.
         taxonomy: The classes, if they are known.
-        what: "examples" or "gold labels", for messages.
+        what: "examples" or "gold labels". Only the columns in `GOLD_VERDICTS` can reject a gold label.
         own: The documents' columns, which can't reject a label. If they are given, any other column is reported.
     """
     cells = table["label"].to_numpy(object, copy=True)
@@ -258,6 +260,8 @@ def _rejected(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, own: Co
     for name, column in table.items():
         words = re.sub(r"[\W_]+", " ", fold(name)).strip()
         against = next((values for names, values in VERDICTS.items() if re.fullmatch(names, words)), None)
+        if what == "gold labels" and words not in GOLD_VERDICTS:
+            against = None
         if fold(name) in read or USUAL_COLUMN.fullmatch(fold(name)) or not (against or classes or own is not None):
             continue
         values = pd.Series([value[:40].lower().removesuffix(".0") for value in as_texts(column)], dtype=object)
