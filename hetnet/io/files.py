@@ -4,6 +4,7 @@ import codecs
 import gzip
 import json
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
+from urllib.parse import quote
 
 from hetnet import limits
 from hetnet.errors import InputError, first_line
@@ -21,6 +23,7 @@ Pairs = Callable[[list[tuple[str, Any]]], Any] | None
 
 BLOCK_BYTES = 1 << 20  # read at a time
 JSON_KINDS, JSON_MARKS = (".json", ".jsonl", ".ndjson"), ",[{"
+UNSAFE = re.compile("[%\\s\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 _ENCODING: ContextVar[str | None] = ContextVar("encoding", default=None)
 
 
@@ -178,6 +181,11 @@ def writing_text(path: Path) -> Iterator[TextIO]:
     opener: Any = partial(gzip.open, compresslevel=3) if path.suffix.lower() == ".gz" else open
     with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", errors="replace", newline="") as file:
         yield file
+
+
+def escaped(name: str) -> str:
+    """Percent-encode a name, so that it is one printable word and distinct names stay distinct."""
+    return UNSAFE.sub(lambda match: quote(match[0]), name)
 
 
 def parse_json(text: str, path: Path, lines: bool = False, pairs: Pairs = None) -> Any:

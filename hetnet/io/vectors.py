@@ -1,9 +1,7 @@
 """Node vectors in word2vec's text format."""
 
 import os
-import re
 from pathlib import Path
-from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -12,13 +10,11 @@ from hetnet.errors import InputError, listing, suggest
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.table.schema import Names, as_names
 from hetnet.io.convert.round_trip import graph_of, named_types
-from hetnet.io.files import kind_of, same_file, writing_text
+from hetnet.io.files import escaped, kind_of, same_file, writing_text
 from hetnet.methods.base import Method
 from hetnet.ops.maths import present
 from hetnet.storage.paths import PathLike, as_path
 from hetnet.text.word2vec_format import has_header, parse_vector, vector_lines
-
-UNSAFE = re.compile("[%\\s\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def write_vectors(
@@ -69,11 +65,6 @@ def read_vectors(path: PathLike) -> pd.DataFrame:
     path = as_path(path)
     rows = [(name, parse_vector(path, name, numbers)) for name, numbers in vector_lines(path)]
     return pd.DataFrame(np.stack([vector for _, vector in rows]), pd.Index([name for name, _ in rows], dtype=object))
-
-
-def escaped(name: str) -> str:
-    """Percent-encode a name, so that it is one printable word and distinct names stay distinct."""
-    return UNSAFE.sub(lambda match: quote(match[0]), name)
 
 
 def _check_destination(path: Path, pretrained: PathLike | None) -> None:

@@ -19,9 +19,8 @@ from hetnet.graph.table.cells import as_text
 from hetnet.graph.table.schema import Names
 from hetnet.io.convert.foreign import NODE_KEY, from_foreign
 from hetnet.io.convert.round_trip import graph_of, named_types, origin_of, restore
-from hetnet.io.files import kind_of, writing_text
+from hetnet.io.files import escaped, kind_of, writing_text
 from hetnet.io.labels import Labels
-from hetnet.io.vectors import escaped
 from hetnet.methods.base import Method
 from hetnet.storage.paths import PathLike, as_path
 
