@@ -9,16 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.graph.table import pandas_index
 from hetnet.graph.table.cells import as_texts, fold, get_column, without_blank_rows
 from hetnet.graph.table.corpus import make_corpus
 from hetnet.graph.table.examples import add_examples
-from hetnet.graph.table.pandas_index import (
-    by_row_number,
-    check_aligned,
-    check_keyed_by_id,
-    check_row_numbers,
-    own_index,
-)
 from hetnet.graph.table.schema import Metadata, Names, Schema, as_names, infer_schema
 from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.folders import is_folder, read_folder
@@ -83,12 +77,13 @@ def read(
     if isinstance(docs, pd.DataFrame) and id is not None:
         docs = without_blank_rows(docs, str(id))
     taxonomy = None if labels is None else read_labels(labels, encoding=encoding)
-    expected, numbers, id, index = named_columns(columns), None, columns["id"], own_index(docs)
-    check_aligned(vectors, docs)
+    expected, numbers, id, index = named_columns(columns), None, columns["id"], pandas_index.own_index(docs)
+    pandas_index.check_aligned(vectors, docs)
     if id is None:
-        examples = by_row_number(examples, index)
+        examples = pandas_index.by_row_number(examples, index)
     elif isinstance(docs, pd.DataFrame) and isinstance(examples, pd.Series):
-        check_keyed_by_id(examples, str(id), as_texts(get_column(docs, str(id), "the ids")), docs.index)
+        ids = as_texts(get_column(docs, str(id), "the ids"))
+        pandas_index.check_keyed_by_id(examples, str(id), ids, docs.index)
     labelled = None if examples is None else read_examples(examples, encoding=encoding)
     if sample is None:
         table = read_table(docs, expected, encoding=encoding)
@@ -102,7 +97,7 @@ def read(
         where = "the table" if isinstance(docs, pd.DataFrame | list) else docs
         raise InputError(f"There are no documents in {where}. Give at least one row.")
     if id is None and labelled is not None:
-        check_row_numbers(examples, labelled, index, len(table))
+        pandas_index.check_row_numbers(examples, labelled, index, len(table))
     schema = infer_schema(table, vectors=vectors is not None, separators=separators, **columns)
     corpus = make_corpus(table, schema, _classes(taxonomy, labelled, allow_none), vectors)
     if numbers is not None:

@@ -64,7 +64,7 @@ def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
     check_output(path)
     kind = kind_of(path)
     if kind == ".parquet":
-        from hetnet.io.tables.parquet_writer import write_parquet
+        from hetnet.io.tables.parquet import write_parquet
 
         with replacing(path) as scratch:
             write_parquet(frames, scratch)

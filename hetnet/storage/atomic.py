@@ -50,19 +50,14 @@ def _drop_abandoned(folder: Path, pattern: str) -> None:
 def check_writable(path: Path) -> None:
     """Find out, before any work, whether a file could be written at `path`."""
     try:
-        is_folder = path.is_dir()
-    except OSError as error:
-        raise InputError(f"Can't write {str(path)[:80]}: {error.strerror}. Choose another name.") from error
-    if is_folder:
-        raise InputError(f"Can't write {path}: it is a folder. Name a file.")
-    if path.exists() and not path.is_file():
-        raise InputError(f"Can't write {path}: it is a device or a pipe. Name a file.")
-    folder = next(parent for parent in Path(os.path.realpath(path)).parents if os.path.lexists(parent))
-    if not folder.is_dir():
-        raise InputError(f"Can't write {path}: {folder} is a file, not a folder. Choose another place.")
-    if path.exists() and not os.access(path, os.W_OK):
-        raise InputError(f"Can't write {path}: permission denied. Choose another place.")
-    try:
+        if path.exists() and not path.is_file():
+            kind = "a folder" if path.is_dir() else "a device or a pipe"
+            raise InputError(f"Can't write {path}: it is {kind}. Name a file.")
+        folder = next(parent for parent in Path(os.path.realpath(path)).parents if os.path.lexists(parent))
+        if not folder.is_dir():
+            raise InputError(f"Can't write {path}: {folder} is a file, not a folder. Choose another place.")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"Can't write {path}: permission denied. Choose another place.")
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror}. Choose another place.") from error
+        raise InputError(f"Can't write {str(path)[:250]}: {error.strerror}. Choose another name or place.") from error

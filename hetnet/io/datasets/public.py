@@ -1,22 +1,65 @@
-"""The public corpora: where each comes from, its classes, and what of it may enter a graph. See datasets/*.md."""
+"""The public corpora: how each is fetched, its classes, and what of it may enter a graph. See datasets/*.md."""
 
+import hashlib
+import logging
 import re
+import shutil
 from collections.abc import Callable
+from dataclasses import dataclass
 from email.parser import HeaderParser
 from email.utils import parseaddr
+from http.client import HTTPException
+from pathlib import Path
+from urllib.request import urlopen
 
 import pandas as pd
 
+from hetnet.cache_folders import cache_folder
 from hetnet.errors import InputError, first_line
 from hetnet.graph.table.cells import as_list, as_text, fold
 from hetnet.graph.taxonomy import Label, Taxonomy
-from hetnet.io.datasets.download import Remote, datasets_folder
 from hetnet.io.files import read_text
-from hetnet.io.folders.csv_corpora import classed_rows
 from hetnet.io.folders.source import Source, documents, numbers
+from hetnet.io.folders.text_corpora import classed_rows
 from hetnet.io.tables import read_table
+from hetnet.storage.atomic import replacing
 
+logger = logging.getLogger("hetnet")
+
+TIMEOUT = 60  # seconds without an answer
 GITHUB = "https://raw.githubusercontent.com/"
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A file on the web, and the name that it has in the cache."""
+
+    name: str
+    url: str
+    sha256: str
+
+    def fetch(self) -> Path:
+        """The cached file, which is downloaded if it is absent or damaged. A failure leaves nothing behind."""
+        path = cache_folder() / "datasets" / self.name
+        if path.is_file() and _digest(path) == self.sha256:
+            return path
+        logger.info("Downloading %s", self.url)
+        with replacing(path) as scratch:
+            try:
+                with urlopen(self.url, timeout=TIMEOUT) as answer, scratch.open("wb") as file:
+                    shutil.copyfileobj(answer, file)
+            except (OSError, HTTPException) as error:
+                raise InputError(
+                    f"Can't download {self.url} ({first_line(error)}). Try again, or save it as {path} yourself."
+                ) from error
+            if (found := _digest(scratch)) != self.sha256:
+                raise InputError(
+                    f"{self.url} gave a file with the SHA-256 {found}, not {self.sha256}. "
+                    "It was cut short or changed on the way. Try again, or from another network."
+                )
+        return path
+
+
 AGNEWS = Remote(
     "agnews-test.csv",
     GITHUB + "mhjabreel/CharCnn_Keras/555590db4219b1243abb1918effd6a7425a2d75f/data/ag_news_csv/test.csv",
@@ -109,7 +152,7 @@ def newsgroups() -> Source:
     rows, gold = [], {}
     for split in ("train", "test"):
         try:
-            posts = datasets.fetch_20newsgroups(data_home=datasets_folder(), subset=split)
+            posts = datasets.fetch_20newsgroups(data_home=cache_folder() / "datasets", subset=split)
         except OSError as error:
             raise InputError(f"scikit-learn can't fetch 20 Newsgroups ({first_line(error)}). Try again.") from error
         for number, (post, group) in enumerate(zip(posts.data, posts.target, strict=True)):
@@ -124,6 +167,11 @@ def newsgroups() -> Source:
     labels += [Label(id, name, (top,)) for (top, _), groups in NEWSGROUPS.items() for id, name in groups.items()]
     table = pd.DataFrame(rows, columns=["id", "text", "author", "organization", "split"], dtype=object)
     return Source(table, Taxonomy(labels), lambda: gold, metadata={"author": "global", "organization": "global"})
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 CORPORA: dict[str, Callable[[], Source]] = {"agnews": agnews, "github_python": github_python, "20news": newsgroups}

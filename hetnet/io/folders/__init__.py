@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hetnet.errors import InputError
 from hetnet.io.files import default_encoding
-from hetnet.io.folders import csv_corpora, metadata_corpora, text_corpora
+from hetnet.io.folders import metadata_corpora, text_corpora
 from hetnet.io.folders.side_files import find
 from hetnet.io.folders.source import Source
 from hetnet.io.tables.shards import shards_in
@@ -40,7 +40,7 @@ HIMECAT_FILES = ("meta_dict.json", "dataset.txt", "labels.txt")
 LAYOUTS = (
     Layout("hetnet", metadata_corpora.own, ("docs.jsonl", "labels.json")),
     Layout("example", metadata_corpora.example, ("repos.csv", "labels.json"), ("gold.csv", "examples.csv", "new.csv")),
-    Layout("LTRN", csv_corpora.ltrn, ("train_docs.csv", "label_list.txt"), LTRN_FILES),
+    Layout("LTRN", metadata_corpora.ltrn, ("train_docs.csv", "label_list.txt"), LTRN_FILES),
     Layout("ConWea", text_corpora.conwea, ("df.pkl", "seedwords.json")),
     Layout("TaxoClass", text_corpora.taxoclass, ("label_hierarchy.txt",), TAXO_FILES),
     Layout("LOTClass", text_corpora.lotclass, ("train.txt", "label_names.txt"), LOTCLASS_FILES),
@@ -48,10 +48,10 @@ LAYOUTS = (
     Layout("WeSHClass", text_corpora.weshclass, ("dataset.txt", "label_hier.txt"), ("labels.txt", "labels_sub.txt")),
     Layout("HIMECat", metadata_corpora.himecat, ("label_hier.txt", RECORDS), HIMECAT_FILES),
     Layout("MetaCat", metadata_corpora.metacat, ("meta_dict.json", RECORDS), ("dataset.csv",)),
-    Layout("WeSTClass", csv_corpora.westclass, ("dataset.csv", "classes.txt")),
-    Layout("WeSTClass", csv_corpora.westclass, ("dataset.csv", "keywords.txt"), ("classes.txt",)),
+    Layout("WeSTClass", text_corpora.westclass, ("dataset.csv", "classes.txt")),
+    Layout("WeSTClass", text_corpora.westclass, ("dataset.csv", "keywords.txt"), ("classes.txt",)),
     Layout("MetaCat", metadata_corpora.metacat, ("doc_id.txt", RECORDS), ("meta_dict.json", "dataset.csv")),
-    Layout("MetaCat", csv_corpora.westclass, ("dataset.csv", "doc_id.txt"), ("classes.txt", "meta_dict.json")),
+    Layout("MetaCat", text_corpora.westclass, ("dataset.csv", "doc_id.txt"), ("classes.txt", "meta_dict.json")),
     Layout("X-Class", text_corpora.xclass, ("dataset.txt", "classes.txt"), ("labels.txt", "labels_sub.txt")),
 )
 

@@ -1,4 +1,4 @@
-"""The folders whose documents are records with metadata: MetaCat, HIMECat and hetnet's own."""
+"""The folders whose documents are records with metadata: MetaCat, HIMECat, LTRN and hetnet's own."""
 
 import re
 from collections.abc import Iterable
@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from hetnet.errors import InputError, listing
-from hetnet.graph.table.cells import as_list, as_text, fold
+from hetnet.graph.table.cells import as_list, as_text, find_column, fold, require_column, without_blank_rows
 from hetnet.graph.table.columns import Role
-from hetnet.graph.taxonomy import Taxonomy
+from hetnet.graph.table.corpus import as_ids
+from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.files import byte_blocks, parse_json, read_text
-from hetnet.io.folders.side_files import classes, find, keyed, line_by_line, listed_documents, readable, tree
-from hetnet.io.folders.source import Source, numbers
+from hetnet.io.folders.side_files import classes, find, keyed, line_by_line, lines, listed_documents, readable, tree
+from hetnet.io.folders.source import Source, documents, numbers
 from hetnet.io.labels import read_labels
 from hetnet.io.tables import read_table
 
@@ -51,6 +52,32 @@ def himecat(folder: Path) -> Source:
     examples = listed_documents(folder / "doc_id.txt", ids, taxonomy)
     by_line = partial(line_by_line, folder / "labels.txt", ids)
     return Source(table, taxonomy, lambda: _gold_cells(gold) or by_line(), examples, metadata=_roles(folder))
+
+
+def ltrn(folder: Path) -> Source:
+    """The train, dev and test documents as one graph. `train_labels.csv` holds the examples."""
+    taxonomy = Taxonomy(Label(name, name) for name in lines(folder / "label_list.txt") if name)
+    sheets = {split: find(folder, f"{split}_docs.csv") for split in ("train", "dev", "test")}
+    tables = []
+    for split, path in sheets.items():
+        if path.exists():
+            texts, values = _by_id(path, "text"), _by_id(find(folder, f"{split}_metadata.jsonl"), "metadata")
+            lists = [_weighty(values.get(id)) for id in texts]
+            tables.append(documents(texts, texts.values(), attribute=lists, split=split))
+    table = pd.concat(tables, ignore_index=True)
+    seeds = folder / "train_labels.csv"
+    examples = {
+        id: [taxonomy.ids[label] for label in taxonomy.indices(cell, f"The label of {id!r} in {seeds}")]
+        for id, cell in _by_id(seeds, "label").items()
+    }
+    if lost := examples.keys() - set(table["id"]):
+        raise InputError(f"{seeds} names the document {min(lost)!r}, which the folder doesn't have. Remove that row.")
+
+    def gold() -> dict[str, object]:
+        paths = (folder / "train_labels_all.csv", sheets["dev"], sheets["test"])
+        return {id: cell for path in paths for id, cell in _by_id(path, "label", optional=True).items()}
+
+    return Source(table, taxonomy, gold, examples, metadata={"attribute": "local"} if any(table["attribute"]) else ())
 
 
 def own(folder: Path) -> Source:
@@ -107,3 +134,20 @@ def _roles(folder: Path) -> dict[str, Role | None]:
     if not isinstance(listed, dict) or listed.keys() - ROLES.keys():
         raise InputError(f"{path} must list fields under 'global' and 'local', or under 'metadata'. Correct it.")
     return {name: ROLES[key] for key, names in listed.items() for name in as_list(names)}
+
+
+def _by_id(path: Path, column: str, optional: bool = False) -> dict[str, object]:
+    if not path.exists():
+        return {}
+    table = without_blank_rows(read_table(path, ("ID", column)))
+    if not len(table) or (optional and find_column(table, column) is None):
+        return {}
+    ids, cells = as_ids(require_column(table, "ID", str(path))), require_column(table, column, str(path))
+    if len(twice := ids[pd.Index(ids).duplicated()]):
+        raise InputError(f"{path} has the ID {twice[0]!r} twice. Keep one row for each.")
+    return dict(zip(ids, cells, strict=True))
+
+
+def _weighty(values: object) -> list[str]:
+    """The values of a list, or those that a dictionary gives a weight."""
+    return as_list([value for value, weight in values.items() if weight] if isinstance(values, dict) else values)

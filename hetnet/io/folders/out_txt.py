@@ -48,7 +48,7 @@ def answer_lines(frames: Iterable[pd.DataFrame], path: Path) -> Iterator[str]:
 
 def read_answers(path: Path, ids: Sequence[str], taxonomy: Taxonomy) -> pd.DataFrame:
     """The table of predictions in an `out.txt` for these documents."""
-    found = line_by_line(path, [ids[row] for row in _answered(ids)])
+    found = line_by_line(path, [id for id in ids if id.startswith(TEST_PREFIX)] or list(ids))
     meant = {ROOT: "", NO_NUMBER: "", NONE_NUMBER: NONE.id}
     paths = [as_list([meant.get(id, id) for id in cells]) for cells in found.values()]
     labels = [_best(cells, taxonomy, f"A class in {path}") for cells in paths]
@@ -65,7 +65,3 @@ def _best(ids: list[str], taxonomy: Taxonomy, what: str) -> list[str]:
         if taxonomy.index(id, what) not in taxonomy.ancestors[taxonomy.index(following, what)]:
             return [id]
     return ids[-1:]
-
-
-def _answered(ids: Sequence[str]) -> list[int]:
-    return [row for row, id in enumerate(ids) if id.startswith(TEST_PREFIX)] or list(range(len(ids)))

@@ -40,7 +40,7 @@ def document_lines(path: Path, by_line: Path, *by_number: Path) -> list[str]:
     return lines(path, counted)
 
 
-def fields(line: str) -> list[str]:
+def _fields(line: str) -> list[str]:
     """A line's parts between tabs or, if it has none, between spaces."""
     return [part.strip() for part in line.split("\t" if "\t" in line else None) if part.strip()]
 
@@ -50,7 +50,7 @@ def keyed(path: Path) -> list[tuple[str, str]]:
     pairs = []
     for line in filter(None, lines(path)):
         numbered = NUMBERED.fullmatch(line)
-        key = str(int(numbered[1])) if numbered else fields(line)[0]
+        key = str(int(numbered[1])) if numbered else _fields(line)[0]
         pairs.append((key, (numbered[2] if numbered else line[len(key) :]).strip()))
     return pairs
 
@@ -68,7 +68,7 @@ def class_names(path: Path) -> dict[str, str]:
 def hierarchy(path: Path) -> dict[str, list[str]]:
     """Each class's parents, from lines that list a parent and then its children."""
     parents: dict[str, list[str]] = {}
-    for parent, *children in map(fields, filter(None, lines(path))):
+    for parent, *children in map(_fields, filter(None, lines(path))):
         if parent != ROOT:
             parents.setdefault(parent, [])
         for child in children:

@@ -1,5 +1,8 @@
-"""The folders that hold text alone: WeSHClass, X-Class, LOTClass, TaxoClass and ConWea."""
+"""The folders whose documents are texts: WeSTClass, WeSHClass, X-Class, LOTClass, TaxoClass and ConWea."""
 
+import csv
+import io
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +15,59 @@ from hetnet.io.folders import side_files
 from hetnet.io.folders.side_files import class_names, classes, document_lines, find, keyed, line_by_line, lines
 from hetnet.io.folders.source import Source, documents, numbers
 
+CLASS_FIRST = re.compile(r'^ *"?[\d.]+"? *([,;\t])', re.MULTILINE)
+TAG = re.compile(r"(?:^|\s)\$([A-Z]+)_(\S+)")  # how MetaCat appends local metadata to the text
 SPLITS = ("train", "test")
+
+
+def classed_rows(text: str, path: Path | str) -> tuple[list[str], list[str]]:
+    """The class numbers and the texts of a CSV whose rows hold a number and then one cell of text or more."""
+    first = CLASS_FIRST.search(text)
+    limit = csv.field_size_limit(max(len(text), 1))
+    try:
+        reader = csv.reader(io.StringIO(text), delimiter=first[1] if first else ",", skipinitialspace=True)
+        rows = [[*map(as_text, row)] or [""] for row in reader]
+    finally:
+        csv.field_size_limit(limit)
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    rows = rows[filled[0] : filled[-1] + 1] if filled else []  # blank rows between documents keep their numbers
+    if len(rows) > 1 and re.search("class|label", rows[0][0], re.IGNORECASE):  # a header
+        del rows[0]
+    labels = [row[0].removesuffix(".0") for row in rows]
+    for number, label in enumerate(labels, start=1):
+        if label and not label.isdecimal():
+            raise InputError(
+                f"Row {number} of {path} begins with {label[:40]!r}. Put a class's number or nothing there."
+            )
+    return labels, ["\n".join(filter(None, row[1:])) for row in rows]
+
+
+def westclass(folder: Path) -> Source:
+    """`dataset.csv`. WeSTClass counts its classes from 1 there; MetaCat from 0, and it appends the tags."""
+    path = find(folder, "dataset.csv")
+    labels, texts = classed_rows(read_text(path), path)
+    if (folder / "classes.txt").exists():
+        names = class_names(folder / "classes.txt")
+    else:
+        listing = next(filter(Path.exists, (folder / "keywords.txt", folder / "doc_id.txt")), folder / "classes.txt")
+        names = {key: key for key, _ in keyed(listing)}
+        if "0" in labels and all(map(str.isdecimal, names)):  # counted from 0, so the rows show the unlisted classes
+            names = {key: key for key in map(str, sorted(map(int, {*names, *filter(None, labels)})))}
+    taxonomy, ids = classes(folder, names), numbers(len(texts))
+
+    def gold() -> dict[str, str]:
+        given = {id: int(label) for id, label in zip(ids, labels, strict=True) if label}
+        from_one = max(given.values(), default=0) == len(names) or (folder / "classes.txt").exists()
+        first = int(from_one and 0 not in given.values())
+        return {id: str(label - first) for id, label in given.items()}
+
+    tags = [TAG.findall(text) for text in texts] if not (folder / "classes.txt").exists() else []
+    kinds = sorted({kind for found in tags for kind, _ in found} - {"ID", "TEXT"})
+    table = documents(ids, [TAG.sub("", text) for text in texts] if kinds else texts)
+    for kind in kinds:
+        table[kind.lower()] = [[value for own, value in found if own == kind] for found in tags]
+    examples = side_files.listed_documents(folder / "doc_id.txt", ids, taxonomy)
+    return Source(table, taxonomy, gold, examples, metadata=dict.fromkeys(map(str.lower, kinds), "local"))
 
 
 def weshclass(folder: Path) -> Source:

@@ -12,10 +12,9 @@ import pandas as pd
 from hetnet.errors import InputError, listing
 from hetnet.graph.table.cells import without_blank_rows
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.io.labels.fields import FIELDS, check_distinct
 from hetnet.io.labels.formats import means_file, read_label_file
-from hetnet.io.labels.paths import link_paths, merge
-from hetnet.io.labels.records import unwrap, walk
+from hetnet.io.labels.paths import merge
+from hetnet.io.labels.records import FIELDS, check_distinct, link_paths, unwrap, walk
 from hetnet.storage.paths import PathLike, as_path
 
 logger = logging.getLogger("hetnet")

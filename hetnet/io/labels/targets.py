@@ -1,9 +1,8 @@
 """Labels as scikit-learn and PyG hold them: a `y` of numbers or names, in which -1, None and NaN mean none."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +13,7 @@ from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.io.labels import Labels, read_labels
 
 
-@dataclass(frozen=True)
-class Targets:
+class Targets(NamedTuple):
     """`classes` holds each entry's position in the taxonomy, or -1. `values` holds each class as `y` spells it."""
 
     taxonomy: Taxonomy

@@ -15,10 +15,9 @@ from hetnet.errors import InputError, check_count, listing
 from hetnet.graph.table.cells import LISTS, fold, from_records, merge_spellings
 from hetnet.io.files import JSON_KINDS, check_encoding, check_readable, kind_of, text_blocks
 from hetnet.io.tables.delimited import read_delimited
-from hetnet.io.tables.excel import read_workbook
 from hetnet.io.tables.json_records import read_records
-from hetnet.io.tables.parquet import read_parquet
 from hetnet.io.tables.shards import files_of, partition_of
+from hetnet.io.tables.sheets import read_workbook
 from hetnet.limits import CELL_BYTES, MAX_DEPTH, ROW_BYTES, Meter, check_held
 from hetnet.storage.paths import PathLike, as_path
 
@@ -161,6 +160,8 @@ def _read_file(
     if kind not in KINDS:
         raise InputError(f"Can't tell the format of {path}. Its name must end in one of {', '.join(KINDS)}.")
     if kind == ".parquet":
+        from hetnet.io.tables.parquet import read_parquet
+
         return read_parquet(path, rows, only)
     if kind == ".xlsx":
         return slices(read_workbook(path, expected), rows)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from hetnet.errors import InputError
 from hetnet.graph.table.cells import fold
-from hetnet.io.tables.sheet_rows import TITLE_ROWS, document_rows, find_header, note_titles, to_table
+from hetnet.io.tables.sheets import TITLE_ROWS, document_rows, find_header, note_titles, to_table
 from hetnet.limits import MAX_CHARS, Meter
 
 DELIMITERS = ",;\t|"

@@ -16,9 +16,9 @@ NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 TABLE_LOGS = {"Delta Lake": "_delta_log", "Iceberg": "metadata/[v0-9]*.metadata.json*", "Hudi": ".hoodie"}
 
 
-def is_pattern(path: Path) -> bool:
+def _is_pattern(path: Path) -> bool:
     """Whether the path has wildcards, and isn't a file's own name."""
-    return _is_wild(str(path)) and not os.path.lexists(path)
+    return glob.has_magic(str(path)) and not os.path.lexists(path)
 
 
 def shards_in(folder: Path) -> Iterator[Path]:
@@ -60,7 +60,7 @@ def managed_table(files: Iterable[Path]) -> str | None:
 def would_include(source: Path, path: Path) -> bool:
     """Whether a file at `path` would be read as a shard of the source, even if it isn't there yet."""
     path = Path(os.path.realpath(path))
-    if is_pattern(source):
+    if _is_pattern(source):
         pattern = os.path.realpath(source)
         deep = "**" in source.parts and path.is_relative_to(pattern.partition("**")[0]) and path.match(source.name)
         if deep or path.match(pattern):
@@ -77,9 +77,9 @@ def partition_of(path: Path, source: Path) -> list[tuple[str, str | None]]:
 
 def _roots(source: Path) -> list[Path]:
     """The path itself, or the files and folders that it matches."""
-    if not is_pattern(source):
+    if not _is_pattern(source):
         return [source]
-    fixed = len(list(takewhile(lambda part: not _is_wild(part), source.parts)))
+    fixed = len(list(takewhile(lambda part: not glob.has_magic(part), source.parts)))
     found = map(Path, glob.glob(str(source), recursive=True))
     return [path for path in found if not any(map(_is_hidden, path.parts[fixed:])) or _is_hidden(source.name)]
 
@@ -87,10 +87,6 @@ def _roots(source: Path) -> list[Path]:
 def _files_below(folder: Path) -> Iterator[Path]:
     for path in folder.glob("[!._]*"):
         yield from _files_below(path) if os.path.isdir(path) else [path]
-
-
-def _is_wild(name: str) -> bool:
-    return bool(re.search(r"[*?[]", name))
 
 
 def _is_hidden(name: str) -> bool:
