@@ -20,8 +20,7 @@ import transformers
 from benchmarks.corpora import hardware, read_corpus
 from benchmarks.speed.encode import cold
 from hetnet.runtime import pick_device
-from hetnet.text.encoders.contextual import ContextEncoder
-from hetnet.text.encoders.masked_lm import MaskedModel
+from hetnet.text.encoders.contextual import ContextEncoder, MaskedModel
 from hetnet.text.encoders.nli import DEFAULT_NLI, Entailment
 from hetnet.text.encoders.transformer import DEFAULT_LANGUAGE_MODEL, Transformer
 from hetnet.text.finetuning.trainer import Tuner

@@ -12,6 +12,7 @@ Key = tuple[str, str] | EdgeType
 
 ANY = "*"
 TEXT, SCORE, LOGIT, CANDIDATES = ("doc", "text"), ("doc", "score"), ("doc", "logit"), ("doc", "candidate")
+CUT_AT = ("doc", "cut_at")
 
 # Every node type also has `name`, an array of strings, and `num_nodes`. Those need no declaration.
 ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
@@ -29,7 +30,7 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
     ("doc", "near"): ("[docs]", "How close the document's nearest neighbours are"),
     ("doc", "tokens"): ("[docs, length]", "Indices of words, or of `token` nodes, in reading order; padded with -1"),
     ("doc", "stops"): ("[docs, length], boolean", "Where a sentence ends"),
-    ("doc", "cut_at"): ("one number", "The length at which texts were last cut, so that the notice comes once"),
+    CUT_AT: ("one number", "The length at which texts were last cut, so that the notice comes once"),
     CANDIDATES: ("[docs, k]", "If present, the classes that the columns of `logit` and `score` stand for"),
     LOGIT: ("[docs, leaves] or [docs, k]", "Unnormalised scores, higher for likelier classes"),
     SCORE: ("[docs, leaves] or [docs, k]", "Probabilities; a row of zeros if there was nothing to go on"),

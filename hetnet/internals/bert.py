@@ -139,10 +139,8 @@ def read_bert(folder: Path) -> tuple[Bert, Tokenizer] | None:
 
 def _is_usual(files: Mapping[str, Any]) -> bool:
     modules = [(part["path"], part["type"].split(".")[0], part["type"].split(".")[-1]) for part in files["modules"]]
-    ours = [
-        (path, "sentence_transformers", kind)
-        for path, kind in (("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Normalize", "Normalize"))
-    ]
+    kinds = {"": "Transformer", "1_Pooling": "Pooling", "2_Normalize": "Normalize"}
+    ours = [(path, "sentence_transformers", kind) for path, kind in kinds.items()]
     return (
         modules in (ours, ours[:2])
         and files["config"]["model_type"] == "bert"

@@ -45,11 +45,8 @@ class _Loader(SourceFileLoader):
 class _Finder:
     @staticmethod
     def find_spec(name: str, *_: Any) -> ModuleSpec | None:
-        spec = (
-            PathFinder.find_spec(name)
-            if name == PACKAGE and is_tested("torch") and is_tested("torch-geometric")
-            else None
-        )
+        deferrable = name == PACKAGE and is_tested("torch") and is_tested("torch-geometric")
+        spec = PathFinder.find_spec(name) if deferrable else None
         if spec and spec.origin:
             spec.loader = _Loader(name, spec.origin)
         return spec

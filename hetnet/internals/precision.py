@@ -62,7 +62,8 @@ def fastest(
             trial = shallow_clone(model)
             if convert(trial, choice):
                 outputs = probe(trial)
-                if forced or faithful(outputs, exact(), tolerance):
+                # The error must be small compared with the distances between different texts.
+                if forced or (outputs - exact()).norm() <= tolerance * (exact() - exact().mean(0)).norm():
                     return trial, choice
             elif forced:
                 raise EncoderError(f"{name!r} has no {choice} form: only BERT-family models do. Use 'auto'.")
@@ -85,11 +86,6 @@ def convert(model: nn.Module, precision: str) -> bool:
         return quantise_layers(model)
     model.to(getattr(torch, precision))
     return True
-
-
-def faithful(vectors: torch.Tensor, exact: torch.Tensor, tolerance: float = 0.1) -> bool:
-    """Whether the error is small compared with the distances between different texts."""
-    return bool((vectors - exact).norm() <= tolerance * (exact - exact.mean(0)).norm())
 
 
 def check_finite(outputs: torch.Tensor, name: str) -> None:

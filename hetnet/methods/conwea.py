@@ -15,10 +15,9 @@ class ConWea(Method):
     It is made for a few keywords for each class; names and examples give some too. `senses=1` and `expand=False` are
     the paper's NoCon and NoExpan. `encoder`, `precision`, `length`, `min_count` and `senses` are as in
     `ops.SplitSenses`; `rounds`, `expand`, `keep`, `epochs`, `patience`, `batch`, `rate` and `dropout` are as in
-    `ops.Bootstrap`.
+    `ops.Bootstrap`; `supervision` is as in `ops.PickKeywords`.
 
     Args:
-        supervision: What describes a class: `all` that it has, or only `names`, `keywords` or `documents`.
         dim: The size of the word vectors.
         topics: The weight of `doc contains word` edges in those vectors, relative to skip-gram's edges.
         classifier: The network: `cnn`, `han` or the bidirectional `bihan`.
@@ -54,6 +53,6 @@ class ConWea(Method):
             self.configure(ops.SplitSenses, balance=True),
             ops.Prepare(step=embed),
             ops.Prepare(step=ops.JoinTokens()),
-            self.configure(ops.Bootstrap).set_params(kind=self.classifier),
+            self.configure(ops.Bootstrap, kind=self.classifier),
             ops.Classify(),
         ]

@@ -12,15 +12,13 @@ class LOTClass(TunedMethod):
     """Learn each class from the words that a masked language model would swap for its name, then self-train.
 
     It needs only class names, and works best where they are common words of the corpus. `interval` and the options that
-    start with `self_train_` are those of `ops.Sharpening`.
+    start with `self_train_` are those of `ops.Sharpening`. `supervision` is as in `ops.PickKeywords`, `matches` as in
+    `ops.FindIndicators`, and `balance` as in `ops.MaskedCategories`.
 
     Args:
         encoder: A model with a masked-LM head.
-        supervision: What describes a class: `all` that it has, or only `names`, `keywords` or `documents`.
         substitutes: How many of the model's predictions for a word are looked at.
         vocabulary: The size of each class's vocabulary.
-        matches: A word indicates a class if more than this many of its substitutes are in that vocabulary.
-        balance: Each class's loss is divided by its number of masked words to this power.
         self_train: Whether to end with self-training on all documents.
         synonyms: A sentence encoder, which is loaded only if none of a class's words occurs in the corpus.
     """

@@ -12,20 +12,17 @@ class TaxoClass(TunedMethod):
 
     It needs only class names, which may be phrases that the corpus lacks. `self_train=False` and `gnn=False` are the
     paper's ablations. `evenness` and the options that start with `self_train_` are those of `ops.MultiLabelSharpening`.
+    `template` is as in `ops.Nli`, `beam` as in `ops.Explore`, `positive` as in `ops.PickCoreClasses`, and `gnn` as in
+    `ops.CoreClasses`.
 
     Args:
         encoder: A sentence encoder, which gives the relevance and is fine-tuned as the classifier.
         relevance: By sentence `embedding`, by `nli`, or by NLI on an embedding `shortlist`.
         nli: The natural language inference model.
-        template: Its hypothesis, with `{}` for the class's name.
         nli_length: How many words of each document it reads.
         shortlist: How many children of a class are passed to it.
-        zero_shot: Whether to train nothing and take the most relevant child at each level, as the paper's baseline
-            does.
-        beam: The most classes that the search keeps at a level.
+        zero_shot: Whether to train nothing and take the most relevant child at each level: the paper's baseline.
         core: The most core classes of a document.
-        positive: Whether a core class must be more relevant than its parents and siblings.
-        gnn: Whether a GCN adds a class's parents and children to its vector.
         self_train: Whether to end with self-training on all documents.
     """
 

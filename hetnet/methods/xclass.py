@@ -12,14 +12,12 @@ class XClass(TunedMethod):
     """Cluster class-oriented document vectors, and fine-tune on each cluster's most confident documents.
 
     It needs only class names, and suits corpora of a few thousand documents whose classes are of similar size.
-    `nested`, `dim`, `rounds` and `even` are as in `ops.OrientDocuments`.
+    `nested`, `dim`, `rounds` and `even` are as in `ops.OrientDocuments`, `supervision` as in `ops.PickKeywords`,
+    `min_count` as in `ops.LinkWords`, and `share` as in `ops.SelectConfident`.
 
     Args:
         stop: `rep` takes the nearest class, `align` takes the clusters, and `classifier` runs the whole method.
-        supervision: What describes a class: `all` that it has, or only `names`, `keywords` or `documents`.
-        min_count: How often a word must occur.
         words: The most words that describe a class.
-        share: The share of each cluster that the classifier learns from.
         synonyms: A sentence encoder, which is loaded only if none of a class's words occurs in the corpus.
     """
 

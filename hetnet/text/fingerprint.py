@@ -18,9 +18,7 @@ from safetensors.torch import load_file
 from hetnet.internals.bert import POOLINGS, USUAL
 
 MODEL_SUFFIXES = {".bin", ".json", ".model", ".safetensors", ".txt"}
-MODEL_TEXTS = re.compile(
-    "config|dict|index|merges|modules|token|vocab"
-)  # any other text or JSON file is unrelated to the model
+MODEL_TEXTS = re.compile("config|dict|index|merges|modules|token|vocab")  # other text and JSON files are unrelated
 WEIGHTS = (r"(adapter_)?model(-\d+-of-\d+)?\.safetensors", r"(pytorch|adapter)_model(-\d+-of-\d+)?\.bin")
 # Settings that saving adds or rewrites, and that don't affect the outputs.
 BOOKKEEPING = re.compile(
@@ -130,18 +128,15 @@ def _settings(module: Path, sentences: bool) -> dict[str, Any]:
         config["without_prompt"] = not config.pop("include_prompt", True)
     limit = settings["sentence_bert_config"].pop("max_seq_length", None)
     vocabulary = json.dumps([tokenizer.get("model", {}).get(key) for key in ("vocab", "merges")], sort_keys=True)
-    others = [
-        path for path in sorted(module.iterdir()) if path.suffix in (".model", ".txt") and not _is_unrelated(path)
-    ]
+    others = [path for path in module.iterdir() if path.suffix in (".model", ".txt") and not _is_unrelated(path)]
+    changed = [(key, options[key]) for key, usual in TOKENIZER_SETTINGS.items() if options.get(key, usual) != usual]
     return settings | {
         "modules": [(part["path"], part["type"].split(".")[-1]) for part in read("modules")],
         "length": limit or options.get("model_max_length"),
-        "options": [
-            (key, options[key]) for key, usual in TOKENIZER_SETTINGS.items() if options.get(key, usual) != usual
-        ],
+        "options": changed,
         "tokenizer": [vocabulary, tokenizer.get("normalizer"), [part["content"] for part in tokenizer["added_tokens"]]]
         if tokenizer
-        else [xxhash.xxh3_128_hexdigest(path.read_bytes()) for path in others],
+        else [xxhash.xxh3_128_hexdigest(path.read_bytes()) for path in sorted(others)],
     }
 
 

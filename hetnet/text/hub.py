@@ -3,11 +3,12 @@
 import logging
 import os
 import random
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from huggingface_hub import constants, get_token, try_to_load_from_cache
@@ -16,12 +17,10 @@ from huggingface_hub.errors import HFValidationError
 from hetnet.cache_folders import cache_folder, is_writable, spare_folder
 from hetnet.errors import EncoderError, first_line, listing
 from hetnet.internals.bert import FEWEST_SUBWORDS
-from hetnet.runtime import quietly
+from hetnet.internals.precision import candidates
+from hetnet.runtime import Device, pick_device, quietly
 from hetnet.text.cache import Cache
 from hetnet.text.fingerprint import bodies, compute_fingerprint, folder_revision, has_revision, is_commit
-
-if TYPE_CHECKING:
-    from sentence_transformers import SentenceTransformer
 
 logger = logging.getLogger("hetnet")
 
@@ -38,7 +37,6 @@ FINGERPRINTS = {
 # What is loaded: a sentence-transformers model, or a transformers model with that head.
 Kind = Literal["sentence", "bare", "masked-LM", "NLI"]
 AUTO_CLASSES = {"bare": "AutoModel", "masked-LM": "AutoModelForMaskedLM", "NLI": "AutoModelForSequenceClassification"}
-Loaded = TypeVar("Loaded")
 
 OWN_CODE = "it needs code of its own, which hetnet never runs. Choose a model that transformers itself implements."
 LOG_IN = "Log in with `hf auth login` or set HF_TOKEN"
@@ -58,6 +56,29 @@ class Source:
     folder: Path = field(compare=False)
 
 
+class Pretrained:
+    """The base of all encoders, which finds the model without loading it. `SentenceEncoder` explains the arguments."""
+
+    kind: ClassVar[Kind] = "sentence"
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str] = DEFAULT_ENCODER,
+        *,
+        device: Device = "auto",
+        precision: str = "auto",
+        revision: str | None = None,
+        fingerprint: str | None = None,
+    ) -> None:
+        self.device, self.precision = pick_device(device), precision
+        self.arithmetic = candidates(precision, self.device, trains=self.kind != "sentence")
+        self.source = obtain(str(name), revision, self.kind, fingerprint)
+
+    def cache(self, **settings: object) -> Cache:
+        """Where this model's outputs with these settings are kept."""
+        return Cache({"model": self.source.revision, "in": self.arithmetic, **settings})
+
+
 class _UnusableError(Exception):
     """A model loads, but not as it was trained. The message gives the cause and the remedy."""
 
@@ -71,7 +92,7 @@ def obtain(name: str, revision: str | None = None, kind: Kind = "sentence", fing
     source = locate(name, commit, kind)
     if source is None:
         logger.info("Downloading the encoder %s", name)
-        load_sentence_model(name, commit) if kind == "sentence" else load_transformer(name, commit, kind)
+        load_model(name, commit, kind)
         source = locate(name, commit, kind)
     if source is None:
         raise EncoderError(f"Can't find the encoder {name!r} in the Hugging Face cache. Give its folder.")
@@ -123,9 +144,8 @@ def locate(name: str, revision: str | None = None, kind: Kind = "sentence") -> S
             config = try_to_load_from_cache(repo, "config.json", root, revision)
             modules = try_to_load_from_cache(repo, "modules.json", root, revision)
         except HFValidationError:
-            raise EncoderError(
-                f"The encoder {name!r} is neither a folder nor a model name on huggingface.co."
-            ) from None
+            message = f"The encoder {name!r} is neither a folder nor a model name on huggingface.co."
+            raise EncoderError(message) from None
         # modules.json says how to pool, so it must be here or be known not to exist.
         files = [Path(path) for path in (modules, config) if isinstance(path, str)]
         if files and (modules is not None or kind != "sentence"):
@@ -141,45 +161,64 @@ def _hub_caches() -> Iterator[Path]:
         yield from (cache_folder() / "models", Path(spare_folder("models")))
 
 
-def load_sentence_model(name: str, revision: str | None = None) -> "SentenceTransformer":
-    """Load in float32 on the CPU. A model that is already here needs no network."""
+def load_model(name: str, revision: str | None, kind: Kind) -> Any:
+    """Load in float32 on the CPU: a `SentenceTransformer`, or a frozen transformers model and its tokenizer.
 
-    def build(where: str, cache: str | None, **options: Any) -> "SentenceTransformer":
-        from sentence_transformers import SentenceTransformer
-        from transformers import PreTrainedModel, PreTrainedTokenizerBase
+    A model that is already here needs no network.
+    """
+    local = os.path.isdir(name)
+    source = None if local else locate(name, revision, kind)
+    where, revision = (source.name, source.revision) if source else (name, revision)
+    build, unusable = _sentence_model if kind == "sentence" else partial(_transformer, kind), None
+    for offline in (True,) if local else (True, False) if source else (False,):
+        cache = None if local else str(source.folder.parents[2] if source and offline else [*_hub_caches()][-1])
+        try:
+            # A missing pooler is drawn from the global generator, and a head that is left off is reported.
+            with ExitStack() as stack, torch.random.fork_rng([]):
+                stack.callback(random.setstate, random.getstate())  # Importing rich draws from that generator.
+                from transformers.utils import logging as bars
 
-        model = SentenceTransformer(where, device="cpu", cache_folder=cache, **options).float().eval()
-        for module in model.modules():
-            if isinstance(tokenizer := getattr(module, "tokenizer", None), PreTrainedTokenizerBase):
-                _check_tokenizer(tokenizer)
-        # sentence-transformers doesn't pass on which weights it had to make up, so each body is mapped once more.
-        models = [part for part in model.modules() if isinstance(part, PreTrainedModel)]
-        if source := locate(where, options["revision"]):
-            for folder, model_type in bodies(source.folder):
-                if body := next((type(body) for body in models if body.config.model_type == model_type), None):
-                    _whole_model(body, str(folder), "bare")
-        return model
-
-    return _load(name, revision, "sentence", build)
+                stack.enter_context(quietly("transformers"))
+                if offline and bars.is_progress_bar_enabled():  # Only a download keeps its progress bars.
+                    bars.disable_progress_bar()
+                    stack.callback(bars.enable_progress_bar)
+                return build(where, cache, revision=revision, local_files_only=offline, **_permissions())
+        except Exception as error:  # the hub, transformers and safetensors share no base error
+            failure = error
+        if isinstance(failure, _UnusableError):  # which the network's own failure shouldn't hide
+            unusable = failure
+    raise EncoderError(f"Can't load the encoder {name!r}: {_explain(unusable or failure, kind, local)}") from failure
 
 
-def load_transformer(name: str, revision: str | None, kind: Kind) -> tuple[Any, Any]:
-    """The model, frozen and in float32 on the CPU, and its tokenizer."""
+def _sentence_model(where: str, cache: str | None, **options: Any) -> Any:
+    from sentence_transformers import SentenceTransformer
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-    def build(where: str, cache: str | None, **options: Any) -> tuple[Any, Any]:
-        import transformers
+    model = SentenceTransformer(where, device="cpu", cache_folder=cache, **options).float().eval()
+    for module in model.modules():
+        if isinstance(tokenizer := getattr(module, "tokenizer", None), PreTrainedTokenizerBase):
+            _check_tokenizer(tokenizer)
+    # sentence-transformers doesn't pass on which weights it had to make up, so each body is mapped once more.
+    models = [part for part in model.modules() if isinstance(part, PreTrainedModel)]
+    if source := locate(where, options["revision"]):
+        for folder, model_type in bodies(source.folder):
+            if body := next((type(body) for body in models if body.config.model_type == model_type), None):
+                _whole_model(body, str(folder), "bare")
+    return model
 
-        auto = getattr(transformers, AUTO_CLASSES[kind])
-        model = _whole_model(auto, where, kind, dtype=torch.float32, cache_dir=cache, **options)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(where, cache_dir=cache, **options)
-        _check_tokenizer(tokenizer)
-        if not tokenizer.is_fast or tokenizer.pad_token_id is None:
-            raise ValueError("it has no fast tokenizer with a padding token")
-        if model.config.is_encoder_decoder and kind != "NLI":
-            raise ValueError("it has a decoder, and an encoder such as BERT is needed")
-        return model.requires_grad_(False).eval(), tokenizer
 
-    return _load(name, revision, kind, build)
+def _transformer(kind: Kind, where: str, cache: str | None, **options: Any) -> tuple[Any, Any]:
+    import transformers
+
+    auto = getattr(transformers, AUTO_CLASSES[kind])
+    model = _whole_model(auto, where, kind, dtype=torch.float32, cache_dir=cache, **options)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(where, cache_dir=cache, **options)
+    _check_tokenizer(tokenizer)
+    if not tokenizer.is_fast or tokenizer.pad_token_id is None:
+        raise ValueError("it has no fast tokenizer with a padding token")
+    if model.config.is_encoder_decoder and kind != "NLI":
+        raise ValueError("it has a decoder, and an encoder such as BERT is needed")
+    return model.requires_grad_(False).eval(), tokenizer
 
 
 def _whole_model(loader: Any, where: str, kind: Kind, **options: Any) -> Any:
@@ -208,26 +247,6 @@ def _check_tokenizer(tokenizer: Any) -> None:
         )
 
 
-def _load(name: str, revision: str | None, kind: Kind, build: Callable[..., Loaded]) -> Loaded:
-    local = os.path.isdir(name)
-    source = None if local else locate(name, revision, kind)
-    where, revision = (source.name, source.revision) if source else (name, revision)
-    state, unusable = random.getstate(), None  # importing rich draws from the global generator
-    for offline in (True,) if local else (True, False) if source else (False,):
-        cache = None if local else str(source.folder.parents[2] if source and offline else [*_hub_caches()][-1])
-        try:
-            # A missing pooler is drawn from the global generator, and a head that is left off is reported.
-            with _without_progress_bars(offline), quietly("transformers"), torch.random.fork_rng([]):
-                return build(where, cache, revision=revision, local_files_only=offline, **_permissions())
-        except Exception as error:  # the hub, transformers and safetensors share no base error
-            failure = error
-        finally:
-            random.setstate(state)
-        if isinstance(failure, _UnusableError):  # which the network's own failure shouldn't hide
-            unusable = failure
-    raise EncoderError(f"Can't load the encoder {name!r}: {_explain(unusable or failure, kind, local)}") from failure
-
-
 def _permissions() -> dict[str, bool]:
     """A model's own code is never run. A user who can't read the home folder downloads without logging in."""
     try:
@@ -252,18 +271,3 @@ def _explain(failure: BaseException, kind: Kind, local: bool) -> str:
     wanted = {"sentence": "a sentence-transformers", "bare": "a transformers", "NLI": "an NLI"}.get(kind, f"a {kind}")
     advice = "Give" if local else "Check the name and the network, or give"
     return f"{first_line(failure)}. {advice} a folder that holds {wanted} model."
-
-
-@contextmanager
-def _without_progress_bars(hide: bool) -> Iterator[None]:
-    """Hide the bar that transformers draws for every load; a download keeps its bars."""
-    from transformers.utils import logging as library
-
-    hide = hide and library.is_progress_bar_enabled()
-    if hide:
-        library.disable_progress_bar()
-    try:
-        yield
-    finally:
-        if hide:
-            library.enable_progress_bar()

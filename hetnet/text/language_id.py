@@ -25,20 +25,18 @@ def foreign_language(texts: Sequence[str]) -> str | None:
 
 @lru_cache(maxsize=1)
 def _commonest(sample: tuple[str, ...]) -> str | None:
-    if sum(
-        text.isascii() and len(set(FUNCTION_WORDS.findall(text.lower()))) >= 2 for text in sample
-    ) >= PLAIN_ENGLISH_SHARE * len(sample):
+    plain = sum(text.isascii() and len(set(FUNCTION_WORDS.findall(text.lower()))) >= 2 for text in sample)
+    if plain >= PLAIN_ENGLISH_SHARE * len(sample):
         return None
     votes: dict[str, float] = defaultdict(float)
     for text in sample:
         language, probability = _identifier().classify(text)
         votes[language] += probability**3  # guesses at names and titles hardly count
     others = {language: vote for language, vote in votes.items() if language not in ENGLISH}
-    if sum(others.values()) <= FOREIGN_SHARE * (sum(votes.values()) + 1) or max(
-        others.values()
-    ) < TOP_LANGUAGE_SHARE * len(sample):
+    if sum(others.values()) <= FOREIGN_SHARE * (sum(votes.values()) + 1):
         return None
-    return max(others, key=others.__getitem__)
+    commonest = max(others, key=others.__getitem__)
+    return commonest if others[commonest] >= TOP_LANGUAGE_SHARE * len(sample) else None
 
 
 @cache

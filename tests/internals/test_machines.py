@@ -20,7 +20,7 @@ from hetnet.kernels import jit
 from hetnet.kernels.embedding.alias_tables import Pool
 from hetnet.kernels.embedding.train import train_edges
 from hetnet.text import hub
-from hetnet.text.encoders.masked_lm import MaskedModel
+from hetnet.text.encoders.contextual import MaskedModel
 
 CPU = torch.device("cpu")
 
@@ -140,4 +140,5 @@ def test_an_unreadable_home_folder_means_no_login(monkeypatch):
         raise PermissionError
 
     monkeypatch.setattr("hetnet.text.hub.get_token", unreadable)
-    assert hub._load("some/model", None, "bare", lambda *_, **options: options)["token"] is False
+    monkeypatch.setattr(hub, "_transformer", lambda *_, **options: options)
+    assert hub.load_model("some/model", None, "bare")["token"] is False

@@ -16,7 +16,7 @@ from hetnet.ops.nn.class_matcher import Matcher, matching_loss
 from hetnet.ops.nn.cnn_han import Cnn, Texts, initialised
 from hetnet.ops.utils.hierarchy import along_paths
 from hetnet.ops.utils.segments import ranks_in_runs, ranks_within, split_by_size
-from hetnet.text.encoders.masked_lm import MaskedModel
+from hetnet.text.encoders.contextual import MaskedModel
 from hetnet.text.encoders.transformer import Transformer
 from hetnet.text.finetuning.pooling import pooled, restored
 from hetnet.text.finetuning.trainer import Tuner

@@ -12,7 +12,7 @@ import hetnet
 from hetnet import ops
 from hetnet.graph.keys import CANDIDATE, CORE, KEYWORD, MENTIONS, PSEUDO_LABELLED, REACHES, VOCABULARY
 from hetnet.graph.sparse import Sparse
-from hetnet.ops.embed.gaussian_mixture import align
+from hetnet.ops.embed.orient import align
 from hetnet.ops.link.senses import _senses
 from hetnet.ops.nn.cnn_han import Han, Texts, initialised
 from hetnet.ops.train.bootstrap import _expanded, _word_scores

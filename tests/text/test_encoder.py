@@ -22,8 +22,7 @@ from hetnet.kernels import int8
 from hetnet.text import language_id
 from hetnet.text.encoders import sentence_model
 from hetnet.text.hub import DEFAULT_ENCODER, obtain
-from hetnet.text.inference.batching import rust_side
-from hetnet.text.inference.padding import Batcher
+from hetnet.text.inference.batching import Batcher, rust_side
 
 TEXTS = ["a rye loaf", "late goal in the final", "x", "word " * 400, "tea"]
 needs_int8 = pytest.mark.skipif(not cpu_features().get("avx2"), reason="needs AVX2")
@@ -196,7 +195,7 @@ def test_a_precision_that_distorts_the_model_is_not_used(tmp_path, cold_cache, m
         pytest.param("internals.int8.Int8Stack.forward", "int8", "Using float32", marks=needs_int8),
         pytest.param("internals.int8.Int8Linear.__init__", "auto", "Using float32", marks=needs_int8),
         ("internals.bert.Bert.forward", "float32", "Using sentence-transformers"),
-        ("text.inference.padding.Batcher.__call__", "float32", "Using that of sentence-transformers"),
+        ("text.inference.batching.Batcher.__call__", "float32", "Using that of sentence-transformers"),
     ],
 )
 def test_a_fast_path_that_raises_gives_way(tmp_path, cold_cache, monkeypatch, caplog, broken, precision, notice):

@@ -17,8 +17,7 @@ import hetnet
 from hetnet import ops
 from hetnet.errors import EncoderError
 from hetnet.text import hub
-from hetnet.text.encoders.contextual import ContextEncoder
-from hetnet.text.encoders.masked_lm import MaskedModel
+from hetnet.text.encoders.contextual import ContextEncoder, MaskedModel
 from hetnet.text.encoders.nli import Entailment
 from hetnet.text.fingerprint import compute_fingerprint, folder_revision
 

@@ -3,15 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from tiny import PIECES, random_model, save
 
 from hetnet.errors import EncoderError, InputError
 from hetnet.internals.precision import convert, cpu_features, shallow_clone
 from hetnet.text.cache import Cache
-from hetnet.text.encoders.contextual import ContextEncoder
-from hetnet.text.encoders.masked_lm import MaskedModel
+from hetnet.text.encoders.contextual import ContextEncoder, MaskedModel
 from hetnet.text.encoders.nli import Entailment
 from hetnet.text.encoders.transformer import Transformer
 from hetnet.text.finetuning.pooling import pooled, restored

@@ -84,7 +84,12 @@ class _ClusterEncoder(SentenceEncoder):
 
         def prepare(device: str, scratch: str) -> Work:
             encoder = SentenceEncoder(folder.unpack(scratch) if folder else name, device=device, **options)
-            return lambda batch: _portable(encoder.encode(batch, role, windows=windows))
+
+            def work(batch: list[str]) -> tuple[Any, Any, int]:
+                found = encoder.encode(batch, role, windows=windows)  # Its vectors are rounded to float16 already.
+                return found.vectors.half().cpu().numpy(), found.cut.cpu().numpy(), found.computed
+
+            return work
 
         def batches(size: int) -> Iterator[list[str]]:
             return (list(texts[start : start + size]) for start in range(0, len(texts), size))
@@ -95,17 +100,9 @@ class _ClusterEncoder(SentenceEncoder):
                 parts.append(part)
                 bar.update(len(part[0]))
         vectors, cut, computed = zip(*parts, strict=True)
-        joined = np.concatenate(vectors, dtype=np.float32)
-        return Encoding(
-            torch.from_numpy(joined).to(self.device),
-            torch.from_numpy(np.concatenate(cut)).to(self.device),
-            sum(computed),
-        )
-
-
-def _portable(found: Encoding) -> tuple[Any, Any, int]:
-    """The vectors were rounded to float16 already."""
-    return found.vectors.half().cpu().numpy(), found.cut.cpu().numpy(), found.computed
+        joined = np.concatenate(vectors, dtype=np.float32), np.concatenate(cut)
+        all_vectors, all_cut = (torch.from_numpy(array).to(self.device) for array in joined)
+        return Encoding(all_vectors, all_cut, sum(computed))
 
 
 def _parts(value: Any) -> Iterator[Any]:

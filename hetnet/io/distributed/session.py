@@ -33,9 +33,8 @@ def check_ray(address: str) -> None:
     try:
         socket.create_connection((host.strip("[]"), int(port)), TIMEOUT).close()
     except OSError as error:
-        raise InputError(
-            f"No Ray cluster answers at {address}: {error.strerror or error}. Check the address."
-        ) from error
+        reason = error.strerror or error
+        raise InputError(f"No Ray cluster answers at {address}: {reason}. Check the address.") from error
 
 
 @contextmanager

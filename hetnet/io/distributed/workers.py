@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+import torch
+
 from hetnet.errors import HetnetError, InputError, first_line
 from hetnet.io.distributed.session import session
 from hetnet.io.tables import BATCH_ROWS
@@ -49,16 +52,12 @@ class Cluster:
         source = ray.data.from_blocks([_block(None)])  # `range` would wait for a core, and the workers hold them all
         _configure(source.context)
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        device = "cuda" if self.gpus else "cpu"
         results = source.map_batches(
             _read, fn_args=[[ray.put(batches)], size], num_cpus=0, label_selector=here
         ).map_batches(
             _Worker,
-            fn_constructor_args=[
-                [ray.put(prepare)],
-                "cuda" if self.gpus else "cpu",
-                self.cpus,
-                logger.getEffectiveLevel(),
-            ],
+            fn_constructor_args=[[ray.put(prepare)], device, self.cpus, logger.getEffectiveLevel()],
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, max_size=self.workers, initial_size=self.workers, max_tasks_in_flight_per_actor=2
             ),
@@ -112,8 +111,6 @@ def _configure(context: Any) -> None:
 
 def _block(item: Any) -> Any:
     """A batch travels as one cell, since Ray's own columns would convert cells of mixed types."""
-    import pyarrow as pa
-
     return pa.table({"item": pa.array([pickle.dumps(item)], pa.large_binary())})
 
 
@@ -130,8 +127,6 @@ class _Worker:
     """An error that the user can fix goes back as a result, and so keeps its type and its message."""
 
     def __init__(self, prepare: list[Any], device: str, threads: int, level: int) -> None:
-        import torch
-
         torch.set_num_threads(threads)
         logger.setLevel(level)
         self.prepare, self.device = prepare[0], device

@@ -41,9 +41,7 @@ class Trainer:
         buckets: dict[tuple[int, int], list[Bucket]] = defaultdict(list)
         alone = []
         for pool in pools:
-            source, target, weight, noise = (
-                part.numpy() for part in (pool.source, pool.target, pool.weight, pool.noise)
-            )
+            source, target, weight, noise = (part.numpy() for part in vars(pool).values())
             if threads == 1 or np.bincount(block[noise > 0], minlength=blocks).min() < LEAST_PER_BLOCK:
                 alone.append(Bucket(alias_table(weight, source, target), _noise_table(noise), weight.sum()))
                 continue

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,20 @@ def train_edges(
     start: Tensor, pools: Sequence[Pool], *, samples: int, rate: float, spherical: bool, seed: int
 ) -> Tensor:
     """The table after `samples` edges, with a learning rate that falls linearly from `rate`."""
-    train = partial(_train, samples=samples, rate=rate, spherical=spherical, seed=seed)
+
+    def train(kind: Any, start: Tensor, pools: Sequence[Pool]) -> Tensor:
+        dim = start.shape[1]
+        table = start.new_zeros(len(start), kind.width(dim))  # columns of zeros stay zero
+        table[:, :dim] = start
+        if samples and pools:
+            trainer, rng = kind(table, pools, spherical), np.random.default_rng(seed)
+            sweeps = max(LEAST_SWEEPS, samples // EDGES_PER_SWEEP)
+            with progress("Embedding", sweeps, "sweep") as bar, torch.no_grad():
+                for sweep in range(sweeps):
+                    trainer.sweep(sweep, samples / GROUP / sweeps, rate * (1 - (sweep + 0.5) / sweeps), rng)
+                    bar.update()
+        return F.normalize(table[:, :dim], dim=1) if spherical else table[:, :dim].contiguous()
+
     if start.is_cuda:
         # Triton doesn't come with torch on Windows, and it needs a C compiler when it first runs a kernel.
         with fast_path("The GPU's embedding kernel, which needs Triton and a C compiler,", "the CPU's"):
@@ -36,19 +48,3 @@ def train_edges(
 
     pools = [Pool(*(part.cpu() for part in vars(pool).values())) for pool in pools]
     return train(cpu_threads.Trainer, start.cpu(), pools).to(start.device)
-
-
-def _train(
-    kind: Any, start: Tensor, pools: Sequence[Pool], *, samples: int, rate: float, spherical: bool, seed: int
-) -> Tensor:
-    dim = start.shape[1]
-    table = start.new_zeros(len(start), kind.width(dim))  # columns of zeros stay zero
-    table[:, :dim] = start
-    if samples and pools:
-        trainer, rng = kind(table, pools, spherical), np.random.default_rng(seed)
-        sweeps = max(LEAST_SWEEPS, samples // EDGES_PER_SWEEP)
-        with progress("Embedding", sweeps, "sweep") as bar, torch.no_grad():
-            for sweep in range(sweeps):
-                trainer.sweep(sweep, samples / GROUP / sweeps, rate * (1 - (sweep + 0.5) / sweeps), rng)
-                bar.update()
-    return F.normalize(table[:, :dim], dim=1) if spherical else table[:, :dim].contiguous()

@@ -3,10 +3,10 @@
 import torch
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import TEXT
+from hetnet.graph.keys import CUT_AT, TEXT
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import present
-from hetnet.ops.utils.language_model import CUT_AT, UsesModel, occurrences
+from hetnet.ops.utils.language_model import UsesModel, occurrences
 from hetnet.text.encoders.contextual import ContextEncoder
 
 

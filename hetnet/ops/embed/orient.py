@@ -8,20 +8,21 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATES, LABELLED, SCORE, TEXT
+from hetnet.graph.keys import CANDIDATES, CUT_AT, LABELLED, SCORE, TEXT
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
-from hetnet.ops.embed.gaussian_mixture import align
 from hetnet.ops.maths import finished, has_text, present, spread
 from hetnet.ops.utils.examples import example_leaves
 from hetnet.ops.utils.hierarchy import ROOT, Tree
-from hetnet.ops.utils.language_model import CUT_AT, UsesModel, occurrences
+from hetnet.ops.utils.language_model import UsesModel, occurrences
 from hetnet.ops.utils.memory import check_memory
 from hetnet.ops.utils.segments import ranks_in_runs
 from hetnet.text.encoders.contextual import ContextEncoder
 from hetnet.text.passages import Passages
 
 LEAST_PER_CLASS = 5  # with fewer documents for each class than this, nothing is clustered
+TOLERANCE = 1e-3  # EM stops when the mean log-likelihood gains less than this
+ROWS_PER_DIMENSION = 8  # fewer documents get fewer dimensions
 
 
 class OrientDocuments(UsesModel[ContextEncoder], Operator):
@@ -126,13 +127,12 @@ class OrientDocuments(UsesModel[ContextEncoder], Operator):
             known = (word >= 0) & present(vectors)
             scores = torch.cat([_significance(vectors, classes), self.interest_[parent][word]], 1)[known]
             product = torch.stack([1 + ranks_in_runs(text[known], score) for score in scores.T]).prod(0)
-            no_known_word = text[known].bincount(minlength=int(text[-1]) + 1) == 0  # no word of these is known
+            no_known_word = text[known].bincount(minlength=int(text[-1]) + 1) == 0
             weight = (no_known_word[text] & present(vectors)).float()
             weight[known] = 1 / (1 + ranks_in_runs(text[known], -product))
-            attention = Sparse(
-                text, torch.arange(len(text), device=text.device), weight, (len(no_known_word), len(text))
-            )
-            x[first : first + len(no_known_word)] = F.normalize(attention @ vectors, dim=1)
+            size = len(no_known_word)
+            attention = Sparse(text, torch.arange(len(text), device=text.device), weight, (size, len(text)))
+            x[first : first + size] = F.normalize(attention @ vectors, dim=1)
         return x
 
 
@@ -142,3 +142,34 @@ def _significance(vectors: Tensor, classes: Tensor) -> Tensor:
     cosine = vectors @ F.normalize(torch.cat([classes, classes.mean(0, keepdim=True)]), dim=1).T
     cosine /= vectors.norm(dim=1, keepdim=True).clamp_min(1e-12)
     return torch.stack([cosine[:, :-1].softmax(1).amax(1), cosine[:, -1]], 1)
+
+
+def align(x: Tensor, classes: Tensor, allowed: Tensor, *, dim: int, rounds: int, even: bool) -> tuple[Tensor, Tensor]:
+    """Fit PCA and a Gaussian mixture with a tied covariance. Returns the weights and biases of its log-posterior.
+
+    Each cluster starts from the rows of `x` that are nearest to its row of `classes`. `allowed`, shaped [documents,
+    classes], marks the clusters that each document may join. The options are those of `OrientDocuments`.
+    """
+    x, classes = x.double(), classes.double()
+    mean = x.mean(0)
+    centred = x - mean
+    dim = min(dim, x.shape[1], max(len(x) // ROWS_PER_DIMENSION, 1))
+    axes = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -dim:]
+    z, anchors = centred @ axes, (classes - mean) @ axes
+    nearest = (z @ F.normalize(anchors, dim=1).T).where(allowed, -torch.inf).argmax(1)
+    responsibility, scatter, before = F.one_hot(nearest, len(classes)).double(), z.T @ z, -torch.inf
+    floor = 1e-6 * (scatter.trace() / z.numel()).clamp_min(1e-12) * torch.eye(dim, dtype=z.dtype, device=z.device)
+    for _ in range(rounds):
+        size = responsibility.sum(0)[:, None]
+        means = (responsibility.T @ z + 1e-6 * anchors) / (size + 1e-6)  # an empty cluster stays at its class
+        covariance = (scatter - (size * means).T @ means) / len(z) + floor
+        inverse = torch.linalg.inv(covariance)
+        weight = means @ inverse
+        bias = (0 if even else ((size[:, 0] + 1e-3) / len(z)).log()) - (weight * means).sum(1) / 2
+        logits = (z @ weight.T + bias).where(allowed, -torch.inf)
+        likelihood = logits.logsumexp(1).mean() - (covariance.logdet() + (inverse * scatter).sum() / len(z)) / 2
+        if likelihood - before < TOLERANCE:
+            break
+        responsibility, before = logits.softmax(1), likelihood
+    weight = weight @ axes.T
+    return weight.float(), (bias - weight @ mean).float()

@@ -9,9 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import MENTIONS, TEXT
+from hetnet.graph.keys import CUT_AT, MENTIONS, TEXT
 from hetnet.ops.base import Preparation
-from hetnet.ops.utils.language_model import CUT_AT
 from hetnet.ops.utils.segments import ranks_within
 from hetnet.ops.utils.tfidf import idf
 from hetnet.ops.utils.words import read_passages

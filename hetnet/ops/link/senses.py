@@ -98,13 +98,10 @@ class SplitSenses(UsesModel[ContextEncoder], LinkWords):
         for part, vectors in model.stream(passages):
             kept = (word[part] >= 0) & (slot[part] < self.sample)
             sampled[word[part][kept], slot[part][kept]] = F.normalize(vectors[kept], dim=1).half()
-        medians = torch.cat(
-            [_median_cosine(part.float()) for part in sampled[: len(self.keywords_)].split(WORDS_AT_ONCE)]
-        )
-        self.threshold_ = float(medians.nanmedian().nan_to_num(0))
-        centres = torch.cat(
-            [_senses(part.float(), self.senses, self.threshold_) for part in sampled.split(WORDS_AT_ONCE)]
-        )
+        medians = [_median_cosine(part.float()) for part in sampled[: len(self.keywords_)].split(WORDS_AT_ONCE)]
+        self.threshold_ = float(torch.cat(medians).nanmedian().nan_to_num(0))
+        parts = sampled.split(WORDS_AT_ONCE)
+        centres = torch.cat([_senses(part.float(), self.senses, self.threshold_) for part in parts])
         several = present(centres[:, 1])
         self.ambiguous_, self.centres_ = words[several.cpu().numpy()], centres[several]
 

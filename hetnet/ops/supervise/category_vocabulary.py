@@ -12,11 +12,11 @@ from torch.nn import functional as F
 
 from hetnet.errors import listing
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import INDICATES, KEYWORD, TEXT, VOCABULARY
+from hetnet.graph.keys import CUT_AT, INDICATES, KEYWORD, TEXT, VOCABULARY
 from hetnet.ops.base import Preparation
-from hetnet.ops.utils.language_model import CUT_AT, UsesModel, indexed
+from hetnet.ops.utils.language_model import UsesModel, indexed
 from hetnet.ops.utils.segments import ranks_within
-from hetnet.text.encoders.masked_lm import MaskedModel
+from hetnet.text.encoders.contextual import MaskedModel
 from hetnet.text.words import stop_words
 
 logger = logging.getLogger("hetnet")

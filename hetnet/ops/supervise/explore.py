@@ -2,9 +2,9 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import field
 from math import inf
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -24,8 +24,7 @@ DOCUMENTS = {"cpu": 2048, "cuda": 16_384}  # how many go down the taxonomy toget
 GREEDY_LEAVES = 5  # how many leaves a greedy search gives scores for
 
 
-@dataclass(frozen=True)
-class Pairs:
+class Pairs(NamedTuple):
     """Pairs of a document and a class. `path` is the path score, and `rival` the best relative's relevance."""
 
     doc: Tensor
@@ -40,18 +39,14 @@ class Pairs:
 
     def take(self, index: Tensor) -> "Pairs":
         """The pairs at these places."""
-        return Pairs(*(getattr(self, part.name).index_select(0, index) for part in fields(self)))
+        return Pairs(*(part.index_select(0, index) for part in self))
 
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        """All of the pairs."""
-        return cls(*(torch.cat([getattr(part, own.name) for part in parts]) for own in fields(cls)))
 
-    def merged(self, size: int) -> "Pairs":
-        """Each pair once, with the highest values that any of its paths gave."""
-        keys, group = (self.doc * size + self.label).unique(return_inverse=True)
-        values = (_highest(group, value, len(keys)) for value in (self.relevance, self.path, self.rival))
-        return Pairs(keys // size, keys % size, *values)
+def _merged(parts: list[Pairs], size: int) -> Pairs:
+    """Each pair once, with the highest values that any of its paths gave."""
+    doc, label, *values = map(torch.cat, zip(*parts, strict=True))
+    keys, group = (doc * size + label).unique(return_inverse=True)
+    return Pairs(keys // size, keys % size, *(_highest(group, value, len(keys)) for value in values))
 
 
 class Explore(Operator):
@@ -133,9 +128,9 @@ class Explore(Operator):
                             rank = ranks_in_runs(leaves.doc, leaves.relevance)
                             leaves, rank = leaves.where(rank < GREEDY_LEAVES), rank[rank < GREEDY_LEAVES]
                             score[leaves.doc, rank], candidate[leaves.doc, rank] = leaves.relevance, leaves.label
-                    proposed = Pairs.joined(proposals).merged(size)
+                    proposed = _merged(proposals, size)
                     levels.append(proposed.where(ranks_in_runs(proposed.doc, proposed.path) < self._width(level)))
-                kept = Pairs.joined(levels[1:]).merged(size)
+                kept = _merged(levels[1:], size)
                 edges = torch.stack([kept.doc, kept.label]).int()
                 found.append((edges, kept.relevance, kept.path, kept.relevance - kept.rival))
                 bar.update(len(rows))
@@ -168,9 +163,8 @@ def _children(graph: HetGraph) -> Sparse:
     """Each class's children and, in one more row, the classes at the top."""
     parents, size = graph.matrix(PARENT_OF).T, len(graph.taxonomy)
     top = (parents.lengths == 0).nonzero()[:, 0]
-    return Sparse(
-        torch.cat([parents.col, torch.full_like(top, size)]), torch.cat([parents.row, top]), None, (size + 1, size)
-    )
+    parent, child = torch.cat([parents.col, torch.full_like(top, size)]), torch.cat([parents.row, top])
+    return Sparse(parent, child, None, (size + 1, size))
 
 
 def _allowed(graph: HetGraph, given: Sparse, doc: Tensor, label: Tensor) -> Tensor:

@@ -11,12 +11,12 @@ from torch.nn import functional as F
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import PARENT_OF, TEXT, Key
+from hetnet.graph.keys import CUT_AT, PARENT_OF, TEXT, Key
 from hetnet.graph.sparse import chosen_products
 from hetnet.ops.component import Component
 from hetnet.ops.maths import evenly, mean_of_present, present
 from hetnet.ops.utils.hierarchy import along_paths
-from hetnet.ops.utils.language_model import CUT_AT, SUBWORDS_PER_WORD, UsesModel, require_text
+from hetnet.ops.utils.language_model import SUBWORDS_PER_WORD, UsesModel, require_text
 from hetnet.ops.utils.segments import ranks_in_runs
 from hetnet.runtime import cpu_seconds
 from hetnet.text.encoders.nli import DEFAULT_NLI, Entailment
@@ -111,9 +111,8 @@ class Cosine(Relevance):
             runs = (counts + PAIRS_PER_RUN - 1) // PAIRS_PER_RUN
             shift = PAIRS_PER_RUN * (runs.cumsum(0) - runs) - (counts.cumsum(0) - counts)
             place = torch.arange(len(doc), device=doc.device) + shift[row]
-            columns = (
-                label.new_zeros(PAIRS_PER_RUN * int(runs.sum())).index_copy_(0, place, label).view(-1, PAIRS_PER_RUN)
-            )
+            columns = label.new_zeros(int(runs.sum()), PAIRS_PER_RUN)
+            columns.view(-1).index_copy_(0, place, label)
             cosine = chosen_products(x.repeat_interleave(runs, 0), self.classes_, columns).flatten()[place]
         return (cosine / self.spread_ - 3).sigmoid()
 

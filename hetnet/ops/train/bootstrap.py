@@ -110,9 +110,8 @@ class Bootstrap(Preparation):
                     if number == 0:
                         keywords = first = _best_senses(graph, first, scores)
                     else:
-                        keywords = _expanded(
-                            keywords, first if self.keep else None, scores, predicted, KEYWORDS_PER_ROUND * number
-                        )
+                        kept = first if self.keep else None
+                        keywords = _expanded(keywords, kept, scores, predicted, KEYWORDS_PER_ROUND * number)
                 bar.update()
         graph["label"].classifiers = model.keep()
         graph.add_edges(KEYWORD, torch.stack([graph.leaves[keywords.row], keywords.col]), keywords.weight)
@@ -169,9 +168,8 @@ def _expanded(
     values, words = (score * (score == score.amax(0))).topk(min(most, score.shape[1]))
     sizes = predicted[present(predicted)].argmax(1).bincount(minlength=len(score)).clamp_min(1)
     quota = (sizes.log() / torch.tensor(1.5).log()).floor()
-    chosen = torch.zeros_like(score).scatter_(
-        1, words, ((values > 0) & (torch.arange(words.shape[1], device=words.device) < quota[:, None])).float()
-    )
+    within_quota = torch.arange(words.shape[1], device=words.device) < quota[:, None]
+    chosen = torch.zeros_like(score).scatter_(1, words, ((values > 0) & within_quota).float())
     before = before.where(~present(chosen)[before.row])
     chosen[before.row, before.col] = 1
     if kept is not None:

@@ -1,7 +1,7 @@
 """A transformer as the classifier, fine-tuned by a list of lessons."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Any, ClassVar, Literal
@@ -13,13 +13,13 @@ from torch.nn import functional as F
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATES, LABELLED, PARENT_OF, SCORE, TEXT, Key
+from hetnet.graph.keys import CANDIDATES, CUT_AT, LABELLED, PARENT_OF, SCORE, TEXT, Key
 from hetnet.ops.base import Operator
 from hetnet.ops.component import Component
 from hetnet.ops.maths import has_text
 from hetnet.ops.utils.examples import allowed_leaves
 from hetnet.ops.utils.hierarchy import along_paths
-from hetnet.ops.utils.language_model import CUT_AT, UsesModel
+from hetnet.ops.utils.language_model import UsesModel
 from hetnet.text.encoders.transformer import Transformer
 from hetnet.text.finetuning.pooling import Pooling, pooled, restored
 from hetnet.text.finetuning.trainer import Loss, Plan, Tuner
@@ -91,17 +91,10 @@ class Lesson(Component):
         return min(max(round(self.epochs * -(-size // self.batch)), self.least_steps, 1), self.most_steps)
 
     def train_on(
-        self, tuner: Tuner, ids: Sequence[Integers], rows: Integers, loss: Loss,
-        at: int | None = None, before_step: Callable[[Integers], None] = lambda batch: None,
-    ) -> None:  # fmt: skip
-        """Train on shuffled batches of `rows` with one loss. `before_step` is called with each batch."""
-
-        def plan() -> Plan:
-            for batch in tuner.shuffled(rows, self.batch):
-                before_step(batch)
-                yield batch, loss
-
-        self.train(tuner, ids, plan(), len(rows), at)
+        self, tuner: Tuner, ids: Sequence[Integers], rows: Integers, loss: Loss, at: int | None = None
+    ) -> None:
+        """Train on shuffled batches of `rows` with one loss."""
+        self.train(tuner, ids, ((batch, loss) for batch in tuner.shuffled(rows, self.batch)), len(rows), at)
 
     def train(self, tuner: Tuner, ids: Sequence[Integers], plan: Plan, size: int, at: int | None = None) -> None:
         """Run the loop with this lesson's options, for a plan over `size` documents."""
@@ -197,9 +190,8 @@ class FineTune(UsesModel[Transformer], Operator):
     def _score(self, graph: HetGraph, ids: list[Integers], x: Tensor) -> None:
         model, leaves, docs = self.model(graph), graph.leaves, graph["doc"]
         if full := sum(len(own) == model.limit for own in ids):
-            logger.warning(
-                "%s documents fill the classifier's %d subwords; it reads no further.", f"{full:,}", model.limit
-            )
+            notice = "%s documents fill the classifier's %d subwords; it reads no further."
+            logger.warning(notice, f"{full:,}", model.limit)
         if (head := getattr(self, "_head", None)) is None:
             head = torch.cat([self.weight_, self.bias_[:, None]], 1)
             head = self._head = along_paths(graph, head)[leaves] if self.lessons[0].multi_label else head

@@ -1,6 +1,5 @@
 """Single-label lessons for `FineTune`: pseudo-labels, masked category prediction and self-training."""
 
-from collections.abc import Iterator
 from math import inf
 from typing import ClassVar
 
@@ -17,7 +16,7 @@ from hetnet.ops.train.fine_tune import Lesson, TrainingData, within_examples
 from hetnet.ops.utils.examples import pseudo_targets
 from hetnet.ops.utils.memory import check_memory
 from hetnet.text.encoders.transformer import CHUNK_TEXTS, Transformer
-from hetnet.text.finetuning.trainer import Loss, Tuner
+from hetnet.text.finetuning.trainer import Loss, Plan, Tuner
 from hetnet.text.inference.subwords import cut
 from hetnet.text.passages import Integers, Passages
 
@@ -76,10 +75,8 @@ class MaskedCategories(Lesson):
         keys, group = np.unique(doc * len(graph.taxonomy) + label, return_inverse=True)
         (rows, labels), ids = np.divmod(keys, len(graph.taxonomy)), []
         for first in range(0, len(rows), CHUNK_TEXTS):
-            own, passages = (
-                group // CHUNK_TEXTS == first // CHUNK_TEXTS,
-                data.passages.take(rows[first : first + CHUNK_TEXTS]),
-            )
+            own = group // CHUNK_TEXTS == first // CHUNK_TEXTS
+            passages = data.passages.take(rows[first : first + CHUNK_TEXTS])
             ids += _masked(tuner.base, passages, passages.starts[group[own] - first] + place[own], mask)
         leaf = torch.searchsorted(graph.leaves, torch.as_tensor(labels, device=graph.device))
         masks = torch.tensor([float(np.count_nonzero(own == mask)) for own in ids], device=graph.device)
@@ -122,14 +119,13 @@ class Sharpening(Lesson):
     def loss(self, graph: HetGraph, rows: Tensor, logits: Tensor) -> Loss:
         """The loss for the documents `rows`, given their current logits. It is called with positions in `rows`."""
         is_example = graph.matrix(LABELLED).lengths[rows, None] > 0
-        return soft_cross_entropy(
-            within_examples(graph, rows, logits).softmax(1).where(is_example, sharpened(logits.softmax(1)))
-        )
+        held = within_examples(graph, rows, logits).softmax(1)
+        return soft_cross_entropy(held.where(is_example, sharpened(logits.softmax(1))))
 
     def focus(self, logits: Tensor, places: Tensor) -> None:
         """Called before each step, with the positions of its documents among the `logits`."""
 
-    def _plan(self, tuner: Tuner, graph: HetGraph, data: TrainingData) -> Iterator[tuple[Integers, Loss]]:
+    def _plan(self, tuner: Tuner, graph: HetGraph, data: TrainingData) -> Plan:
         batches, left = tuner.shuffled(data.rows, self.batch), self.steps(len(data.rows))
         while left:
             parts = [next(batches) for _ in range(min(self.interval, left))]

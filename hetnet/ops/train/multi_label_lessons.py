@@ -15,7 +15,7 @@ from hetnet.ops.nn.cnn_han import initialised
 from hetnet.ops.train.fine_tune import Lesson, TrainingData
 from hetnet.ops.train.lessons import Sharpening
 from hetnet.ops.utils.memory import check_memory
-from hetnet.text.finetuning.trainer import Loss, Tuner
+from hetnet.text.finetuning.trainer import Loss, Plan, Tuner
 from hetnet.text.passages import Integers, Passages
 
 
@@ -58,15 +58,17 @@ class CoreClasses(Lesson):
         def loss(logits: Tensor, rows: Tensor) -> Tensor:
             return matching_loss(matcher, logits, *_targets(core.rows(rows), ancestry))
 
-        def sample_classes(batch: Integers) -> None:
-            if matcher.samples:
-                positive = ancestry.rows(core.rows(torch.as_tensor(batch, device=graph.device)).col).col.unique()
-                siblings = children.rows(children.T.rows(positive).col.unique()).col
-                priority = (children.T.lengths == 0).float().index_fill_(0, siblings, 1).index_fill_(0, positive, 2)
-                matcher.draw(priority + torch.rand(len(priority), generator=generator, device=graph.device))
+        def plan(rows: Integers) -> Plan:
+            for batch in tuner.shuffled(rows, self.batch):
+                if matcher.samples:
+                    positive = ancestry.rows(core.rows(torch.as_tensor(batch, device=graph.device)).col).col.unique()
+                    siblings = children.rows(children.T.rows(positive).col.unique()).col
+                    priority = (children.T.lengths == 0).float().index_fill_(0, siblings, 1).index_fill_(0, positive, 2)
+                    matcher.draw(priority + torch.rand(len(priority), generator=generator, device=graph.device))
+                yield batch, loss
 
         rows = np.intersect1d(core.row.unique().cpu().numpy(), data.rows)
-        self.train_on(tuner, data.ids, rows, loss, before_step=sample_classes)
+        self.train(tuner, data.ids, plan(rows), len(rows))
         matcher.sample = None
 
 

@@ -30,8 +30,6 @@ AUTOMATIC = {
     "auto-mlm": (DEFAULT_LANGUAGE_MODEL, "distilbert/distilbert-base-multilingual-cased"),
 }
 
-CUT_AT = ("doc", "cut_at")  # `UsesModel.passages` reads and writes this key.
-
 Model = TypeVar("Model", bound=Transformer)
 
 

@@ -44,7 +44,7 @@ class Entailment(Transformer):
         keys = [hashes[premise] + hashes[hypothesis] for premise, hypothesis in pairs]
         if not keys:
             return torch.zeros(0, len(self.order), device=self.device)
-        entries, _ = self.cache("entailment", length=length).fill(
+        entries, _ = self.cache(outputs="entailment", length=length).fill(
             dict(zip(keys, pairs, strict=True)), lambda missing: self._compute(missing, length)
         )
         stored = bytearray().join(entries[key] for key in keys)

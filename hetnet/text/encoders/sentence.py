@@ -11,11 +11,11 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional as F
 
-from hetnet.internals.precision import candidates, check_finite
-from hetnet.runtime import Device, pick_device, progress
-from hetnet.text.cache import Cache, Part, distinct_keys
+from hetnet.internals.precision import check_finite
+from hetnet.runtime import progress
+from hetnet.text.cache import Part, distinct_keys
 from hetnet.text.encoders import sentence_model
-from hetnet.text.hub import DEFAULT_ENCODER, obtain
+from hetnet.text.hub import Pretrained
 
 Texts = NDArray[np.object_]
 
@@ -38,7 +38,7 @@ class Encoding:
     computed: int
 
 
-class SentenceEncoder:
+class SentenceEncoder(Pretrained):
     """Encode texts with any sentence-transformers model, using its own pooling and prompts. Results are cached.
 
     Args:
@@ -55,19 +55,6 @@ class SentenceEncoder:
         torch.Size([2, 384])
     """
 
-    def __init__(
-        self,
-        name: str = DEFAULT_ENCODER,
-        *,
-        device: Device = "auto",
-        precision: str = "auto",
-        revision: str | None = None,
-        fingerprint: str | None = None,
-    ) -> None:
-        self.device, self.precision = pick_device(device), precision
-        self._arithmetic = candidates(precision, self.device)
-        self.source = obtain(str(name), revision, "sentence", fingerprint)
-
     def encode(
         self, texts: Sequence[str], role: Literal["document", "query"] = "document", *, windows: int = 1
     ) -> Encoding:
@@ -83,9 +70,8 @@ class SentenceEncoder:
         if windows > 1 and len(rows := cut.nonzero()[:, 0]):
             compute = partial(self._compute_later, role=role, most=windows - 1, width=vectors.shape[1])
             table, index, _ = self._cached([texts[row] for row in rows.tolist()], compute, role=role, later=windows - 1)
-            vectors[rows] = (
-                F.normalize(vectors[rows] + LATER_WINDOW_WEIGHT * _gathered(table, index), dim=1).half().float()
-            )
+            sums = vectors[rows] + LATER_WINDOW_WEIGHT * _gathered(table, index)
+            vectors[rows] = F.normalize(sums, dim=1).half().float()
         return Encoding(vectors, cut, computed)
 
     def _cached(
@@ -97,8 +83,7 @@ class SentenceEncoder:
         # With nothing but blanks, one text still has to tell the vectors' size.
         stripped = stripped[filled] if filled.any() else np.array(["."], object)
         keys, first, places = distinct_keys(map(str.encode, stripped.tolist()))
-        cache = Cache({"model": self.source.revision, "in": self._arithmetic, **settings})
-        table, computed = cache.table(keys, lambda wanted: compute(stripped[first[wanted]]))
+        table, computed = self.cache(**settings).table(keys, lambda wanted: compute(stripped[first[wanted]]))
         index = np.full(len(texts), -1)
         index[filled] = places
         return torch.from_numpy(table).to(self.device), torch.from_numpy(index).to(self.device), computed

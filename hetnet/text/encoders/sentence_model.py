@@ -14,9 +14,8 @@ from hetnet.internals.bert import Bert, read_bert
 from hetnet.internals.precision import PROBE, candidates, fastest
 from hetnet.internals.transformer_layers import takes_plain_tokens
 from hetnet.runtime import Budget
-from hetnet.text.hub import Source, load_sentence_model
-from hetnet.text.inference.batching import CHARS_PER_TOKEN, TOKEN_BUDGET, Batch, rust_side
-from hetnet.text.inference.padding import Batcher
+from hetnet.text.hub import Source, load_model
+from hetnet.text.inference.batching import CHARS_PER_TOKEN, TOKEN_BUDGET, Batch, Batcher, rust_side
 from hetnet.text.inference.scheduling import prefetch, queue_batches, run_batches, to_device
 from hetnet.versions import fast_path
 
@@ -51,11 +50,8 @@ class SentenceModel:
                 batch.rows = rows[batch.rows]
             return batches
 
-        tokenised = (
-            prefetch(tokenise, chunks, PREFETCHED_CHUNKS[self.device.type])
-            if len(chunks) > 1
-            else map(tokenise, chunks)
-        )
+        ahead = PREFETCHED_CHUNKS[self.device.type]
+        tokenised = prefetch(tokenise, chunks, ahead) if len(chunks) > 1 else map(tokenise, chunks)
         forward = partial(self._forward, extras=self._prompt_features(prompt, role))
         if self.device.type == "cuda":
             results = queue_batches(forward, chain.from_iterable(tokenised), self.device)
@@ -134,7 +130,7 @@ def load(source: Source, device: torch.device, precision: str) -> SentenceModel:
     with fast_path("hetnet's own BERT", "sentence-transformers"):
         if plain := read_bert(source.folder):
             return prepared(plain[0], Batcher(plain[1], 0, plain[0].max_seq_length, budget))  # padding is masked
-    model = load_sentence_model(source.name, source.revision)
+    model = load_model(source.name, source.revision, "sentence")
     with fast_path("hetnet's own batching", "that of sentence-transformers"):
         if takes_plain_tokens(model[0]) and (limit := model.max_seq_length):
             return prepared(model, Batcher(rust_side(model.tokenizer), model.tokenizer.pad_token_id, limit, budget))

@@ -11,10 +11,9 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from hetnet.internals.precision import PROBE, candidates, fastest, shallow_clone
-from hetnet.runtime import Budget, Device, cpu_seconds, pick_device
-from hetnet.text.cache import Cache
-from hetnet.text.hub import Kind, Source, load_transformer, obtain
+from hetnet.internals.precision import PROBE, fastest, shallow_clone
+from hetnet.runtime import Budget, cpu_seconds
+from hetnet.text.hub import Kind, Pretrained, Source, load_model
 from hetnet.text.inference.batching import TOKEN_BUDGET, Batch, Sequences, frame, pack, rust_side
 from hetnet.text.inference.scheduling import to_device
 from hetnet.text.inference.subwords import Subwords, ranges, reads_word_by_word, spliced
@@ -38,25 +37,16 @@ class _SharedModels:
     fastest: tuple[Any, str] | None = None
 
 
-class Transformer:
-    """The base of the contextual, masked-LM and NLI encoders. It takes the arguments of `SentenceEncoder`."""
+class Transformer(Pretrained):
+    """The base of the contextual, masked-LM and NLI encoders."""
 
     kind: ClassVar[Kind] = "bare"
 
-    def __init__(
-        self,
-        name: ModelName,
-        *,
-        device: Device = "auto",
-        precision: str = "auto",
-        revision: str | None = None,
-        fingerprint: str | None = None,
-    ) -> None:
-        self.device, self.precision = pick_device(device), precision
-        self.arithmetic = candidates(precision, self.device, trains=True)
+    def __init__(self, name: ModelName, **options: Any) -> None:
+        super().__init__(name, **options)
         self.budget = Budget(TOKEN_BUDGET[self.device.type])
-        self.source = obtain(str(name), revision, self.kind, fingerprint)
-        self._shared = _SharedModels.open.setdefault((self.source, self.kind, self.device, precision), _SharedModels())
+        key = self.source, self.kind, self.device, self.precision
+        self._shared = _SharedModels.open.setdefault(key, _SharedModels())
 
     @cached_property
     def exact(self) -> Any:
@@ -123,10 +113,6 @@ class Transformer:
         offset = getattr(getattr(self.exact.base_model, "embeddings", None), "padding_idx", -1) + 1
         return min(MAX_SUBWORDS, positions - offset, self.tokenizer.model_max_length)
 
-    def cache(self, outputs: str, **settings: object) -> Cache:
-        """Where this model's outputs of one kind are kept."""
-        return Cache({"outputs": outputs, "model": self.source.revision, "in": self.arithmetic, **settings})
-
     def batches(self, ids: Sequences) -> list[Batch]:
         """Group sequences into batches of the size that suits the device."""
         return pack(ids, self.tokenizer.pad_token_id, TOKEN_BUDGET[self.device.type])
@@ -187,4 +173,4 @@ class Transformer:
 
 @lru_cache(maxsize=2)
 def _load(source: Source, kind: Kind) -> tuple[Any, Any]:
-    return load_transformer(source.name, source.revision, kind)
+    return load_model(source.name, source.revision, kind)

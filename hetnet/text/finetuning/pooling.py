@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hetnet.internals.precision import convert, shallow_clone
 from hetnet.internals.transformer_layers import keep_layers
@@ -15,6 +15,8 @@ from hetnet.text.inference.scheduling import prefetch, run_batches, to_device
 from hetnet.text.passages import Integers
 
 Pooling = Literal["mean", "first"]
+
+FROZEN_BYTES = 2_000_000_000
 
 
 def restored(base: Transformer, trained: Mapping[str, Tensor], layers: tuple[int, int | None] | None = None) -> Any:
@@ -61,3 +63,29 @@ def pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
     if pooling == "first":
         return states[:, 0]
     return states.where(mask[:, :, None] > 0, 0).sum(1) / mask.sum(1, keepdim=True).clamp_min(1)
+
+
+class FrozenStates:
+    """Keeps up to `FROZEN_BYTES` of the states below the top `layers`, so that a text seen before skips to those."""
+
+    def __init__(self, base: Transformer, layers: int) -> None:
+        self.base, self.frozen = base, base.exact.config.num_hidden_layers - layers
+        self.lower, self.room = restored(base, {}, (0, self.frozen)), FROZEN_BYTES
+        self.kept: dict[bytes, Tensor] = {}
+
+    def reader(self, trained: Mapping[str, Tensor], ids: Sequence[Integers], keep: bool) -> Callable[[Batch], Tensor]:
+        """A function from a batch of `ids` to its last hidden states, with the `trained` top layers."""
+        upper = restored(self.base, trained, (self.frozen, None))
+
+        def read(batch: Batch) -> Tensor:
+            inputs, keys = self.base.inputs(batch), [ids[row].tobytes() for row in batch.rows]
+            if all(key in self.kept for key in keys):
+                states = nn.utils.rnn.pad_sequence([self.kept[key] for key in keys], batch_first=True)
+            else:
+                states = self.base.run(self.lower, inputs)
+                if keep and self.room >= states.nbytes:
+                    self.room -= states.nbytes
+                    self.kept |= {k: own[: len(ids[row])] for k, own, row in zip(keys, states, batch.rows, strict=True)}
+            return self.base.run(upper, {"inputs_embeds": states, "attention_mask": inputs["attention_mask"]})
+
+        return read

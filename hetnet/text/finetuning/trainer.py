@@ -15,8 +15,7 @@ from hetnet.internals.precision import shallow_clone
 from hetnet.internals.transformer_layers import can_split, layer_stack
 from hetnet.runtime import Budget, progress
 from hetnet.text.encoders.transformer import Transformer
-from hetnet.text.finetuning.frozen_layers import FrozenStates
-from hetnet.text.finetuning.pooling import Pooling, pool, pooled, pooled_from, restored
+from hetnet.text.finetuning.pooling import FrozenStates, Pooling, pool, pooled, pooled_from, restored
 from hetnet.text.inference.batching import pack
 from hetnet.text.inference.scheduling import ATTENTION, to_device
 from hetnet.text.inference.subwords import cut
@@ -68,6 +67,7 @@ class Tuner:
 
             quantise_layers(self.body, spare=layers)
         self._splits = base.device.type == "cpu" and can_split(self.body.config, layers or 0)
+        self._frozen: FrozenStates | None = None
         self.curves: list[dict[str, Any]] = []
         self.restart()
 
@@ -90,13 +90,11 @@ class Tuner:
 
     def pooled(self, ids: Sequence[Integers], again: bool = False) -> Tensor:
         """The current pooled vectors. With `again`, the frozen layers' output is kept for later calls."""
-        if self._splits and (again or "_frozen" in vars(self)):
+        if again and self._splits and not self._frozen:
+            self._frozen = FrozenStates(self.base, self.layers or 0)
+        if self._frozen:
             return pooled_from(self.base, self._frozen.reader(self.trained, ids, again), ids, self.pooling)
         return pooled(self.base, restored(self.base, self.trained), ids, self.pooling)
-
-    @cached_property
-    def _frozen(self) -> FrozenStates:
-        return FrozenStates(self.base, self.layers or 0)
 
     @torch.no_grad()
     def logits(self, ids: Sequence[Integers]) -> Tensor:

@@ -100,9 +100,8 @@ def _read(tokenizer: Tokenizer, texts: list[str], together: int) -> tuple[Subwor
 
 def _read_ids(tokenizer: Tokenizer, texts: list[str], together: int) -> tuple[Subwords, Integers]:
     """As `_read`, without the words. Where texts share a line, the space's own subword marks the end of each."""
-    lines = (
-        texts if together == 1 else [" ".join(texts[at : at + together]) + " " for at in range(0, len(texts), together)]
-    )
+    groups = (texts[at : at + together] for at in range(0, len(texts), together))
+    lines = texts if together == 1 else [" ".join(group) + " " for group in groups]
     each = [encoding.ids for encoding in tokenizer.encode_batch_fast(lines, add_special_tokens=False)]
     ids = np.fromiter(chain.from_iterable(each), np.int64)
     if together == 1:
