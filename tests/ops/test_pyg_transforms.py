@@ -45,7 +45,7 @@ def test_every_operator_works_in_compose(graph, tiny, tmp_path):
     ]
     recipes[0].append(ops.Decode())
     mixed = T.Compose([T.ToUndirected(), T.AddMetaPaths([[AUTHOR, BACK]]), T.AddSelfLoops()])
-    before, optional = fingerprint(graph), {("doc", "candidate")}
+    before, optional = fingerprint(graph), {("doc", "candidate"), ("doc", "margin")}
     for steps in recipes:
         result = T.Compose([mixed, *steps, T.ToDevice("cpu"), T.ToUndirected()])(graph)
         assert isinstance(result, hetnet.HetGraph)
