@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import hetnet
-from hetnet.graph.table.annotations import answered
 from hetnet.graph.table.corpus import join_text, make_corpus, opening_keys
 from hetnet.graph.table.examples import add_examples
+from hetnet.graph.table.label_cells import answered
 from hetnet.graph.table.schema import infer_schema
 from hetnet.io.labels.examples import classes_of, read_examples
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from hetnet.analysis.label_sets import Indices, Rows
 from hetnet.errors import InputError, listing
-from hetnet.graph.table.annotations import answered, label_cells
 from hetnet.graph.table.cells import as_list, as_texts, find_column, get_column
 from hetnet.graph.table.corpus import as_ids, find_ids
 from hetnet.graph.table.hugging_face import from_dataset, is_dataset
+from hetnet.graph.table.label_cells import answered, label_cells
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.labels.examples import read_examples
 from hetnet.io.labels.targets import in_class_ids

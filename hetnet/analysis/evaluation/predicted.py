@@ -15,9 +15,9 @@ import hetnet
 from hetnet.analysis.evaluation.gold import distinct_cells
 from hetnet.analysis.label_sets import Indices, Rows
 from hetnet.errors import InputError, listing
-from hetnet.graph.table.annotations import label_cells
 from hetnet.graph.table.cells import LISTS, as_list, as_text, as_texts, find_column, fold, get_column
 from hetnet.graph.table.corpus import as_ids
+from hetnet.graph.table.label_cells import label_cells
 from hetnet.graph.table.pandas_index import own_index
 from hetnet.graph.taxonomy import Label, Taxonomy
 

@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hetnet.errors import SupervisionError, listing
-from hetnet.graph.table.annotations import DOUBTFUL_ID, answered, origins, standardise
+from hetnet.graph.table.annotations import DOUBTFUL_ID, origins, standardise
 from hetnet.graph.table.cells import as_text, as_texts, find_column, fold
 from hetnet.graph.table.corpus import OPENING, Corpus, as_ids, find_ids, join_text, opening_keys, select_columns
+from hetnet.graph.table.label_cells import answered
 from hetnet.graph.table.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
 

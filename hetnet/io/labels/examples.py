@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from hetnet.errors import SupervisionError
-from hetnet.graph.table.annotations import FORM, JOINED, LABEL_COLUMNS, NAMES, refuse_form, standardise
+from hetnet.graph.table.annotations import FORM, LABEL_COLUMNS, NAMES, standardise
 from hetnet.graph.table.cells import as_list, fold
 from hetnet.graph.table.hugging_face import is_dataset
+from hetnet.graph.table.label_cells import JOINED, refuse_form
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.files import kind_of, parse_json, read_text
 from hetnet.io.labels import read_labels

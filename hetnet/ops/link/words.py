@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, NEAR, TEXT, Key
+from hetnet.graph.keys import CONTAINS, CUT_AT, DESCRIBED_BY, NEAR, TEXT, Key
 from hetnet.ops.base import Operator
 from hetnet.ops.utils.tfidf import idf, sublinear_tfidf
 from hetnet.ops.utils.words import warn_of_truncation
@@ -54,11 +54,11 @@ class LinkWords(Operator):
 
     bounds: ClassVar = {"length": (1, inf)}
     reads = (TEXT,)
-    optional_reads = (("doc", "cut_at"),)
+    optional_reads = (CUT_AT,)
 
     @property
     def writes(self) -> tuple[Key, ...]:
-        sequences = ("doc", "tokens"), ("doc", "stops"), ("doc", "cut_at")
+        sequences = ("doc", "tokens"), ("doc", "stops"), CUT_AT
         return *sequences, ("word", "count"), CONTAINS, DESCRIBED_BY, *([NEAR] if self.window else [])
 
     def learn(self, graph: HetGraph) -> None:
