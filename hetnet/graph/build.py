@@ -61,20 +61,26 @@ def values_in(graph: HetGraph, node_type: str) -> Values:
     parts, names = [np.zeros((2, 0), np.int64)], [np.zeros(0, object)]
     for edge in LINK_EDGES if node_type == "outside" else [("doc", "has", node_type)]:
         if edge in graph.edge_types:
-            parts.append(graph[edge].edge_index.cpu().numpy() + np.array([[0], [sum(map(len, names))]]))
+            index = graph[edge].edge_index.cpu().numpy()
+            index = index[:, index[0] != index[1]] if edge == LINKS else index  # `read` drops self-links too.
+            parts.append(index + np.array([[0], [sum(map(len, names))]]))
             names.append(graph[edge[2]].name)
     row, code = np.concatenate(parts, 1)
     return Values(row, code, np.concatenate(names))
 
 
 def checksums(graph: HetGraph, content: Hashes | None = None) -> Tensor:
-    """A hash of each document's id, text, given vector, metadata edges and links, as the graph has them now."""
+    """A hash of each document's id, text, given vector, weighted metadata edges and links, as they are now."""
     docs, schema = graph["doc"], graph.schema
     if content is None:
         vectors = docs.x.detach().cpu().numpy() if schema.vectors and "x" in docs else None
         content = _content_hashes(docs.text, docs.name if schema.id else None, vectors)
     columns = (values_in(graph, column.node_type) for column in schema.linked)
-    return _as_tensor(content + value_hashes(columns, graph.num_docs)).to(graph.device)
+    hashes = _as_tensor(content + value_hashes(columns, graph.num_docs)).to(graph.device)
+    for edge in graph.metadata_edges:
+        if (weight := graph[edge].get("edge_weight")) is not None and (weight != 1).any():
+            hashes += graph.edge_hashes(edge, weight - 1)
+    return hashes
 
 
 @per_taxonomy

@@ -19,7 +19,7 @@ from hetnet.graph.table.corpus import Corpus, join_text
 
 
 def with_edits(graph: HetGraph) -> HetGraph:
-    """A shallow copy whose keys, table and schema agree with its text, vectors, metadata edges and links.
+    """A shallow copy whose keys, table and schema agree with its text, vectors and edges.
 
     An edited document gets another `doc.key`, so that no model mistakes it for the document that it was.
     """
@@ -27,6 +27,10 @@ def with_edits(graph: HetGraph) -> HetGraph:
     if "checksum" not in (docs := graph["doc"]):
         return graph
     _add_columns(graph)
+    docs.text = np.asarray(docs.text, object)
+    if "word_checksum" in docs and CONTAINS in graph.edge_types:
+        words = graph.edge_hashes(CONTAINS, graph[CONTAINS].get("edge_weight", torch.tensor(1)))
+        docs.key, docs.word_checksum = docs.key + (words - docs.word_checksum), words
     change = checksums(graph) - docs.checksum
     if (edited := (change != 0).cpu().numpy()).any():
         docs.key, docs.checksum = docs.key + change, docs.checksum + change
@@ -63,7 +67,7 @@ def new_documents(graph: HetGraph, corpus: Corpus, rows: NDArray[np.int64], carr
     new, index = assemble(part, graph["doc"].text[rows], values, apart=True), torch.as_tensor(rows, device=graph.device)
     same = part.vectors is None or ("x" in graph["doc"] and np.array_equal(part.vectors, graph["doc"].x[index].cpu()))
     if same and replace(graph.schema, keep=()) == corpus.schema:
-        new["doc"].key = graph["doc"].key[index].cpu()  # These also cover a link to itself, which has no edge.
+        new["doc"].key = graph["doc"].key[index].cpu()  # These also tell of edited words and weights.
     for key in carried:
         if len(key) == 2 and key[0] == "doc" and key[1] in graph["doc"] and key[1] not in new["doc"]:
             value = graph["doc"][key[1]]

@@ -131,6 +131,13 @@ class HetGraph(HeteroData, Displayed):
         """Remove the word nodes and their edges. They are built again from the text when they are next asked for."""
         for key in [*(edge for edge in self.edge_types if "word" in (edge[0], edge[2])), "word"]:
             del self[key]
+        del self["doc"].word_checksum
+
+    def edge_hashes(self, edge_type: EdgeType, weight: Tensor) -> Tensor:
+        """For each document, an integer hash of its edges' targets and these weights. A weight of 0 adds nothing."""
+        row, col = self[edge_type].edge_index
+        terms = (col + 1).mul_(0x2545F4914F6CDD1D).bitwise_xor_(col).mul_(weight.detach().float().view(torch.int32))
+        return row.new_zeros(self.num_docs).index_add_(0, row, terms)
 
     def names(self, node_type: str) -> pd.Index:
         """The names of a type's nodes: `names("word").get_loc("rye")` finds a node."""
@@ -210,3 +217,5 @@ class HetGraph(HeteroData, Displayed):
         self.add_nodes("word", vocabulary)
         self.add_edges(CONTAINS, np.ascontiguousarray(pairs[:, :end]), counts[:end])
         self.add_edges(DESCRIBED_BY, pairs[:, end:] - [[self.num_docs], [0]], counts[end:])
+        if "checksum" in self["doc"]:
+            self["doc"].word_checksum = self.edge_hashes(CONTAINS, self[CONTAINS].edge_weight)

@@ -19,6 +19,7 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
     TEXT: ("[docs], strings", "The text columns, joined by line breaks"),
     ("doc", "key"): ("[docs]", "A hash of the id, text, metadata and links, by which a model recognises a document"),
     ("doc", "checksum"): ("[docs]", "A hash of the text and edges when `key` was set, by which edits are noticed"),
+    ("doc", "word_checksum"): ("[docs]", "The same for the word edges, from when they were built"),
     ("doc", "extra"): ("[docs], boolean", "An example that came with its own text, and gets no output row"),
     ("doc", "cut"): ("[docs], boolean", "Whether the sentence encoder read only part of the text"),
     ("doc", "opening"): ("[docs]", "In a graph that was restored from a model, a hash of the text's start"),

@@ -130,8 +130,8 @@ class Method(Component, Displayed):
                     f"The GPU has too little memory for {type(step).__name__} on {graph.num_docs:,} documents. "
                     "Use the CPU (--device cpu), or fit on part of them and predict the rest."
                 ) from error
-        if graph.schema.vectors:  # Steps rescale the given vectors, which is no edit of the documents.
-            graph["doc"].checksum = checksums(graph)
+        graph["doc"].checksum = checksums(graph)  # What the steps did to vectors and edges is no edit by the user.
+        del graph["doc"].word_checksum
         self.graph_, self.steps_ = graph, steps
         self.schema_, self.taxonomy_ = graph.schema, graph.taxonomy
         self.keys_, self.results_ = graph["doc"].key, _results(graph)

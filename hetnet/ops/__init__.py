@@ -29,7 +29,6 @@ from hetnet.ops.supervise.category_vocabulary import (
     BuildVocabularies as BuildVocabularies,
     FindIndicators as FindIndicators,
 )
-from hetnet.ops.supervise.explore import Explore as Explore
 from hetnet.ops.supervise.grow_classes import GrowClasses as GrowClasses
 from hetnet.ops.supervise.keywords import ExpandKeywords as ExpandKeywords, PickKeywords as PickKeywords
 from hetnet.ops.supervise.pseudo_documents import (
@@ -39,6 +38,7 @@ from hetnet.ops.supervise.pseudo_documents import (
 )
 from hetnet.ops.supervise.pseudo_labels import PickCoreClasses as PickCoreClasses, SelectConfident as SelectConfident
 from hetnet.ops.supervise.relevance import Cosine as Cosine, Nli as Nli, Relevance as Relevance, Shortlist as Shortlist
+from hetnet.ops.supervise.taxonomy_search import Explore as Explore
 from hetnet.ops.train.bootstrap import Bootstrap as Bootstrap
 from hetnet.ops.train.co_training import CoTraining as CoTraining
 from hetnet.ops.train.fine_tune import FineTune as FineTune, Lesson as Lesson

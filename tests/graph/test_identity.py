@@ -71,9 +71,9 @@ def test_vectors_in_another_order_than_their_index_are_refused():
 @pytest.mark.parametrize("saved", [False, True])
 def test_an_update_follows_the_fitted_index_and_that_of_new_documents(saved, tmp_path):
     model = reloaded(fit(SHUFFLED), tmp_path) if saved else fit(SHUFFLED)
-    assert examples_of(model.update(examples=pd.Series({4: "food"})).predictions) == {4: "food"}
+    assert examples_of(model.update(examples=pd.Series({5: "food"})).predictions) == {5: "food"}
     with pytest.raises(InputError, match="pandas index"):
-        model.update(examples=pd.DataFrame({"id": [4], "label": ["food"]}))
+        model.update(examples=pd.DataFrame({"id": [5], "label": ["food"]}))
     more = pd.DataFrame({"text": NEW, "gold": ["food", "sport"]}, index=[9, 8])
     both = pd.concat([SHUFFLED, more]).assign(label=model.update(more).predictions.to_frame().label)
     assert list(both.label) == list(both.gold)

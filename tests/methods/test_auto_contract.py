@@ -10,7 +10,7 @@ import hetnet
 from hetnet import ops, plot
 from hetnet.analysis.checks.declarations import undeclared
 from hetnet.graph.keys import CONTAINS, LABELLED, LINK_EDGES, SIMILAR, SIMILAR_FITTED
-from hetnet.methods.auto.memory import remembered
+from hetnet.methods.auto.fitted_graph import remembered
 
 FRAME = worded(0, size=130).assign(cites=[[f"d{row % 7}", f"book{row % 3}"] for row in range(130)])
 VECTORS = np.random.default_rng(0).normal(np.eye(8)[FRAME.gold.factorize()[0]], 0.2)

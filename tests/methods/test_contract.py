@@ -56,7 +56,7 @@ class Centroids(ops.Operator):
 
     fault: str = ""
 
-    reads = (("doc", "x"),)
+    reads = (("doc", "x"), ("doc", "labelled", "label"))
     writes = (("doc", "score"),)
     sharpness = 1.0
 

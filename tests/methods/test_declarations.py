@@ -24,8 +24,16 @@ USES = {
     "reads ('doc', 'contains', 'word')": lambda graph: graph[CONTAINS].edge_index,
     "reads ('doc', 'has', 'author')": lambda graph: copy.copy(graph).matrix(HAS_AUTHOR),
     "reads ('graph', 'table')": lambda graph: graph.table,
+    "reads ('doc', 'similar', 'doc')": lambda graph: ("doc", "similar", "doc") in graph.edge_types,
+    "writes ('doc', 'has', 'tags')": lambda graph: graph.__delitem__(("doc", "has", "tags")),
+    "writes ('doc', '_state')": lambda graph: setattr(graph["doc"], "_state", 3),
+    "writes ('author', 'name')": lambda graph: graph.add_nodes("author", graph["author"].name[::-1]),
     "writes ('doc', 'note')": lambda graph: graph["doc"].update({"note": graph["doc"].x}),
     "writes ('doc', 'twin', 'doc')": lambda graph: graph.add_edges(("doc", "twin", "doc"), [[0], [0]]),
+}
+
+HARMLESS = {
+    "handling": lambda graph: (repr(graph), graph.clone().to("cpu"), graph.x_dict, graph.matrix(keys.PARENT_OF))
 }
 
 
@@ -37,7 +45,7 @@ class Uniform(ops.Operator):
     optional_reads = property(lambda self: self.declared)
 
     def attach(self, graph):
-        USES.get(self.use, id)(graph)
+        (USES | HARMLESS).get(self.use, id)(graph)
         x = graph["doc"].x
         graph["doc"].score = finished(graph, x.new_ones(len(x), len(graph.leaves)), present(x))
 
@@ -58,6 +66,10 @@ def test_an_undeclared_use_is_named(use):
 def test_an_optional_read_may_be_declared_by_role():
     step = Uniform(use="reads ('doc', 'has', 'author')", declared=ops.METADATA_EDGES)
     assert hetnet.check_method(Recipe(parts=(step,)), vectors=True).steps_
+
+
+def test_copying_showing_and_the_taxonomy_need_no_declaration():
+    assert hetnet.check_method(Recipe(parts=(Uniform(use="handling"),)), vectors=True).steps_
 
 
 def test_every_key_that_an_operator_declares_is_listed():
@@ -116,7 +128,7 @@ def test_predict_follows_edited_text():
     graph = hetnet.read(["rye bread", "tennis match", "bread and soup", "tennis final"], labels="bread,tennis")
     model = method_class("tfidf")().fit(graph)
     graph.get_node_store("word")
-    graph["doc"].text = graph["doc"].text[[1, 1, 2, 3]]
+    graph["doc"].text = list(graph["doc"].text[[1, 1, 2, 3]])
     assert list(model.predict(graph).to_frame().label) == ["tennis", "tennis", "bread", "tennis"]
 
 
@@ -142,3 +154,28 @@ def test_a_graph_that_binned_a_column_otherwise_is_read_with_the_models_bins():
     model = hetnet.Auto(encoder=None).fit(planted_graph(frame[:200], vectors[:200], metadata="size"))
     graph = hetnet.read(frame[200:], id="id", metadata="size", labels=CLASSES, vectors=vectors[200:])
     assert model.predict(graph).to_frame().equals(model.predict(frame[200:], vectors=vectors[200:]).to_frame())
+
+
+def test_edited_weights_and_words_make_a_fitted_document_new_but_self_links_do_not():
+    frame, vectors = planted(0, size=120)
+    frame["text"] = [f"about {label}{row % 3}" for row, label in enumerate(frame.gold)]
+    graph = planted_graph(frame, vectors, text="text", metadata="author", links="cites")
+    model = hetnet.Auto(encoder=None).fit(graph)
+
+    def changed_rows(edited):
+        return (model.predict(edited).score != model.predict(graph).score).any(1).nonzero()[:, 0].tolist()
+
+    looped, weighted, reworded = (copy.copy(graph) for _ in range(3))
+    looped.add_edges(LINKS, torch.cat([graph[LINKS].edge_index, torch.arange(120).expand(2, -1)], 1))
+    weighted[HAS_AUTHOR].edge_weight = torch.ones(120).index_fill(0, torch.tensor(70), 0.1)
+    reworded[CONTAINS].edge_weight = reworded[CONTAINS].edge_weight.where(reworded[CONTAINS].edge_index[0] != 80, 5)
+    assert [changed_rows(edited) for edited in (looped, weighted, reworded)] == [[], [70], [80]]
+
+
+def test_an_update_keeps_the_fitted_edge_weights(tmp_path):
+    graph = planted_graph(*planted(0, size=120), metadata="author")
+    graph[HAS_AUTHOR].edge_weight = torch.linspace(0.1, 3, 120)
+    hetnet.Auto(encoder=None).fit(graph).save(tmp_path)
+    model = hetnet.load(tmp_path)
+    before = model.predict(graph).probabilities()
+    np.testing.assert_allclose(model.update().predictions.probabilities(), before, atol=1e-4)

@@ -63,8 +63,8 @@ def test_the_beam_bounds_a_deep_search_however_the_work_is_cut(device, monkeypat
     whole = ops.Explore(beam=3)(graph)[CANDIDATE]
     doc, label = whole.edge_index
     assert (doc * 12 + label // 50).bincount().max() == 3
-    monkeypatch.setattr("hetnet.ops.supervise.explore.DOCUMENTS", {"cpu": 5, "cuda": 5})
-    monkeypatch.setattr("hetnet.ops.supervise.explore.PAIRS", {"cpu": 40, "cuda": 40})
+    monkeypatch.setattr("hetnet.ops.supervise.taxonomy_search.DOCUMENTS", {"cpu": 5, "cuda": 5})
+    monkeypatch.setattr("hetnet.ops.supervise.taxonomy_search.PAIRS", {"cpu": 40, "cuda": 40})
     parts = ops.Explore(beam=3)(graph)[CANDIDATE]
     assert torch.equal(parts.edge_index, whole.edge_index)
     torch.testing.assert_close(parts.lead, whole.lead, atol=1e-4, rtol=0)

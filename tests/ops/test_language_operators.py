@@ -151,7 +151,7 @@ def test_exploration_is_the_papers_search(device, monkeypatch):
     labels += [{"id": f"c{n}", "parents": [f"c{p}" for p in rng.choice(n // 3, 1 + n % 2)]} for n in range(4, 90)]
     graph = hetnet.read([f"text {n}" for n in range(30)], labels=labels).to(device)
     values = torch.tensor(rng.uniform(0.1, 1, (30, 90)), dtype=torch.float32)
-    monkeypatch.setattr("hetnet.ops.supervise.explore.PAIRS", {"cpu": 50, "cuda": 50})
+    monkeypatch.setattr("hetnet.ops.supervise.taxonomy_search.PAIRS", {"cpu": 50, "cuda": 50})
     candidates = ops.Explore(relevance=Table(values=values))(graph).matrix(CANDIDATE)
     for doc in range(30):
         assert set(candidates.col[candidates.row == doc].tolist()) == explore_plainly(

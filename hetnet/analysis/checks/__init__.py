@@ -102,16 +102,16 @@ class _Trial:
             yield "Examples don't keep their labels. Leave the edges `doc labelled label` as they are."
 
     def side_effects(self) -> Iterator[str]:
-        again, faults = self.model.clone(), list[str]()
+        again, faults, unlisted = self.model.clone(), list[str](), list[str]()
         steps = again.steps()
         for step in steps:
-            undeclared(step, faults)
+            undeclared(step, unlisted)
             watch_step(step, faults)
         vars(again)["steps"] = lambda: steps
         with seeded_globally(2):
             watched(again.fit, f"{type(again).__name__}.fit", faults)(trial_graph(self.table, self.vectors))
             self._predict(again, self.new)
-        yield from faults
+        yield from (*faults, *unlisted)
         # On CUDA, atomic additions land in any order.
         if again.keys_.device.type == "cpu" and _gap(again.predict(self.graph), self.model.predict(self.graph)):
             yield "Two fits with one seed differ. Draw all random numbers from a generator seeded with `seed`."

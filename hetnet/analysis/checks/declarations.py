@@ -2,90 +2,80 @@
 
 import copy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import Key, is_among
+from hetnet.graph.keys import CONTAINS, PARENT_OF, Key, is_among
+from hetnet.internals.store_tracing import private_attributes, tracing
 from hetnet.ops.base import Operator, changes
 from hetnet.ops.maths import finished
 
-# What every step may use: the nodes' names and roles, and what the graph knows of itself.
+# What every step may read: the nodes' names and roles, and what the graph knows of itself.
 STRUCTURE = {"name", "num_nodes", "role", "key", "taxonomy", "schema", "apart"}
+# The functions that touch all of a graph to copy, move or show it, which is no use of its content.
+HANDLING = {"__copy__", "__deepcopy__", "__repr__", "apply", "subgraph", "changes", "lookup", "drop_words"}
 
 
 def undeclared(step: Operator, faults: list[str] | None = None) -> list[str]:
     """Trace the step from now on. The list that is returned gains a line for each use that the step doesn't declare."""
     faults = [] if faults is None else faults
-    step.__dict__.update({name: _traced(step, getattr(step, name), faults) for name in ("learn", "attach")})
+    running: list[HetGraph] = []
+
+    def traced(call: Callable[[HetGraph], None]) -> Callable[[HetGraph], None]:
+        def run(graph: HetGraph) -> None:
+            if running:  # `learn` is calling `attach`.
+                return call(graph)
+            running.append(graph)
+            try:
+                faults.extend(_faults(step, call, graph))
+            finally:
+                running.clear()
+
+        return run
+
+    step.__dict__.update({name: traced(getattr(step, name)) for name in ("learn", "attach")})
     return faults
 
 
-class _Recording(dict[str, Any]):
-    """Stands in for the dictionary of a PyG store, and notes each look at a value that the step hasn't set itself."""
+def _faults(step: Operator, call: Callable[[HetGraph], None], graph: HetGraph) -> Iterator[str]:
+    graph.get_node_store("word")  # Building the words on first use is neither a read nor a write.
+    before, private, roles, read = copy.copy(graph), private_attributes(graph), graph.roles, set[Key]()
 
-    def __init__(self, given: dict[str, Any], owner: Any, seen: set[Key]) -> None:
-        super().__init__(given)
-        self.given, self.owner, self.seen = given, owner, seen
+    def note(owner: Any, name: str, exists: bool) -> None:
+        callers = list(_library_callers(sys._getframe()))
+        # PyG looks for node types among the graph's own attributes, and for `x_dict` and the like in every store.
+        searching = not exists and (owner is None or "collect" in callers)
+        if not (name in STRUCTURE or searching or {*HANDLING, finished.__name__}.intersection(callers)):
+            read.add(owner if isinstance(owner, tuple) else (owner or "graph", name))
 
-    def __copy__(self) -> "_Recording":
-        twin = _Recording(self, self.owner, self.seen)
-        twin.given = self.given
-        return twin
-
-    def __getitem__(self, name: str) -> Any:
-        self._note(name)
-        return super().__getitem__(name)
-
-    def __contains__(self, name: object) -> bool:
-        self._note(str(name))
-        return super().__contains__(name)
-
-    def get(self, name: str, default: Any = None) -> Any:
-        self._note(name)
-        return super().get(name, default)
-
-    def _note(self, name: str) -> None:
-        if isinstance(self.owner, tuple):  # An edge type is read as a whole, by way of its index.
-            key, value = self.owner, "edge_index"
-        elif self.owner != "graph" or name in self.given:  # PyG looks for every node type among the graph's attributes.
-            key, value = (self.owner, name), name
-        else:
-            return
-        if name not in STRUCTURE and name[:1] != "_" and super().get(value) is self.given.get(value):
-            self.seen.update(() if _is_on_behalf(sys._getframe()) else [key])
+    with tracing(graph, note):
+        call(graph)
+    written = [*changes(before, graph), *changes(graph, before)]
+    written += [(owner or "graph", name) for owner, name in private_attributes(graph) - private]
+    for verb, where, keys, declared in (
+        ("reads", "`reads` or `optional_reads`", sorted(read), (*step.reads, *step.optional_reads, PARENT_OF)),
+        ("writes", "`writes`", [key for key in written if not _goes_with(key, step.writes, roles)], step.writes),
+    ):
+        for key in keys:
+            if not is_among(key, declared, roles | graph.roles):
+                name = type(getattr(step, "step", step)).__name__
+                yield f"{name} {verb} {key}, which it doesn't declare. Add that to its {where}."
 
 
-def _is_on_behalf(frame: FrameType | None) -> bool:
-    """Whether the caller is `finished`, which applies the examples for any step, or a copy or move of the graph."""
-    while frame and not (frame.f_code is finished.__code__ or frame.f_code.co_name in ("__copy__", "changes")):
+def _goes_with(key: Key, writes: Sequence[Key], roles: dict[str, str]) -> bool:
+    """Whether a change is part of a declared one: the nodes that a result is for, or what new words make obsolete."""
+    if CONTAINS in writes and ("word" in key or key == ("doc", "word_checksum")):
+        return True
+    is_node = len(key) == 2 and key[1] in ("name", "num_nodes", "role")
+    kinds = {key[0], roles.get(key[0]), "doc" if key[0] == "fitted" else None, "*"}
+    return is_node and any(kinds & {*other} for other in writes)
+
+
+def _library_callers(frame: FrameType | None) -> Iterator[str]:
+    """The names of the functions of PyG and hetnet that are running."""
+    while frame:
+        if frame.f_globals.get("__name__", "").startswith(("torch_geometric.", "hetnet.")):
+            yield frame.f_code.co_name
         frame = frame.f_back
-    return frame is not None
-
-
-def _traced(step: Operator, call: Callable[[HetGraph], None], faults: list[str]) -> Callable[[HetGraph], None]:
-    def run(graph: HetGraph) -> None:
-        if isinstance(graph["doc"]._mapping, _Recording):  # `learn` is calling `attach`.
-            return call(graph)
-        graph.get_node_store("word")  # Building the words on first use is neither a read nor a write.
-        before, seen = copy.copy(graph), set[Key]()
-        for store in graph.stores:
-            vars(store)["_mapping"] = _Recording(store._mapping, store._key or "graph", seen)
-        try:
-            call(graph)
-        finally:
-            for store in graph.stores:
-                vars(store)["_mapping"] = dict(dict.items(store._mapping))
-        written = [key for key in changes(before, graph) if len(key) == 3 or key[1] not in STRUCTURE - {"key"}]
-        for verb, where, keys, declared in (
-            ("reads", "`reads` or `optional_reads`", sorted(seen), (*step.reads, *step.optional_reads)),
-            ("writes", "`writes`", written, step.writes),
-        ):
-            faults.extend(
-                f"{type(step).__name__} {verb} {key}, which it doesn't declare. Add that to its {where}."
-                for key in keys
-                if not is_among(key, declared, graph.roles)
-            )
-
-    return run

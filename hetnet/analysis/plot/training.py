@@ -9,7 +9,7 @@ from hetnet.analysis.label_sets import leaf_scores
 from hetnet.analysis.plot import style
 from hetnet.analysis.plot.style import colour_of, plain
 from hetnet.analysis.views.corpus_view import check_model, of_model, unsaved
-from hetnet.methods.auto import memory
+from hetnet.methods.auto import fitted_graph
 from hetnet.methods.base import Documents, Method
 from hetnet.ops.self_train.self_train import agreement
 from hetnet.ops.utils.aggregation import relations
@@ -62,7 +62,7 @@ def usefulness(model: Method, *, docs: Documents | None = None) -> go.Figure:
     title, names = "Usefulness of the metadata", {edge: plain(name) for edge, name in column_names(model).items()}
     if not names:
         return style.notice(title, "The documents were read without metadata or links.")
-    if found := memory.usefulness(model):
+    if found := fitted_graph.usefulness(model):
         subtitle = "How far a column's votes agree with the text."
     else:
         found, subtitle = _measured(model, docs), "How far documents with a value in common got the same class."

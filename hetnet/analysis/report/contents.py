@@ -93,8 +93,8 @@ def _evidence(nodes: Nodes, classes: Indices) -> dict[int, Evidence]:
 def longest_text(lengths: NDArray[np.int64], characters: int) -> int:
     """Find the greatest length to cut texts at, so that together they fit in `characters`."""
     lengths = np.sort(lengths)
-    room = (characters - (lengths.cumsum() - lengths)) // np.arange(len(lengths), 0, -1)
-    return int(min(room.max(initial=0), lengths.max(initial=0)))
+    budget = (characters - (lengths.cumsum() - lengths)) // np.arange(len(lengths), 0, -1)
+    return int(min(budget.max(initial=0), lengths.max(initial=0)))
 
 
 def chosen_rows(confidence: NDArray[np.float32], named: Sequence[int], most: int) -> Indices:

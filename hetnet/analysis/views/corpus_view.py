@@ -20,7 +20,7 @@ from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.cells import as_text, fold
 from hetnet.graph.table.schema import Schema
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.methods.auto.memory import count_given, fitted_steps, restored
+from hetnet.methods.auto.fitted_graph import count_given, fitted_steps, restored
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
 from hetnet.ops.finish.remember import Remember, document_edges, edge_types_to

@@ -15,7 +15,7 @@ from hetnet.graph.build import build_graph
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import SIMILAR
 from hetnet.graph.table.corpus import Corpus
-from hetnet.methods.auto.memory import restored
+from hetnet.methods.auto.fitted_graph import restored
 from hetnet.methods.base import Method
 from hetnet.ops.base import Operator, Preparation
 from hetnet.ops.maths import MEAN_PSEUDO_COUNT

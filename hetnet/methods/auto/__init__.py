@@ -11,7 +11,7 @@ from hetnet import ops
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.internals.precision import Precision
 from hetnet.methods.auto.explain import Explanation, explain
-from hetnet.methods.auto.memory import fitted_steps, usefulness
+from hetnet.methods.auto.fitted_graph import fitted_steps, usefulness
 from hetnet.methods.auto.suggest import suggest
 from hetnet.methods.auto.update import Update, update
 from hetnet.methods.auto.update_inputs import revised

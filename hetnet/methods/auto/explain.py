@@ -19,7 +19,7 @@ from hetnet.graph.keys import CANDIDATES, CONTAINS, LINKS, SIMILAR, SIMILAR_FITT
 from hetnet.graph.table.cells import as_text
 from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, join_text
-from hetnet.methods.auto.memory import fitted_steps, remembered
+from hetnet.methods.auto.fitted_graph import fitted_steps, remembered
 from hetnet.methods.base import Documents, Method
 from hetnet.notebook import Displayed
 from hetnet.ops.finish.remember import document_edges

@@ -9,7 +9,7 @@ from torch import Tensor
 from hetnet.errors import InputError
 from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.corpus import OPENING, join_text, opening_keys
-from hetnet.methods.auto.memory import remembered
+from hetnet.methods.auto.fitted_graph import remembered
 from hetnet.methods.base import Documents, Method
 from hetnet.ops.maths import evenly
 

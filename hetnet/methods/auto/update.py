@@ -14,7 +14,7 @@ from hetnet.graph.table.cells import find_column, without_blank_rows
 from hetnet.graph.table.corpus import Corpus, join_text, opening_keys
 from hetnet.graph.table.pandas_index import check_aligned, own_index
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.methods.auto.memory import count_given, fitted_index, remembered
+from hetnet.methods.auto.fitted_graph import count_given, fitted_index, remembered
 from hetnet.methods.auto.update_graph import graph_with_words, joined, with_examples
 from hetnet.methods.auto.update_inputs import examples_table, unknown_documents
 from hetnet.methods.base import Documents, Method
@@ -52,6 +52,8 @@ def update(
     """As `Auto.update`, with the classes that `revised` gives."""
     if isinstance(docs, HetGraph) and docs[LABELLED].num_edges:
         raise InputError("`update` takes no examples from a graph. Pass its table, and them as `examples`.")
+    if isinstance(docs, HetGraph) and any("edge_weight" in docs[edge] for edge in docs.metadata_edges):
+        raise InputError("`update` takes no edge weights. Pass the graph's table, or fit the model on the whole graph.")
     memory, old = remembered(model, LABELLED, ("doc", "x")), model.taxonomy_
     if isinstance(docs, pd.DataFrame) and model.schema_.id:
         docs = without_blank_rows(docs, model.schema_.id)

@@ -17,7 +17,7 @@ from hetnet.graph.sparse import Sparse
 from hetnet.graph.table.corpus import Corpus, join_text
 from hetnet.graph.table.examples import add_examples
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.methods.auto.memory import count_given, remembered
+from hetnet.methods.auto.fitted_graph import count_given, remembered
 from hetnet.methods.base import Method
 from hetnet.ops.finish.remember import document_edges, edge_types_to
 
@@ -113,11 +113,17 @@ def with_examples(
 
 
 def graph_with_words(model: Method, corpus: Corpus, earlier: NDArray[np.int64]) -> HetGraph:
-    """The corpus's graph, in which the fitted documents have their keys and their words again."""
+    """The corpus's graph, in which the fitted documents have their keys, edge weights and words again."""
     graph = build_graph(corpus).to(model.keys_.device)
     docs = graph["doc"]
     docs.earlier = torch.as_tensor(earlier, device=graph.device)
     docs.key = docs.key.where(docs.earlier < 0, model.keys_[docs.earlier])
+    memory = remembered(model, *graph.metadata_edges)
+    for edge in graph.metadata_edges:
+        if edge in memory.edge_types and (memory[edge].edge_weight != 1).any():
+            row, col = graph[edge].edge_index
+            weight = memory.matrix(edge, graph.names(edge[2])).at(docs.earlier[row].clamp_min(0), col)
+            graph[edge].edge_weight = weight.where(docs.earlier[row] >= 0, 1)
     docs.text = np.where(earlier < 0, docs.text, "")
     fresh, (counts, words) = graph.matrix(CONTAINS), document_edges(remembered(model, CONTAINS), "word")
     docs.text = join_text(corpus.table, corpus.schema)

@@ -17,7 +17,7 @@ from hetnet.graph.table.corpus import Corpus, find_ids, opening_keys
 from hetnet.graph.table.hugging_face import from_dataset, is_dataset
 from hetnet.graph.table.pandas_index import by_row_number, check_keyed_by_id, check_row_numbers
 from hetnet.graph.taxonomy import NONE, Label, Taxonomy
-from hetnet.methods.auto.memory import count_given, fitted_index, remembered
+from hetnet.methods.auto.fitted_graph import count_given, fitted_index, remembered
 from hetnet.methods.auto.row_numbers import check_example_numbers, check_not_repeated, number_rows
 from hetnet.methods.base import Method
 

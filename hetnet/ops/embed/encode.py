@@ -114,7 +114,7 @@ class Encode(UsesEncoder):
         docs.cut, total = encoding.cut, f"{graph.num_docs:,}"
         logger.info("Encoded %s new texts for %s documents.", f"{encoding.computed:,}", total)
         if cut := int(docs.cut.sum()):
-            seen = "only their opening" if self.windows < 2 else f"up to {self.windows} stretches of each"
+            seen = "only their opening" if self.windows < 2 else f"up to {self.windows} windows of each"
             logger.warning(
                 "%s of %s documents were cut at the encoder's length limit, so it saw %s.", f"{cut:,}", total, seen
             )

@@ -86,5 +86,5 @@ def document_edges(graph: HetGraph, node_type: str) -> tuple[Sparse, pd.Index]:
 
 
 def _packed(edges: Sparse, names: pd.Index) -> dict[str, Any]:
-    counts = edges.weight.clamp_max(2**15 - 1).short()
+    counts = edges.weight if edges.weight.frac().any() else edges.weight.clamp_max(2**15 - 1).short()
     return {"names": names, "lengths": edges.lengths.int(), "targets": edges.col.int(), "counts": counts}

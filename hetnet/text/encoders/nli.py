@@ -66,11 +66,11 @@ class Entailment(Transformer):
     def _compute(self, pairs: list[tuple[str, str]], length: int) -> Iterator[tuple[int, bytes]]:
         body, order, size = self.body, self.order, CHUNK_PAIRS[self.device.type]
         typed = getattr(body.config, "type_vocab_size", 0) > 1
-        room = self.limit - self.splitter.num_special_tokens_to_add(True)
+        budget = self.limit - self.splitter.num_special_tokens_to_add(True)
 
         def prepare(start: int) -> list[tuple[Batch, Tensor | None]]:
             premises, hypotheses = zip(*pairs[start : start + size], strict=True)
-            texts = self._split(premises, min(length, room - room // 4)), self._split(hypotheses, room // 4)
+            texts = self._split(premises, min(length, budget - budget // 4)), self._split(hypotheses, budget // 4)
             (before, _, between, _, after), kinds = self._layout
             batches = self.batches(spliced(before, texts[0], between, texts[1], after))
             first, second = ((np.full_like(t[0], kinds[n][0]), *t[1:]) for t, n in zip(texts, (1, 3), strict=True))

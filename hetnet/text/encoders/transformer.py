@@ -150,11 +150,11 @@ class Transformer(Pretrained):
 
     def _windows(self, subwords: Subwords, windows: bool) -> tuple[Integers, Integers]:
         """Each sequence's start among the subwords, and its length."""
-        room, lengths = self.limit - sum(map(len, self._frame)), np.diff(subwords.bounds)
-        step = -(-room // 2)
-        counts = np.where(windows & (lengths > room), -(-(lengths - room // 2) // step), 1)
+        capacity, lengths = self.limit - sum(map(len, self._frame)), np.diff(subwords.bounds)
+        step = -(-capacity // 2)
+        counts = np.where(windows & (lengths > capacity), -(-(lengths - capacity // 2) // step), 1)
         place, text = step * ranges(np.zeros_like(counts), counts), np.repeat(np.arange(len(counts)), counts)
-        return subwords.bounds[text] + place, np.minimum(lengths[text] - place, room)
+        return subwords.bounds[text] + place, np.minimum(lengths[text] - place, capacity)
 
     @cached_property
     def _word_by_word(self) -> bool:

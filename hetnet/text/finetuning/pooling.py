@@ -70,7 +70,7 @@ class FrozenStates:
 
     def __init__(self, base: Transformer, layers: int) -> None:
         self.base, self.frozen = base, base.exact.config.num_hidden_layers - layers
-        self.lower, self.room = restored(base, {}, (0, self.frozen)), FROZEN_BYTES
+        self.lower, self.free_bytes = restored(base, {}, (0, self.frozen)), FROZEN_BYTES
         self.kept: dict[bytes, Tensor] = {}
 
     def reader(self, trained: Mapping[str, Tensor], ids: Sequence[Integers], keep: bool) -> Callable[[Batch], Tensor]:
@@ -83,8 +83,8 @@ class FrozenStates:
                 states = nn.utils.rnn.pad_sequence([self.kept[key] for key in keys], batch_first=True)
             else:
                 states = self.base.run(self.lower, inputs)
-                if keep and self.room >= states.nbytes:
-                    self.room -= states.nbytes
+                if keep and self.free_bytes >= states.nbytes:
+                    self.free_bytes -= states.nbytes
                     self.kept |= {k: own[: len(ids[row])] for k, own, row in zip(keys, states, batch.rows, strict=True)}
             return self.base.run(upper, {"inputs_embeds": states, "attention_mask": inputs["attention_mask"]})
 

@@ -90,9 +90,9 @@ class Batcher:
             tokenizer.add_tokens([AddedToken(" ", normalized=False)])
 
     def __call__(self, texts: Sequence[str]) -> list[Batch]:
-        room = self.limit - self.specials
-        ids, starts, lengths = self._openings(texts, room)
-        cut, lengths = lengths > room, lengths.clip(max=room) + self.specials
+        capacity = self.limit - self.specials
+        ids, starts, lengths = self._openings(texts, capacity)
+        cut, lengths = lengths > capacity, lengths.clip(max=capacity) + self.specials
         return [
             Batch(rows, *self._framed(ids, starts[rows], lengths[rows]), cut[rows])
             for rows in like_lengths(lengths, self.budget)
@@ -110,8 +110,8 @@ class Batcher:
         padded[~mask] = self.pad_id
         return torch.from_numpy(padded), torch.from_numpy(mask)
 
-    def _openings(self, texts: Sequence[str], room: int) -> tuple[Integers, Integers, Integers]:
-        """Tokenise enough of each text to tell if it exceeds `room`. Returns subwords, starts and lengths."""
+    def _openings(self, texts: Sequence[str], capacity: int) -> tuple[Integers, Integers, Integers]:
+        """Tokenise enough of each text to tell if it exceeds `capacity`. Returns subwords, starts and lengths."""
         sizes = np.fromiter(map(len, texts), np.int64, len(texts))
         parts, starts, lengths = [np.array([self.pad_id])], np.empty_like(sizes), np.empty_like(sizes)
         pending, clip, heads = np.arange(len(texts)), self.limit * CHARS_PER_TOKEN, list(texts)
@@ -122,7 +122,7 @@ class Batcher:
             subwords = self._subwords(heads)
             starts[pending], lengths[pending] = subwords.bounds[:-1] + sum(map(len, parts)), np.diff(subwords.bounds)
             parts.append(subwords.ids)
-            pending, clip = pending[long & (lengths[pending] <= room)], clip * 8
+            pending, clip = pending[long & (lengths[pending] <= capacity)], clip * 8
             heads = [texts[row] for row in pending.tolist()]
         return np.concatenate(parts), starts, lengths
 
