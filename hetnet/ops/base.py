@@ -269,9 +269,8 @@ def _copy_results(keys: Sequence[Key], source: HetGraph, target: HetGraph) -> No
     """Give `target` what a step wrote to its fitted graph, with the word nodes if the step replaced them."""
     renewed = any("word" in key for key in keys) and "word" in source.node_types and "word" in target.node_types
     if renewed and not np.array_equal(source["word"].get("name"), target["word"].get("name")):
-        for edge in [edge for edge in target.edge_types if "word" in (edge[0], edge[2])]:
-            del target[edge]  # they lead to other words than the results are for
-        target["word"].clear()
+        target.drop_words()  # Their edges lead to other words than the results are for.
+        target.add_nodes("word", [])
         target["word"].update(source["word"])
         keys = [*keys, *(edge for edge in source.edge_types if "word" in (edge[0], edge[2]))]
     for key in keys:

@@ -46,7 +46,8 @@ def _faults(step: Operator, call: Callable[[HetGraph], None], graph: HetGraph) -
     def note(owner: Any, name: str, exists: bool) -> None:
         callers = list(_library_callers(sys._getframe()))
         # PyG looks for node types among the graph's own attributes, and for `x_dict` and the like in every store.
-        searching = not exists and (owner is None or "collect" in callers)
+        # A step that follows edges may likewise ask whether new documents have them `to_fitted`.
+        searching = not exists and (owner is None or "collect" in callers or owner[-1] == "fitted")
         if not (name in STRUCTURE or searching or {*HANDLING, finished.__name__}.intersection(callers)):
             read.add(owner if isinstance(owner, tuple) else (owner or "graph", name))
 
