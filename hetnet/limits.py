@@ -4,13 +4,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 
 from hetnet.errors import InputError
-
-Item = TypeVar("Item")
 
 MAX_CHARS = 100_000_000  # in one document
 MAX_DEPTH = 100  # of a taxonomy, and of the lists and objects in a cell
@@ -66,7 +63,7 @@ class Meter:
         check_held(self.path, self.path.stat().st_size, self.held)
         return text
 
-    def batches(self, items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    def batches[Item](self, items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         """The items that are parsed from the counted text, up to `size` at a time. The count restarts after each."""
         batch: list[Item] = []
         for item in items:

@@ -11,7 +11,7 @@ import timeit
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,7 +24,6 @@ logger = logging.getLogger("hetnet")
 MANY_DOCUMENTS = 100_000  # with fewer, releasing memory isn't worth its time
 
 Device = str | torch.device
-Result = TypeVar("Result")
 
 
 def pick_device(device: Device = "auto") -> torch.device:
@@ -101,7 +100,7 @@ class Budget:
     def __init__(self, size: int) -> None:
         self.size = size
 
-    def run(self, work: Callable[[int], Result]) -> Result:
+    def run[Result](self, work: Callable[[int], Result]) -> Result:
         """`work(size)`, which must be safe to start over."""
         while True:
             try:

@@ -10,7 +10,7 @@ from hetnet.errors import HetnetError, first_line
 # The first and the last release, as major and minor version, with which those internals are known to work.
 TESTED = {
     "ray": ((2, 61), (2, 61)),  # internals/ray_network.py keeps a local Ray off the network
-    "torch": ((2, 11), (2, 14)),  # internals/lazy_imports.py defers importing its compiler
+    "torch": ((2, 11), (2, 15)),  # internals/lazy_imports.py defers importing its compiler
     "torch-geometric": ((2, 7), (2, 8)),  # internals/lazy_imports.py defers importing four of its packages
     "transformers": ((5, 17), (5, 27)),  # internals/transformer_layers.py runs lower and upper layers apart
 }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,13 +26,10 @@ from hetnet.graph.taxonomy import Taxonomy
 from hetnet.notebook import Displayed
 from hetnet.text.words import count_words
 
-Derived = TypeVar("Derived")
-
-
 FEW_NAMES = 64  # Up to this many names are looked up faster one by one.
 
 
-def per_taxonomy(derive: Callable[[Any], Derived]) -> Callable[[Any], Derived]:
+def per_taxonomy[Derived](derive: Callable[[Any], Derived]) -> Callable[[Any], Derived]:
     """Cache a function that depends only on a graph's taxonomy, for each taxonomy and device."""
     kept: WeakKeyDictionary[Taxonomy, dict[torch.device, Derived]] = WeakKeyDictionary()
 

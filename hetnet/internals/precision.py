@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from torch import nn
@@ -12,7 +12,6 @@ from hetnet.errors import EncoderError, InputError, suggest
 from hetnet.versions import fast_path
 
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
-Model = TypeVar("Model", bound=nn.Module)
 
 PROBE = (
     "The council votes on next year's budget.",
@@ -47,7 +46,7 @@ def candidates(precision: str, device: torch.device, trains: bool = False) -> li
     return ["int8", "float32"] if has_int8 else ["float32"]
 
 
-def fastest(
+def fastest[Model: nn.Module](
     model: Model, choices: list[str], probe: Callable[[Model], torch.Tensor], name: str, tolerance: float = 0.1
 ) -> tuple[Model, str]:
     """A float32 model in the first of the precisions that reproduces what `probe` computes, and that precision.
@@ -70,7 +69,7 @@ def fastest(
     return model, "float32"
 
 
-def shallow_clone(model: Model) -> Model:
+def shallow_clone[Model: nn.Module](model: Model) -> Model:
     """A copy that can be converted, without copying the weights or a tokenizer."""
     tokenizer = getattr(model, "tokenizer", None)
     shared: dict[int, Any] = {id(tokenizer): tokenizer}

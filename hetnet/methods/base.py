@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -38,9 +38,7 @@ from hetnet.storage.manifest import damaged
 from hetnet.storage.paths import as_path
 from hetnet.storage.state import load_state, save_state
 
-Documents: TypeAlias = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
-Step = TypeVar("Step", bound=Operator)
-Part = TypeVar("Part", bound=Component)
+type Documents = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
 
 logger = logging.getLogger("hetnet")
 
@@ -93,7 +91,7 @@ class Method(Component, Displayed):
         """Return the named options, to pass to an operator that has the same names for them."""
         return {name: getattr(self, name) for name in names}
 
-    def configure(self, kind: type[Part], /, **overrides: Any) -> Part:
+    def configure[Part: Component](self, kind: type[Part], /, **overrides: Any) -> Part:
         """Build an operator with every option that this method has under the same name, and with the overrides."""
         shared = self.get_params().keys() & {field.name for field in fields(kind)}  # type: ignore[arg-type]
         return kind(**self.options(*shared) | overrides)
@@ -175,7 +173,7 @@ class Method(Component, Displayed):
             **Budget(CHUNK_DOCUMENTS).run(partial(self._label, corpus, graph)),
         )
 
-    def step(self, kind: type[Step]) -> Step:
+    def step[Step: Operator](self, kind: type[Step]) -> Step:
         """Return the first fitted operator of that class."""
         self._check_fitted()
         for step in self.steps_:

@@ -12,6 +12,7 @@ import safetensors.torch
 import torch
 import xxhash
 
+from hetnet import __version__
 from hetnet.errors import InputError, first_line
 from hetnet.storage.atomic import replacing
 from hetnet.storage.locking import lock
@@ -31,7 +32,7 @@ def save_state(folder: Path, state: dict[str, Any], replaces: str | None = None)
     """
     tensors: dict[str, torch.Tensor] = {}
     tree = _split(state, tensors, {})
-    versions = {library: version(library) for library in ("hetnet", "torch", "transformers")}
+    versions = {"hetnet": __version__} | {library: version(library) for library in ("torch", "transformers")}
     with lock(folder):
         if replaces and peek(folder, "checksum") not in (replaces, ""):
             raise InputError(

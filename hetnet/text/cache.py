@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -21,7 +21,6 @@ from hetnet.errors import InputError
 
 logger = logging.getLogger("hetnet")
 
-Item = TypeVar("Item")
 Positions = NDArray[np.int64]
 Keys = NDArray[np.int64]  # shaped [entries, 2]: the halves of a 128-bit hash
 Rows = NDArray[Any]  # float16 vectors shaped [entries, width], or one `bytes` object for each entry
@@ -107,7 +106,7 @@ class Cache:
         name = content_key(json.dumps([FORMAT, settings], sort_keys=True)).hex()
         self.path = cache_folder() / f"{name}.sqlite"
 
-    def fill(
+    def fill[Item](
         self, items: Mapping[bytes, Item], compute: Callable[[list[Item]], Iterable[tuple[int, bytes]]]
     ) -> tuple[dict[bytes, bytes], int]:
         """The entry of each item, by key, and how many had to be computed.

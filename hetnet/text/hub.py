@@ -166,6 +166,8 @@ def load_model(name: str, revision: str | None, kind: Kind) -> Any:
 
     A model that is already here needs no network.
     """
+    # Mirrors tell their users to set this timeout to decades, which overflows in the hub's HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
     local = os.path.isdir(name)
     source = None if local else locate(name, revision, kind)
     where, revision = (source.name, source.revision) if source else (name, revision)

@@ -58,7 +58,7 @@ class Layout:
         signed = csr_array((np.concatenate([weight, -weight]), (ends, np.tile(edges, 2))), shape=(size, near.size))
         signed = csr_array(signed * (1 / np.bincount(ends, np.tile(weight, 2)))[:, None]).astype(np.complex64)
         first = np.pad(self.landmarks - self.landmarks.mean(0), ((0, 0), (0, 1)))
-        points = first[:, 0] + 1j * first[:, 1]
+        points: Points = (first[:, 0] + 1j * first[:, 1]).astype(np.complex64)
         points = 3 * points / max(points.std(), 1e-6) + 0.05 * _noise(random, size)
         strength = LANDMARK_REPULSION * min(0.4 + size / 2500, 1)  # few points fly apart more easily
         for done in np.linspace(0, 1, LANDMARK_STEPS).tolist():

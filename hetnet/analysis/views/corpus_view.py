@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,8 +26,6 @@ from hetnet.methods.predictions import Predictions
 from hetnet.ops.finish.remember import Remember, document_edges, edge_types_to
 from hetnet.ops.utils.characteristic import incidence
 from hetnet.runtime import quietly
-
-Made = TypeVar("Made")
 
 SPELLING_CANDIDATES = 20_000  # A misspelt value is compared with this many of a column's commonest values.
 TITLES = {"doc": "document", "label": "class", "word": "word"}
@@ -81,7 +79,7 @@ class Nodes:
         """The user's word for each node type."""
         return TITLES | {column.node_type: column.name for column in self.schema.metadata}
 
-    def once(self, key: str, make: Callable[[], Made]) -> Made:
+    def once[Made](self, key: str, make: Callable[[], Made]) -> Made:
         """Compute a slow result on first use, and cache it under the key."""
         if key not in self.cache:
             self.cache[key] = make()

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from hetnet.storage.paths import PathLike, as_path
 
 logger = logging.getLogger("hetnet")
 
-Labels: TypeAlias = PathLike | Taxonomy | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
+type Labels = PathLike | Taxonomy | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 
 ENTRY = re.compile(r"(?:[<>≤≥]=? ?[$€£]?\d{1,3}(?:,\d{3}\b)+|[^,])+")  # between commas, but not that of "> 1,000"
 FIELD_LIKE = re.compile(r"(?i)(def|definition|desc|example|synonym|seed|term|word|note|hint|rule)s?|alias(es)?")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from hetnet.io.labels import read_labels
 from hetnet.io.tables import KINDS, Table, join, read_table
 from hetnet.storage.paths import as_path
 
-Labelled: TypeAlias = Table | Mapping[Any, Any] | pd.Series | Sequence[Table]
+type Labelled = Table | Mapping[Any, Any] | pd.Series | Sequence[Table]
 
 FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)")
 

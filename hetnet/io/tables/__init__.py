@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from hetnet.io.tables.sheets import read_workbook
 from hetnet.limits import CELL_BYTES, MAX_DEPTH, ROW_BYTES, Meter, check_held
 from hetnet.storage.paths import PathLike, as_path
 
-Table: TypeAlias = PathLike | pd.DataFrame | Sequence[str] | Sequence[Mapping[str, Any]]
+type Table = PathLike | pd.DataFrame | Sequence[str] | Sequence[Mapping[str, Any]]
 
 KINDS = (".csv", ".tsv", *JSON_KINDS, ".parquet", ".xlsx", ".txt")
 USUAL_COLUMNS = ("id", "text", "title", "name", "description", "label", "labels")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from hetnet.graph.table.cells import LISTS, as_text
 from hetnet.io.tables.delimited import escape
 
-Strings: TypeAlias = Any  # an Arrow array of `TEXT`
+type Strings = Any  # an Arrow array of `TEXT`
 
 TEXT = pa.large_string()
 NESTED = (dict, *LISTS)

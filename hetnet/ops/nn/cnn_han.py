@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,8 +12,6 @@ from torch.nn.utils.rnn import PackedSequence
 from torch_geometric.utils import softmax
 
 from hetnet.graph.sparse import Sparse
-
-Module = TypeVar("Module", bound=nn.Module)
 
 FILTER_WIDTHS = (2, 3, 4, 5)  # the CNN's filters span this many tokens
 MAX_WIDTH = max(FILTER_WIDTHS)
@@ -165,7 +163,7 @@ class Classifier(nn.Module):
         return self.output(torch.cat([self.body(table, texts, *projected), texts.z], 1))
 
 
-def initialised(build: Callable[[], Module], generator: torch.Generator) -> Module:
+def initialised[Module: nn.Module](build: Callable[[], Module], generator: torch.Generator) -> Module:
     """Build a module on the generator's device, with weights from that generator and not the global one."""
     with torch.device("meta"):
         module = build()

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from functools import cache
 from math import inf
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -30,10 +30,8 @@ AUTOMATIC = {
     "auto-mlm": (DEFAULT_LANGUAGE_MODEL, "distilbert/distilbert-base-multilingual-cased"),
 }
 
-Model = TypeVar("Model", bound=Transformer)
 
-
-class UsesModel(Component, Generic[Model]):
+class UsesModel[Model: Transformer](Component):
     """The first base class of an operator that runs a pretrained transformer.
 
     It opens the model in `check`, so that a wrong name fails before any work is done.

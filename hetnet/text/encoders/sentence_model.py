@@ -40,7 +40,7 @@ class SentenceModel:
         chunks = np.array_split(order, -(-len(texts) // self.chunk))
         if batcher is None:
             for rows in chunks:
-                yield rows, *self._encode_plainly([texts[row] for row in rows], prompt, role)
+                yield rows, *self._encode_plainly([texts[row] for row in rows.tolist()], prompt, role)
             return
 
         def tokenise(rows: NDArray[np.int64]) -> list[Batch]:

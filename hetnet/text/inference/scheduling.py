@@ -3,14 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 QUEUED = 8  # batches that a GPU is given before we wait for the first
 # cuDNN's attention compiles a plan for every new shape, and nearly every batch has one.
@@ -22,7 +18,9 @@ def to_device(values: Tensor, device: torch.device) -> Tensor:
     return values.contiguous().pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
 
 
-def prefetch(prepare: Callable[[Item], Result], items: Iterable[Item], ahead: int = 1) -> Iterator[Result]:
+def prefetch[Item, Result](
+    prepare: Callable[[Item], Result], items: Iterable[Item], ahead: int = 1
+) -> Iterator[Result]:
     """`map`, with the next results prepared in threads while the caller uses this one."""
     with ThreadPoolExecutor(ahead) as pool:
         futures: deque[Future[Result]] = deque()
@@ -34,7 +32,7 @@ def prefetch(prepare: Callable[[Item], Result], items: Iterable[Item], ahead: in
             yield futures.popleft().result()
 
 
-def queue_batches(
+def queue_batches[Item](
     forward: Callable[[Item], Tensor], batches: Iterable[Item], device: torch.device
 ) -> Iterator[tuple[Item, Tensor]]:
     """Yield each batch with its result in main memory, while later batches keep the GPU busy."""
@@ -55,7 +53,7 @@ def queue_batches(
         yield oldest()
 
 
-def run_batches(
+def run_batches[Item, Result](
     forward: Callable[[Item], Result], batches: Sequence[Item], device: torch.device
 ) -> Iterator[tuple[Item, Result]]:
     """Yield each batch with its result. Each CPU thread takes whole batches, which beats sharing every operation."""
