@@ -22,6 +22,7 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
     ("doc", "word_checksum"): ("[docs]", "The same for the word edges, from when they were built"),
     ("doc", "extra"): ("[docs], boolean", "An example that came with its own text, and gets no output row"),
     ("doc", "cut"): ("[docs], boolean", "Whether the sentence encoder read only part of the text"),
+    ("doc", "foreign"): ("[docs], boolean", "Whether the text is in a language that an English encoder can't read"),
     ("doc", "opening"): ("[docs]", "In a graph that was restored from a model, a hash of the text's start"),
     ("doc", "row"): ("[docs]", "In a sample, the document's row in the whole file"),
     ("doc", "earlier"): ("[docs]", "In an update or an explanation, the document's row in the earlier fit, or -1"),

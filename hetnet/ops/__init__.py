@@ -5,6 +5,7 @@ from hetnet.ops.base import Operator as Operator, Preparation as Preparation, Pr
 from hetnet.ops.embed.contexts import AverageContexts as AverageContexts
 from hetnet.ops.embed.encode import Encode as Encode, Enrich as Enrich
 from hetnet.ops.embed.initialisation import LoadWordVectors as LoadWordVectors
+from hetnet.ops.embed.languages import EncodeForeign as EncodeForeign
 from hetnet.ops.embed.nodes import EmbedNodes as EmbedNodes
 from hetnet.ops.embed.orient import OrientDocuments as OrientDocuments
 from hetnet.ops.embed.walks import EmbedWalks as EmbedWalks

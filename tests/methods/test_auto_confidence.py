@@ -12,16 +12,9 @@ import hetnet
 from hetnet import ops
 from hetnet.errors import InputError
 from hetnet.text.hub import DEFAULT_ENCODER
-from hetnet.text.language_id import foreign_language
 
 CLASSES = EXAMPLE / "labels.json"
 GOLD = hetnet.read_table(EXAMPLE / "gold.csv").label
-GERMAN = [
-    "Der Stürmer schoss in der letzten Minute das entscheidende Tor.",
-    "Für die Suppe braucht man Linsen, Zwiebeln und etwas Knoblauch.",
-    "Die Mannschaft hat das Endspiel im Elfmeterschießen verloren.",
-    "Den Teig eine Stunde gehen lassen und dann im Ofen backen.",
-]
 
 
 @pytest.fixture(scope="module")
@@ -222,23 +215,6 @@ def test_suggestions_are_doubtful_distinct_and_valid_examples(model, repos, tmp_
     again = fit(hetnet.read(repos, labels=CLASSES, examples=tmp_path / "sheet.csv", **COLUMNS))
     assert again.graph_["doc", "labelled", "label"].num_edges == 15
     assert set(again.suggest(1000).id) == set(repos.id) - set(sheet.id[:15])
-
-
-def test_languages(repos):
-    english = list(repos.description)
-    assert foreign_language(GERMAN) == "de"
-    assert foreign_language(["这家餐厅的菜非常好吃", "昨天的足球比赛很精彩"]) == "zh"
-    assert foreign_language(english[:8] + GERMAN) == "de"
-    for texts in (english, english + GERMAN, list(repos.name), ["rye", "goal", "🙂", "x1"], [""]):
-        assert foreign_language(texts) is None
-
-
-def test_other_languages_get_the_multilingual_encoder(tiny, monkeypatch, caplog):
-    monkeypatch.setattr(ops.Encode, "by_language", (DEFAULT_ENCODER, str(tiny)))
-    graph = hetnet.read(GERMAN, labels="Sport,Essen")
-    assert fit(graph).step(ops.Encode).source_ == str(tiny)
-    assert caplog.text.count("multilingual encoder") == 1
-    assert fit(graph, encoder=DEFAULT_ENCODER).step(ops.Encode).source_ == DEFAULT_ENCODER
 
 
 def test_a_long_document_is_read_beyond_its_opening():

@@ -61,6 +61,7 @@ class Auto(Method):
         match = ops.MatchNames(words=5) if best else ops.MatchNames()
         return [
             ops.Encode(encoder=self.encoder, windows=self.windows, **reading),
+            ops.EncodeForeign(**self.options("encoder", "precision", "windows")),
             ops.Remember(),
             ops.Centre(),
             *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),

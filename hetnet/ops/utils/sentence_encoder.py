@@ -18,7 +18,7 @@ from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER, fingerprint_of
-from hetnet.text.language_id import foreign_language
+from hetnet.text.language_id import foreign_language, script_language
 
 logger = logging.getLogger("hetnet")
 
@@ -29,6 +29,12 @@ PATH_LENGTH = 4  # a class and its nearest ancestors
 
 # What operators open their encoder with, given `SentenceEncoder`'s arguments. A cluster sets one that uses its workers.
 encoder_factory: ContextVar[Callable[..., SentenceEncoder]] = ContextVar("encoder_factory", default=SentenceEncoder)
+
+
+def corpus_language(graph: HetGraph) -> str | None:
+    """The language that calls for a multilingual encoder: that of many documents, or of classes in another script."""
+    words = (word for c in graph.taxonomy.labels for word in (c.phrase, *c.keywords, c.description or ""))
+    return foreign_language(graph["doc"].text) or script_language(" ".join(words))
 
 
 class UsesEncoder(Operator):
@@ -61,7 +67,7 @@ class UsesEncoder(Operator):
         self.revision_: str | None = None
         self.fingerprint_: str | None = None
         if self.encoder is not None and any(graph["doc"].text):
-            self._language = foreign_language(graph["doc"].text) if self.encoder == "auto" else None
+            self._language = corpus_language(graph) if self.encoder == "auto" else None
             self.source_ = self.by_language[bool(self._language)] if self.encoder == "auto" else str(self.encoder)
             source = self.open(graph).source
             self.source_ = self.name_ = source.name
@@ -98,7 +104,7 @@ class UsesEncoder(Operator):
             vectors = self.text_vectors(graph, docs.text)
         else:
             texts = np.where(earlier.cpu().numpy() < 0, docs.text, "").tolist()
-            if self.name_ == DEFAULT_ENCODER and (language := foreign_language(texts)):
+            if self.encoder != "auto" and self.name_ == DEFAULT_ENCODER and (language := foreign_language(texts)):
                 logger.warning("New text is in %r, but the model reads English. Fit it again on everything.", language)
             vectors = self.text_vectors(graph, texts).where(earlier[:, None] < 0, self.vectors_[earlier].float())
         if self.remember:
