@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import hetnet
+from hetnet.graph.keys import WEAK
 
 CLASSES = ["a", "b", "c", "d"]
 
@@ -35,6 +36,12 @@ def planted_graph(frame, vectors, **columns):
 
 def accuracy(predictions, gold):
     return (predictions.to_frame().label.to_numpy() == np.asarray(gold)).mean()
+
+
+def weak_labels_in(graph):
+    """Each weak label as its document, class and source."""
+    (row, label), source = graph[WEAK].edge_index.numpy(), graph[WEAK].labeller.numpy()
+    return sorted(zip(graph["doc"].name[row], graph["label"].name[label], graph["labeller"].name[source], strict=True))
 
 
 # A ragged tree, three deep.

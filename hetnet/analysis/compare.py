@@ -22,7 +22,7 @@ from hetnet.analysis.html.jinja import changed_options
 from hetnet.cache_folders import cache_in
 from hetnet.errors import HetnetError, InputError, suggest
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED
+from hetnet.graph.keys import LABELLED, WEAK
 from hetnet.graph.table.schema import Names, as_names
 from hetnet.io.labels.examples import Labelled
 from hetnet.methods import BASELINES, check_method_name, method_class
@@ -99,7 +99,9 @@ def compare(
         rows[title] = _summary(method_runs, metrics, cold) | {"note": note}
         runs += method_runs
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
-    data = graph["doc"].key.tolist(), graph[LABELLED].edge_index.tolist(), graph.taxonomy.to_list()
+    data: tuple[Any, ...] = graph["doc"].key.tolist(), graph[LABELLED].edge_index.tolist(), graph.taxonomy.to_list()
+    if WEAK in graph.edge_types:
+        data += graph[WEAK].edge_index.tolist(), graph[WEAK].labeller.tolist()
     origin = {
         "hetnet": hetnet.__version__,
         "torch": str(torch.__version__),

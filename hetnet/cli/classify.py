@@ -31,6 +31,7 @@ def classify(
     separator: options.Separators = None,
     encoding: options.Encoding = None,
     examples: options.Examples = None,
+    weak_labels: options.WeakLabels = None,
     allow_none: Annotated[bool, Option("--allow-none", help="Add the class 'none', for what fits no other.")] = False,
     multi_label: Annotated[bool, Option("--multi-label", help="List several paths where they apply.")] = False,
     parent_below: Annotated[
@@ -57,8 +58,9 @@ def classify(
     method = check_method_name(method)
     chosen = parse_settings(settings or [])
     params = (read_recipe(recipe, method) if recipe else {}) | chosen
+    inputs = [docs, labels, recipe, *(examples or ()), *(weak_labels or ())]
     # An option's value may be a file too, such as word vectors.
-    inputs = [docs, labels, recipe, *(examples or ()), *(value for value in params.values() if isinstance(value, str))]
+    inputs += [value for value in params.values() if isinstance(value, str)]
     if effort is not None and method != "auto":
         logger.warning("Only Auto has an effort, so --effort is ignored.")
         effort = None
@@ -80,7 +82,7 @@ def classify(
     with steps.collected_warnings() as notices, ExitStack() as stack:
         source, given = (docs, given) if sample is None else _rereadable(docs, given, allow_pickle, encoding)
         given |= {"allow_none": allow_none, "allow_pickle": allow_pickle, "encoding": encoding}
-        graph = hetnet.read(source, sample=sample, seed=params.get("seed", 0), **given)
+        graph = hetnet.read(source, weak_labels=weak_labels, sample=sample, seed=params.get("seed", 0), **given)
         # These modules import torch, which has to wait until the input is checked.
         from hetnet.io.distributed.model_transfer import encoding_on
         from hetnet.io.distributed.workers import connected

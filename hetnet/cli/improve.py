@@ -59,6 +59,7 @@ def update(
     model: options.Model,
     docs: Annotated[Path | None, Argument(metavar="DOCS", help="New or edited documents.")] = None,
     examples: options.Examples = None,
+    weak_labels: options.WeakLabels = None,
     add: Annotated[
         list[str] | None, Option(metavar="CLASS", help="A new class, or 'Parent > Class'. Repeatable.")
     ] = None,
@@ -75,17 +76,21 @@ def update(
     quiet: options.Quiet = False,
 ) -> None:
     """Give a saved model new documents, corrections or classes."""
-    if not (docs or examples or add or rename or labels):
-        raise InputError("There is nothing to update with. Give documents, --examples, --add, --rename or --labels.")
+    if not (docs or examples or weak_labels or add or rename or labels):
+        raise InputError(
+            "There is nothing to update with. Give documents, --examples, --weak-labels, --add, --rename or --labels."
+        )
     if out and changes and out.resolve() == changes.resolve():
         raise InputError(f"--out and --changes are both {out}. Change one.")
     if report and not docs:
         raise InputError("A saved model holds no text to report on. Give the documents too, or leave out --report.")
     check_model(model)
     target = save or model
-    steps.check_outputs([docs, labels, *(examples or ())], out, changes, report=report, model=model, save=target)
+    inputs = [docs, labels, *(examples or ()), *(weak_labels or ())]
+    steps.check_outputs(inputs, out, changes, report=report, model=model, save=target)
     updates: dict[str, Any] = {
         "examples": hetnet.read_examples(examples, encoding=encoding) if examples else None,
+        "weak_labels": hetnet.read_weak_labels(weak_labels, encoding=encoding) if weak_labels else None,
         "labels": None if labels is None else hetnet.read_labels(labels, encoding=encoding),
         "rename": options.pairs(rename, "--rename", "OLD=NEW"),
     }
@@ -100,6 +105,8 @@ def update(
             steps.write_predictions(result.predictions, out, quiet, fitted)
         fitted.save(target)  # Saving comes last, so that a failed run can be repeated and still report what changed.
     if not quiet:
+        if not out:  # The summary of the output has shown them otherwise.
+            printing.labellers(fitted)
         printing.update(result, target)
     if docs:
         steps.write_report(report, fitted, table, None, docs.name, notices)

@@ -24,6 +24,9 @@ Device = Annotated[str | None, Option(metavar="D", help="auto (the default), cpu
 Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that --save wrote.")]
 MovedEncoder = Annotated[str | None, Option("--encoder", metavar="FOLDER", help="Where the model's encoder is now.")]
 Examples = Annotated[list[Path] | None, Option(metavar="FILE", help="A table of 'label' and 'id' or text. Repeatable.")]
+WeakLabels = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Labels that may be wrong: 'id', 'label', 'source'. Repeatable.")
+]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The encoding of files that aren't UTF-8, such as cp1252.")
 ]

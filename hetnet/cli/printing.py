@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from rich.console import Console
 
-    from hetnet import Auto, Evaluation, Explanation, Predictions, Update
+    from hetnet import Auto, Evaluation, Explanation, Method, Predictions, Update
     from hetnet.analysis.inspect import Survey
     from hetnet.io.folders.source import Source
     from hetnet.methods.predictions import Tally
@@ -29,7 +29,7 @@ SCORE_NAMES = {
 
 
 def summary(predictions: "Predictions | Tally", out: Path, model: Any = None) -> None:
-    """Print the size of each class and, if the model knows it, the usefulness of each column."""
+    """Print the size of each class and, if the model knows it, the worth of each column and weak source."""
     sizes, total = predictions.sizes(), len(predictions)
     block = "#" if _console().options.ascii_only else "█"
     largest = max(sizes["documents"].max(), 1)
@@ -46,15 +46,21 @@ def summary(predictions: "Predictions | Tally", out: Path, model: Any = None) ->
         _say(f"Without a label, for lack of text and known metadata: {unlabelled:,}.")
     if hasattr(model, "usefulness_"):
         _usefulness(model)
+    if model is not None:
+        labellers(model)
     _say(f"Wrote {total:,} {'row' if total == 1 else 'rows'} to {out}")
 
 
 def overview(model: "Auto", as_json: bool) -> None:
     """Print the usefulness of each column, and the model's warnings about likely mistakes."""
     if as_json:
-        print(json.dumps({"usefulness": model.usefulness_, "flags": model.flags_.to_dict("records")}))
+        found = {"usefulness": model.usefulness_, "flags": model.flags_.to_dict("records")}
+        if len(sources := model.labellers_):
+            found["labellers"] = json.loads(sources.to_json(orient="records", double_precision=4))
+        print(json.dumps(found))
         return
     _usefulness(model)
+    labellers(model)
     _say("\n".join(model.flags_["message"]) or "Nothing looks wrong.")
 
 
@@ -88,6 +94,17 @@ def update(result: "Update", model: Path) -> None:
         _table(["from", "to", ">documents"], [(*pair, f"{count:,}") for pair, count in moves.items()])
     earlier = len(result.predictions) - result.added
     _say(f"New documents: {result.added:,}. Changed labels: {len(result.changed):,} of {earlier:,}. Saved to {model}")
+
+
+def labellers(model: "Method") -> None:
+    """Print each source of weak labels with its estimated accuracy."""
+    from hetnet.analysis.html.jinja import labeller_rows
+
+    rows, more = labeller_rows(model)
+    if rows:
+        _table(["weak labels", ">documents", ">accuracy", ">overruled"], rows)
+    if more:
+        _say(f"{more:,} more sources label fewer documents.")
 
 
 def _usefulness(model: "Auto") -> None:

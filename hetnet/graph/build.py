@@ -14,6 +14,9 @@ from hetnet.graph.keys import LABELLED, LINK_EDGES, LINKS, LINKS_OUTSIDE, PARENT
 from hetnet.graph.label_leaks import label_copies
 from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, find_ids, join_text
+from hetnet.graph.table.rules import rule_votes
+from hetnet.graph.table.votes import Votes, pooled
+from hetnet.graph.weak_edges import set_votes
 
 Hashes = NDArray[np.uint64]
 
@@ -49,6 +52,8 @@ def assemble(corpus: Corpus, texts: NDArray[np.object_], values: Mapping[Column,
         graph.add_edges(("doc", "has", column.node_type), np.stack([found.row, found.code]))
     if schema.links:
         _add_links(graph, values[schema.links], apart)
+    if corpus.weak.names or corpus.taxonomy.rules:
+        set_votes(graph, pooled([corpus.weak, rule_votes(corpus.taxonomy, schema, texts, values.__getitem__)]))
     if apart:
         graph.apart = True
     else:
@@ -67,6 +72,11 @@ def values_in(graph: HetGraph, node_type: str) -> Values:
             names.append(graph[edge[2]].name)
     row, code = np.concatenate(parts, 1)
     return Values(row, code, np.concatenate(names))
+
+
+def fire_rules(graph: HetGraph, texts: NDArray[np.object_], gone: NDArray[np.bool_], earlier: Votes) -> Votes:
+    """As `rule_votes`, for these texts and the metadata edges that the graph has now."""
+    return rule_votes(graph.taxonomy, graph.schema, texts, lambda c: values_in(graph, c.node_type), gone, earlier)
 
 
 def checksums(graph: HetGraph, content: Hashes | None = None) -> Tensor:

@@ -1,7 +1,7 @@
 """A graph's text and edges may be edited after it was read. They are then what counts, and its table follows them."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,23 +10,29 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hetnet.graph.build import assemble, checksums, value_hashes, values_in
+from hetnet.graph.build import assemble, checksums, fire_rules, value_hashes, values_in
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LINKS, LINKS_OUTSIDE, Key
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LINKS, LINKS_OUTSIDE, WEAK, Key
 from hetnet.graph.table.cells import as_list, find_column, fold
 from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, join_text
+from hetnet.graph.table.votes import Votes, pooled
+from hetnet.graph.taxonomy import Taxonomy
+from hetnet.graph.weak_edges import set_votes, votes_in
 
 
 def with_edits(graph: HetGraph) -> HetGraph:
     """A shallow copy whose keys, table and schema agree with its text, vectors and edges.
 
-    An edited document gets another `doc.key`, so that no model mistakes it for the document that it was.
+    An edited document gets another `doc.key`, so that no model mistakes it for the document that it was. The
+    classes' rules are applied to it again.
     """
     graph = copy.copy(graph)
     if "checksum" not in (docs := graph["doc"]):
         return graph
     _add_columns(graph)
+    if len(votes := votes_in(graph)) == 0:  # Edges that were all removed may have taken their `labeller` along.
+        set_votes(graph, votes)
     docs.text = np.asarray(docs.text, object)
     if "word_checksum" in docs and CONTAINS in graph.edge_types:
         words = graph.edge_hashes(CONTAINS, graph[CONTAINS].get("edge_weight", torch.tensor(1)))
@@ -38,7 +44,12 @@ def with_edits(graph: HetGraph) -> HetGraph:
         columns = [_rewritten(graph, column, edited) for column in schema.linked]
         metadata, links = tuple(columns[: len(schema.metadata)]), schema.links and columns[-1]
         graph.schema = replace(schema, metadata=metadata, links=links)
-        if schema.text and (rows := join_text(graph.table, schema) != docs.text).any():
+        rows = join_text(graph.table, schema) != docs.text
+        if graph.taxonomy.rules:  # After an update of a saved model, a text may be blank only because it is gone.
+            fired = fire_rules(graph, docs.text, (docs.text == "") & ~rows, votes)
+            outdated = edited[votes.row] & votes.by(fired.names)
+            set_votes(graph, pooled([votes.take(~outdated), fired.take(edited[fired.row])]))
+        if schema.text and rows.any():
             texts = {name: graph.table[name].astype(object).mask(rows, "") for name in schema.text}
             texts[schema.text[0]] = texts[schema.text[0]].mask(rows, docs.text)
             graph.table = graph.table.assign(**texts)
@@ -46,7 +57,7 @@ def with_edits(graph: HetGraph) -> HetGraph:
     return graph
 
 
-def new_documents(graph: HetGraph, corpus: Corpus, rows: NDArray[np.int64], carried: Iterable[Key]) -> HetGraph:
+def new_documents(graph: HetGraph, corpus: Corpus, rows: NDArray[np.int64], carried: Collection[Key]) -> HetGraph:
     """Some of a graph's documents, as a graph of their own that a model can attach to its fitted one.
 
     Args:
@@ -57,6 +68,8 @@ def new_documents(graph: HetGraph, corpus: Corpus, rows: NDArray[np.int64], carr
         carried: further attributes and edge types of the documents, which are taken along if the graph has them.
     """
     part, own = corpus.rows(rows), {fold(column.name): column for column in graph.schema.linked}
+    if WEAK in carried:
+        part = replace(part, weak=_votes_for(graph, rows, corpus.taxonomy))
     values = {}
     for column in corpus.schema.linked:
         found = own.get(fold(column.name))
@@ -72,7 +85,7 @@ def new_documents(graph: HetGraph, corpus: Corpus, rows: NDArray[np.int64], carr
         if len(key) == 2 and key[0] == "doc" and key[1] in graph["doc"] and key[1] not in new["doc"]:
             value = graph["doc"][key[1]]
             new["doc"][key[1]] = value[index] if isinstance(value, Tensor) else np.asarray(value)[rows]
-        elif len(key) == 3 and key[0] == "doc" != key[2] and key in graph.edge_types:
+        elif len(key) == 3 and key[0] == "doc" != key[2] and key != WEAK and key in graph.edge_types:
             if key not in new.edge_types:
                 new.add_nodes(key[2], graph[key[2]].name)
             elif "edge_weight" not in graph[key]:
@@ -82,6 +95,14 @@ def new_documents(graph: HetGraph, corpus: Corpus, rows: NDArray[np.int64], carr
     if CONTAINS in new.edge_types:
         new.add_edges(DESCRIBED_BY, [])
     return new
+
+
+def _votes_for(graph: HetGraph, rows: NDArray[np.int64], taxonomy: Taxonomy) -> Votes:
+    """These documents' weak labels in the classes of a model, but for those that its own rules decide."""
+    votes = votes_in(graph).without(taxonomy.rule_names).of_rows(rows, graph.num_docs)
+    used, code = np.unique(votes.label, return_inverse=True)
+    labels = [taxonomy.index(graph.taxonomy.ids[label], "A weak label") for label in used]
+    return replace(votes, label=np.array(labels, np.int64)[code])
 
 
 def _of_rows(values: Values, rows: NDArray[np.int64], size: int) -> Values:

@@ -18,6 +18,7 @@ from hetnet.graph.keys import (
     CONTAINS,
     DESCRIBED_BY,
     PARENT_OF,
+    WEAK,
     EdgeType,
 )
 from hetnet.graph.sparse import Sparse
@@ -178,7 +179,7 @@ class HetGraph(HeteroData, Displayed):
         return f"HetGraph({', '.join(f'{name}: {size:,}' for name, size in self.sizes().items())})"
 
     def subgraph(self, subset_dict: dict[str, Tensor]) -> "HetGraph":
-        """As in PyG; the table follows the documents."""
+        """As in PyG; the table follows the documents, and weak labels follow their labellers."""
         graph = super().subgraph(subset_dict)
         if "doc" in subset_dict:
             rows = np.arange(self.num_docs)[subset_dict["doc"].cpu().numpy()]
@@ -188,6 +189,11 @@ class HetGraph(HeteroData, Displayed):
         for node_type, kept in subset_dict.items():  # NumPy takes a tensor of one index for a scalar
             arrays = {name: value for name, value in self[node_type].items() if isinstance(value, np.ndarray)}
             graph[node_type].update({name: value[kept.cpu().numpy()] for name, value in arrays.items()})
+        if "labeller" in subset_dict and WEAK in graph.edge_types:
+            place = torch.full((self["labeller"].num_nodes,), -1, device=self.device)
+            place[subset_dict["labeller"]] = torch.arange(graph["labeller"].num_nodes, device=self.device)
+            graph[WEAK].labeller = place[graph[WEAK].labeller]
+            graph = graph.edge_subgraph({WEAK: graph[WEAK].labeller >= 0})
         return graph
 
     def _to_canonical(self, *args: Any) -> Any:

@@ -13,6 +13,7 @@ Key = tuple[str, str] | EdgeType
 ANY = "*"
 TEXT, SCORE, LOGIT, CANDIDATES = ("doc", "text"), ("doc", "score"), ("doc", "logit"), ("doc", "candidate")
 CUT_AT = ("doc", "cut_at")
+ACCURACY = ("labeller", "accuracy")
 
 # Every node type also has `name`, an array of strings, and `num_nodes`. Those need no declaration.
 ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
@@ -45,6 +46,7 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
     ("label", "x"): ("[labels, dim]", "The class's vector, in the space of `doc.x`"),
     ("label", "z"): ("[labels, dim]", "The class's vector, in the space of `doc.z`"),
     ("label", "classifiers"): ("one object", "The trained networks: one for all leaves, or one for each parent"),
+    ACCURACY: ("[labellers]", "The estimated share of a source's weak labels that are right, from 0 to 1"),
     ("word", "count"): ("[words]", "How often the word occurs, once the vocabulary has been pruned"),
     ("word", "x"): ("[words, dim]", "A pretrained vector, or the mean of the word's contextual vectors"),
     ("word", "z"): ("[words, dim]", "The vector that was learned from the graph's edges"),
@@ -80,6 +82,7 @@ def _edge(source: str, relation: str, target: str, meaning: str) -> EdgeType:
 CONTAINS = _edge("doc", "contains", "word", "The words of the text, weighted by their counts. Built on first use")
 DESCRIBED_BY = _edge("label", "described_by", "word", "The words of a class's name and keywords. Built on first use")
 LABELLED = _edge("doc", "labelled", "label", "The user's examples")
+WEAK = _edge("doc", "weakly_labelled", "label", "Weak labels; `labeller` is the index of each one's `labeller` node")
 PARENT_OF = _edge("label", "parent_of", "label", "The taxonomy")
 HAS_GLOBAL = _edge("doc", "has", "global", "The values of a column that causes a document, such as its author")
 HAS_LOCAL = _edge("doc", "has", "local", "The values of a column that describes a document, such as its tags")

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from hetnet.errors import InputError, SupervisionError, listing, suggest
+from hetnet.graph.rule import Rule, as_rules
 from hetnet.graph.table.cells import as_list, as_text, fold
 from hetnet.limits import MAX_DEPTH, check_depth
 from hetnet.notebook import Displayed
@@ -29,6 +30,8 @@ class Label:
         keywords: Seed words or phrases that indicate the class.
         description: A sentence or two on what belongs in the class.
         catch_all: Whether the class takes the documents that fit no other, and is not matched by its name.
+        rules: Conditions under which a document gets the class as a weak label, such as `{"tag": ["pytorch", "keras"]}`
+            on a metadata column or `{"regex": "refund"}` on the text. All the keys of one rule must hold.
     """
 
     id: str
@@ -37,6 +40,7 @@ class Label:
     keywords: tuple[str, ...] = ()
     description: str = ""
     catch_all: bool = False
+    rules: Sequence[Rule | Mapping[str, Any] | str] = ()
 
     @property
     def phrase(self) -> str:
@@ -47,6 +51,10 @@ class Label:
     def words(self) -> str:
         """The words that describe the class: its keywords and, unless it is a catch-all, its name."""
         return " ".join([*([] if self.catch_all else [self.phrase]), *self.keywords])
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.rules, tuple) or self.rules:
+            object.__setattr__(self, "rules", as_rules(self.rules, self.id))
 
 
 NONE = Label("none", "none of these", catch_all=True)
@@ -98,6 +106,20 @@ class Taxonomy(Displayed):
                 found[child] = sorted(set(parents).union(*(found[parent] for parent in parents)))
         return found
 
+    @cached_property
+    def rules(self) -> dict[Rule, list[int]]:
+        """Each distinct rule, and the positions of the classes that have it."""
+        found = defaultdict(list)
+        for position, label in enumerate(self.labels):
+            for rule in as_rules(label.rules, label.id) if label.rules else ():
+                found[rule].append(position)
+        return dict(found)
+
+    @cached_property
+    def rule_names(self) -> frozenset[str]:
+        """The rules' names as sources of weak labels."""
+        return frozenset(rule.name for rule in self.rules)
+
     def index(self, value: object, what: str = "The class") -> int:
         """The position of the class with this id or, failing that, this name or path."""
         text = as_text(value)
@@ -137,6 +159,7 @@ class Taxonomy(Displayed):
         counts["with keywords"] = sum(bool(label.keywords) for label in self.labels)
         counts["with a description"] = sum(bool(label.description) for label in self.labels)
         counts["catch-alls"] = sum(label.catch_all for label in self.labels)
+        counts |= {"rules": len(self.rules)} if self.rules else {}
         lines = [f"Classes: {len(self):,} ({', '.join(f'{name}: {count:,}' for name, count in counts.items())})"]
         if self.depth < 2:
             return "\n  ".join([*lines, listing([label.name for label in roots], 2 * OUTLINE_WIDTH)])
@@ -149,8 +172,8 @@ class Taxonomy(Displayed):
     def renamed(self, names: Mapping[int, str]) -> tuple["Taxonomy", list[int]]:
         """Rename the classes at these positions. Return the new taxonomy, and each old class's position in it.
 
-        A class merges into the one whose id or path it is given, or into its sibling of that name. Its keywords and
-        children go with it. All names change at once, so two can be swapped. An id that is the name or the path
+        A class merges into the one whose id or path it is given, or into its sibling of that name. Its keywords, rules
+        and children go with it. All names change at once, so two can be swapped. An id that is the name or the path
         follows the new name.
         """
         if "" in names.values():
@@ -186,7 +209,8 @@ class Taxonomy(Displayed):
         for label, target in zip(labels, into, strict=True):
             keywords = tuple(dict.fromkeys(kept[target].keywords + label.keywords))
             description = kept[target].description or label.description
-            kept[target] = replace(kept[target], keywords=keywords, description=description)
+            rules = (*kept[target].rules, *label.rules)
+            kept[target] = replace(kept[target], keywords=keywords, description=description, rules=rules)
         new = Taxonomy(kept.values())
         ids = [
             label.name if label.id == self.labels[own].name else
@@ -227,7 +251,11 @@ class Taxonomy(Displayed):
 
     def to_list(self) -> list[dict[str, Any]]:
         """The classes as in a JSON labels file."""
-        return [dict(vars(label)) for label in self.labels]
+        saved = [dict(vars(label)) for label in self.labels]
+        for fields in saved:
+            if rules := fields.pop("rules"):
+                fields["rules"] = [rule.to_dict() for rule in rules]
+        return saved
 
     @classmethod
     def from_list(cls, saved: list[dict[str, Any]]) -> "Taxonomy":

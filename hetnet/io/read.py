@@ -13,12 +13,15 @@ from hetnet.graph.table import pandas_index
 from hetnet.graph.table.cells import as_texts, fold, get_column, without_blank_rows
 from hetnet.graph.table.corpus import make_corpus
 from hetnet.graph.table.examples import add_examples
+from hetnet.graph.table.rules import check_rules, note_idle
 from hetnet.graph.table.schema import Metadata, Names, Schema, as_names, infer_schema
+from hetnet.graph.table.weak_labels import WHAT, as_parts, table_votes, with_sources
 from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.folders import is_folder, read_folder
 from hetnet.io.labels import Labels, read_labels
 from hetnet.io.labels.examples import Labelled, classes_of, read_examples
-from hetnet.io.streaming.sample import draw_sample
+from hetnet.io.labels.weak_labels import WeakLabels
+from hetnet.io.streaming.sample import IdWatch, draw_sample
 from hetnet.io.tables import Table, read_batches, read_table
 
 if TYPE_CHECKING:
@@ -32,6 +35,7 @@ def read(
     metadata: Metadata = (),
     labels: Labels | None = None,
     examples: Labelled | None = None,
+    weak_labels: WeakLabels | None = None,
     id: str | None = None,
     links: str | None = None,
     keep: Names = (),
@@ -53,6 +57,8 @@ def read(
             role, or None to have it inferred: `{"owner": "global", "topics": "local", "year": None}`.
         labels: The classes, in any form that `read_labels` takes. The default is the classes of the examples.
         examples: Labelled documents: `{id: label}`, a table with `label` and either `id` or the text, or such files.
+        weak_labels: Labels that may be wrong, in the forms of `examples` or a list of them. A column `source` names
+            the rule or system behind each row. Without it, the source is the file's stem, or else `weak`.
         id: The column of ids. Without one, the rows are numbered from 0.
         links: The column with the ids of the documents that each document cites or answers.
         keep: The columns to copy to the output.
@@ -79,18 +85,18 @@ def read(
     taxonomy = None if labels is None else read_labels(labels, encoding=encoding)
     expected, numbers, id, index = named_columns(columns), None, columns["id"], pandas_index.own_index(docs)
     pandas_index.check_aligned(vectors, docs)
-    if id is None:
-        examples = pandas_index.by_row_number(examples, index)
-    elif isinstance(docs, pd.DataFrame) and isinstance(examples, pd.Series):
-        ids = as_texts(get_column(docs, str(id), "the ids"))
-        pandas_index.check_keyed_by_id(examples, str(id), ids, docs.index)
+    examples = _keyed(examples, docs, id, "example")
     labelled = None if examples is None else read_examples(examples, encoding=encoding)
+    parts = [_keyed(part, docs, id, WHAT) for part in as_parts(weak_labels)]
+    weak, whole = [read_examples(part, encoding=encoding) for part in parts], None
     if sample is None:
         table = read_table(docs, expected, encoding=encoding)
     elif vectors is None:
         batches = read_batches(docs, expected, encoding=encoding)
         named = Schema(as_names(columns["text"]), None if id is None else str(id))
-        table, numbers = draw_sample(batches, sample, seed, labelled, named)
+        watch = IdWatch(weak, named.id)
+        table, numbers = draw_sample(watch.over(batches), sample, seed, labelled, named)
+        whole = np.array([*watch.found], object)
     else:
         raise InputError("`sample` doesn't go with your own vectors. Pass a part of the table and of the vectors.")
     if not len(table):
@@ -98,20 +104,36 @@ def read(
         raise InputError(f"There are no documents in {where}. Give at least one row.")
     if id is None and labelled is not None:
         pandas_index.check_row_numbers(examples, labelled, index, len(table))
+    for part, rows in zip(parts, weak, strict=True) if id is None else ():
+        pandas_index.check_row_numbers(part, rows, index, len(table), WHAT)
     schema = infer_schema(table, vectors=vectors is not None, separators=separators, **columns)
     corpus = make_corpus(table, schema, _classes(taxonomy, labelled, allow_none), vectors)
     if numbers is not None:
         corpus = replace(corpus, numbers=numbers, ids=corpus.ids if schema.id else as_texts(numbers))
+    check_rules(corpus.taxonomy, schema)
+    corpus = replace(corpus, weak=table_votes(corpus, with_sources(weak), table, whole)[0])
     corpus = corpus if labelled is None else add_examples(corpus, labelled, table)
     del table  # The columns that aren't read would take up memory while the graph is built.
     from hetnet.graph.build import build_graph  # torch loads only once the input is known to be good
+    from hetnet.graph.weak_edges import votes_in
 
     graph = build_graph(corpus)
+    note_idle(votes_in(graph), graph.taxonomy)
     if numbers is not None:
         graph["doc"].row = graph["doc"].key.new_tensor(np.pad(numbers, (0, corpus.extra), constant_values=-1))
     if index is not None:
         graph.given_index = index if numbers is None else index[numbers]
     return graph
+
+
+def _keyed(labelled: Any, docs: Table, id: str | None, what: str) -> Any:
+    """Check that the keys of a dictionary or Series can't be mistaken, and turn a pandas index into row numbers."""
+    if id is None:
+        return pandas_index.by_row_number(labelled, pandas_index.own_index(docs), what)
+    if isinstance(docs, pd.DataFrame) and isinstance(labelled, pd.Series):
+        ids = as_texts(get_column(docs, str(id), "the ids"))
+        pandas_index.check_keyed_by_id(labelled, str(id), ids, docs.index, what)
+    return labelled
 
 
 def _classes(taxonomy: Taxonomy | None, examples: pd.DataFrame | None, allow_none: bool) -> Taxonomy:

@@ -20,18 +20,20 @@ from hetnet.errors import FormatError, InputError, OperatorError, first_line
 from hetnet.graph.build import build_graph, checksums
 from hetnet.graph.edits import new_documents, with_edits
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED, Key, is_among
+from hetnet.graph.keys import LABELLED, WEAK, Key, is_among
 from hetnet.graph.table.cells import find_column, from_records, require_column, without_blank_rows
 from hetnet.graph.table.corpus import Corpus, make_corpus
 from hetnet.graph.table.pandas_index import check_aligned, own_index
 from hetnet.graph.table.schema import Names, as_names
+from hetnet.graph.weak_edges import credited, record_of
 from hetnet.methods import METHODS, method_class
-from hetnet.methods.notices import note_ignored, note_time
+from hetnet.methods.notices import note_ignored, note_time, note_unknown
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order, drop_stale_candidates
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.finish.decode import Decode
+from hetnet.ops.finish.remember import Remember
 from hetnet.runtime import Budget, Device, announce, pick_device, progress, release_memory
 from hetnet.storage.locking import Origins
 from hetnet.storage.manifest import damaged
@@ -83,6 +85,18 @@ class Method(Component, Displayed):
     # What the method can't use, of: metadata, links, hierarchy, second parents, catch-all class and vectors.
     ignores: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def labellers_(self) -> pd.DataFrame:
+        """A row for each source of weak labels, if the method uses them.
+
+        The columns are its name as `source`, how many fitted `documents` it labels, its estimated `accuracy`, and in
+        how many of those documents it was `overruled`.
+        """
+        self._check_fitted()
+        record = self._weak_record()
+        columns = {name: value.cpu().numpy() if isinstance(value, Tensor) else value for name, value in record.items()}
+        return pd.DataFrame(columns, columns=["source", "documents", "accuracy", "overruled"])
+
     def steps(self) -> list[Operator]:
         """Return the recipe: unfitted operators, in order."""
         raise NotImplementedError
@@ -117,7 +131,9 @@ class Method(Component, Displayed):
             step.check(graph)
         logger.info("%s", graph.taxonomy.outline())
         announce(graph.device, self.device)
-        note_ignored(type(self).__name__, self.ignores, graph)
+        # `Remember` only keeps the weak labels for an update.
+        weighs = any(WEAK in (*step.reads, *step.optional_reads) for step in steps if not isinstance(step, Remember))
+        note_ignored(type(self).__name__, self.ignores if weighs else (*self.ignores, "weak labels"), graph)
         note_time(type(self).__name__, steps, graph)
         for step in steps:
             release_memory(graph.num_docs)
@@ -130,9 +146,10 @@ class Method(Component, Displayed):
                 ) from error
         graph["doc"].checksum = checksums(graph)  # What the steps did to vectors and edges is no edit by the user.
         del graph["doc"].word_checksum
+        self.weak_record_ = record_of(graph) if weighs and WEAK in graph.edge_types else {}
         self.graph_, self.steps_ = graph, steps
         self.schema_, self.taxonomy_ = graph.schema, graph.taxonomy
-        self.keys_, self.results_ = graph["doc"].key, _results(graph)
+        self.keys_, self.results_ = graph["doc"].key, self._results(graph)
         index = graph.frame_index  # Only an index of numbers is saved, since only that can be taken for row numbers.
         self.index_ = torch.tensor(index.to_numpy("int64")) if index is not None and index.dtype.kind in "iu" else None
         self._origins = getattr(self, "_origins", Origins()).changed()
@@ -159,17 +176,21 @@ class Method(Component, Displayed):
         columns = {name: require_column(table, name, "keeping") for name in as_names(keep)}
         kept = pd.DataFrame({name: cells for name, cells in columns.items() if not name == self.schema_.id == "id"})
         index = own_index(table if isinstance(docs, pd.DataFrame) else docs) if graph is None else graph.frame_index
+        labellers = tuple(self._weak_record().get("source", ()))
         if not len(table) or (graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_.cpu())):
             ids = np.zeros(0, object) if graph is None else graph["doc"].name[: len(table)]
             results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
-            return Predictions(ids, self.taxonomy_, kept, index=index, **results)
+            return Predictions(ids, self.taxonomy_, kept, index=index, labellers=labellers, **results)
         check_aligned(vectors, docs)
+        if graph is not None and WEAK in graph.edge_types:
+            note_unknown(graph, labellers)
         corpus = self.corpus_of(table if graph is None else graph, vectors)
         return Predictions(
             corpus.ids,
             self.taxonomy_,
             kept,
             index=index,
+            labellers=labellers,
             **Budget(CHUNK_DOCUMENTS).run(partial(self._label, corpus, graph)),
         )
 
@@ -234,13 +255,22 @@ class Method(Component, Displayed):
                     for step in self.steps_:
                         step.attach(graph)
                         drop_stale_candidates(graph)
-                    for name, value in _results(graph).items():
+                    for name, value in self._results(graph).items():
                         if name == "path":  # examples with several classes have made it wider
                             value = F.pad(value, (0, results[name].shape[1] - value.shape[1]), value=-1)
                         results[name][new] = value
                 parts.append({name: value.cpu() for name, value in results.items()})
                 bar.update(len(rows))
         return {name: torch.cat([part[name] for part in parts]) for name in self.results_}
+
+    def _results(self, graph: HetGraph) -> dict[str, Tensor]:
+        results = {name: graph["doc"][name] for name in RESULTS if name in graph["doc"]}
+        if record := self._weak_record():
+            results["labeller"] = credited(graph, record["source"], record["accuracy"])
+        return results
+
+    def _weak_record(self) -> dict[str, Any]:
+        return getattr(self, "weak_record_", {})  # Format 3 doesn't have it.
 
     def _inputs_in(self, graph: HetGraph) -> list[Key]:
         """What the graph has that a step reads and none writes, such as the user's own attributes or edge weights."""
@@ -295,7 +325,3 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
     model._origins = Origins().record(path, manifest["checksum"])
     announce(where, device)
     return model.set_params(device=device)
-
-
-def _results(graph: HetGraph) -> dict[str, Tensor]:
-    return {name: graph["doc"][name] for name in RESULTS if name in graph["doc"]}

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Sequence
 
+from hetnet.errors import listing
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED
+from hetnet.graph.keys import LABELLED, WEAK
 from hetnet.ops.base import Operator
 
 logger = logging.getLogger("hetnet")
@@ -25,9 +26,16 @@ def note_ignored(method: str, ignores: Sequence[str], graph: HetGraph) -> None:
             for index, label in enumerate(labels)
         ),
         "vectors": graph.schema.vectors,
+        "weak labels": WEAK in graph.edge_types,
     }
     if ignored := [what for what in ignores if has[what]]:
         logger.warning("%s makes no use of the %s.", method, ", ".join(ignored))
+
+
+def note_unknown(graph: HetGraph, fitted: Sequence[str]) -> None:
+    """Warn of the graph's sources of weak labels that aren't among the `fitted` ones."""
+    if unknown := sorted({*graph["labeller"].name} - {*fitted}):
+        logger.warning("The model has learned nothing of these sources of weak labels: %s.", listing(unknown))
 
 
 def note_time(method: str, steps: Sequence[Operator], graph: HetGraph) -> None:

@@ -15,12 +15,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hetnet.errors import InputError, check_count
-from hetnet.graph.table.schema import OUTPUT_COLUMNS
+from hetnet.graph.table.schema import OUTPUT_COLUMNS, OWN_SOURCES
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.notebook import Displayed
 
 DIGITS = 4
-SOURCES = np.array(["model", "example"], object)
 PAIRS_AT_ONCE = 1 << 24  # pairs of a document and an ancestor whose probabilities are added up together
 
 
@@ -38,6 +37,8 @@ class Predictions(Displayed):
         score: the probability of each leaf, or of each candidate.
         candidate: on a large input, the classes that the columns of `score` stand for.
         index: the index of the DataFrame or Series that the documents came from, unless it only counts the rows.
+        labeller: with weak labels, the most accurate of the `labellers` that each label agrees with, or -1.
+        labellers: the names of the sources of weak labels.
     """
 
     ids: NDArray[np.object_]
@@ -49,6 +50,8 @@ class Predictions(Displayed):
     score: Tensor
     candidate: Tensor | None = None
     index: pd.Index | None = None
+    labeller: Tensor | None = None
+    labellers: tuple[str, ...] = ()
 
     @property
     def example(self) -> Tensor:
@@ -83,7 +86,7 @@ class Predictions(Displayed):
             "labels": _lists(steps, (path >= 0).sum(1)),
             "confidence": self.confidence.double().numpy().round(DIGITS),
             "top": _lists(pairs, (best >= 0).sum(1)),
-            "source": SOURCES[self.example.long().numpy()],
+            "source": self._sources(),
         }
         for name in self.kept.columns:
             columns[f"input_{name}" if name.lower() in OUTPUT_COLUMNS else name] = self.kept[name]
@@ -145,6 +148,12 @@ class Predictions(Displayed):
             raise InputError(f"Ask for at least one class, not {k}.")
         score, column = self.score.topk(min(k, self.score.shape[1]), dim=1)
         return self._candidates().gather(1, column).where(score > 0, -1).numpy(), score.double().numpy()
+
+    def _sources(self) -> NDArray[np.object_]:
+        source = self.example.long()
+        if self.labeller is not None:
+            source = source.where(self.labeller < 0, self.labeller + len(OWN_SOURCES))
+        return np.array([*OWN_SOURCES, *self.labellers], object)[source.numpy()]
 
     def _candidates(self) -> Tensor:
         if self.candidate is None:

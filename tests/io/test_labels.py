@@ -206,11 +206,11 @@ def test_label_lists_of_other_tools():
     ("name", "content", "told"),
     [
         ("a.csv", "name,definition,synonyms\na,x,y\nb,x,y\n", "no effect: 'definition', 'synonyms'"),
-        ("a.json", '[{"name": "a", "rules": ["x"]}, {"name": "b"}]', "no effect: 'rules'"),
+        ("a.json", '[{"name": "a", "notes": ["x"]}, {"name": "b"}]', "no effect: 'notes'"),
         ("a.json", '[{"name": "a", "title": "An a"}, {"name": "b"}]', "no effect: 'title'"),
         ("a.json", '{"labels": ["a", "b"], "default": "b"}', "no effect: 'default'"),
         ("a.json", '{"labels": [{"name": "a"}, {"name": "b"}], "rules": ["x"]}', "no effect: 'rules'"),
-        ("a.yaml", "a:\n  keywords: [x]\n  rules: never y\nb:\n", "'a' has 'rules' beside its fields"),
+        ("a.yaml", "a:\n  keywords: [x]\n  notes: never y\nb:\n", "'a' has 'notes' beside its fields"),
         ("a.yaml", "a: {Definition: games}\nb:\n", "read as subclasses: 'Definition'"),
         ("a.yaml", "a: {examples: [x, y]}\nb:\n", "read as subclasses: 'examples'"),
         ("a.yaml", "a: {Owner: Ann}\nb: {Owner: Bo}\n", "read as subclasses: 'Owner'"),

@@ -1,5 +1,6 @@
 """The Jinja environment and the descriptions of a model, which the report and the notebook summaries share."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import hetnet
 from hetnet.errors import OperatorError
+
+LABELLERS_SHOWN = 30
 
 
 def shortened(value: object, length: int) -> str:
@@ -62,3 +65,13 @@ def usefulness(model: "hetnet.Method") -> dict[str, float]:
     """Return `usefulness_` keyed by the user's column names, with the most useful column first."""
     names, found = column_names(model), getattr(model, "usefulness_", {})
     return {names.get(edge, edge): found[edge] for edge in sorted(found, key=found.__getitem__, reverse=True)}
+
+
+def labeller_rows(model: "hetnet.Method") -> tuple[list[tuple[str, ...]], int]:
+    """Format the rows of `labellers_` for the sources with the most documents, and count the other sources."""
+    table = model.labellers_.sort_values("documents", ascending=False, kind="stable")
+    rows: list[tuple[str, ...]] = [
+        (shortened(source, 80), f"{count:,}", "" if math.isnan(accuracy) else f"{accuracy:.2f}", f"{overruled:,}")
+        for source, count, accuracy, overruled in table.head(LABELLERS_SHOWN).itertuples(index=False)
+    ]
+    return rows, len(table) - len(rows)

@@ -18,7 +18,7 @@ from plotly.offline import get_plotlyjs
 from hetnet import __version__
 from hetnet.analysis import plot
 from hetnet.analysis.html import check_report
-from hetnet.analysis.html.jinja import TEMPLATES, options_text
+from hetnet.analysis.html.jinja import TEMPLATES, labeller_rows, options_text
 from hetnet.analysis.report import contents
 from hetnet.analysis.views.corpus_view import check_model, fitted_predictions, of_predictions
 from hetnet.errors import InputError, check_count
@@ -102,6 +102,7 @@ def report(
         rows=len(rows),
         shortened=int((lengths > length).sum()),
         length=length,
+        labellers=labeller_rows(model),
         figures=drawn,
         packed={name: _packed(text) for name, text in packed.items()},
         script=script,

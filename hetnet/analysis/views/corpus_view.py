@@ -172,7 +172,7 @@ def fitted_predictions(model: Method) -> Predictions:
     else:
         ids = pd.RangeIndex(len(model.keys_)).astype(str).to_numpy(object)
     results = {name: value[: len(ids)].cpu() for name, value in model.results_.items()}
-    return Predictions(ids, model.taxonomy_, pd.DataFrame(), **results)
+    return Predictions(ids, model.taxonomy_, pd.DataFrame(), labellers=tuple(model.labellers_["source"]), **results)
 
 
 def unsaved(model: Method) -> InputError:

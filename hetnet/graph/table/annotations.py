@@ -15,6 +15,7 @@ from hetnet.graph.taxonomy import PATH_JOINT
 
 # The columns that `standardise` adds: a row's file, its number there, and how its label is written.
 FILE, ROW, FORM = "(file)", "(row)", "(form)"
+SOURCE = "(source)"  # In a table of weak labels, this is the name of each row's source.
 DOUBTFUL_ID = "(id)"  # either doccano's running numbers or the documents' ids
 NAMES, MARKS, COLUMNS = "names", "one-hot rows", "a column for each class"
 

@@ -14,6 +14,7 @@ from hetnet.errors import InputError, listing
 from hetnet.graph.table.cells import as_texts, fields_of, find_column, get_column, without_blank_rows
 from hetnet.graph.table.columns import check_digits
 from hetnet.graph.table.schema import Schema
+from hetnet.graph.table.votes import NO_VOTES, Votes
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.limits import MAX_CHARS
 
@@ -36,9 +37,10 @@ class Corpus:
     extra: int = 0
     openings: NDArray[np.int64] | None = None  # as `opening_keys` gives them, where the text itself is gone
     numbers: NDArray[np.int64] | None = None  # of a sample, its rows in the whole
+    weak: Votes = NO_VOTES  # The weak labels from tables. The rules add theirs when the graph is built.
 
     def rows(self, rows: NDArray[np.int64]) -> "Corpus":
-        """Some of the documents, without any examples."""
+        """Some of the documents, without any examples or weak labels."""
         vectors = None if self.vectors is None else self.vectors[rows]
         table = self.table.iloc[rows].reset_index(drop=True)
         return Corpus(table, self.schema, self.taxonomy, self.ids[rows], vectors)

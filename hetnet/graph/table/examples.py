@@ -4,6 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -41,44 +42,68 @@ def own_texts(examples: pd.DataFrame, schema: Schema) -> tuple[pd.DataFrame, NDA
     return own, join_text(own, schema)
 
 
+class Located(NamedTuple):
+    """For each row of a table of labels: its cells in the documents' columns, its id and text, and its documents."""
+
+    own: pd.DataFrame
+    ids: NDArray[np.object_]
+    texts: NDArray[np.object_]
+    rows: list[list[int]]
+
+
+def answered_for(corpus: Corpus, table: pd.DataFrame, source: pd.DataFrame, what: str) -> NDArray[Any]:
+    """The label cells of a standardised table, each row of which is a `what`: an example or a weak label."""
+    # Prodigy's `answer` judges the label even where its export also serves as the documents.
+    columns = corpus.schema.columns
+    described = [*columns, *(name.partition(".")[0] for name in columns), *{*source.columns} - {"answer"}]
+    return answered(table, corpus.taxonomy, f"{what}s", described)
+
+
+def locate(
+    corpus: Corpus, table: pd.DataFrame, source: pd.DataFrame, labelled: NDArray[np.bool_], what: str, places: list[str]
+) -> Located:
+    """Find the documents that the `labelled` rows mean. Only a row that has a text may be left without any."""
+    schema = corpus.schema
+    own, texts = own_texts(table, schema)
+    ids = id_cells(table, schema.id)
+    ids = np.full(len(table), "", object) if ids is None else ids
+    if DOUBTFUL_ID in table:
+        given = as_texts(table[DOUBTFUL_ID])
+        rows = find_ids(corpus.ids, given)
+        agree = (rows >= 0) & ((texts == "") | (opening_keys(texts) == _openings(corpus, rows)))
+        ids = np.where(given != "", given, ids) if agree[labelled & (given != "")].all() else ids
+    if (bare := labelled & (ids == "") & (texts == "")).any():
+        raise SupervisionError(
+            f"The {what}s need a column 'id', or their own text in {listing(schema.text or ['text'])}, "
+            f"but {places[bare.argmax()]} has neither."
+        )
+    if any(ids[labelled]):
+        _check_numbering(corpus, source, ids[labelled], what)
+    found = _find_rows(corpus, own, np.where(labelled, ids, ""), np.where(labelled, texts, ""), places, what)
+    if (lost := labelled & (texts == "") & np.array([not rows for rows in found], dtype=bool)).any():
+        numbered = "" if schema.id else " Without an id column (--id), rows are numbered from 0."
+        raise SupervisionError(
+            f"The {what}s name ids that no document has: {listing(list(ids[lost]), 5)}. "
+            f"Correct or remove them, beginning with {places[lost.argmax()]}.{numbered}"
+        )
+    return Located(own, ids, texts, found)
+
+
 def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -> Corpus:
     """Label the documents that the examples point at, and append those that bring their own text.
 
     A row without a label is skipped, so a sheet that is only partly filled in can be used.
     """
     examples, schema = standardise(examples), corpus.schema
-    # Prodigy's `answer` judges the label even where its export also serves as the documents.
-    described = [*schema.columns, *(name.partition(".")[0] for name in schema.columns), *{*source.columns} - {"answer"}]
-    cells = answered(examples, corpus.taxonomy, "examples", described)
+    cells = answered_for(corpus, examples, source, "example")
     places = origins(examples)
     classes = [corpus.taxonomy.indices(cell, f"The label in {at}") for cell, at in zip(cells, places, strict=True)]
     labelled = np.array([bool(found) for found in classes], dtype=bool)
     if not labelled.any():
         raise SupervisionError("None of the examples has a label. Fill some in, or leave the examples out.")
-    own, texts = own_texts(examples, schema)
-    ids = id_cells(examples, schema.id)
-    ids = np.full(len(examples), "", object) if ids is None else ids
-    if DOUBTFUL_ID in examples:
-        given = as_texts(examples[DOUBTFUL_ID])
-        rows = find_ids(corpus.ids, given)
-        agree = (rows >= 0) & ((texts == "") | (opening_keys(texts) == _openings(corpus, rows)))
-        ids = np.where(given != "", given, ids) if agree[labelled & (given != "")].all() else ids
-    if (bare := labelled & (ids == "") & (texts == "")).any():
-        raise SupervisionError(
-            f"The examples need a column 'id', or their own text in {listing(schema.text or ['text'])}, "
-            f"but {places[bare.argmax()]} has neither."
-        )
+    own, ids, texts, found = locate(corpus, examples, source, labelled, "example", places)
     _check_rejections(examples, list(zip(ids, texts, as_texts(examples["label"]), strict=True)), labelled, places)
-    if any(ids[labelled]):
-        _check_numbering(corpus, source, ids[labelled])
-    found = _find_rows(corpus, own, np.where(labelled, ids, ""), np.where(labelled, texts, ""), places)
     new = labelled & np.array([not rows for rows in found], dtype=bool)
-    if (lost := new & (texts == "")).any():
-        numbered = "" if schema.id else " Without an id column (--id), rows are numbered from 0."
-        raise SupervisionError(
-            f"The examples name ids that no document has: {listing(list(ids[lost]), 5)}. "
-            f"Correct or remove them, beginning with {places[lost.argmax()]}.{numbered}"
-        )
     if new.any() and corpus.vectors is not None:
         raise SupervisionError("With your own vectors, examples must be documents of the table. Give their ids.")
     about: dict[int | str, list[int]] = defaultdict(list)  # the examples of each document, and of each new text
@@ -146,20 +171,25 @@ def _agreed_classes(taxonomy: Taxonomy, examples: list[int], classes: list[list[
     return classes[fullest]
 
 
-def _check_numbering(corpus: Corpus, source: pd.DataFrame, given: NDArray[np.object_]) -> None:
+def _check_numbering(corpus: Corpus, source: pd.DataFrame, given: NDArray[np.object_], what: str) -> None:
     """Raise if the examples' ids would be read as row numbers, although the table has a column of other ids."""
     for name, cells in () if corpus.schema.id else id_like(source):
         ids = pd.Index(as_texts(cells))
         meant = fold(name) == "id" or (ids.is_unique and pd.Index(given[given != ""]).isin(ids).all())
         if meant and (ids != corpus.ids).any():
             raise SupervisionError(
-                f"The examples give ids and the documents have a column {name!r}, but their rows are being "
+                f"The {what}s give ids and the documents have a column {name!r}, but their rows are being "
                 f"numbered. Name that column as the id (--id {name})."
             )
 
 
 def _find_rows(
-    corpus: Corpus, own: pd.DataFrame, ids: NDArray[np.object_], texts: NDArray[np.object_], places: list[str]
+    corpus: Corpus,
+    own: pd.DataFrame,
+    ids: NDArray[np.object_],
+    texts: NDArray[np.object_],
+    places: list[str],
+    what: str,
 ) -> list[list[int]]:
     """Each example's document by its id, or else all the copies of the document that has its text, if any."""
     rows = find_ids(corpus.ids, ids)
@@ -181,24 +211,24 @@ def _find_rows(
             same = [r for r in same if known[r] == text] or same
             if len(text) > OPENING and not all(known[same]):
                 raise SupervisionError(
-                    f"The example in {place} begins like the document {corpus.ids[same[0]].strip()!r}, of which the "
+                    f"The {what} in {place} begins like the document {corpus.ids[same[0]].strip()!r}, of which the "
                     f"model knows only the first {OPENING:,} characters. Give its id, or add it as a document first."
                 )
-            found[example] = _copies(corpus, same, own.iloc[example], known, len(text) < OPENING - 1, place)
+            found[example] = _copies(corpus, same, own.iloc[example], known, len(text) < OPENING - 1, place, what)
         elif row not in same and (same or (not known[row] and openings[row]) or not _is_part(text, known[row])):
             reads = repr(known[row][:40]) if known[row] else "otherwise"
             problem = f"reads {text[:40]!r}, but that document reads {reads}"
             if same:
                 problem += f", and it has the text of the document {corpus.ids[same[0]].strip()!r}"
             raise SupervisionError(
-                f"The example {ids[example]!r} ({place}) {problem}. Drop the examples' id column if those aren't the "
+                f"The {what} {ids[example]!r} ({place}) {problem}. Drop the {what}s' id column if those aren't the "
                 "documents' ids, as when an annotation tool has numbered its rows. If they are, drop the text."
             )
     return found
 
 
 def _copies(
-    corpus: Corpus, rows: list[int], example: pd.Series, known: NDArray[np.object_], whole: bool, place: str
+    corpus: Corpus, rows: list[int], example: pd.Series, known: NDArray[np.object_], whole: bool, place: str, what: str
 ) -> list[int]:
     """Narrow the rows with an example's text to those with its metadata. Raise unless they are identical."""
     if len(rows) < 2:
@@ -210,8 +240,8 @@ def _copies(
     # A long text of which only the opening is known may go on in any way.
     if len({(cells[row], "" if whole else known[row] or row) for row in rows}) > 1:
         raise SupervisionError(
-            f"The example in {place} could be any of {listing([corpus.ids[row].strip() for row in rows], 5)}, "
-            "which have its text or begin with it. Give the example the id of the one that it means."
+            f"The {what} in {place} could be any of {listing([corpus.ids[row].strip() for row in rows], 5)}, "
+            f"which have its text or begin with it. Give the {what} the id of the one that it means."
         )
     return rows
 

@@ -19,6 +19,7 @@ from hetnet.graph.table.annotations import (
     MARKS,
     NO,
     ROW,
+    SOURCE,
     YES,
     marks_in,
     origins,
@@ -91,7 +92,9 @@ def refuse_form(table: pd.DataFrame, what: str) -> SupervisionError:
     where = f"The {what}" + f" in {table[FILE].iat[0]}" * bool(table[FILE].iat[0])
     if table[FORM].iat[0] == MARKS:
         return SupervisionError(f"{where} are {MARKS}. Give the classes in the order of the marks (--labels).")
-    columns = column_names(table.drop(columns=["label", FILE, ROW, FORM]).dropna(axis=1, how="all"))
+    columns = column_names(
+        table.drop(columns=["label", FILE, ROW, FORM, SOURCE], errors="ignore").dropna(axis=1, how="all")
+    )
     return SupervisionError(
         f"{where} need a column 'label' or 'labels'; they have {listing(columns) or 'no columns'}. "
         f"Rename the one with the labels or, if there is {COLUMNS}, give the classes by those names (--labels)."

@@ -16,6 +16,7 @@ from hetnet.graph.table.columns import ID_NAME, Column, Role, check_digits, infe
 logger = logging.getLogger("hetnet")
 
 OUTPUT_COLUMNS = ("id", "label", "name", "labels", "confidence", "top", "source")
+OWN_SOURCES = ("model", "example")  # The output's `source` holds these, or the name of a source of weak labels.
 # What the only column of a sheet must be called for its first row to pass as a header without being named.
 HEADER = re.compile(
     r"\w*_\w*|\w*text|(title|name|description|body|content|abstract|summary|doc|document|sentence|review|comment"
@@ -23,7 +24,7 @@ HEADER = re.compile(
 )
 # The graph's own node types and attributes.
 RESERVED = {"doc", "word", "label", "outside", "fitted", "token", "sphere", "pseudo", "word_form", "mined_phrase"}
-RESERVED |= {"global", "local", "taxonomy", "schema", "table"}
+RESERVED |= {"labeller", "global", "local", "taxonomy", "schema", "table"}
 
 Names = str | Sequence[str]
 Metadata = Names | Mapping[str, Role | None]

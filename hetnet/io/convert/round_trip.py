@@ -33,9 +33,9 @@ def graph_of(source: HetGraph | Method, words: bool = False) -> HetGraph:
 
 def named_types(graph: HetGraph, words: bool) -> tuple[list[str], list[EdgeType]]:
     """List the node types that have names, which an operator's helper nodes lack, and the edge types among them."""
-    nodes = [
-        key for key, store in graph.node_items() if "name" in store and (words or key not in ("word", "word_form"))
-    ]
+    # No edge leads to a labeller, so an export's user would drop those nodes as isolated. They stay in the origin.
+    hidden = ({"labeller"} - {*graph.roles}) | (set() if words else {"word", "word_form"})
+    nodes = [key for key, store in graph.node_items() if "name" in store and key not in hidden]
     return nodes, [edge for edge in graph.edge_types if edge[0] in nodes and edge[2] in nodes]
 
 

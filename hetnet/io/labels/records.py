@@ -20,8 +20,10 @@ from hetnet.limits import check_depth
 
 logger = logging.getLogger("hetnet")
 
-FIELDS = ("id", "name", "parents", "keywords", "description", "catch_all", "children")
-ALIASES = {"keyword": "keywords", "catchall": "catch_all", "unique_id": "id"}
+FIELDS = ("id", "name", "parents", "keywords", "description", "catch_all", "rules", "children")
+# The fields whose misspellings are refused. `rules` is too close to ordinary words, such as `roles` and `rulers`.
+CHECKED = tuple(field for field in FIELDS if field != "rules")
+ALIASES = {"keyword": "keywords", "catchall": "catch_all", "rule": "rules", "unique_id": "id"}
 ALIASES |= dict.fromkeys(["parent", "parent_id", "parent_ids"], "parents")
 # The fields that may hold a class's name. The first that is filled counts.
 NAME_FIELDS = (
@@ -175,11 +177,11 @@ def _nested_fields(name: Any, value: Any) -> Mapping[str, Any]:
     check_distinct(key for key in value if _field_name(key) in FIELDS[2:])
     has_children = any(_field_name(key) not in FIELDS for key in value)
     for key, item in value.items():
-        if has_children and key in ("Name", "Id", "ID", "Children"):  # beside other classes, one of them
+        if has_children and key in ("Name", "Id", "ID", "Children", "Rule", "Rules"):  # beside classes, one of them
             children.append(_keyed_record(key, item))
         elif _field_name(key) in FIELDS and item is not None:
             fields[_field_name(key)] = item
-        elif item is not None and get_close_matches(_field_name(key), FIELDS[2:], cutoff=0.87):
+        elif item is not None and get_close_matches(_field_name(key), CHECKED[2:], cutoff=0.87):
             raise InputError(f"The classes have an unknown field {key!r}. {suggest(_field_name(key), FIELDS)}")
         elif str(key) not in FIELDS:
             children.append(_keyed_record(key, item))
@@ -198,7 +200,7 @@ def _record_labels(record: Mapping[Any, Any], parent: str | None, unread: list[s
         if key in used or not as_text(fields[key]) or as_text(fields[key]) == _class_name(fields):
             continue
         # Other fields are the user's own business, unless they seem to hold the names or the nesting.
-        if not named or re.match("sub|parent|level", key) or get_close_matches(key, FIELDS, cutoff=0.75):
+        if not named or re.match("sub|parent|level", key) or get_close_matches(key, CHECKED, cutoff=0.75):
             raise InputError(
                 f"The classes have an unknown field {key!r}. {suggest(key, FIELDS)} "
                 "A table needs a header, in which columns for levels are called 'level 1', 'level 2' and so on."
@@ -223,6 +225,7 @@ def _record_labels(record: Mapping[Any, Any], parent: str | None, unread: list[s
         tuple(as_list(fields.get("keywords"), ";|,")),
         as_text(fields.get("description")),
         bool(marked) or _is_true(fields.get("catch_all")),
+        fields.get("rules", ()),
     )
     yield label, NAMED if label == Label(label.id, name, (parent,) if parent else ()) and not id else FULL
     yield from walk(fields.get("children"), label.id, unread)

@@ -1,7 +1,7 @@
 """A uniform sample of documents that don't fit in memory, in one pass."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,24 @@ def draw_sample(
             prune()
     prune()
     return tables[0].reset_index(drop=True), rows
+
+
+class IdWatch:
+    """Notes which ids of some tables occur among the documents, so that an id outside the sample isn't an error."""
+
+    def __init__(self, tables: Sequence[pd.DataFrame], id: str | None) -> None:
+        ids = {own for table in tables if (cells := id_cells(table, id)) is not None for own in cells}
+        self.id, self.wanted, self.found = id, ids | {own.removesuffix(".0") for own in ids}, set[str]()
+
+    def over(self, batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """Pass the batches on, and look at their ids."""
+        start = 0
+        for table in batches:
+            cells = find_column(table, self.id) if self.id else np.arange(start, start + len(table))
+            if self.wanted and cells is not None:
+                self.found |= self.wanted.intersection(as_texts(cells))
+            start += len(table)
+            yield table
 
 
 class _ExampleFinder:

@@ -133,6 +133,7 @@ class Auto(Method):
         docs: Documents | None = None,
         *,
         examples: Mapping[Any, Any] | pd.Series | pd.DataFrame | None = None,
+        weak_labels: Mapping[Any, Any] | pd.Series | pd.DataFrame | Sequence[Any] | None = None,
         add: str | Label | Sequence[str | Label] = (),
         rename: Mapping[str, str] | None = None,
         labels: Taxonomy | None = None,
@@ -145,9 +146,12 @@ class Auto(Method):
         Args:
             docs: New documents. One with a fitted id takes that document's place.
             examples: `{id: label}` or a table, as for `read`. They overrule earlier ones for the same document.
+            weak_labels: `{id: label}`, a table or a list of these; `read_weak_labels` reads files. They replace what
+                the same source said of the same document.
             add: New classes, each a name, `Parent > Name` or a `Label`.
             rename: `{class: new name}`. A class that is renamed to another is merged into it.
             labels: A whole new taxonomy, from `read_labels`.
             vectors: The vectors of `docs`, if the model was fitted on your own.
         """
-        return update(self, docs, vectors, examples, *revised(self.taxonomy_, labels, rename or {}, add or ()))
+        classes = revised(self.taxonomy_, labels, rename or {}, add or ())
+        return update(self, docs, vectors, examples, weak_labels, *classes)

@@ -15,12 +15,14 @@ from torch import Tensor
 from hetnet.errors import InputError, SupervisionError
 from hetnet.graph.build import assemble, build_graph
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATES, CONTAINS, LINKS, SIMILAR, SIMILAR_FITTED
+from hetnet.graph.keys import CANDIDATES, CONTAINS, LINKS, SIMILAR, SIMILAR_FITTED, WEAK
 from hetnet.graph.table.cells import as_text
 from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, join_text
+from hetnet.graph.table.votes import Votes
+from hetnet.graph.weak_edges import set_votes, votes_in
 from hetnet.methods.auto.fitted_graph import fitted_steps, remembered
-from hetnet.methods.base import Documents, Method
+from hetnet.methods.base import RESULTS, Documents, Method
 from hetnet.notebook import Displayed
 from hetnet.ops.finish.remember import document_edges
 from hetnet.runtime import quietly
@@ -39,8 +41,9 @@ class Explanation(Displayed):
     Attributes:
         label: The class.
         confidence: The class's probability in the document, or None for the corpus.
-        evidence: `kind` (`word`, `neighbour` or a column), `item`, `weight`, and a neighbour's `label`. In a document
-            the weight is how far the class's log-odds fall without the item. In the corpus it is the model's term.
+        evidence: `kind` (`word`, `neighbour`, `weak label` or a column), `item`, `weight`, and the `label` of a
+            neighbour or from a weak source. In a document the weight is how far the class's log-odds fall without
+            the item. In the corpus it is the model's term.
     """
 
     label: str
@@ -141,8 +144,11 @@ def _find(model: Method, id: object, doc: Any, docs: Documents | None, vectors: 
 def _explain_document(model: Method, corpus: Corpus, row: int, target: int | None, top: int) -> Explanation:
     """Run the fitted steps on copies of the document that each lack one thing."""
     text, values = join_text(corpus.table, corpus.schema)[0], _values(model, corpus, row)
-    whole = _attach(model, _copies(corpus, [text], values, {}), row)
-    result = {name: value[row] if row >= 0 else whole["doc"][name][0] for name, value in model.results_.items()}
+    whole = _copies(corpus, [text], values, {})
+    votes = votes_in(whole) if row < 0 else (fitted := votes_in(remembered(model, WEAK))).take(fitted.row == row)
+    whole = _attach(model, _with_votes(whole, votes, 1), row)
+    found = model.results_ if row >= 0 else whole["doc"]
+    result = {name: found[name][max(row, 0)] for name in RESULTS if name in model.results_}
     if (target := int(result["label"]) if target is None else target) < 0:
         raise SupervisionError("This document has no text and no known metadata, so it has no label to explain.")
     below = _leaves_below(model, target)
@@ -154,14 +160,18 @@ def _explain_document(model: Method, corpus: Corpus, row: int, target: int | Non
     words = _informative_words(model, whole, below)
     items = [(column, value) for column, names in values.items() for value in names[:MOST_VALUES]]
     near = whole[SIMILAR_FITTED].edge_index[1] if SIMILAR_FITTED in whole.edge_types else whole.leaves[:0]
-    texts = [text, *(_without(text, word) for word in words), *[text] * (len(items) + len(near))]
+    texts = [text, *(_without(text, word) for word in words), *[text] * (len(items) + len(votes) + len(near))]
     copies = _copies(corpus, texts, values, {item: place for place, item in enumerate(items, 1 + len(words))})
+    copies = _with_votes(copies, votes, 1 + len(words) + len(items))
     score = _attach(model, copies, row, near, candidate)["doc"].score.double()
     odds = (score[:, among].sum(1) + 1e-30).log() - (score[:, ~among].sum(1) + 1e-30).log()
     odds = odds.where(score.any(1), torch.logit(below.double().mean()))  # with nothing left, any class is as likely
     labels = [[*model.taxonomy_.ids, None][label] for label in model.results_["label"][near].tolist()]
     names: list[tuple[str, str, str | None]] = [("word", word, None) for word in words]
     names += [(column.name, value, None) for column, value in items]
+    names += [
+        ("weak label", votes.names[s], model.taxonomy_.ids[c]) for s, c in zip(votes.source, votes.label, strict=True)
+    ]
     ids = remembered(model)["doc"].name[near.cpu().numpy()]
     names += [("neighbour", id.strip(), label) for id, label in zip(ids, labels, strict=True)]
     evidence = [(*name[:2], fall, name[2]) for name, fall in zip(names, (odds[0] - odds[1:]).tolist(), strict=True)]
@@ -189,6 +199,13 @@ def _copies(
         row, code = np.nonzero(np.arange(len(texts))[:, None] != without)
         edges[column] = Values(row, code, names)
     return assemble(corpus.rows(np.zeros(len(texts), int)), np.array(texts, object), edges, apart=True)
+
+
+def _with_votes(copies: HetGraph, votes: Votes, first: int) -> HetGraph:
+    """Give all copies the document's weak labels, except that those from `first` on lack one each."""
+    row, vote = np.nonzero(np.arange(copies.num_docs)[:, None] != first + np.arange(len(votes)))
+    set_votes(copies, replace(votes.take(vote), row=row))
+    return copies
 
 
 def _attach(

@@ -45,7 +45,7 @@ def check_not_repeated(fitted: Hashes, given: Hashes) -> None:
     logger.warning("%s of the new documents repeat a fitted text. Without ids, they are added.", f"{known.sum():,}")
 
 
-def check_example_numbers(examples: pd.DataFrame, schema: Schema, size: int, index: pd.Index | None) -> None:
+def check_example_numbers(examples: pd.DataFrame, schema: Schema, size: int, index: pd.Index | None, what: str) -> None:
     """Raise if examples could count the rows of the `size` new documents, which the model numbers otherwise."""
     if (ids := id_cells(examples)) is None:
         return
@@ -53,6 +53,6 @@ def check_example_numbers(examples: pd.DataFrame, schema: Schema, size: int, ind
     local = pd.Index([*range(size), *(() if index is None else index)]).map(str).unique()
     if len(unclear := ids[find_ids(local, ids) >= 0]):
         raise SupervisionError(
-            f"The examples' ids {listing(unclear, 3)} could be rows of the new documents or of the fitted ones. "
-            f"Give each example its text, or add the documents first and use the ids in the output, or {GIVE_IDS}."
+            f"The {what}s' ids {listing(unclear, 3)} could be rows of the new documents or of the fitted ones. "
+            f"Give each {what} its text, or add the documents first and use the ids in the output, or {GIVE_IDS}."
         )

@@ -13,10 +13,14 @@ from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.cells import find_column, without_blank_rows
 from hetnet.graph.table.corpus import Corpus, join_text, opening_keys
 from hetnet.graph.table.pandas_index import check_aligned, own_index
+from hetnet.graph.table.rules import check_rules
+from hetnet.graph.table.weak_labels import WHAT
 from hetnet.graph.taxonomy import Taxonomy
+from hetnet.graph.weak_edges import votes_in
 from hetnet.methods.auto.fitted_graph import count_given, fitted_index, remembered
 from hetnet.methods.auto.update_graph import graph_with_words, joined, with_examples
-from hetnet.methods.auto.update_inputs import examples_table, unknown_documents
+from hetnet.methods.auto.update_inputs import examples_table, unknown_documents, weak_tables
+from hetnet.methods.auto.update_weak import apply_rules, earlier_votes, with_weak_labels
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
@@ -46,6 +50,7 @@ def update(
     docs: Documents | None,
     vectors: ArrayLike | None,
     examples: Any,
+    weak_labels: Any,
     taxonomy: Taxonomy,
     moved: NDArray[np.int64],
 ) -> Update:
@@ -54,14 +59,19 @@ def update(
         raise InputError("`update` takes no examples from a graph. Pass its table, and them as `examples`.")
     if isinstance(docs, HetGraph) and any("edge_weight" in docs[edge] for edge in docs.metadata_edges):
         raise InputError("`update` takes no edge weights. Pass the graph's table, or fit the model on the whole graph.")
+    if isinstance(docs, HetGraph) and len(votes_in(docs).without(docs.taxonomy.rule_names)):
+        raise InputError("`update` takes no weak labels from a graph. Pass its table, and them as `weak_labels`.")
     memory, old = remembered(model, LABELLED, ("doc", "x")), model.taxonomy_
+    check_rules(taxonomy, model.schema_)
     if isinstance(docs, pd.DataFrame) and model.schema_.id:
         docs = without_blank_rows(docs, model.schema_.id)
     check_aligned(vectors, docs)
-    new = None if docs is None else model.corpus_of(docs, vectors)
+    new = offered = None if docs is None else model.corpus_of(docs, vectors)
     examples = examples_table(model, examples, new, own_index(docs))
+    weak = weak_tables(model, weak_labels, new, own_index(docs))
     if new is not None:
-        new = unknown_documents(model, memory, new, examples, own_index(docs)) if len(new.ids) else None
+        labelled = [("example", examples), *((WHAT, table) for table in weak)]
+        new = unknown_documents(model, memory, new, labelled, own_index(docs)) if len(new.ids) else None
     given = model.as_table([] if docs is None else docs)
     absent = [column.name for column in model.schema_.linked if find_column(given, column.name) is None]
     corpus, earlier, rewritten = joined(model, memory, new, taxonomy, absent)
@@ -69,9 +79,12 @@ def update(
     before = model.results_["label"][:kept].cpu().numpy()
     fitted_openings = memory["doc"].opening.cpu().numpy()
     openings = np.where(earlier < 0, opening_keys(join_text(corpus.table, corpus.schema)), fitted_openings[earlier])
-    corpus = with_examples(replace(corpus, openings=openings), memory, examples, old, moved, rewritten)
+    votes = earlier_votes(model, kept, len(corpus.ids) - memory.num_docs)
+    corpus = with_weak_labels(replace(corpus, openings=openings), votes, weak, model, moved, rewritten)
+    corpus = with_examples(corpus, memory, examples, old, moved, rewritten)
     earlier = np.pad(earlier, (0, len(corpus.ids) - len(earlier)), constant_values=-1)
     graph = graph_with_words(model, corpus, earlier)
+    apply_rules(model, graph, corpus, votes, offered)
     graph.given_index = _joined_index(model, docs, new, memory.names("doc")[:kept])
     schema = model.schema_
     model.refit(_steps(model), graph).schema_ = schema  # with the columns that predictions keep

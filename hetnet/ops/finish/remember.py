@@ -7,14 +7,14 @@ import pandas as pd
 import torch
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, LABELLED, LINK_EDGES, LINKS, METADATA_EDGES, TEXT, EdgeType, Key
+from hetnet.graph.keys import CONTAINS, LABELLED, LINK_EDGES, LINKS, METADATA_EDGES, TEXT, WEAK, EdgeType, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.table.corpus import opening_keys
 from hetnet.ops.base import Preparation
 
 
 class Remember(Preparation):
-    """Keep the documents' ids, examples, metadata, links, word counts and a hash of the text, but no text.
+    """Keep the documents' ids, examples, weak labels, metadata, links, word counts and a hash of the text, but no text.
 
     With this step, a saved model can be updated and plotted. A word that only one document has is left out, because it
     says nothing about other documents and gives away most about that one.
@@ -27,11 +27,15 @@ class Remember(Preparation):
     """
 
     reads = (TEXT, ("doc", "extra"), CONTAINS, LABELLED)
-    optional_reads = (("doc", "earlier"), *METADATA_EDGES, *LINK_EDGES)
+    optional_reads = (("doc", "earlier"), WEAK, *METADATA_EDGES, *LINK_EDGES)
 
     def learn(self, graph: HetGraph) -> None:
         self.ids_, self.extra_ = graph.names("doc"), int(graph["doc"].extra.sum())
         self.examples_ = graph[LABELLED].edge_index
+        self.weak_: dict[str, Any] | None = None
+        if WEAK in graph.edge_types:
+            store = graph[WEAK]
+            self.weak_ = {"names": graph.names("labeller"), "edges": store.edge_index, "labeller": store.labeller}
         openings = torch.as_tensor(opening_keys(graph["doc"].text), device=graph.device)
         if (earlier := graph["doc"].get("earlier")) is not None:
             openings = openings.where(earlier < 0, self.openings_[earlier])
@@ -53,6 +57,10 @@ class Remember(Preparation):
             graph["doc"].opening = self.openings_
         elif key == LABELLED:
             graph.add_edges(LABELLED, self.examples_)
+        elif key == WEAK and (weak := getattr(self, "weak_", None)):  # Format 3 doesn't have it.
+            graph.add_nodes("labeller", weak["names"].to_numpy())
+            graph.add_edges(WEAK, weak["edges"])
+            graph[WEAK].labeller = weak["labeller"]
         elif key in LINK_EDGES and "outside" in self.edges_:
             edges, names = self.edges("outside")
             edges = edges.where((edges.col < size) == (key == LINKS))
