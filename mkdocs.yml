@@ -50,6 +50,7 @@ nav:
       - guide/choosing.md
       - guide/input.md
       - guide/classes.md
+      - guide/weak-labels.md
       - guide/exports.md
       - guide/command-line.md
       - guide/python.md
