@@ -62,6 +62,7 @@ nav:
       - guide/compare.md
   - Methods:
       - methods/auto.md
+      - methods/evidence.md
       - Generative methods: methods/generative.md
       - Language-model methods: methods/language-models.md
   - Extending:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-import xxhash
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
@@ -153,16 +152,3 @@ def load(folder: Path, limit: int | None = None, keywords: bool = False) -> Task
     leaves = set(task.leaves)
     task.docs["leaf"] = [next((c for c in labels if c in leaves), None) for labels in task.docs.labels]
     return task
-
-
-def reuse_neighbours() -> None:
-    """Search once for each set of vectors. Most variants of a task share theirs, and the search is most of a fit."""
-    search, found = hetnet.ops.LinkNeighbours._search, {}
-
-    def once(self: Any, queries: torch.Tensor, own: Any) -> Any:
-        if queries is not self.vectors_:
-            return search(self, queries, own)
-        key = xxhash.xxh3_64_digest(queries.cpu().numpy()), self.k_
-        return found.get(key) or found.setdefault(key, search(self, queries, own))
-
-    hetnet.ops.LinkNeighbours._search = once

@@ -7,6 +7,8 @@ skew      class sizes at 50 to 1, and a quarter of the classes without documents
 none      AUROC of the catch-all for a quarter of the classes, hidden from the label set
 multi     Example-F1 with and without several paths
 parents   how often a document stops at a parent, and how often it is then right
+curve     20, 100, 1,000 and 5,000 random examples, against logistic regression
+weak      the gain from a weak source on a fifth of the documents: one that is 80% right, and a random one
 suggest   100 suggested answers against 100 random ones
 explain   the fall in probability without the top evidence, and without as much at random
 ablation  Auto without each of its parts
@@ -36,11 +38,12 @@ from hetnet import ops
 from hetnet.methods import METHODS, method_class
 
 Row = dict[str, float]
+CURVE = (20, 100, 1000, 5000)
 
 # For each part of Auto, the options that turn it off; None drops the step.
 PARTS: dict[str, dict[type, dict[str, Any] | None]] = {
     "self-training": {ops.SelfTrain: {"rounds": 0}},
-    "class sizes": {ops.SelfTrain: {"priors": 0, "skew": 0}},
+    "class sizes": {ops.SelfTrain: {"priors": 0}},
     "words": {ops.MatchNames: {"words": 0}, ops.SelfTrain: {"voters": (ops.Discriminant(),)}},
     "neighbours": {ops.Smooth: None, ops.SelfTrain: {"neighbours": 0}},
     "metadata": {ops.Propagate: {"strength": 0}, ops.SelfTrain: {"metadata": 0}},
@@ -145,6 +148,32 @@ def parents(task: Task, args: argparse.Namespace) -> Row:
     return {"stopped": 100 * stopped.mean(), "right there": 100 * right[stopped].mean(), "right": 100 * right.mean()}
 
 
+def curve(task: Task, args: argparse.Namespace) -> Row:
+    """Leaf accuracy on the documents that are never examples. At most two thirds of a corpus become examples."""
+    most, rows = min(CURVE[-1], 2 * len(task.docs) // 3), []
+    for seed in range(args.seeds):
+        ids = random.Random(seed).sample(list(task.docs.id), most)
+        judge, drawn = task.with_answers(ids), {size: task.with_answers(ids[:size]) for size in (0, *CURVE)}
+        row = {f"Auto {size}": judge.score(given.fit().label)[0] for size, given in drawn.items()}
+        rows.append(row | {f"logistic {size}": judge.score(drawn[size].logistic())[0] for size in CURVE})
+    return pd.DataFrame(rows).mean().to_dict()
+
+
+def weak(task: Task, args: argparse.Namespace) -> Row:
+    """The change in leaf accuracy over all documents."""
+    plain, rng = task.score(task.fit().label)[0], np.random.default_rng(0)
+    docs, leaves = task.docs.dropna(subset="leaf").sample(frac=0.2, random_state=0), np.array(task.leaves)
+    wrong = leaves[
+        (pd.Index(leaves).get_indexer(docs.leaf) + rng.integers(1, len(leaves), size=len(docs))) % len(leaves)
+    ]
+    sources = {
+        "80% right": docs.leaf.where(rng.random(len(docs)) < 0.8, wrong),
+        "random": rng.choice(leaves, len(docs)),
+    }
+    outputs = {name: task.fit(weak_labels=dict(zip(docs.id, said, strict=True))) for name, said in sources.items()}
+    return {name: task.score(output.label)[0] - plain for name, output in outputs.items()}
+
+
 def suggest(task: Task, args: argparse.Namespace) -> Row:
     """Accuracy on the documents that weren't answered."""
     suggested = task.with_answers(hetnet.Auto().fit(task.graph()).suggest(100).id)
@@ -198,6 +227,8 @@ SUITES: dict[str, tuple[Callable[[Task, argparse.Namespace], Row], list[str]]] =
     "none": (none, ["20news", "dbpedia14"]),
     "multi": (multi, ["arxiv_recent"]),
     "parents": (parents, ["20news", "github_sustain", "arxiv_recent", "amazon531"]),
+    "curve": (curve, CORPORA),
+    "weak": (weak, CORPORA),
     "suggest": (suggest, CORPORA),
     "explain": (explain, ["agnews", "github_python", "twitter_airline"]),
     "ablation": (ablation, CORPORA),
@@ -214,7 +245,6 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     logging.getLogger("hetnet").setLevel(logging.ERROR)
-    tasks.reuse_neighbours()
     print(hardware())
     for name in args.suites:
         suite, corpora = SUITES[name]

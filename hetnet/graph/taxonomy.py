@@ -16,6 +16,7 @@ from hetnet.notebook import Displayed
 
 PATH_JOINT = " > "
 QUANTITY = re.compile(r"[-+$€£]?\d[\d.,]*+([%kK]?$|\s)")  # the 65 of "Age > 65", which makes that a comparison
+HUMP = re.compile(r"(?<=[A-Za-z']{2})(?=[A-Z][a-z])(?![A-Z]s$)")  # where a word of `RyeBread` begins, unlike in `DVDs`
 OUTLINE_WIDTH = 6  # how many top classes an outline names, and how many children of each
 
 
@@ -44,13 +45,15 @@ class Label:
 
     @property
     def phrase(self) -> str:
-        """The name as words: `bread_and_pastry` reads as `bread and pastry`."""
-        return " ".join(self.name.replace("_", " ").split()) or self.name
+        """The name as words: `bread_and_pastry` reads as `bread and pastry`, and `RyeBread` as `Rye Bread`."""
+        words = self.name.replace("_", " ").split()
+        return (" ".join(words) if len(words) > 1 else HUMP.sub(" ", "".join(words))) or self.name
 
     @property
     def words(self) -> str:
         """The words that describe the class: its keywords and, unless it is a catch-all, its name."""
-        return " ".join([*([] if self.catch_all else [self.phrase]), *self.keywords])
+        joined = [self.name] if self.name.isalnum() and self.name != self.phrase else []  # Texts say `JavaScript`.
+        return " ".join([*([] if self.catch_all else [self.phrase, *joined]), *self.keywords])
 
     def __post_init__(self) -> None:
         if not isinstance(self.rules, tuple) or self.rules:

@@ -34,6 +34,7 @@ from hetnet.ops.base import Operator, Preparation, check_order, drop_stale_candi
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.finish.decode import Decode
 from hetnet.ops.finish.remember import Remember
+from hetnet.ops.migrations import migrated
 from hetnet.runtime import Budget, Device, announce, pick_device, progress, release_memory
 from hetnet.storage.locking import Origins
 from hetnet.storage.manifest import damaged
@@ -315,7 +316,7 @@ def load(folder: str | os.PathLike[str], *, device: Device = "auto", encoder: st
     path, where = as_path(folder), pick_device(device)
     try:
         state, manifest = load_state(path, where)
-        model = unpack(state)
+        model = unpack(migrated(state, manifest["format"]))
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError, SafetensorError) as error:
         raise damaged(path, first_line(error)) from error
     if not isinstance(model, Method):

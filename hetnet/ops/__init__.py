@@ -6,14 +6,17 @@ from hetnet.ops.embed.contexts import AverageContexts as AverageContexts
 from hetnet.ops.embed.encode import Encode as Encode, Enrich as Enrich
 from hetnet.ops.embed.initialisation import LoadWordVectors as LoadWordVectors
 from hetnet.ops.embed.languages import EncodeForeign as EncodeForeign
+from hetnet.ops.embed.names import ReadNames as ReadNames
 from hetnet.ops.embed.nodes import EmbedNodes as EmbedNodes
 from hetnet.ops.embed.orient import OrientDocuments as OrientDocuments
 from hetnet.ops.embed.walks import EmbedWalks as EmbedWalks
 from hetnet.ops.embed.working_vectors import Centre as Centre, Propagate as Propagate
-from hetnet.ops.finish.confidence import Calibrate as Calibrate, GaugeFit as GaugeFit, Reject as Reject
+from hetnet.ops.finish.confidence import Calibrate as Calibrate
 from hetnet.ops.finish.decode import Decode as Decode
 from hetnet.ops.finish.diagnose import Diagnose as Diagnose
+from hetnet.ops.finish.fit import GaugeFit as GaugeFit, GaugeRelevance as GaugeRelevance, Reject as Reject
 from hetnet.ops.finish.remember import Remember as Remember
+from hetnet.ops.finish.topics import MixTopics as MixTopics
 from hetnet.ops.link.metadata_weights import WeighValues as WeighValues
 from hetnet.ops.link.metapath import LinkMetapath as LinkMetapath
 from hetnet.ops.link.neighbours import LinkNeighbours as LinkNeighbours
@@ -22,8 +25,10 @@ from hetnet.ops.link.phrases import MinePhrases as MinePhrases
 from hetnet.ops.link.senses import SplitSenses as SplitSenses
 from hetnet.ops.link.words import LinkWords as LinkWords
 from hetnet.ops.score.candidates import PickCandidates as PickCandidates
-from hetnet.ops.score.first_scores import MatchExamples as MatchExamples, MatchNames as MatchNames, Smooth as Smooth
+from hetnet.ops.score.examples import MatchExamples as MatchExamples
+from hetnet.ops.score.first_scores import MatchNames as MatchNames, Smooth as Smooth
 from hetnet.ops.score.prototypes import MatchPrototypes as MatchPrototypes, Retrieve as Retrieve
+from hetnet.ops.score.rest import MatchRest as MatchRest
 from hetnet.ops.self_train.self_train import SelfTrain as SelfTrain
 from hetnet.ops.self_train.voters import Discriminant as Discriminant, Voter as Voter, WordCentroids as WordCentroids
 from hetnet.ops.supervise.category_vocabulary import (

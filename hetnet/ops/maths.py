@@ -9,6 +9,7 @@ from hetnet.graph.sparse import Sparse
 from hetnet.ops.utils.examples import Examples, example_leaves
 
 MEAN_PSEUDO_COUNT = 5  # shrinks a mean before centring, since the mean of a few vectors is mostly those vectors
+COVARIANCE_ROWS = 32_768  # the sample that sigma points are made from
 
 
 def present(vectors: Tensor) -> Tensor:
@@ -21,10 +22,43 @@ def mean_of_present(vectors: Tensor, pseudo_count: float = 0) -> Tensor:
     return vectors.sum(0) / (present(vectors).sum() + pseudo_count).clamp_min(1)
 
 
+def moments(vectors: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the covariance of the rows, each with its weight. The weights are shaped [rows, 1]."""
+    total, parts = weight.sum().clamp_min(1e-9), zip(vectors.split(65_536), weight.split(65_536), strict=True)
+    mean = (weight.T @ vectors)[0] / total
+    return mean, sum((part * own).T @ part for part, own in parts) / total - mean.outer(mean)
+
+
+def sigma_points(x: Tensor) -> Tensor:
+    """Few points with the rows' mean and covariance, as in the unscented transform: two for each dimension.
+
+    They take the documents' place in a statistic over all leaves.
+    """
+    if len(x) <= 2 * x.shape[1]:
+        return x
+    sample = evenly(x, COVARIANCE_ROWS)
+    mean, covariance = moments(sample, sample.new_ones(len(sample), 1))
+    variance, axes = torch.linalg.eigh(covariance.double())
+    root = (axes * (variance.clamp_min(0) * len(mean)).sqrt()).T.float()
+    return torch.cat([mean + root, mean - root])
+
+
+def corpus_direction(x: Tensor) -> Tensor:
+    """The mean of unit vectors, in units of their distance from it, which is what centring them takes away."""
+    mean = mean_of_present(x, 1)
+    return mean / (1 - mean.square().sum()).clamp_min(1e-6).sqrt()
+
+
 def centred(vectors: Tensor, mean: Tensor) -> Tensor:
     """Subtract the mean from each row and scale the result to unit length. Rows of zeros stay zeros."""
     result = vectors - mean
     return result.div_(result.norm(dim=1, keepdim=True).clamp_min(1e-12)).mul_(present(vectors)[:, None])
+
+
+def without_direction(vectors: Tensor, direction: Tensor) -> Tensor:
+    """Project a direction out of each row, and scale the rest to unit length."""
+    direction = F.normalize(direction, dim=0)
+    return F.normalize(vectors - (vectors @ direction)[:, None] * direction, dim=1)
 
 
 def contrasts(scores: Tensor) -> Tensor:
@@ -50,6 +84,11 @@ def distinctive(vectors: Tensor) -> Tensor:
     gram = deviations.T @ deviations
     gram.diagonal().add_(gram.trace() / present(vectors).sum().clamp_min(1) + 1e-6)
     return F.normalize(torch.linalg.solve(gram, deviations.T).T, dim=1)
+
+
+def exceeds(value: Tensor, threshold: float) -> Tensor:
+    """A soft verdict from 0 to 1, which turns from no to yes within about a fifth of the threshold."""
+    return torch.special.ndtr(5 * (value / threshold - 1))
 
 
 def evenly(rows: Tensor, most: int) -> Tensor:

@@ -110,7 +110,7 @@ def test_steps_declare_what_they_use_in_a_fit_an_explanation_and_an_update(optio
 
 
 def test_candidates_are_picked_as_the_recipe_matches_names():
-    steps = {type(step): step for step in hetnet.Auto(effort="best").steps()}
+    steps = {type(step): step for step in hetnet.Auto(constants={"literal": 2}).steps()}
     assert steps[ops.PickCandidates].scorer.words == steps[ops.MatchNames].words != ops.MatchNames.words
     graph = hetnet.Auto(encoder=None).fit(read()).graph_
     assert ops.PickCandidates(most=2, scorer=ops.MatchNames(words=0)).fit(graph).match_.words == 0

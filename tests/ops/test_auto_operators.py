@@ -8,8 +8,16 @@ from torch_geometric.transforms import Compose
 import hetnet
 from hetnet import ops
 from hetnet.errors import OperatorError
-from hetnet.graph.keys import LINKS, SIMILAR, SIMILAR_FITTED, of_metadata
+from hetnet.graph.keys import ACCURACY, LINKS, SIMILAR, SIMILAR_FITTED, of_metadata
 from hetnet.ops.utils.aggregation import Relation
+
+# The planted graph has no text to encode, no rating scale and no weak labels.
+NOT_WRITTEN = {
+    ("doc", "cut"),
+    *of_metadata("x"),
+    *(("label", name) for name in ("subjects", "non_answers", "level")),
+    ACCURACY,
+}
 
 
 @pytest.fixture
@@ -31,8 +39,9 @@ def test_each_step_writes_what_it_declares_and_shares_the_rest(graph):
         assert tensors(graph).keys() == before.keys()
         assert all(tensors(graph)[key] is before[key] and torch.equal(before[key], values[key]) for key in before)
         changed = {key for key, value in tensors(result).items() if value is not before.get(key)}
-        idle = isinstance(step, ops.Reject | ops.PickCandidates)  # there is no catch-all, and there are few classes
-        expected = set(() if idle else step.writes) - {("doc", "cut"), *of_metadata("x")}  # no text is encoded here
+        foreign = isinstance(step, ops.EncodeForeign)
+        idle = isinstance(step, ops.MatchRest | ops.PickCandidates)  # there is no catch-all, and there are few classes
+        expected = set(() if idle else step.writes) - NOT_WRITTEN - ({("doc", "x")} if foreign else set())
         assert {key if isinstance(key[0], str) else key[0] for key in changed} == expected
         graph = result
 

@@ -9,10 +9,10 @@ from torch.overrides import TorchFunctionMode
 import hetnet
 from hetnet import ops
 from hetnet.graph.sparse import Sparse, chosen_products
+from hetnet.ops.maths import sigma_points
 from hetnet.ops.score import candidates
 from hetnet.ops.self_train import example_correction as correction
 from hetnet.ops.utils.knn import Cells, nearest
-from hetnet.ops.utils.score_layout import Candidates
 from hetnet.text import words
 
 LEAVES, FAMILIES = 60, 6
@@ -72,9 +72,9 @@ def test_chosen_entries_of_products_are_the_dense_ones(rows, device):
 
 def test_sigma_points_have_the_mean_and_covariance_of_the_documents(device):
     x = (torch.randn(500, 9, generator=torch.Generator().manual_seed(0)) * torch.arange(9) + 1).to(device)
-    sigma_points = Candidates.sigma_points(x)
-    torch.testing.assert_close(sigma_points.mean(0), x.mean(0))
-    torch.testing.assert_close(sigma_points.T.cov(correction=0), x.T.cov(correction=0), atol=1e-3, rtol=1e-3)
+    points = sigma_points(x)
+    torch.testing.assert_close(points.mean(0), x.mean(0))
+    torch.testing.assert_close(points.T.cov(correction=0), x.T.cov(correction=0), atol=1e-3, rtol=1e-3)
 
 
 def test_cells_that_are_all_probed_find_the_exact_neighbours(device, monkeypatch):
@@ -89,9 +89,9 @@ def test_cells_that_are_all_probed_find_the_exact_neighbours(device, monkeypatch
 
 
 def test_candidates_give_nearly_the_labels_of_all_leaves(fitted, device):
-    frame, vectors, graph, model = fitted
-    every = hetnet.Auto(encoder=None, device=device).fit(graph)
-    assert model.results_["score"].shape == (1200, 8) and "candidate" not in every.results_
+    frame, vectors, graph, _ = fitted  # With two examples a leaf, it takes 16 candidates to include the right one.
+    model, every = (hetnet.Auto(encoder=None, candidates=most, device=device).fit(graph) for most in (16, None))
+    assert model.results_["score"].shape == (1200, 16) and "candidate" not in every.results_
     for docs, x in ((frame[:1200], vectors[:1200]), (frame[1200:], vectors[1200:])):
         few, full = (m.predict(docs, vectors=x).to_frame() for m in (model, every))
         accuracy, whole = ((answer.label.to_numpy() == docs.gold.to_numpy()).mean() for answer in (few, full))
@@ -148,6 +148,7 @@ def test_a_large_input_makes_nothing_as_large_as_documents_by_leaves(monkeypatch
     monkeypatch.setattr(candidates, "MOST_DENSE_PAIRS", 1000)
     monkeypatch.setattr(correction, "EXACT", 100)
     monkeypatch.setattr("hetnet.ops.utils.knn.PRODUCTS_AT_ONCE", {device: 1000})
+    monkeypatch.setattr("hetnet.ops.utils.knn.CROWD_SAMPLE", 100)
     monkeypatch.setattr("hetnet.ops.self_train.voters.SAMPLE_SCORES", 1000)
     monkeypatch.setattr("hetnet.graph.sparse.GPU_GATHER_SIZE", 100_000)
 

@@ -32,7 +32,7 @@ def test_every_operator_works_in_compose(graph, tiny, tmp_path):
     (tmp_path / "words.txt").write_text("bread 1 0\nsoup 0 1\n")
     brief = {"least_steps": 1, "layers": 1}
     recipes = [
-        hetnet.Auto(effort="best", encoder=tiny, second_encoder=tiny, rounds=1).steps(),
+        hetnet.Auto(effort="best", encoder=tiny, second_encoder=tiny, rounds=1, multi_label=True).steps(),
         hetnet.WeSHClass(**SMALL).steps(),
         hetnet.MetaCat(word_vectors=tmp_path / "words.txt", **SMALL).steps(),
         hetnet.XClass(**small_options("xclass", tiny) | brief).steps(),
@@ -45,7 +45,8 @@ def test_every_operator_works_in_compose(graph, tiny, tmp_path):
     ]
     recipes[0].append(ops.Decode())
     mixed = T.Compose([T.ToUndirected(), T.AddMetaPaths([[AUTHOR, BACK]]), T.AddSelfLoops()])
-    before, optional = fingerprint(graph), {("doc", "candidate"), ("doc", "margin")}
+    before = fingerprint(graph)
+    optional = {("doc", "candidate"), ("doc", "margin"), ("label", "level"), ("labeller", "accuracy")}
     for steps in recipes:
         result = T.Compose([mixed, *steps, T.ToDevice("cpu"), T.ToUndirected()])(graph)
         assert isinstance(result, hetnet.HetGraph)

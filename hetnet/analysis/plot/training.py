@@ -13,6 +13,7 @@ from hetnet.methods.auto import fitted_graph
 from hetnet.methods.base import Documents, Method
 from hetnet.ops.self_train.self_train import agreement
 from hetnet.ops.utils.aggregation import relations
+from hetnet.ops.utils.score_layout import EVERY
 
 SKETCH_DIMENSIONS = 64  # The probabilities of hundreds of classes are randomly projected to this many dimensions.
 
@@ -98,5 +99,7 @@ def _measured(model: Method, docs: Documents | None) -> dict[str, float]:
     informed, found = score.any(1), {}
     for relation in relations(graph, informed):
         mean, support = relation.among_fitted(score)
-        found[" ".join(relation.edge)] = agreement(score, mean, support * informed[:, None])
+        found[" ".join(relation.edge)] = agreement(
+            score, mean, support * informed[:, None], EVERY, score[informed].mean(0)
+        )
     return found

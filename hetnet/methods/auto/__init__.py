@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any, Literal
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetnet import ops
+from hetnet.errors import InputError, suggest as suggest_name
 from hetnet.graph.taxonomy import Label, Taxonomy
 from hetnet.internals.precision import Precision
 from hetnet.methods.auto.explain import Explanation, explain
@@ -16,7 +18,8 @@ from hetnet.methods.auto.suggest import suggest
 from hetnet.methods.auto.update import Update, update
 from hetnet.methods.auto.update_inputs import revised
 from hetnet.methods.base import Documents, Method
-from hetnet.ops.utils.sentence_encoder import TEMPLATES
+from hetnet.ops.constants import FITTED
+from hetnet.ops.utils.sentence_encoder import LARGE_ENCODER, TEMPLATES
 
 MORE_TEMPLATES = ("An article about {}.", "a kind of {}", "{} and related things", "news, reviews and questions on {}")
 
@@ -37,6 +40,7 @@ class Auto(Method):
         neighbours: How many similar documents each document is joined to.
         rounds: The number of rounds of self-training.
         candidates: How many likely leaves each document is scored against. By default all, or 32 on a large input.
+        constants: Other values for some of the fitted constants, by their names in `hetnet.ops.constants`.
 
     Example:
         >>> import hetnet
@@ -53,33 +57,66 @@ class Auto(Method):
     neighbours: int = ops.LinkNeighbours.k
     rounds: int = ops.SelfTrain.rounds
     candidates: int | None = ops.PickCandidates.most
+    constants: Mapping[str, float] | None = None
+
+    def check_params(self) -> None:
+        super().check_params()
+        for name in (self.constants or {}).keys() - asdict(FITTED).keys():
+            raise InputError(f"Auto has no constant {name!r}. {suggest_name(name, asdict(FITTED))}")
 
     def steps(self) -> list[ops.Operator]:
-        best = self.effort == "best" and self.encoder is not None
-        templates = TEMPLATES + MORE_TEMPLATES
-        reading: dict[str, Any] = {"precision": self.precision, "templates": templates, "paths": True, "remember": True}
-        match = ops.MatchNames(words=5) if best else ops.MatchNames()
+        best, fitted = self.effort == "best" and self.encoder is not None, replace(FITTED, **self.constants or {})
+        reading: dict[str, Any] = {"precision": self.precision, "templates": TEMPLATES + MORE_TEMPLATES}
+        reading |= {"paths": True, "remember": True, "contrast": True}
+        match = ops.MatchNames(
+            ancestors=fitted.family,
+            relatives=fitted.family,
+            apart=fitted.apart,
+            words=fitted.literal,
+            chance_lead=fitted.chance_lead,
+        )
+        voters = (
+            ops.Discriminant(
+                weight=fitted.vectors, shrinkage=fitted.shrinkage, doubt=fitted.pseudo_count, left_out=fitted.left_out
+            ),
+            ops.WordCentroids(
+                weight=fitted.words, power=fitted.word_scale, ancestors=fitted.family, left_out=fitted.left_out
+            ),
+        )
         return [
-            ops.Encode(encoder=self.encoder, windows=self.windows, **reading),
-            ops.EncodeForeign(**self.options("encoder", "precision", "windows")),
+            ops.Encode(encoder=self.encoder, windows=self.windows, for_qualities=LARGE_ENCODER, **reading),
+            ops.EncodeForeign(for_qualities=LARGE_ENCODER, **self.options("encoder", "precision", "windows")),
             ops.Remember(),
-            ops.Centre(),
+            ops.Centre(tags=fitted.tags, pseudo_count=fitted.pseudo_count),
             *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),
+            ops.ReadNames(),
             ops.LinkNeighbours(k=self.neighbours),
-            ops.Propagate(),
+            ops.Propagate(links=fitted.links, pseudo_count=fitted.pseudo_count),
             ops.PickCandidates(most=self.candidates, scorer=match.clone()),
             match,
-            ops.MatchExamples(),
-            ops.Smooth(),
+            ops.MatchRest(margin=fitted.rest_margin),
+            ops.MatchExamples(strength=fitted.first_correction, penalty=fitted.pseudo_count),
+            ops.Smooth(share=fitted.smoothing),
             ops.SelfTrain(
-                voters=(ops.Discriminant(weight=0.8) if best else ops.Discriminant(), ops.WordCentroids()),
-                anchor=1.25 if best else ops.SelfTrain.anchor,
+                voters=voters,
                 rounds=self.rounds,
-                catch_all=False,
+                anchor=fitted.names,
+                neighbours=fitted.neighbours,
+                priors=fitted.priors,
+                correction=fitted.correction,
+                doubt=fitted.pseudo_count,
+                corpus_doubt=fitted.corpus_doubt,
+                sharpness=fitted.sharpness,
             ),
-            ops.Calibrate(),
+            *([ops.MixTopics()] if self.multi_label else []),
+            ops.Calibrate(
+                margin=fitted.confidence_margin,
+                size=fitted.confidence_size,
+                first=fitted.confidence_first,
+            ),
             ops.GaugeFit(),
-            ops.Reject(),
+            ops.GaugeRelevance(),
+            ops.Reject(threshold=fitted.least_fit),
             ops.Diagnose(),
         ]
 

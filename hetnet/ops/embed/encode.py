@@ -13,11 +13,12 @@ from torch.nn import functional as F
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, METADATA_EDGES, TEXT, EdgeType, Key, of_metadata
-from hetnet.ops.maths import MEAN_PSEUDO_COUNT, centred, evenly, has_text, mean_of_present, present, ridge, spread
+from hetnet.ops.constants import FITTED
+from hetnet.ops.maths import centred, evenly, has_text, mean_of_present, present, ridge, spread
 from hetnet.ops.utils.examples import have_examples
 from hetnet.ops.utils.hierarchy import leaf_labels
-from hetnet.ops.utils.sentence_encoder import UsesEncoder
-from hetnet.runtime import cpu_seconds
+from hetnet.ops.utils.sentence_encoder import LARGE_ENCODER, UsesEncoder, are_qualities
+from hetnet.text.class_names import NON_ANSWERS
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 
@@ -26,9 +27,6 @@ logger = logging.getLogger("hetnet")
 CORRELATION_DOCUMENTS = 256  # The sample on which a column's values are compared with the documents' text.
 LEAST_CORRELATION = 0.1
 REGRESSION_DOCUMENTS = 2048  # The sample on which the user's vectors are mapped to the encoder's.
-MOST_CHARACTERS = 1000  # The second encoder only reads the start of a document.
-PREFIXES = {"e5-": "query: "}  # These models were trained with a prefix that they don't declare.
-OPERATIONS_PER_CHARACTER = 2.2e7  # for a model of BERT-base's size and in int8
 
 
 class Encode(UsesEncoder):
@@ -41,6 +39,8 @@ class Encode(UsesEncoder):
     Args:
         encoder: A sentence-transformers model or folder, `auto`, or None to use only the graph's own vectors.
         windows: How many windows of a long document are encoded. Each is as long as the encoder's limit.
+        for_qualities: The encoder that `auto` takes for English text if the classes are qualities, such as `good` and
+            `bad` or a rating scale, and not topics. The default encoder hardly tells those apart.
 
     Example:
         >>> import hetnet
@@ -51,11 +51,13 @@ class Encode(UsesEncoder):
 
     encoder: str | os.PathLike[str] | None = DEFAULT_ENCODER
     windows: int = 1
+    for_qualities: str | os.PathLike[str] | None = None
 
     by_language = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
     reads = (TEXT, LABELLED)
     optional_reads = (("doc", "x"), ("doc", "earlier"), *METADATA_EDGES)
-    writes = (("doc", "x"), ("doc", "cut"), ("label", "x"), *of_metadata("x"))
+    writes = (("doc", "x"), ("doc", "cut"), *(("label", name) for name in ("x", "subjects", "non_answers")))
+    writes += of_metadata("x")
 
     def check(self, graph: HetGraph) -> None:
         own, docs = graph.schema.vectors, graph["doc"]
@@ -65,6 +67,10 @@ class Encode(UsesEncoder):
             what = "vector is zero" if own else f"document is blank in {listing(graph.schema.text)}"
             raise InputError(f"Every {what}, so there is nothing to learn from. Check the column.")
         self.start(graph)
+        chosen = self.encoder == "auto" and self.name_ == DEFAULT_ENCODER and not own and "earlier" not in docs
+        if chosen and self.for_qualities is not None and are_qualities(graph, self.open(graph)):
+            self.take(str(self.for_qualities), graph)
+            self.brief_ = True
         covered = zip(leaf_labels(graph), have_examples(graph).tolist(), strict=True)
         if self.source_ is None and (lacking := [c.id for c, has in covered if not (has or c.catch_all)]):
             raise SupervisionError(
@@ -74,6 +80,10 @@ class Encode(UsesEncoder):
 
     def learn(self, graph: HetGraph) -> None:
         docs, own = graph["doc"], graph.schema.vectors
+        if self.brief_ and "earlier" not in docs:
+            logger.warning(
+                "The classes are qualities and not topics, so the larger encoder %s reads the texts.", self.name_
+            )
         self.likeness_: dict[str, float] = {}
         self.width_ = docs.x.shape[1] if own else None
         docs.x = self.fitted_vectors(graph)
@@ -87,6 +97,10 @@ class Encode(UsesEncoder):
             graph["label"].x = classes if self.bridge_ is None else _projected(classes, self.bridge_, docs.x)
             return
         graph["label"].x = classes
+        if self.contrast:
+            graph["label"].non_answers = encoder.encode([self.prefix_ + text for text in NON_ANSWERS]).vectors
+        if self.contrast and not self.brief_:  # Any subject fits a text better than a quality does.
+            graph["label"].subjects = self.subject_vectors(graph)
         found = {edge[2]: _correlation(graph, edge, encoder) for edge in graph.metadata_edges}
         self.likeness_ = {column: value for column, value in found.items() if value >= LEAST_CORRELATION}
         self._encode_columns(graph)
@@ -110,7 +124,7 @@ class Encode(UsesEncoder):
             lengths = docs.x.norm(dim=1, keepdim=True)
             lengths = lengths.where(((lengths - 1).abs() > 1e-6) & (lengths > 0), 1)
             return docs.x if (lengths == 1).all() else docs.x / lengths  # unit vectors aren't copied
-        encoding = self.open(graph).encode(texts, windows=self.windows)
+        encoding = self.open(graph).encode(self.prepared(texts), windows=self.windows)
         docs.cut, total = encoding.cut, f"{graph.num_docs:,}"
         logger.info("Encoded %s new texts for %s documents.", f"{encoding.computed:,}", total)
         if cut := int(docs.cut.sum()):
@@ -187,24 +201,21 @@ class Enrich(UsesEncoder):
     weight: float = 1.3
     names: float = 2.0
 
-    by_language = ("intfloat/e5-base-v2", "sentence-transformers/paraphrase-multilingual-mpnet-base-v2")
+    by_language = (LARGE_ENCODER, "sentence-transformers/paraphrase-multilingual-mpnet-base-v2")
     bounds: ClassVar = {"weight": (0.01, 100)}
     writes = (("doc", "x"), ("doc", "h"), ("label", "x"))
-    reads, optional_reads = (TEXT, *writes), (("doc", "earlier"),)
+    reads, optional_reads = (TEXT, *writes), (("doc", "earlier"), ("doc", "foreign"))
 
     def check(self, graph: HetGraph) -> None:
         self.start(graph)
-
-    def seconds(self, graph: HetGraph) -> float:
-        characters = sum(min(len(text), MOST_CHARACTERS) for text in graph["doc"].text)
-        return cpu_seconds(OPERATIONS_PER_CHARACTER * characters)
+        self.brief_ = True
 
     def learn(self, graph: HetGraph) -> None:
         if self.source_ is None:
             return
         x = self.fitted_vectors(graph)
-        self.mean_ = mean_of_present(x, MEAN_PSEUDO_COUNT)
-        old, new = graph["label"].x, self.class_vectors(graph, self._prefix())
+        self.mean_ = mean_of_present(x, FITTED.pseudo_count)
+        old, new = graph["label"].x, self.class_vectors(graph)
         new = (new - mean_of_present(new[graph.leaves])) * present(new)[:, None]
         part = self.weight * centred(x, self.mean_)
         scale = self.names * spread(graph["doc"].h @ old[graph.leaves].T) / spread(part @ new[graph.leaves].T)
@@ -216,14 +227,11 @@ class Enrich(UsesEncoder):
             self._append(graph, self.weight * centred(self.text_vectors(graph, graph["doc"].text), self.mean_))
 
     def text_vectors(self, graph: HetGraph, texts: Sequence[str]) -> Tensor:
-        prefix = self._prefix()
-        openings = (t if len(t) <= MOST_CHARACTERS else t[:MOST_CHARACTERS].rsplit(None, 1)[0] for t in texts)
-        return self.open(graph).encode([text and prefix + text for text in openings]).vectors
-
-    def _prefix(self) -> str:
-        return next((prefix for mark, prefix in PREFIXES.items() if mark in str(self.source_).split("/")[-1]), "")
+        return self.open(graph).encode(self.prepared(texts)).vectors
 
     def _append(self, graph: HetGraph, part: Tensor) -> None:
         docs = graph["doc"]
+        if "foreign" in docs:  # An English encoder has nothing to add there.
+            part = part * ~docs.foreign[:, None]
         docs.x = torch.cat([docs.x, torch.zeros_like(part)], 1)
         docs.h = F.normalize(torch.cat([docs.h, part], 1), dim=1)

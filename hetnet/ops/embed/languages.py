@@ -20,7 +20,7 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import TEXT, Key
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import MEAN_PSEUDO_COUNT, mean_of_present, present
-from hetnet.ops.utils.sentence_encoder import corpus_language, encoder_factory
+from hetnet.ops.utils.sentence_encoder import are_qualities, corpus_language, encoder_factory, prefix_of
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, fingerprint_of
 from hetnet.text.language_id import foreign_language, foreign_texts, sample_rows
@@ -51,6 +51,7 @@ class EncodeForeign(Operator):
         encoder: The option that `Encode` was given. Unless it is `auto`, this step changes nothing.
         precision: The encoders' arithmetic, as in `SentenceEncoder`.
         windows: How many windows of a long document are encoded.
+        for_qualities: The option that `Encode` was given.
 
     Attributes:
         languages_: The number of fitted documents that were found in each other language, by its ISO code.
@@ -65,6 +66,7 @@ class EncodeForeign(Operator):
     encoder: str | os.PathLike[str] | None = "auto"
     precision: str = "auto"
     windows: int = 1
+    for_qualities: str | os.PathLike[str] | None = None
 
     reads, optional_reads = (TEXT, ("doc", "x")), (("doc", "earlier"),)
     writes = (("doc", "x"), ("doc", "foreign"))
@@ -84,7 +86,10 @@ class EncodeForeign(Operator):
             if language := foreign_language(texts):
                 logger.warning("New text is in %r. If the model reads English, fit it again on everything.", language)
         elif not corpus_language(graph):
-            source = SentenceEncoder(DEFAULT_ENCODER, device=graph.device, precision=self.precision).source
+            encoder = SentenceEncoder(DEFAULT_ENCODER, device=graph.device, precision=self.precision)
+            if self.for_qualities is not None and are_qualities(graph, encoder):
+                encoder = SentenceEncoder(self.for_qualities, device=graph.device, precision=self.precision)
+            source = encoder.source
             self.source_, self.revision_, self.fingerprint_ = source.name, source.revision, fingerprint_of(source)
 
     def learn(self, graph: HetGraph) -> None:
@@ -171,9 +176,10 @@ class EncodeForeign(Operator):
         words = [word for word in _vocabulary(english.source.folder) if len(word) > 2 and word.isascii()]
         phrases = [" ".join(words[start : PHRASES * PHRASE_WORDS : PHRASES]) for start in range(PHRASES)]
         theirs, ours = multilingual.encode([docs.text[row] for row in rows], windows=self.windows).vectors, docs.x[rows]
-        pairs = [(multilingual.encode(phrases).vectors, english.encode(phrases).vectors), (theirs, ours)]
+        prefixed = [prefix_of(english.source.name) + phrase for phrase in phrases]
+        pairs = [(multilingual.encode(phrases).vectors, english.encode(prefixed).vectors), (theirs, ours)]
         covariances = [(a - mean_of_present(a)).T @ (b - mean_of_present(b)) for a, b in pairs]
-        left, _, right = torch.linalg.svd(torch.stack(covariances).sum(0).double())
+        left, _, right = torch.linalg.svd(torch.stack(covariances).sum(0).double(), full_matrices=False)
         rotation = (left @ right).float()
         offset = mean_of_present(ours - theirs @ rotation, MEAN_PSEUDO_COUNT)
         return {"rotation": rotation, "offset": offset, "revision": multilingual.source.revision}

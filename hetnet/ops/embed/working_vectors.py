@@ -11,11 +11,12 @@ from torch.nn import functional as F
 from hetnet.graph.hetgraph import HetGraph, positions
 from hetnet.graph.keys import LINK_EDGES, LINKS, METADATA_EDGES, EdgeType, Key, of_metadata
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import MEAN_PSEUDO_COUNT, centred, mean_of_present, present
+from hetnet.ops.constants import FITTED
+from hetnet.ops.maths import centred, present
 from hetnet.ops.utils.aggregation import Relation, relations
+from hetnet.ops.utils.knn import crowds
 
 NUMBERS_AT_ONCE = {"cpu": 1 << 25, "cuda": 1 << 29}  # of `doc.h`, which are averaged together
-SUPPORT_PSEUDO_COUNT = 3  # A mean with this much support counts half.
 
 
 class Centre(Operator):
@@ -23,6 +24,7 @@ class Centre(Operator):
 
     Args:
         tags: The weight of the metadata values that have an `x`.
+        pseudo_count: Imagined documents that shrink the mean, since the mean of a few vectors is mostly those vectors.
 
     Example:
         >>> import hetnet
@@ -31,20 +33,23 @@ class Centre(Operator):
         [1.0, 1.0]
     """
 
-    tags: float = 2.0
+    tags: float = FITTED.tags
+    pseudo_count: float = FITTED.pseudo_count
 
     reads = (("doc", "x"),)
     optional_reads = (*METADATA_EDGES, *of_metadata("x"))
     writes = (("doc", "h"),)
 
     def learn(self, graph: HetGraph) -> None:
-        self.mean_ = mean_of_present(graph["doc"].x, MEAN_PSEUDO_COUNT)
+        x = graph["doc"].x
+        weight = present(x) / crowds(x, graph["doc"].key.argsort())
+        self.mean_ = weight @ x / (weight.sum() + self.pseudo_count).clamp_min(1e-9)
         self.column_means_: dict[str, Tensor] = {}
         self.column_values_: dict[str, pd.Index] = {}
         for edge in graph.metadata_edges:
             if (vectors := graph[edge[2]].get("x")) is not None:
                 uses = graph.matrix(edge).T.sums() * present(vectors)[:, None]
-                self.column_means_[edge[2]] = (uses * vectors).sum(0) / (uses.sum() + MEAN_PSEUDO_COUNT)
+                self.column_means_[edge[2]] = (uses * vectors).sum(0) / (uses.sum() + self.pseudo_count + 1e-9)
                 self.column_values_[edge[2]] = graph.names(edge[2])
         self.attach(graph)
 
@@ -70,6 +75,7 @@ class Propagate(Operator):
         strength: The weight of a fully supported mean, where the document's own vector has 1.
         links: How many times more the links count than the metadata.
         hops: How many times the mixing is repeated in a graph with informative links.
+        pseudo_count: A mean with this much support counts half.
 
     Example:
         >>> import hetnet
@@ -79,9 +85,10 @@ class Propagate(Operator):
     """
 
     edges: Sequence[EdgeType] | None = None
-    strength: float = 1.3
-    links: float = 4.0
+    strength: float = 1.0
+    links: float = FITTED.links
     hops: int = 4
+    pseudo_count: float = FITTED.pseudo_count
 
     optional_reads = (*METADATA_EDGES, *LINK_EDGES, ("doc", "earlier"))
     writes = (("doc", "h"),)
@@ -98,7 +105,7 @@ class Propagate(Operator):
         for columns in _slices(h):
             part = h[:, columns].contiguous()
             for relation, moment in zip(self.relations_, moments, strict=True):
-                mean = _shrunk(*relation.among_fitted(part))
+                mean = self._shrunk(*relation.among_fitted(part))
                 moment += torch.stack([(mean * part).sum(), mean.norm(dim=1)[known].square().sum()])
         slopes = (moments[:, 0] / moments[:, 1].clamp_min(1e-9)).clamp(0, 1).tolist()
         linked = [relation.edge == LINKS for relation in self.relations_]
@@ -130,7 +137,10 @@ class Propagate(Operator):
     def _add(self, total: Tensor, gather: Callable[[Relation], tuple[Tensor, Tensor]]) -> None:
         for weight, relation in zip(self.weights_, self.relations_, strict=True):
             if weight:
-                total.add_(_shrunk(*gather(relation)), alpha=self.strength * weight)
+                total.add_(self._shrunk(*gather(relation)), alpha=self.strength * weight)
+
+    def _shrunk(self, mean: Tensor, support: Tensor) -> Tensor:
+        return mean.mul_(support / (support + self.pseudo_count + 1e-9))
 
 
 def _slices(h: Tensor) -> list[slice]:
@@ -142,7 +152,3 @@ def _slices(h: Tensor) -> list[slice]:
 def _clipped(h: Tensor) -> Tensor:
     """Limit the length to 1. A blank document with little support keeps a short vector, and so stays uncertain."""
     return h.div_(h.norm(dim=1, keepdim=True).clamp_min(1))
-
-
-def _shrunk(mean: Tensor, support: Tensor) -> Tensor:
-    return mean.mul_(support / (support + SUPPORT_PSEUDO_COUNT))

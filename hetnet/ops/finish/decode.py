@@ -13,6 +13,7 @@ from hetnet.ops.utils.hierarchy import top_catch_alls
 
 VOTING_LEAVES = 32  # how many of a document's best leaves choose between several parents
 MOST_LEAVES, LEAST_RATIO = 3, 0.4  # a further leaf needs this share of the best one's probability
+LEAST_MIXTURE = 0.5  # The runner-up may instead add this much to the document, where the best one adds 1
 MOST_CONFIDENT = 0.9999  # only the user's own examples are certain
 
 
@@ -23,7 +24,8 @@ class Decode(Operator):
     `doc.path`. A row of zeros gets the label -1, and an example keeps its classes. Every method ends with this step.
 
     Args:
-        multi_label: Whether `doc.path` goes on with the paths of up to two more leaves that come close to the best.
+        multi_label: Whether `doc.path` goes on with the paths of up to two more leaves that come close to the best,
+            in probability or in `doc.mixture`.
         parent_below: A class that is less likely than this gives way to its parent, up to the top level.
 
     Example:
@@ -38,7 +40,7 @@ class Decode(Operator):
 
     bounds: ClassVar = {"parent_below": (0, 1)}
     reads = (("doc", "score"),)
-    optional_reads = (CANDIDATES, LABELLED)
+    optional_reads = (CANDIDATES, LABELLED, ("doc", "mixture"))
     writes = (("doc", "label"), ("doc", "confidence"), ("doc", "path"))
 
     def attach(self, graph: HetGraph) -> None:
@@ -69,7 +71,10 @@ class Decode(Operator):
         if self.parent_below:
             stays &= self._back_off(graph)
         if self.multi_label:
-            close = (score[:, 1:MOST_LEAVES] >= LEAST_RATIO * score[:, :1]) & stays[:, None]
+            close = score[:, 1:MOST_LEAVES] >= LEAST_RATIO * score[:, :1]
+            if "mixture" in docs:
+                close[:, :1] |= docs.mixture.gather(1, column[:, 1:2]) >= LEAST_MIXTURE
+            close &= stays[:, None] & (score[:, 1:MOST_LEAVES] > 0)
             none = torch.isin(candidate[:, :MOST_LEAVES], graph.leaves[top_catch_alls(graph)])
             close &= ~(none[:, :1] | none[:, 1:])  # "none of these" goes with no other
             further = candidate[:, 1:MOST_LEAVES].where(close, -1)

@@ -8,12 +8,12 @@ import torch
 
 from hetnet.errors import listing
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATES, CONTAINS, LABELLED, METADATA_EDGES, SIMILAR
+from hetnet.graph.keys import CANDIDATES, CONTAINS, LABELLED, METADATA_EDGES, SIMILAR, WEAK
 from hetnet.graph.label_leaks import label_copies
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import evenly, present
-from hetnet.ops.utils.examples import have_examples
+from hetnet.ops.utils.examples import have_labels
 from hetnet.ops.utils.hierarchy import leaf_labels, top_catch_alls
 from hetnet.ops.utils.knn import centres, ivf_index, nearest
 from hetnet.ops.utils.score_layout import choices_of, example_choices
@@ -22,7 +22,7 @@ logger = logging.LoggerAdapter(logging.getLogger("hetnet"), {"reported": False})
 
 Flag = dict[str, Any]
 
-SYNONYM_COSINE = 0.9  # the cosine from which two names mean the same
+SYNONYM_COSINE = 0.8  # the cosine from which two names mean the same
 MOST_SYNONYMS = 4  # that are sought for one name
 MOST_EXACT_NAMES = 10_000  # Among more names, the search for synonyms is approximate.
 MIXED_EDGE_RATIO = 0.35  # edges between two classes, over the geometric mean of those within each
@@ -51,7 +51,7 @@ class Diagnose(Preparation):
     """
 
     reads = (*(("doc", name) for name in ("h", "logit", "score", "fit")), ("label", "x"), SIMILAR, LABELLED, CONTAINS)
-    optional_reads = (CANDIDATES, *METADATA_EDGES)
+    optional_reads = (CANDIDATES, WEAK, *METADATA_EDGES)
 
     def learn(self, graph: HetGraph) -> None:
         score, choices = graph["doc"].score, choices_of(graph)
@@ -111,7 +111,7 @@ def _empty(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
     if graph.num_docs < 2 * LEAST_SIZE:
         return
     fit = (members.normalised() @ graph["doc"].fit[:, None])[:, 0]
-    doubtful = ((sizes <= EMPTY_SHARE * sizes.median()) | (fit < LEAST_FIT)) & ~have_examples(graph)
+    doubtful = ((sizes <= EMPTY_SHARE * sizes.median()) | (fit < LEAST_FIT)) & ~have_labels(graph)
     if graph.num_docs < LEAST_MEAN_SIZE * len(sizes):
         doubtful &= sizes >= LEAST_SIZE
     leaves, counts, unfit = leaf_labels(graph), sizes.tolist(), (fit < LEAST_FIT).tolist()

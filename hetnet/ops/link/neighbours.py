@@ -5,7 +5,7 @@ import torch
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import SIMILAR, SIMILAR_FITTED, EdgeType, Key
 from hetnet.ops.base import Operator
-from hetnet.ops.utils.knn import ivf_index, nearest
+from hetnet.ops.utils.knn import COPY_COSINE, ivf_index, nearest
 
 FADE_WIDTH = 0.02  # Over this range of cosine, the last neighbours' weights fall to zero.
 
@@ -14,7 +14,8 @@ class LinkNeighbours(Operator):
     """Join each document to its `k` nearest neighbours by the cosine of `doc.h`.
 
     Writes `doc similar doc`, or `doc similar fitted` for new documents, and the mean cosine in `doc.near`. The weights
-    are 1, but fade near the cut-off, so that a near tie can't make a result jump.
+    are 1, but fade near the cut-off, so that a near tie can't make a result jump. `doc.copies` counts the
+    documents that are the same or nearly so, and an edge to one of n copies has the weight 1 / n.
 
     Args:
         k: The number of neighbours. A small corpus gets fewer: at most half the size of an average class.
@@ -32,7 +33,7 @@ class LinkNeighbours(Operator):
 
     reads = (("doc", "h"),)
     optional_reads = (("doc", "earlier"),)
-    writes = (SIMILAR, ("doc", "near"))
+    writes = (SIMILAR, ("doc", "near"), ("doc", "copies"))
 
     def learn(self, graph: HetGraph) -> None:
         self.vectors_ = graph["doc"].h
@@ -52,8 +53,23 @@ class LinkNeighbours(Operator):
         """`own` is the fitted row that each document is, or -1. One more than `k` neighbours give the cut-off."""
         search = self.cells_.nearest if self.cells_ else nearest
         cosine, target = search(graph["doc"].h, self.vectors_, self.k_ + 1, own)
+        if edge == SIMILAR:
+            graph["doc"].copies = self.copies_ = _component_sizes(target, cosine > COPY_COSINE)
         cutoff = cosine[:, -1:].clamp(0, 1 - 2 * FADE_WIDTH)  # copies of a document all count
         weight = ((cosine[:, :-1] - cutoff) / FADE_WIDTH).clamp(0, 1)
         row, rank = weight.nonzero().T
-        graph.add_edges(edge, torch.stack([row, target[row, rank]]), weight[row, rank])
+        col = target[row, rank]
+        graph.add_edges(edge, torch.stack([row, col]), weight[row, rank] / self.copies_[col])
         graph["doc"].near = cosine.clamp_min(0).mean(1)
+
+
+def _component_sizes(target: torch.Tensor, joined: torch.Tensor) -> torch.Tensor:
+    """The size of each document's connected component, where `joined` marks the neighbours that it is joined to."""
+    row, rank = joined.nonzero().T
+    ends = torch.stack([row, target[row, rank]])
+    lowest, before = torch.arange(len(target), device=target.device), None
+    while before is None or not lowest.equal(before):
+        before = lowest
+        lowest = lowest.scatter_reduce(0, ends.flatten(), lowest[ends.flip(0).flatten()], "amin")
+        lowest = lowest[lowest]
+    return lowest.bincount()[lowest].float()

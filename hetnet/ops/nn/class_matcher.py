@@ -18,11 +18,9 @@ class Matcher(nn.Module):
     """A head with the logit c'Bd, where c is the class name's vector plus a GCN's mean over its ego network."""
 
     def __init__(self, width: int, classes: int, gnn: bool) -> None:
-        from torch_geometric.nn import GCNConv  # slow to import
-
         super().__init__()
         widths = [width, GNN_WIDTH] if gnn else []
-        self.layers = nn.ModuleList([GCNConv(inputs, GNN_WIDTH, normalize=False) for inputs in widths])
+        self.layers = nn.ModuleList([nn.Linear(inputs, GNN_WIDTH) for inputs in widths])
         self.output = nn.Linear(GNN_WIDTH, width, bias=False)
         self.change = nn.Parameter(torch.empty(width, width))  # B less the identity
         self.bias = nn.Parameter(torch.empty(classes))
@@ -58,8 +56,9 @@ class Matcher(nn.Module):
             classes, bias, (node, ego, edges, weight) = classes[chosen], bias[chosen], self._ego_networks(chosen)
         if self.layers:
             states = self.names[node].mul_(classes.shape[1] ** 0.5)
-            for layer in self.layers:
-                states = layer(states, edges, weight).relu()
+            for layer in self.layers:  # PyG's own layers can't be built on Python 3.15.
+                messages = (states @ layer.weight.T)[edges[0]] * weight[:, None]
+                states = (scatter(messages, edges[1], dim_size=len(states)) + layer.bias).relu()
             means = scatter(states, ego, dim_size=len(classes), reduce="mean")
             classes = classes + self.output(means) / GNN_WIDTH**0.5
         return LOGIT_SCALE * (classes + classes @ self.change), LOGIT_SCALE * bias

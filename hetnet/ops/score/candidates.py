@@ -7,12 +7,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATES, LABELLED, Key
+from hetnet.graph.keys import CANDIDATES, LABELLED, WEAK, Key
 from hetnet.graph.sparse import Sparse, chosen_products
 from hetnet.ops.base import Operator
+from hetnet.ops.maths import sigma_points
 from hetnet.ops.score.first_scores import MatchNames
-from hetnet.ops.utils.examples import allowed_leaves, with_examples
-from hetnet.ops.utils.hierarchy import leaf_vectors, top_catch_alls
+from hetnet.ops.utils.examples import allowed_leaves, weak_leaves, with_examples
+from hetnet.ops.utils.hierarchy import leaf_vectors, top_catch_alls, unnamed_leaves
 from hetnet.ops.utils.knn import ivf_index, nearest
 from hetnet.ops.utils.score_layout import Candidates
 from hetnet.ops.utils.segments import ranks_within
@@ -27,8 +28,8 @@ IVF_PROBES = 32
 class PickCandidates(Operator):
     """On a large input, write each document's likeliest leaves to `doc.candidate`. Later steps score only those.
 
-    A leaf is represented by its name and its examples. An example's own leaves and a top-level catch-all class are
-    always candidates.
+    A leaf is represented by its name and its examples. The leaves of a document's own labels, weak ones too, and a
+    top-level catch-all class are always candidates.
 
     Args:
         most: The number of candidates. By default 32, and only if documents times leaves exceeds 20 million.
@@ -46,7 +47,10 @@ class PickCandidates(Operator):
     exact: int = 20_000
     scorer: MatchNames = MatchNames()
 
-    optional_reads = writes = (CANDIDATES,)  # Earlier candidates are replaced or removed.
+    optional_reads, writes = (
+        (WEAK, *MatchNames.optional_reads),
+        (CANDIDATES,),
+    )  # Earlier candidates are replaced or removed.
 
     @property
     def reads(self) -> tuple[Key, ...]:
@@ -54,13 +58,14 @@ class PickCandidates(Operator):
 
     def learn(self, graph: HetGraph) -> None:
         leaves, h = len(graph.leaves), graph["doc"].h
-        self.most_ = max(self.most or DEFAULT_CANDIDATES, 2 + int(top_catch_alls(graph).sum()))
+        self.unnamed_ = unnamed_leaves(graph)
+        self.most_ = max(self.most or DEFAULT_CANDIDATES, 2 + int((top_catch_alls(graph) | self.unnamed_).sum()))
         self.match_: MatchNames | None = None
         pairs = (graph.num_docs + graph["word"].num_nodes / 4) * leaves
         if leaves > self.most_ and (self.most or pairs > MOST_DENSE_PAIRS):
             logging.getLogger("hetnet").info("Scoring each document against its %d likeliest classes.", self.most_)
             vectors = with_examples(graph, leaf_vectors(graph, self.scorer.ancestors, self.scorer.relatives))
-            self.match_ = self.scorer.clone().fit_classes(graph, F.normalize(vectors), Candidates.sigma_points(h))
+            self.match_ = self.scorer.clone().fit_classes(graph, F.normalize(vectors), sigma_points(h))
             self.vectors_ = torch.cat([self.match_.vectors_, self.match_.bias_[:, None]], 1)
             self.vectors_ -= self.vectors_.mean(0)
             self.cells_ = ivf_index(self.vectors_, self.exact, IVF_PROBES)
@@ -76,11 +81,20 @@ class PickCandidates(Operator):
             return
         words, (rows, allowed) = self.match_.tfidf_(graph), allowed_leaves(graph)
         own = Sparse(rows[allowed.row], allowed.col, None, (graph.num_docs, allowed.shape[1]))
-        catch_alls, parts = top_catch_alls(graph).nonzero().T, []
+        weak = own.entries(rows[:0])
+        if WEAK in graph.edge_types:
+            rows, _, allowed = weak_leaves(graph)
+            weak = Sparse(rows[allowed.row], allowed.col, None, own.shape).merged()
+        catch_alls, parts = (top_catch_alls(graph) | self.unnamed_).nonzero().T, []
+        spare = min(2 * self._quota, self.most_ - self._quota - catch_alls.shape[1])
         with progress("Picking candidates", graph.num_docs) as bar:
             for part in torch.arange(graph.num_docs, device=graph.device).split(DOCUMENTS_AT_ONCE):
                 h = F.pad(docs.h[part], (0, 1), value=1)
-                forced = torch.cat([self._example_leaves(h, own.rows(part)), catch_alls.expand(len(part), -1)], 1)
+                given = [
+                    self._best_allowed(h, own.rows(part), self._quota),
+                    self._best_allowed(h, weak.rows(part), spare),
+                ]
+                forced = torch.cat([*given, catch_alls.expand(len(part), -1)], 1)
                 parts.append(graph.leaves[self._pick(self.match_, h, words.rows(part), forced)].int())
                 bar.update(len(part))
         docs.candidate = torch.cat(parts)
@@ -89,11 +103,11 @@ class PickCandidates(Operator):
     def _quota(self) -> int:
         return max(self.most_ // 4, 1)
 
-    def _example_leaves(self, h: Tensor, allowed: Sparse) -> Tensor:
-        """Each example's best few leaves among those that it allows, which an inner class makes many."""
+    def _best_allowed(self, h: Tensor, allowed: Sparse, most: int) -> Tensor:
+        """Each document's best few leaves among those that its labels allow, which an inner class makes many."""
         pairs = zip(allowed.row.split(DOCUMENTS_AT_ONCE), allowed.col.split(DOCUMENTS_AT_ONCE), strict=True)
         scores = torch.cat([chosen_products(h[row], self.vectors_, col[:, None])[:, 0] for row, col in pairs])
-        return _best(allowed.weighted(scores), self._quota)
+        return _best(allowed.weighted(scores), most)
 
     def _pick(self, match: MatchNames, h: Tensor, words: Sparse, forced: Tensor) -> Tensor:
         near = (self.cells_.nearest if self.cells_ else nearest)(h, self.vectors_, self.most_)[1]

@@ -1,4 +1,4 @@
-"""Refit cheap classifiers on their own labels, and let the graph's edges vote."""
+"""Weigh all the evidence about each document's class, and estimate each source again from the result."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,41 +9,32 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATES, LABELLED, LINK_EDGES, METADATA_EDGES, SIMILAR, Key
+from hetnet.graph.keys import ACCURACY, CANDIDATES, LABELLED, LINK_EDGES, METADATA_EDGES, SIMILAR, WEAK, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
-from hetnet.ops.maths import present, restricted, spread
-from hetnet.ops.self_train.example_correction import Correction, SparseCorrection
-from hetnet.ops.self_train.voters import Discriminant, Voter, WordCentroids
+from hetnet.ops.constants import FITTED
+from hetnet.ops.maths import evenly, present, restricted, spread
+from hetnet.ops.self_train.example_correction import Correction
+from hetnet.ops.self_train.labellers import Labellers
+from hetnet.ops.self_train.voters import Discriminant, Voter, WordCentroids, document_weights
 from hetnet.ops.utils.aggregation import Relation, blend, relations
-from hetnet.ops.utils.examples import have_examples, reliance
+from hetnet.ops.utils.examples import have_examples
 from hetnet.ops.utils.hierarchy import leaf_labels
-from hetnet.ops.utils.score_layout import EVERY, Candidates, Choices, choices_of, example_choices
+from hetnet.ops.utils.score_layout import Choices, choices_of, example_choices
 from hetnet.runtime import progress, release_memory
 
 Gathered = tuple[Tensor, Tensor]  # the others' mean, and how much stands behind it
 
-FIRST_SHARPNESS = 3.2  # from first scores of unit spread to the first soft labels
-FIRST_SMOOTHING = 0.25
-SMOOTHED = 0.8  # about the spread of the first scores after that, where candidates don't tell it
-GAIN = 0.22  # scores grow with this power of the number of classes' logarithm
-FEW = 3.7  # documents a class at which the voters count half
-# With very few, sizes and votes are mostly chance. Below so many a class these fade quickly:
-SCARCE, SCARCER, SCARCEST = 6, 4, 1.5  # `skew` and the metadata's votes; the voters; `priors`
-EARLY = 0.43  # how much the voters count in the first round, if in the last it is 1
-NULL = 0.27  # of a name's mean score among the other classes' documents, which is taken off
-UNEVEN, SWITCH = 0.07, 1.7  # the divergence from equal sizes at which `skew` counts half, and how sharply
-FLOOR, MOST_FLOOR = 0.01, 0.2  # added to each class's share, so that none dies out; and at most to all
-EXAMPLE_SHARE = 0.006  # of an average class's documents, by which an example outweighs two documents
-EXAMPLE_PRIOR = 0.4  # of the priors that examples are judged with, since they are seldom drawn at random
+SPREAD_DOCUMENTS = 32_768  # the sample that tells the spread of the evidence
+LEAST_SPREAD = 0.75
 
 
 class SelfTrain(Operator):
     """Turn `doc.logit` into `doc.score`, the probability of each leaf, by self-training over the graph.
 
-    Each round refits the voters on the current probabilities and adds their scores to the first scores, which keeps
-    the classes from drifting. It then adds the class priors, the votes of similar documents, and the votes of the
-    documents that share a metadata value or a link. Last, a kernel regression on the examples corrects the result.
+    Each round fits every source of evidence to the current soft labels, and adds them up: the class priors, the first
+    scores, the voters, and the votes of similar documents and of those that share a metadata value or a link. Last, a
+    kernel regression on the examples corrects the sum. The page on the model of evidence has the equations.
 
     Args:
         voters: The classifiers that are refitted. By default, `Discriminant` and `WordCentroids`.
@@ -54,14 +45,17 @@ class SelfTrain(Operator):
         metadata: The weight of an edge type's votes if its usefulness is 1.
         neighbour_doubt: The pseudo-count that shrinks the neighbours' votes towards the class priors.
         metadata_doubt: The same pseudo-count for the votes of metadata and links.
-        priors: The exponent of a class's estimated share while the classes are of about equal size.
-        skew: Is added to that exponent once they clearly aren't. Small differences in size are mostly the names' fault.
-        softness: The inverse temperature of the result, relative to the soft labels that were trained on.
+        correction: The prior variance of the examples' correction.
+        doubt, corpus_doubt: What is learned from the documents counts half if there are `doubt` for each class and
+            `corpus_doubt` more.
+        priors: The exponent of a class's estimated share.
+        skew: Is added to that exponent as far as the classes differ in size.
+        sharpness: The inverse temperature of the soft labels that the sources are fitted to.
+        softness: The inverse temperature of the result.
         catch_all: Whether a catch-all class without a description or an example takes part. See `Reject`.
 
     Attributes:
-        usefulness_: For each edge type, how well its votes agree with the text, from 0 (chance) to 1, times
-            n³ / (n³ + 6³) for n documents a class. That factor fades the votes out where classes are scarce.
+        usefulness_: For each edge type, how well its votes agree with the text, from 0 (chance) to 1.
         changed_: For each round, the share of documents whose label changed.
 
     Example:
@@ -72,33 +66,37 @@ class SelfTrain(Operator):
     """
 
     voters: Sequence[Voter] = (Discriminant(), WordCentroids())
-    rounds: int = 8
-    anchor: float = 1.55
+    rounds: int = 6
+    anchor: float = FITTED.names
     smoothing: float = 0.0
-    neighbours: float = 0.21
-    metadata: float = 1.3
-    neighbour_doubt: float = 0.21
-    metadata_doubt: float = 0.37
-    priors: float = 0.45
-    skew: float = 1.75
-    softness: float = 0.35
+    neighbours: float = FITTED.neighbours
+    metadata: float = 1.0
+    neighbour_doubt: float = 1.0
+    metadata_doubt: float = 1.0
+    correction: float = FITTED.correction
+    doubt: float = FITTED.pseudo_count
+    corpus_doubt: float = FITTED.corpus_doubt
+    priors: float = FITTED.priors
+    skew: float = 0.0
+    sharpness: float = FITTED.sharpness
+    softness: float = 1.0
     catch_all: bool = True
 
-    bounds: ClassVar = dict.fromkeys(("neighbour_doubt", "metadata_doubt", "softness"), (0.01, math.inf))
-    optional_reads = (CANDIDATES, ("doc", "typical"), ("doc", "earlier"), *METADATA_EDGES, *LINK_EDGES)
-    writes = (("doc", "score"),)
+    bounds: ClassVar = dict.fromkeys(("neighbour_doubt", "metadata_doubt", "sharpness", "softness"), (0.01, math.inf))
+    optional_reads = (CANDIDATES, *(("doc", name) for name in ("typical", "copies", "earlier")))
+    optional_reads += (WEAK, ("label", "level"), *METADATA_EDGES, *LINK_EDGES)
+    writes = (("doc", "score"), ACCURACY)
 
     @property
     def reads(self) -> tuple[Key, ...]:
         return (("doc", "h"), ("doc", "logit"), SIMILAR, LABELLED, *(key for v in self.voters for key in v.reads))
 
     def learn(self, graph: HetGraph) -> None:
-        first, h, choices = graph["doc"].logit, graph["doc"].h, choices_of(graph)
-        size, classes, every = len(first), choices.count, not isinstance(choices, Candidates)
+        docs, choices, weight = graph["doc"], choices_of(graph), document_weights(graph)
         rows, allowed = example_choices(graph, choices)
-        weight = present(h).float()[:, None]
-        informed = weight[:, 0].bool().index_fill(0, rows, True)
-        weight[rows] *= 1 + reliance(len(rows)) * (1 + EXAMPLE_SHARE * size / classes)
+        informed = present(docs.h).index_fill(0, rows, True)
+        if WEAK in graph.edge_types:
+            informed[graph[WEAK].edge_index[0]] = True
         self.closed_ = self._closed(graph)
 
         def probabilities(logit: Tensor) -> Tensor:
@@ -108,38 +106,49 @@ class SelfTrain(Operator):
         self.voters_ = [voter.clone() for voter in self.voters if self.rounds]  # else one pass for the edges' votes
         refits = [voter.start(graph) for voter in self.voters_]
         self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
-        linear = Correction.linear * float(graph["doc"].get("typical", 1))
-        plenty, enough, some = (_faded(size / classes, few) for few in (SCARCE, SCARCER, SCARCEST))
-        covered = float(have_examples(graph)[~self.closed_].float().mean())
-        covered **= 1 - _faded(size / classes, 2 * SCARCE)  # enough documents keep the other classes up
-        correction = (Correction if every else SparseCorrection)(linear=linear, covered=covered)
-        self.correction_ = correction.start(h, rows, allowed, choices) if len(rows) else None
-        self.gain_ = math.log10(classes) ** GAIN
+        self.correction_ = Correction(variance=self.correction) if len(rows) and self.correction else None
+        if self.correction_:
+            self.correction_.start(docs.h, rows, allowed, choices, float(docs.get("typical", 1)))
+        # If a document's own leaf scores d more than chance, at unit spread, then the log-odds are d times the scores.
+        alone = float(docs.logit.amax(1)[informed].mean()) / self.sharpness
+        # The other sources know little while there are few documents, and the first scores then stand alone. The steps
+        # of a rating scale form no clusters, so only examples can teach those.
+        size = len(rows) if "level" in graph["label"] else float(weight.sum())
+        plenty = size / (size + self.doubt * choices.count + self.corpus_doubt + 1e-9)
+        anchor = alone + (self.anchor - alone) * (plenty if refits else 0)
         self.changed_: list[float] = []
         self.usefulness_: dict[str, float] = {}
-        logit = blend(first, *self.similar_.among_fitted(choices.scores_table(first), choices), FIRST_SMOOTHING)
-        logit *= FIRST_SHARPNESS / (spread(logit) if every else SMOOTHED)
+        self.labellers_ = Labellers().start(graph, choices) if WEAK in graph.edge_types else None
+
+        def with_weak_labels(logit: Tensor, shares: Tensor) -> Tensor:
+            if self.labellers_ is None:
+                return logit
+            return logit + self.labellers_.refit(probabilities(logit).where(weight > 0, choices.each(shares)), shares)
+
+        logit = alone * docs.logit
+        if self.labellers_:
+            logit = with_weak_labels(logit, _shares(choices.totals(probabilities(logit))))
         with progress("Self-training", self.rounds, "round") as bar:
-            for growth in torch.linspace(1, EARLY, self.rounds or 1).flip(0).tolist():
-                before, votes = logit.argmax(1), choices.pruned(probabilities(logit))
-                self.votes_, sizes = choices.table(votes), choices.totals(votes)
-                self.shares_ = (sizes + 1) / (sizes.sum() + classes)
-                # With a few documents a class, the voters would only learn those by heart.
-                trust = enough * growth * size / (size + FEW * classes)
-                logit, self.scales_ = self.anchor * first, []
+            for _ in range(self.rounds or 1):
+                before, votes = logit.argmax(1), choices.pruned(probabilities(self.sharpness * logit))
+                self.votes_ = choices.table(votes)
+                self.shares_ = _shares(choices.totals(votes * weight))
+                self.offset_ = plenty * self._prior()
+                logit, scales = anchor * docs.logit, []
                 for voter, refit in zip(self.voters_, refits, strict=True):
                     score = refit(votes * weight)
-                    self.scales_.append(trust * voter.scale(score))
-                    logit.addcmul_(score, self.scales_[-1])
+                    scales.append(plenty * voter.scale(score))
+                    logit.addcmul_(score, scales[-1])
                     del score  # each of these is large
-                logit = choices.contrasts(logit)
-                self.own_ = choices.scores_table(logit) if self.smoothing else None
+                # Beside faint evidence the priors would feed on themselves, until one class has all documents.
+                gain = max(1, plenty * LEAST_SPREAD / float(spread(evenly(logit, SPREAD_DOCUMENTS))))
+                self.anchor_, self.scales_, logit = gain * anchor, [gain * s for s in scales], logit.mul_(gain)
+                self.own_ = choices.scores_table(choices.contrasts(logit)) if self.smoothing else None
                 if self.own_ is not None:
                     logit = blend(logit, *self.similar_.among_fitted(self.own_, choices), self.smoothing)
-                null = -self.gain_ * self.anchor * NULL * _among_others(first, votes, informed, choices)
-                prior = some * self._prior(plenty)
-                self.offset_ = null + prior
-                belief = probabilities(self.gain_ * logit + choices.each(null)) if self.relations_ else votes
+                belief = (
+                    probabilities(self.sharpness * (logit + choices.each(self.offset_))) if self.relations_ else votes
+                )
                 del votes
 
                 def gather(relation: Relation, belief: Tensor = belief) -> Gathered:
@@ -149,29 +158,35 @@ class SelfTrain(Operator):
                         self.usefulness_[" ".join(relation.edge)] = plenty * useful
                     return mean, support
 
-                release_memory(size)
+                release_memory(graph.num_docs)
                 logit = self._vote(logit, gather, choices)
                 if self.correction_:
-                    logit += self.correction_.refit(logit - (1 - EXAMPLE_PRIOR) * choices.each(prior))
+                    logit += self.correction_.refit(logit, self.shares_)
+                logit = with_weak_labels(logit, self.shares_)
                 del gather, belief
                 self.changed_.append(float((logit.argmax(1) != before).float().mean()))
                 bar.update()
         if self.correction_:
             self.correction_.finish()
-        graph["doc"].score = probabilities(self.softness * logit)
+        docs.score = probabilities(self.softness * logit)
+        if self.labellers_:
+            graph["labeller"].accuracy = self.labellers_.finish(docs.score)
 
     def attach(self, graph: HetGraph) -> None:
         docs, choices = graph["doc"], choices_of(graph)
-        logit = self.anchor * docs.logit
+        logit = self.anchor_ * docs.logit
         for voter, scale in zip(self.voters_, self.scales_, strict=True):
             logit += scale * voter.score(graph)
-        logit = choices.contrasts(logit)
         if self.own_ is not None:
             logit = blend(logit, *self.similar_.from_new(graph, self.own_, choices), self.smoothing)
         logit = self._vote(logit, lambda relation: relation.from_new(graph, self.votes_, choices), choices)
         if self.correction_:
             logit += self.correction_(docs.h, choices)
-        docs.score = self._opened(self.softness * logit, choices).softmax(1) * present(docs.h)[:, None]
+        informed = present(docs.h)
+        if self.labellers_ and WEAK in graph.edge_types:
+            logit += (weak := self.labellers_(graph, choices))
+            informed |= present(weak)
+        docs.score = self._opened(self.softness * logit, choices).softmax(1) * informed[:, None]
 
     def usefulness(self) -> dict[str, float]:
         return self.usefulness_
@@ -207,14 +222,12 @@ class SelfTrain(Operator):
         closed = torch.tensor(bare, device=graph.device) & ~have_examples(graph)
         return closed & ~closed.all()
 
-    def _prior(self, plenty: float) -> Tensor:
-        shares = self.shares_[~self.closed_] / self.shares_[~self.closed_].sum()
-        divergence = 2 * (shares * (shares * len(shares)).log()).sum() / max(math.log10(len(shares)), 0.6)
-        uneven = plenty / (1 + (UNEVEN / divergence.clamp_min(1e-6)) ** SWITCH)
-        return (self.priors + self.skew * uneven) * (self.shares_ + min(FLOOR, MOST_FLOOR / len(shares))).log()
+    def _prior(self) -> Tensor:
+        uneven = 1 + (self.shares_ * self.shares_.log()).sum() / math.log(max(len(self.shares_), 2))
+        return (self.priors + self.skew * uneven) * self.shares_.log()
 
     def _vote(self, text: Tensor, gather: Callable[[Relation], Gathered], choices: Choices) -> Tensor:
-        logit, shares = self.gain_ * text + choices.each(self.offset_), choices.each(self.shares_)
+        logit, shares = text + choices.each(self.offset_), choices.each(self.shares_)
         logit.add_(_log_odds(*gather(self.similar_), shares, self.neighbour_doubt), alpha=self.neighbours)
         for relation in self.relations_:
             odds = _log_odds(*gather(relation), shares, self.metadata_doubt)
@@ -223,35 +236,23 @@ class SelfTrain(Operator):
         return logit
 
 
+def _shares(sizes: Tensor) -> Tensor:
+    return (sizes + 1) / (sizes.sum() + len(sizes))
+
+
 def _log_odds(mean: Tensor, support: Tensor, shares: Tensor, pseudo_count: float) -> Tensor:
     """How much likelier than their usual shares some documents' votes make the leaves, in logarithms."""
     return mean.clamp_min(0).mul_(support).div_(shares).add_(pseudo_count).div_(support + pseudo_count).log_()
 
 
-def agreement(
-    own: Tensor, others: Tensor, support: Tensor, choices: Choices = EVERY, shares: Tensor | None = None
-) -> float:
+def agreement(own: Tensor, others: Tensor, support: Tensor, choices: Choices, shares: Tensor) -> float:
     """The slope of the others' probabilities on a document's own, where there are any others.
 
-    Candidates don't tell the others' mean, so the leaves' `shares` stand for it.
+    The leaves' `shares` stand for the others' mean.
     """
-    weight = support / (support + 0.5)
+    weight = support / (support + 1)
     weighted, total = weight * own, weight.sum().clamp_min(1e-9)
     sums = choices.totals(weighted)
-    usual = shares if shares is not None and isinstance(choices, Candidates) else (weight * others).sum(0) / total
-    covariance = torch.einsum("dl,dl->d", weighted, others).sum() - sums @ usual
+    covariance = torch.einsum("dl,dl->d", weighted, others).sum() - sums @ shares
     variance = weighted.mul_(own).sum() - sums @ sums / total
     return float((covariance / (variance + 1)).clamp(0, 1))
-
-
-def _faded(documents: float, half: float) -> float:
-    """From 0 to 1 as a class's documents pass `half`."""
-    return 1 / (1 + (half / documents) ** 3)
-
-
-def _among_others(first: Tensor, votes: Tensor, informed: Tensor, choices: Choices) -> Tensor:
-    """Each leaf's mean first score among the other leaves' documents. Candidates alone don't tell it."""
-    if isinstance(choices, Candidates):
-        return first.new_zeros(choices.count)
-    others = informed[:, None].float() - votes
-    return (others * first).sum(0) / (others.sum(0) + 1)

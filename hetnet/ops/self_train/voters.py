@@ -7,24 +7,21 @@ from typing import ClassVar
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph, per_taxonomy
 from hetnet.graph.keys import CONTAINS, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
-from hetnet.ops.maths import evenly, spread
-from hetnet.ops.utils.hierarchy import above_leaves
-from hetnet.ops.utils.score_layout import Candidates, Choices, choices_of
+from hetnet.ops.constants import FITTED
+from hetnet.ops.maths import evenly, moments, present, spread
+from hetnet.ops.utils.score_layout import EVERY, Choices, Table, choices_of, mapped, pooled, scaled
 from hetnet.ops.utils.tfidf import TfIdf
 
 Refit = Callable[[Tensor], Tensor]
 
-SAMPLE, SAMPLE_SCORES = 2048, 1 << 22  # documents that tell the spread of a score; with candidates, their scores too
+SAMPLE, SAMPLE_SCORES = 2048, 1 << 22  # the most documents that tell the spread of a score, and the most scores
 LEAST_SAMPLE = 64
-GENERATIONS = 2  # of a candidate's ancestors, whose centroids count
-WORD_PSEUDO_COUNT = 0.85  # TF-IDF weight that each word has in the classes' usual shares
-OWN_VOTE = 0.5  # of a document's own vote, which is taken out of its score
+GENERATIONS = 2  # of a leaf's ancestors, whose centroids count
 
 
 class Voter(Component):
@@ -61,12 +58,18 @@ class Voter(Component):
         return None
 
 
+def document_weights(graph: HetGraph) -> Tensor:
+    """How much each document counts, shaped [docs, 1]: nothing if it is blank, and 1 / n if it is one of n copies."""
+    return (present(graph["doc"].h) / graph["doc"].get("copies", 1))[:, None]
+
+
 class Discriminant(Voter):
     """A voter that runs linear discriminant analysis on `doc.h`.
 
     Args:
         shrinkage: Is added to the diagonal of the covariance, in units of the mean variance.
         doubt: The pseudo-count, in documents, that shrinks each class's mean towards the corpus's mean.
+        left_out: The share of a fitted document's own soft label that is taken out of its scores.
 
     Example:
         >>> import hetnet
@@ -75,32 +78,29 @@ class Discriminant(Voter):
         [0, 1]
     """
 
-    weight: float = 1.15
-    shrinkage: float = 0.56
-    doubt: float = 13.0
+    weight: float = FITTED.vectors
+    shrinkage: float = FITTED.shrinkage
+    doubt: float = FITTED.pseudo_count
+    left_out: float = FITTED.left_out
 
-    rescaled = 0.35  # classes that lie far apart are trusted more
-    reads = (("doc", "h"),)
-
-    def scale(self, scores: Tensor) -> Tensor:
-        return self.weight / self._spread**self.rescaled
+    reads, rescaled = (("doc", "h"),), 0
 
     def start(self, graph: HetGraph) -> Refit:
         h, choices = graph["doc"].h, choices_of(graph)
-        centre, sigma_points = h.mean(0), choices.sigma_points(h)
-        total = h.T @ h / len(h) - centre.outer(centre)
+        centre, covariance = moments(h, document_weights(graph))
+        total = covariance.clone()
         total.diagonal().add_(self.shrinkage * total.diagonal().mean() + 1e-6)
+        leverage = torch.linalg.solve(total, covariance).trace()  # a usual document's squared distance from the centre
 
         def refit(labels: Tensor) -> Tensor:
             sizes = choices.totals(labels)
-            means = (choices.table(labels).T @ h - sizes.outer(centre)) / (sizes[:, None] + self.doubt + 1e-6)
-            # Examples may weigh more than 1, but no more can be taken out than the total holds.
-            between = (means.T * (sizes / sizes.sum()) * len(h) / sizes.sum().clamp_min(len(h))) @ means
+            counts = sizes + self.doubt + 1e-6
+            means = (choices.table(labels).T @ h - sizes.outer(centre)) / counts[:, None]
+            between = (means.T * (sizes / sizes.sum().clamp_min(1e-9))) @ means
             self.weights_ = torch.linalg.solve(total - between, means.T)
             self.bias_ = -((centre + means / 2) * self.weights_.T).sum(1)
-            scores = self._score(h, choices)
-            self._spread = choices.spread(scores, sigma_points, self.weights_.T, self.bias_)
-            return scores
+            own = choices.each(self.left_out * leverage / counts)
+            return self._score(h, choices).addcmul_(labels, own, value=-1)
 
         return refit
 
@@ -112,13 +112,17 @@ class Discriminant(Voter):
 
 
 class WordCentroids(Voter):
-    """A voter that compares a document's TF-IDF vector with each class's centroid, minus the corpus's centroid.
+    """A voter that adds up how far each word of a document leans towards a class, by its TF-IDF weight.
 
     It sees the whole of a long document, and rare words that the encoder doesn't know.
 
     Args:
-        odds: The weight of each word's log-odds, as in naive Bayes, where the centroids have 1.
-        ancestors: The weight of the centroids of a leaf's ancestors. With candidates, only the nearest two count.
+        odds: How far a word's weight in a class is divided by its weight in the corpus, from 0 to 1. With 0 this
+            compares centroids, which common words decide; with 1 it compares odds, as naive Bayes does.
+        power: A class's word weights are divided by this power of their chi-squared statistic. With 0.5 all classes
+            get the same spread, which favours the large ones.
+        ancestors: The weight of the same evidence for a leaf's parent and grandparent.
+        left_out: The share of a fitted document's own soft label that is taken out of its scores.
 
     Example:
         >>> import hetnet
@@ -127,37 +131,37 @@ class WordCentroids(Voter):
         [0, 1]
     """
 
-    weight: float = 0.77
-    odds: float = 0.7
-    ancestors: float = 1.05
+    weight: float = FITTED.words
+    odds: float = 1.0
+    power: float = FITTED.word_scale
+    ancestors: float = FITTED.family
+    left_out: float = FITTED.left_out
 
-    reads = (CONTAINS,)
-    rescaled = 0
+    reads, rescaled = (CONTAINS,), 0
 
     def start(self, graph: HetGraph) -> Refit:
         self.tfidf_ = TfIdf().fit(graph)
-        words, choices = self.tfidf_(graph), choices_of(graph)
-        few = isinstance(choices, Candidates)
-        size = min(SAMPLE, max(SAMPLE_SCORES // choices.count, LEAST_SAMPLE)) if few else SAMPLE
+        words, choices, weight = self.tfidf_(graph), choices_of(graph), document_weights(graph)
+        size = min(SAMPLE, max(SAMPLE_SCORES // choices.count, LEAST_SAMPLE))
         sample = words.rows(evenly(graph["doc"].key.argsort(), size))
-        if few:  # There may be so many words that their transpose is worth sparing.
-            rows = torch.arange(graph.num_docs, device=graph.device)[None]
-            totals = (Sparse.regular(rows, torch.ones_like(rows), graph.num_docs) @ words).dense().T
-        else:
-            totals = words.T.sums()
-        above = above_leaves(graph).compacted()[0]
+        everyone = torch.arange(graph.num_docs, device=graph.device)[None]
+        totals = (Sparse.regular(everyone, weight.T, graph.num_docs) @ words).dense().T
+        rarity = (totals[:, 0] + 1) ** -self.odds
+        leverage = words.weighted(words.weight.square()) @ rarity[:, None]
+        families = _families(graph) if self.ancestors else []
 
         def refit(labels: Tensor) -> Tensor:
-            table = choices.table(labels)
-            mean = choices.totals(labels) / len(labels)
-            if isinstance(table, Sparse):
-                lengths = self._fit_sparse(
-                    (table.T @ words).T, totals, mean, sample, _families(graph) if self.ancestors else []
-                )
-            else:
-                lengths = self._fit_dense(words.T @ table, totals, mean, sample, above)
-            own = (labels - choices.each(mean)).div_(choices.each(lengths))
-            return self._score(words, choices).addcmul_((words.lengths > 0)[:, None], own, value=-OWN_VOTE)
+            sums, shares = pooled(words, choices.table(labels)), choices.totals(labels) / weight.sum().clamp_min(1e-9)
+            self.centroids_, own = [], (labels - weight * choices.each(shares)).mul_(leverage)
+            for members in (None, *families):
+                part = Centroids()
+                scale = part.fit(sums, totals, shares, rarity, self.power, members)
+                strength = self.ancestors / len(families) if members else 1
+                part.multiply(factor := strength / spread(part.score(sample, EVERY)))
+                self.centroids_.append(part)
+                if members is None:
+                    own *= choices.each(scale * factor)
+            return self._score(words, choices).sub_(own, alpha=self.left_out)
 
         return refit
 
@@ -168,79 +172,43 @@ class WordCentroids(Voter):
         if node_type != "word":
             return None
         weights = (shares - shares.mean())[:, None]
-        parts = self.centroids_
-        total = parts @ weights if isinstance(parts, Tensor) else reduce(Tensor.add, (p.mixed(weights) for p in parts))
-        return self.tfidf_.words_, total[:, 0]
+        return self.tfidf_.words_, reduce(Tensor.add, (part.mixed(weights) for part in self.centroids_))[:, 0]
 
     def _score(self, words: Sparse, choices: Choices) -> Tensor:
-        if isinstance(self.centroids_, Tensor):
-            return words @ self.centroids_
-        assert isinstance(choices, Candidates)
         return reduce(Tensor.add_, (part.score(words, choices) for part in self.centroids_))
 
-    def _fit_dense(self, sums: Tensor, totals: Tensor, mean: Tensor, sample: Sparse, above: Sparse) -> Tensor:
-        """From each word's weight in each leaf and in all. Returns what each leaf's centroid was divided by."""
 
-        def scaled(weights: Tensor) -> Tensor:
-            return weights / spread(sample @ weights)
+class Centroids(Component):
+    """What sets each group's words apart: the table `weights_`, less each word's `totals_` times the group's `usual_`.
 
-        apart = sums - totals * mean
-        lengths = apart.norm(dim=0).clamp_min(1e-6)
-        lengths = lengths * spread(sample @ (apart / lengths))
-        centroids = apart / lengths + self.odds * scaled(_odds(sums, _shares(sums.sum(0))))
-        if len(above.row) and len(apart):
-            families = above.normalised(2) @ F.normalize(above.T @ apart.T, dim=1)
-            centroids += self.ancestors * scaled(families.T)
-        self.centroids_: Tensor | list[SparseCentroids] = centroids
-        return lengths
-
-    def _fit_sparse(self, sums: Sparse, totals: Tensor, mean: Tensor, sample: Sparse, families: list[Sparse]) -> Tensor:
-        """The same, with sparse centroids: the leaves' own, then those of their families."""
-        own = SparseCentroids()
-        lengths = own.fit(sums, totals, mean)
-        own.divide(size := spread(own.of_all(sample)))
-        odds = sums.weighted(_odds(sums.weight, _shares(sums.T.sums()[:, 0])[sums.col]))
-        scale = self.odds / spread((sample @ odds).dense())
-        own.weights_ = sums.weighted(own.weights_.weight + scale * odds.weight)
-        above = [SparseCentroids() for _ in families]
-        for part, members in zip(above, families, strict=True):
-            part.fit(sums @ members, totals, (members.T @ mean[:, None])[:, 0], members)
-        if above:
-            together = spread(reduce(Tensor.add_, (part.of_all(sample) for part in above))) / self.ancestors
-            above = [part.divide(together) for part in above]
-        self.centroids_ = [own, *above]
-        return lengths * size
-
-
-class SparseCentroids(Component):
-    """What sets each group's words apart: the sparse `weights_`, less each word's `totals_` times the group's `usual_`.
-
-    `members_`, shaped [leaves, groups], puts each leaf in one group; without it every leaf is its own.
+    In that form a sparse table stays sparse. `members_`, shaped [leaves, groups], puts each leaf in one group; without
+    it every leaf is its own.
     """
 
-    def fit(self, sums: Sparse, totals: Tensor, mean: Tensor, members: Sparse | None = None) -> Tensor:
-        """Bring them to unit length, and return the lengths that they had."""
-        by_group = sums.T
-        squares = by_group.weighted(by_group.weight.square()).sums()[:, 0] + mean.square() * totals.square().sum()
-        lengths = (squares - 2 * mean * (by_group @ totals)[:, 0]).clamp_min(1e-4 * squares + 1e-12).sqrt()
-        self.weights_, self.members_ = sums.weighted(sums.weight / lengths[sums.col]), members
-        self.totals_, self.usual_ = totals, mean / lengths
-        return lengths
+    def fit(
+        self, sums: Table, totals: Tensor, shares: Tensor, rarity: Tensor, power: float, members: Sparse | None
+    ) -> Tensor:
+        """Learn from each word's weight in each leaf and in all. Returns what each group's excess was multiplied by."""
+        if members:
+            sums, shares = (members.T @ sums.T).T, (members.T @ shares[:, None])[:, 0]
+        expected = totals * rarity[:, None]
+        squares = (mapped(sums, torch.square).T @ rarity[:, None])[:, 0] + shares.square() * (totals * expected).sum()
+        excess = (squares - 2 * shares * (sums.T @ expected)[:, 0]).clamp_min(1e-4 * squares + 1e-12)
+        scale = shares.sqrt() / excess**power * (shares > 1e-6)
+        self.weights_, self.members_ = scaled(sums, rarity, scale), members
+        self.totals_, self.usual_ = expected, shares * scale
+        return scale
 
-    def divide(self, by: Tensor) -> "SparseCentroids":
-        self.weights_, self.usual_ = self.weights_.weighted(self.weights_.weight / by), self.usual_ / by
-        return self
+    def multiply(self, factor: Tensor) -> None:
+        self.weights_, self.usual_ = mapped(self.weights_, factor.mul), self.usual_ * factor
 
-    def score(self, words: Sparse, choices: Candidates) -> Tensor:
-        """The documents' products with their candidates' groups."""
-        if self.members_:
-            choices = Candidates(len(self.usual_), choices.each(self.members_.col.int()))
-        return choices.through(words, self.weights_).addcmul_(words @ self.totals_, choices.each(self.usual_), value=-1)
-
-    def of_all(self, words: Sparse) -> Tensor:
-        """A few documents' products with all leaves' groups."""
-        scores = (words @ self.weights_).dense() - (words @ self.totals_) * self.usual_
-        return scores[:, self.members_.col] if self.members_ else scores
+    def score(self, words: Sparse, choices: Choices) -> Tensor:
+        """The documents' products with their leaves' groups."""
+        if self.members_ is None:
+            scores, usual = choices.through(words, self.weights_), self.usual_
+        else:
+            scores, usual = choices.grouped(words, self.weights_, self.members_.col), self.usual_[self.members_.col]
+        return scores.addcmul_(words @ self.totals_, choices.each(usual), value=-1)
 
     def mixed(self, weights: Tensor) -> Tensor:
         """The sum of the leaves' groups' centroids, with these weights."""
@@ -257,12 +225,3 @@ def _families(graph: HetGraph) -> list[Sparse]:
         group = first[group]
         found.append(Sparse(own, group, None, (len(own), len(first))).compacted()[0])
     return found
-
-
-def _shares(sizes: Tensor) -> Tensor:
-    return (sizes / sizes.sum().clamp_min(1e-9)).clamp_min(1e-9)
-
-
-def _odds(sums: Tensor, shares: Tensor) -> Tensor:
-    """The log-odds of a word in a leaf, but for a term that is the same in all leaves."""
-    return torch.log1p(sums / shares / WORD_PSEUDO_COUNT)

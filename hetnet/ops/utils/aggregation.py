@@ -11,17 +11,19 @@ from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
 from hetnet.ops.utils.score_layout import EVERY, Choices, Table
 
-HUB_PSEUDO_COUNT = 2  # A value that n other documents have gets the weight n / (n + 2).
-
 
 class Relation(Component):
     """Averages something over the fitted documents that a document reaches by one edge type.
 
     A fitted document never reaches itself, and a new one never reaches another new one. Documents
     that share a value meet in its node, so a hub costs as much as its edges and not their square.
+
+    Args:
+        pseudo_count: A value that n other documents have gets the weight n / (n + pseudo_count).
     """
 
     edge: EdgeType
+    pseudo_count: float = 1.0
 
     @property
     def direct(self) -> bool:
@@ -86,7 +88,7 @@ class Relation(Component):
             edges = edges.where(self.informed_[edges.col])
             return edges, edges.sums()
         others = self.members_.lengths[edges.col] - (0 if member is None else member[edges.row].long())
-        weight = (others > 0) / (others + HUB_PSEUDO_COUNT)
+        weight = (others > 0) / (others + self.pseudo_count)
         return edges.weighted(weight), edges.weighted(weight * others).sums()
 
 

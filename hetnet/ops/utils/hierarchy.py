@@ -91,6 +91,17 @@ def top_catch_alls(graph: HetGraph) -> Tensor:
     return torch.tensor([label.catch_all and not label.parents for label in leaf_labels(graph)], device=graph.device)
 
 
+def unnamed_leaves(graph: HetGraph) -> Tensor:
+    """Mark the leaves that neither their own nor an ancestor's `label.x` describes, unless that is all of them."""
+    unnamed = ~leaf_vectors(graph, 1).any(1)
+    return unnamed & ~unnamed.all()
+
+
+def have_rest(graph: HetGraph) -> bool:
+    """Whether one of the user's own classes, such as `other`, takes what the others leave, so no catch-all needs to."""
+    return bool((unnamed_leaves(graph) & ~top_catch_alls(graph)).any())
+
+
 def leaf_vectors(graph: HetGraph, ancestors: float, relatives: float = 0) -> Tensor:
     """The leaves' unit `label.x`, mixed by these weights with their ancestors and with those ancestors' leaves."""
     x, above = graph["label"].x, above_leaves(graph)

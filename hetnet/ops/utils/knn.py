@@ -6,12 +6,14 @@ from torch.nn import functional as F
 
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
-from hetnet.ops.maths import evenly, present
+from hetnet.ops.maths import centred, evenly, mean_of_present, present
 from hetnet.runtime import Budget, progress
 
 PRODUCTS_AT_ONCE = {"cpu": 1 << 22, "cuda": 1 << 28}
 IVF_PRODUCTS_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 26}
 COMPILED_FROM = 10**8  # products from which loading a kernel pays
+COPY_COSINE = 0.95  # From this cosine of their centred vectors, two documents say the same thing.
+CROWD_SAMPLE = 1024
 KMEANS_VECTORS_PER_LIST, KMEANS_STEPS = 40, 6
 
 
@@ -44,6 +46,22 @@ def _nothing_found(queries: Tensor, k: int, own: Tensor | None, least: float) ->
     best = queries.new_full((len(queries), k), least)
     best_row = torch.zeros_like(best, dtype=torch.long)
     return best, best_row, best_row.new_full((len(best),), -1) if own is None else own
+
+
+def crowds(x: Tensor, order: Tensor) -> Tensor:
+    """For each row, the size of its crowd of copies if that holds a hundredth of the rows or more, and otherwise 1.
+
+    Only such crowds move a mean. They are found on a sample, which follows the shuffle `order`.
+    """
+    mean = mean_of_present(x, 1)
+    sample = centred(x[order[:CROWD_SAMPLE]], mean)
+    same = (sample @ sample.T > COPY_COSINE).fill_diagonal_(False)
+    leaders = sample[(100 * same.sum(1) >= len(sample)) & ~same.tril().any(1)]
+    if not len(leaders):
+        return x.new_ones(len(x))
+    found = [(centred(part, mean) @ leaders.T).max(1) for part in x.split(65_536)]
+    crowd = torch.cat([(leader + 1) * (cosine > COPY_COSINE) for cosine, leader in found])
+    return crowd.bincount()[crowd].float().where(crowd > 0, 1)
 
 
 def centres(vectors: Tensor, count: int, steps: int) -> Tensor:

@@ -1,5 +1,6 @@
 """The leaves that each document is scored against: all of them, or its candidates."""
 
+from collections.abc import Callable
 from functools import reduce
 
 import torch
@@ -9,14 +10,13 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.sparse import Sparse, chosen_products
-from hetnet.ops.maths import contrasts, evenly, spread
+from hetnet.ops.maths import contrasts
 from hetnet.ops.utils.examples import allowed_leaves
 
 Table = Tensor | Sparse  # with a column for every leaf
 
 LEAST_KEPT = 0.02  # a smaller value is left out of a sparse table
 DOCUMENTS_AT_ONCE = 131_072
-COVARIANCE_DOCUMENTS = 32_768  # the sample that the sigma points are made from
 
 
 class Choices:
@@ -46,7 +46,7 @@ class Choices:
 
     def through(self, edges: Sparse, table: Table) -> Tensor:
         """For each document, the weighted sum of the table's rows that its edges lead to."""
-        return edges @ table if isinstance(table, Tensor) else edges.times_sparse(table)
+        return edges @ table if isinstance(table, Tensor) else (edges @ table).dense()
 
     def pick(self, table: Table) -> Tensor:
         """The values in a table that has a row for each document."""
@@ -72,14 +72,9 @@ class Choices:
         """Scores less their mean over all leaves. With candidates, they must have been made so that it is 0."""
         return contrasts(scores)
 
-    def spread(self, scores: Tensor, x: Tensor, vectors: Tensor, bias: Tensor, rest: Tensor | float = 0) -> Tensor:
-        """The scores' spread over all leaves. They are `x @ vectors.T + bias` plus something of variance `rest`."""
-        return spread(scores)
-
-    @staticmethod
-    def sigma_points(x: Tensor) -> Tensor:
-        """Vectors that can take the documents' place in a statistic over all leaves."""
-        return x
+    def grouped(self, edges: Sparse, table: Table, group: Tensor) -> Tensor:
+        """As `through`, for a table with a column for each group of leaves. `group` gives each leaf's."""
+        return self.through(edges, table)[:, group]
 
 
 EVERY = Choices(0)  # for values whose columns aren't leaves
@@ -131,17 +126,25 @@ class Candidates(Choices):
     def contrasts(self, scores: Tensor) -> Tensor:
         return scores
 
-    def spread(self, scores: Tensor, x: Tensor, vectors: Tensor, bias: Tensor, rest: Tensor | float = 0) -> Tensor:
-        return (spread(x @ vectors.T + bias).square() + rest).sqrt()
+    def grouped(self, edges: Sparse, table: Table, group: Tensor) -> Tensor:
+        return Candidates(table.shape[1], self.each(group.int())).through(edges, table)
 
-    @staticmethod
-    def sigma_points(x: Tensor) -> Tensor:
-        """Two points for each dimension, with the documents' mean and covariance, as in the unscented transform."""
-        sample = evenly(x, COVARIANCE_DOCUMENTS)
-        mean = sample.mean(0)
-        variance, axes = torch.linalg.eigh((sample.T @ sample / len(sample) - mean.outer(mean)).double())
-        root = (axes * (variance.clamp_min(0) * len(mean)).sqrt()).T.float()
-        return torch.cat([mean + root, mean - root])
+
+def scaled(table: Table, rows: Tensor, columns: Tensor) -> Table:
+    """The table with each row and each column multiplied by its factor."""
+    if isinstance(table, Tensor):
+        return table * rows[:, None] * columns
+    return table.weighted(table.weight * rows[table.row] * columns[table.col])
+
+
+def mapped(table: Table, function: Callable[[Tensor], Tensor]) -> Table:
+    """The table with a function applied to each value. The function must leave 0 as it is."""
+    return function(table) if isinstance(table, Tensor) else table.weighted(function(table.weight))
+
+
+def pooled(edges: Sparse, table: Table) -> Table:
+    """`edges.T @ table`. The edges' transpose is spared where the table is sparse, since they may be very many."""
+    return edges.T @ table if isinstance(table, Tensor) else (table.T @ edges).T
 
 
 def choices_of(graph: HetGraph) -> Choices:

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -16,6 +16,11 @@ from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
+from hetnet.ops.maths import without_direction
+from hetnet.ops.utils.hierarchy import leaf_labels
+from hetnet.runtime import cpu_seconds
+from hetnet.text.boilerplate import shared_runs, without
+from hetnet.text.class_names import QUALITIES, SUBJECTS, are_codes, means_other, ratings
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER, fingerprint_of
 from hetnet.text.language_id import foreign_language, script_language
@@ -26,6 +31,11 @@ logger = logging.getLogger("hetnet")
 TEMPLATES = ("{}", "This is about {}.", "It is a {}.", "Topic: {}", "This is {}.")
 MANY_CLASSES, FEW_TEMPLATES = 10_000, 2  # With more classes than this, only the first templates are used.
 PATH_LENGTH = 4  # a class and its nearest ancestors
+LARGE_ENCODER = "intfloat/e5-base-v2"
+LEAST_QUALITY = 0.1  # by which names must be closer to qualities than to subjects, in the default encoder's cosine
+MOST_CHARACTERS = 1000  # A large encoder only reads the start of a document.
+PREFIXES = {"e5-": "query: "}  # These models were trained with a prefix that they don't declare.
+OPERATIONS_PER_CHARACTER = 2.2e7  # for a model of BERT-base's size and in int8
 
 # What operators open their encoder with, given `SentenceEncoder`'s arguments. A cluster sets one that uses its workers.
 encoder_factory: ContextVar[Callable[..., SentenceEncoder]] = ContextVar("encoder_factory", default=SentenceEncoder)
@@ -46,6 +56,8 @@ class UsesEncoder(Operator):
         templates: The sentences that a class's name is put in. The multilingual encoder gets the bare name.
         paths: Whether a class's name is also encoded together with its ancestors' names.
         remember: Whether to keep the fitted documents' vectors, so that an update only encodes the new documents.
+        contrast: Whether only what is particular to a text counts. What all documents share, such as a footer, is cut
+            out before they are encoded, and the direction that all names share is removed from the classes' vectors.
     """
 
     encoder: str | os.PathLike[str] | None = "auto"
@@ -53,6 +65,7 @@ class UsesEncoder(Operator):
     templates: Sequence[str] = TEMPLATES
     paths: bool = False
     remember: bool = False
+    contrast: bool = False
 
     by_language: ClassVar[tuple[str, str]]  # for English, and for the rest
 
@@ -66,21 +79,28 @@ class UsesEncoder(Operator):
         self.name_: str | None = None  # the same, but it stays when the encoder is moved
         self.revision_: str | None = None
         self.fingerprint_: str | None = None
+        self.prefix_, self.brief_ = "", False  # what goes before each text, and whether only its start is read
+        self.shared_ = shared_runs(graph["doc"].text) if self.contrast and self.encoder is not None else []
         if self.encoder is not None and any(graph["doc"].text):
             self._language = corpus_language(graph) if self.encoder == "auto" else None
             self.source_ = self.by_language[bool(self._language)] if self.encoder == "auto" else str(self.encoder)
-            source = self.open(graph).source
-            self.source_ = self.name_ = source.name
-            self.revision_, self.fingerprint_ = source.revision, fingerprint_of(source)
+            self.take(str(self.source_), graph)
+
+    def take(self, name: str, graph: HetGraph) -> None:
+        """Open this encoder, and record which version of it this is."""
+        source = (encoder := encoder_factory.get()(name, device=graph.device, precision=self.precision)).source
+        self.source_ = self.name_ = source.name
+        self.revision_, self.fingerprint_, self._encoder = source.revision, fingerprint_of(source), encoder
+        self.prefix_ = prefix_of(source.name)
+
+    def seconds(self, graph: HetGraph) -> float:
+        characters = sum(min(len(text), MOST_CHARACTERS) for text in graph["doc"].text) if self.brief_ else 0
+        return cpu_seconds(OPERATIONS_PER_CHARACTER * characters) if characters else 0.0
 
     def carry_over(self, fitted: Self | None) -> Self:
         if fitted is None or str(fitted.encoder) != str(self.encoder):
             raise InputError("An update can't change the encoders, as the texts are gone. Fit the model again.")
-        return copy.copy(fitted)
-
-    def load_state_dict(self, state: dict[str, Any]) -> Self:
-        """A saved model may have only a source and a revision."""
-        return super().load_state_dict({"name_": state.get("source_"), "fingerprint_": None} | state)
+        return copy.copy(fitted).set_params(contrast=self.contrast)
 
     def open(self, graph: HetGraph) -> SentenceEncoder:
         """Return the encoder. It is kept, because finding a folder's revision reads all its files."""
@@ -90,6 +110,14 @@ class UsesEncoder(Operator):
             encoder = encoder_factory.get()(str(self.source_), device=graph.device, precision=self.precision, **version)
             self._encoder = encoder
         return encoder
+
+    def prepared(self, texts: Sequence[str]) -> Sequence[str]:
+        """The documents' texts as the encoder is to read them."""
+        if shared := set(self.shared_):
+            texts = [without(text, shared) for text in texts]
+        if self.brief_:
+            texts = [t if len(t) <= MOST_CHARACTERS else t[:MOST_CHARACTERS].rsplit(None, 1)[0] for t in texts]
+        return [text and self.prefix_ + text for text in texts] if self.prefix_ else texts
 
     def text_vectors(self, graph: HetGraph, texts: Sequence[str]) -> Tensor:
         """Encode these texts, one for each of the graph's documents."""
@@ -112,13 +140,11 @@ class UsesEncoder(Operator):
             self.vectors_: Tensor = vectors.half() if exact else vectors
         return vectors
 
-    def class_vectors(self, graph: HetGraph, prefix: str = "") -> Tensor:
+    def class_vectors(self, graph: HetGraph) -> Tensor:
         """For each class, the mean of its name, its path, its keywords and its description, whichever it has."""
         taxonomy, labels = graph.taxonomy, graph.taxonomy.labels
         lineages = [taxonomy.path(n)[::-1] if self.paths and not c.catch_all else [] for n, c in enumerate(labels)]
-        # English sentences around names in another language make those alike.
-        templates = ("{}",) if self.name_ == self.by_language[1] else self.templates
-        templates = templates[:FEW_TEMPLATES] if len(labels) > MANY_CLASSES else templates
+        templates = self._templates(graph)
         paths = [[labels[step].phrase for step in path[:PATH_LENGTH]] for path in lineages]
         kinds = [
             [[] if label.catch_all else [form.format(label.phrase) for form in templates] for label in labels],
@@ -126,9 +152,41 @@ class UsesEncoder(Operator):
             [[form.format(word) for word in label.keywords for form in templates[:2]] for label in labels],
             [[label.description] if label.description else [] for label in labels],
         ]
-        groups = [texts for kind in kinds for texts in kind]
-        vectors = self.open(graph).encode([prefix + text for texts in groups for text in texts], "query").vectors
+        means = self._means(graph, [texts for kind in kinds for texts in kind])
+        vectors = F.normalize(means.view(len(kinds), len(labels), -1).sum(0), dim=1)
+        return without_direction(vectors, self._subjects(graph).mean(0)) if self.contrast else vectors
+
+    def subject_vectors(self, graph: HetGraph) -> Tensor:
+        """Everyday subjects, encoded as the names of classes are with `contrast`."""
+        subjects = self._subjects(graph)
+        return without_direction(subjects, subjects.mean(0))
+
+    def _subjects(self, graph: HetGraph) -> Tensor:
+        return self._means(graph, [[form.format(name) for form in self._templates(graph)] for name in SUBJECTS])
+
+    def _templates(self, graph: HetGraph) -> Sequence[str]:
+        # English sentences around names in another language make those alike.
+        templates = ("{}",) if self.name_ == self.by_language[1] else self.templates
+        return templates[:FEW_TEMPLATES] if len(graph.taxonomy) > MANY_CLASSES else templates
+
+    def _means(self, graph: HetGraph, groups: list[list[str]]) -> Tensor:
+        """The mean direction of each group of texts."""
+        vectors = self.open(graph).encode([self.prefix_ + text for texts in groups for text in texts], "query").vectors
         group = torch.repeat_interleave(torch.tensor([len(texts) for texts in groups], device=graph.device))
         member = torch.arange(len(group), device=graph.device)
-        means = F.normalize(Sparse(group, member, None, (len(groups), len(group))) @ vectors, dim=1)
-        return F.normalize(means.view(len(kinds), len(labels), -1).sum(0), dim=1)
+        return F.normalize(Sparse(group, member, None, (len(groups), len(group))) @ vectors, dim=1)
+
+
+def prefix_of(encoder: str) -> str:
+    """What this encoder expects before each text."""
+    return next((prefix for mark, prefix in PREFIXES.items() if mark in encoder.split("/")[-1]), "")
+
+
+def are_qualities(graph: HetGraph, default: SentenceEncoder) -> bool:
+    """Whether the leaves' names are a rating scale, or closer to the two nearest qualities than to two subjects."""
+    names = [label.phrase for label in leaf_labels(graph) if not (label.catch_all or means_other(label.phrase))]
+    if not 0 < len(names) <= len(QUALITIES) or are_codes(names):
+        return False
+    own, *others = (default.encode(texts, "query").vectors for texts in (names, QUALITIES, SUBJECTS))
+    to_qualities, to_subjects = ((own @ other.T).topk(2).values.mean() for other in others)
+    return ratings(names) is not None or bool(to_qualities - to_subjects > LEAST_QUALITY)
