@@ -56,8 +56,11 @@ class Encode(UsesEncoder):
     by_language = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
     reads = (TEXT, LABELLED)
     optional_reads = (("doc", "x"), ("doc", "earlier"), *METADATA_EDGES)
-    writes = (("doc", "x"), ("doc", "cut"), *(("label", name) for name in ("x", "subjects", "non_answers")))
-    writes += of_metadata("x")
+    writes = (
+        *(("doc", name) for name in ("x", "cut")),
+        *(("label", name) for name in ("x", "subjects", "non_answers")),
+        *of_metadata("x"),
+    )
 
     def check(self, graph: HetGraph) -> None:
         own, docs = graph.schema.vectors, graph["doc"]

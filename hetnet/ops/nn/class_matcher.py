@@ -1,5 +1,7 @@
 """TaxoClass's matching network, which scores a document against each class independently."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -57,7 +59,7 @@ class Matcher(nn.Module):
         if self.layers:
             states = self.names[node].mul_(classes.shape[1] ** 0.5)
             for layer in self.layers:  # PyG's own layers can't be built on Python 3.15.
-                messages = (states @ layer.weight.T)[edges[0]] * weight[:, None]
+                messages = F.linear(states, cast(Tensor, layer.weight))[edges[0]] * weight[:, None]
                 states = (scatter(messages, edges[1], dim_size=len(states)) + layer.bias).relu()
             means = scatter(states, ego, dim_size=len(classes), reduce="mean")
             classes = classes + self.output(means) / GNN_WIDTH**0.5

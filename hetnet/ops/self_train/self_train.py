@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import ACCURACY, CANDIDATES, LABELLED, LINK_EDGES, METADATA_EDGES, SIMILAR, WEAK, Key
+from hetnet.graph.keys import ACCURACY, LABELLED, LINK_EDGES, METADATA_EDGES, SIMILAR, WEAK, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.constants import FITTED
@@ -83,8 +83,13 @@ class SelfTrain(Operator):
     catch_all: bool = True
 
     bounds: ClassVar = dict.fromkeys(("neighbour_doubt", "metadata_doubt", "sharpness", "softness"), (0.01, math.inf))
-    optional_reads = (CANDIDATES, *(("doc", name) for name in ("typical", "copies", "earlier")))
-    optional_reads += (WEAK, ("label", "level"), *METADATA_EDGES, *LINK_EDGES)
+    optional_reads = (
+        *(("doc", name) for name in ("candidate", "typical", "copies", "earlier")),
+        ("label", "level"),
+        WEAK,
+        *METADATA_EDGES,
+        *LINK_EDGES,
+    )
     writes = (("doc", "score"), ACCURACY)
 
     @property

@@ -152,7 +152,8 @@ class WordCentroids(Voter):
 
         def refit(labels: Tensor) -> Tensor:
             sums, shares = pooled(words, choices.table(labels)), choices.totals(labels) / weight.sum().clamp_min(1e-9)
-            self.centroids_, own = [], (labels - weight * choices.each(shares)).mul_(leverage)
+            self.centroids_: list[Centroids] = []
+            own = (labels - weight * choices.each(shares)).mul_(leverage)
             for members in (None, *families):
                 part = Centroids()
                 scale = part.fit(sums, totals, shares, rarity, self.power, members)
