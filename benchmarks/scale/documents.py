@@ -27,10 +27,11 @@ DIM, LENGTH, OWN_WORDS = 384, 25, 12
 
 def generate(folder: Path, size: int, classes: int, own_vectors: bool) -> None:
     """Write the table, the class names and any vectors. Document `i` is drawn around class `i % classes`."""
-    from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
-    known = Tokenizer.from_file(hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json")).get_vocab()
+    from hetnet.text.hub import DEFAULT_ENCODER, obtain
+
+    known = Tokenizer.from_file(str(obtain(DEFAULT_ENCODER).folder / "tokenizer.json")).get_vocab()
     vocabulary = [word for word in sorted(known, key=known.get) if word.isascii() and word.isalpha() and len(word) > 1]
     rng, gold = np.random.default_rng(0), np.arange(size) % classes
     topics = rng.integers(1000, len(vocabulary), (classes, OWN_WORDS))
