@@ -26,7 +26,7 @@ def _encode(step: Packed) -> None:
     if state := step["state"]:
         second = step["$component"] == "hetnet.Enrich"
         prefix = prefix_of(state["source_"] or "") if second else ""
-        state.update(name_=state["source_"], fingerprint_=None, prefix_=prefix, brief_=second, shared_=[])
+        state.update(prefix_=prefix, brief_=second, shared_=[])
 
 
 def _neighbours(step: Packed) -> None:

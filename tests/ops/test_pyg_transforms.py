@@ -47,6 +47,7 @@ def test_every_operator_works_in_compose(graph, tiny, tmp_path):
     mixed = T.Compose([T.ToUndirected(), T.AddMetaPaths([[AUTHOR, BACK]]), T.AddSelfLoops()])
     before = fingerprint(graph)
     optional = {("doc", "candidate"), ("doc", "margin"), ("label", "level"), ("labeller", "accuracy")}
+    optional |= {("label", "subjects"), ("label", "non_answers")}  # which `Encode` only writes with `contrast`
     for steps in recipes:
         result = T.Compose([mixed, *steps, T.ToDevice("cpu"), T.ToUndirected()])(graph)
         assert isinstance(result, hetnet.HetGraph)

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -101,6 +101,10 @@ class UsesEncoder(Operator):
         if fitted is None or str(fitted.encoder) != str(self.encoder):
             raise InputError("An update can't change the encoders, as the texts are gone. Fit the model again.")
         return copy.copy(fitted).set_params(contrast=self.contrast)
+
+    def load_state_dict(self, state: dict[str, Any]) -> Self:
+        """A saved model may have only a source and a revision."""
+        return super().load_state_dict({"name_": state.get("source_"), "fingerprint_": None} | state)
 
     def open(self, graph: HetGraph) -> SentenceEncoder:
         """Return the encoder. It is kept, because finding a folder's revision reads all its files."""
