@@ -14,7 +14,7 @@ from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, METADATA_EDGES, TEXT, EdgeType, Key, of_metadata
 from hetnet.ops.constants import FITTED
-from hetnet.ops.maths import centred, evenly, has_text, mean_of_present, present, ridge, spread
+from hetnet.ops.maths import centred, evenly, has_text, mean_of_present, present, ridge, spread, without_direction
 from hetnet.ops.utils.examples import have_examples
 from hetnet.ops.utils.hierarchy import leaf_labels
 from hetnet.ops.utils.sentence_encoder import LARGE_ENCODER, UsesEncoder, are_qualities
@@ -180,8 +180,7 @@ def _projected(classes: Tensor, bridge: Tensor, x: Tensor) -> Tensor:
     """The classes in the space of the user's vectors."""
     projected = F.normalize(classes @ bridge.T, dim=1)
     # The regression says nothing of the mean, so no class may gain from it.
-    mean = F.normalize(mean_of_present(x), dim=0)
-    return F.normalize(projected - (projected @ mean)[:, None] * mean, dim=1)
+    return without_direction(projected, mean_of_present(x))
 
 
 class Enrich(UsesEncoder):

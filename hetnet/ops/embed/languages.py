@@ -13,14 +13,12 @@ from typing import Self, TypedDict
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from hetnet.errors import EncoderError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import TEXT, Key
-from hetnet.ops.base import Operator
-from hetnet.ops.maths import MEAN_PSEUDO_COUNT, mean_of_present, present
-from hetnet.ops.utils.sentence_encoder import are_qualities, corpus_language, encoder_factory, prefix_of
+from hetnet.ops.maths import MEAN_PSEUDO_COUNT, mean_of_present, present, without_direction
+from hetnet.ops.utils.sentence_encoder import KeepsEncoder, are_qualities, corpus_language, encoder_factory, prefix_of
 from hetnet.text.encoders.sentence import SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, fingerprint_of
 from hetnet.text.language_id import foreign_language, foreign_texts, sample_rows
@@ -39,7 +37,7 @@ class Bridge(TypedDict):
     revision: str
 
 
-class EncodeForeign(Operator):
+class EncodeForeign(KeepsEncoder):
     """Replace `doc.x` of each document that isn't English, where `Encode` has chosen the English encoder.
 
     Such a document is marked in `doc.foreign` and read by the multilingual encoder. Its vector is rotated into the
@@ -79,7 +77,7 @@ class EncodeForeign(Operator):
         self.vectors_: Tensor = graph["doc"].x[:0].clone()
         self.codes_: list[str] = []
         self.languages_: dict[str, int] = {}
-        self._english: SentenceEncoder | None = None
+        self._encoder = None
         if self.encoder != "auto" or graph.schema.vectors:
             return
         if "earlier" in graph["doc"]:  # The model was fitted without this step, so its encoder is unknown here.
@@ -131,17 +129,8 @@ class EncodeForeign(Operator):
         if key == ("doc", "x") and len(self.rows_) and (x := graph["doc"].get("x")) is not None:
             graph["doc"].x = x.index_copy(0, self.rows_, self.vectors_.to(x.dtype))
 
-    def _open(self, graph: HetGraph) -> SentenceEncoder:
-        """Return the English encoder. It is kept, because finding a folder's revision reads all its files."""
-        encoder: SentenceEncoder | None = getattr(self, "_english", None)
-        if encoder is None or encoder.device != graph.device:
-            version = {"revision": self.revision_, "fingerprint": self.fingerprint_}
-            encoder = encoder_factory.get()(str(self.source_), device=graph.device, precision=self.precision, **version)
-            self._english = encoder
-        return encoder
-
     def _find(self, graph: HetGraph, texts: Sequence[str]) -> dict[int, str]:
-        return foreign_texts(texts, _vocabulary(self._open(graph).source.folder))
+        return foreign_texts(texts, _vocabulary(self.open(graph).source.folder))
 
     def _read(
         self, graph: HetGraph, texts: Sequence[str], found: dict[int, str], english: Tensor | None = None
@@ -166,13 +155,12 @@ class EncodeForeign(Operator):
             self.bridge_ = self._bridge(graph, encoder, sample_rows(readable, DOCUMENTS))
         bridge = self.bridge_ or self._bridge(graph, encoder, [])
         # Unit vectors with a given mean differ from it mostly at right angles, and by this much.
-        axis, spread = F.normalize(self.mean_, dim=0), (1 - self.mean_.square().sum()).sqrt()
-        x = x @ bridge["rotation"] + bridge["offset"]
-        return self.mean_ + spread * F.normalize(x - (x @ axis)[:, None] * axis, dim=1)
+        spread = (1 - self.mean_.square().sum()).sqrt()
+        return self.mean_ + spread * without_direction(x @ bridge["rotation"] + bridge["offset"], self.mean_)
 
     def _bridge(self, graph: HetGraph, multilingual: SentenceEncoder, rows: list[int]) -> Bridge:
         """Fit the map on the phrases, which need no corpus, and on these English documents."""
-        docs, english = graph["doc"], self._open(graph)
+        docs, english = graph["doc"], self.open(graph)
         words = [word for word in _vocabulary(english.source.folder) if len(word) > 2 and word.isascii()]
         phrases = [" ".join(words[start : PHRASES * PHRASE_WORDS : PHRASES]) for start in range(PHRASES)]
         theirs, ours = multilingual.encode([docs.text[row] for row in rows], windows=self.windows).vectors, docs.x[rows]

@@ -47,10 +47,8 @@ class PickCandidates(Operator):
     exact: int = 20_000
     scorer: MatchNames = MatchNames()
 
-    optional_reads, writes = (
-        (WEAK, *MatchNames.optional_reads),
-        (CANDIDATES,),
-    )  # Earlier candidates are replaced or removed.
+    optional_reads = (WEAK, *MatchNames.optional_reads)
+    writes = (CANDIDATES,)  # Earlier candidates are replaced or removed.
 
     @property
     def reads(self) -> tuple[Key, ...]:

@@ -47,7 +47,21 @@ def corpus_language(graph: HetGraph) -> str | None:
     return foreign_language(graph["doc"].text) or script_language(" ".join(words))
 
 
-class UsesEncoder(Operator):
+class KeepsEncoder(Operator):
+    """A base class that opens the sentence encoder whose source, revision and fingerprint the step has recorded."""
+
+    def open(self, graph: HetGraph) -> SentenceEncoder:
+        """Return the encoder. It is kept, because finding a folder's revision reads all its files."""
+        step: Any = self  # Each subclass has its own option `precision`, and learns the other attributes.
+        encoder: SentenceEncoder | None = getattr(self, "_encoder", None)
+        if encoder is None or encoder.device != graph.device:
+            version = {"revision": step.revision_, "fingerprint": step.fingerprint_}
+            encoder = encoder_factory.get()(str(step.source_), device=graph.device, precision=step.precision, **version)
+            self._encoder: SentenceEncoder | None = encoder
+        return encoder
+
+
+class UsesEncoder(KeepsEncoder):
     """A base class that opens a sentence encoder, encodes the classes, and can keep the documents' vectors.
 
     Args:
@@ -71,7 +85,7 @@ class UsesEncoder(Operator):
 
     def start(self, graph: HetGraph) -> None:
         """Choose and open the encoder, unless there is no text or this is an update, which keeps the earlier one."""
-        self._encoder: SentenceEncoder | None = None
+        self._encoder = None
         self._language: str | None = None
         if "earlier" in graph["doc"]:
             return
@@ -105,15 +119,6 @@ class UsesEncoder(Operator):
     def load_state_dict(self, state: dict[str, Any]) -> Self:
         """A saved model may have only a source and a revision."""
         return super().load_state_dict({"name_": state.get("source_"), "fingerprint_": None} | state)
-
-    def open(self, graph: HetGraph) -> SentenceEncoder:
-        """Return the encoder. It is kept, because finding a folder's revision reads all its files."""
-        encoder: SentenceEncoder | None = getattr(self, "_encoder", None)
-        if encoder is None or encoder.device != graph.device:
-            version = {"revision": self.revision_, "fingerprint": self.fingerprint_}
-            encoder = encoder_factory.get()(str(self.source_), device=graph.device, precision=self.precision, **version)
-            self._encoder = encoder
-        return encoder
 
     def prepared(self, texts: Sequence[str]) -> Sequence[str]:
         """The documents' texts as the encoder is to read them."""
