@@ -21,6 +21,7 @@ from .io.convert.pyg import from_pyg as from_pyg, to_pyg as to_pyg
 from .io.labels import read_labels as read_labels
 from .io.labels.examples import read_examples as read_examples
 from .io.labels.weak_labels import read_weak_labels as read_weak_labels
+from .io.labels.write import write_labels as write_labels
 from .io.read import read as read
 from .io.streaming.predict import predict_file as predict_file
 from .io.tables import read_batches as read_batches, read_table as read_table

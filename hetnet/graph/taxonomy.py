@@ -33,6 +33,7 @@ class Label:
         catch_all: Whether the class takes the documents that fit no other, and is not matched by its name.
         rules: Conditions under which a document gets the class as a weak label, such as `{"tag": ["pytorch", "keras"]}`
             on a metadata column or `{"regex": "refund"}` on the text. All the keys of one rule must hold.
+        documents: Invented or typical texts of the class. Unlike examples, they count only as far as they fit.
     """
 
     id: str
@@ -42,6 +43,7 @@ class Label:
     description: str = ""
     catch_all: bool = False
     rules: Sequence[Rule | Mapping[str, Any] | str] = ()
+    documents: tuple[str, ...] = ()
 
     @property
     def phrase(self) -> str:
@@ -256,6 +258,8 @@ class Taxonomy(Displayed):
         """The classes as in a JSON labels file."""
         saved = [dict(vars(label)) for label in self.labels]
         for fields in saved:
+            if documents := fields.pop("documents"):
+                fields["documents"] = documents
             if rules := fields.pop("rules"):
                 fields["rules"] = [rule.to_dict() for rule in rules]
         return saved
@@ -263,10 +267,8 @@ class Taxonomy(Displayed):
     @classmethod
     def from_list(cls, saved: list[dict[str, Any]]) -> "Taxonomy":
         """The inverse of `to_list`."""
-        return cls(
-            Label(**{**fields, "parents": tuple(fields["parents"]), "keywords": tuple(fields["keywords"])})
-            for fields in saved
-        )
+        lists = ("parents", "keywords", "documents")
+        return cls(Label(**fields | {name: tuple(fields.get(name, ())) for name in lists}) for fields in saved)
 
     def _matches(self, text: str) -> list[int]:
         if text in self._position:

@@ -11,7 +11,7 @@ from hetnet.io.files import JSON_KINDS, kind_of, same_file, writing_text
 from hetnet.io.folders import input_files, is_folder
 from hetnet.io.folders.out_txt import answer_lines
 from hetnet.io.tables import BATCH_ROWS, slices
-from hetnet.io.tables.serialise import joined, json_cells, json_objects, run_together, sheet_cells
+from hetnet.io.tables.serialise import json_cells, json_objects, run_together, sheet_lines
 from hetnet.io.tables.shards import files_of, managed_table, would_include
 from hetnet.storage.atomic import check_writable, replacing
 from hetnet.storage.manifest import MANIFEST, holds_model
@@ -73,17 +73,9 @@ def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
         if kind == ".txt":
             file.writelines(answer_lines(frames, path))
         elif kind in (".csv", ".tsv"):
-            file.writelines(_sheet(frames, "," if kind == ".csv" else "\t"))
+            file.writelines(sheet_lines(frames, "," if kind == ".csv" else "\t"))
         else:
             file.writelines(_json(frames, array=kind == ".json"))
-
-
-def _sheet(frames: Iterable[pd.DataFrame], delimiter: str) -> Iterator[str]:
-    for number, frame in enumerate(frames):
-        for rows in (frame,) if number else (pd.DataFrame([map(str, frame.columns)]), frame):
-            if rows.size:
-                columns = [sheet_cells(column, delimiter, alone=rows.shape[1] == 1) for _, column in rows.items()]
-                yield from (run_together(joined(columns, delimiter), "\r\n"), "\r\n")
 
 
 def _json(frames: Iterable[pd.DataFrame], array: bool) -> Iterator[str]:

@@ -308,3 +308,24 @@ def test_a_sheet_of_names(tmp_path, content):
 def test_an_excerpt_of_a_numbered_taxonomy_is_a_tree(tmp_path):
     taxonomy = from_file(tmp_path, "a.txt", "11 - Pets > Dogs > Food\n12 - Pets > Cats > Toys\n")
     assert (taxonomy.depth, [taxonomy.ids[leaf] for leaf in taxonomy.leaves]) == (3, ["11", "12"])
+
+
+@pytest.mark.parametrize("suffix", ["yaml", "json", "csv"])
+def test_written_classes_read_back_the_same(tmp_path, suffix, caplog):
+    Label = hetnet.Label
+    taxonomy = hetnet.Taxonomy(
+        [
+            Label("no", "no", keywords=("a, b", "c; d", "null"), documents=("One; two", "=1+1 is: two", "Käse")),
+            Label("1.10", "=SUM(A1)", description="Said: 'yes'"),
+            Label("no > Other", "Other", ("no",), catch_all=True),
+            Label("x", "x, y", ("no", "1.10"), rules=[{"tag": ["a|b"]}, {"regex": r"\bfee\b"}]),
+            Label("Age > 65", "Age > 65"),
+        ]
+    )
+    hetnet.write_labels(taxonomy, path := tmp_path / f"labels.{suffix}", sizes={"no": 3})
+    assert hetnet.read_labels(path).labels == taxonomy.labels
+    assert not caplog.records
+
+
+def test_documents_and_size_are_classes_in_a_nested_file():
+    assert hetnet.read_labels({"Travel": {"documents": ["visa", "ticket"], "size": None}}).ids[-1] == "Travel > size"

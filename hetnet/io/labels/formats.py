@@ -17,7 +17,7 @@ from hetnet.graph.table.cells import as_text, fold
 from hetnet.graph.taxonomy import PATH_JOINT
 from hetnet.io.files import JSON_KINDS, kind_of, parse_json, read_text
 from hetnet.io.tables import KINDS, join, read_table
-from hetnet.io.tables.delimited import read_delimited
+from hetnet.io.tables.delimited import read_delimited, unescape
 from hetnet.limits import MAX_RATIO
 
 logger = logging.getLogger("hetnet")
@@ -49,7 +49,7 @@ def read_label_file(path: Path, encoding: str | None) -> Any:
             with pd.ExcelFile(path) as workbook:
                 if len(sheets := workbook.sheet_names) > 1:
                     logger.warning("%s has the sheets %s, and only one is read as the classes.", path, listing(sheets))
-        return _sheet(table)
+        return _sheet(table.map(lambda cell: unescape(cell) if isinstance(cell, str) else cell))
     text = read_text(path, encoding)
     if kind in JSON_KINDS:
         return parse_json(text, path, lines=kind != ".json", pairs=_unique_keys)

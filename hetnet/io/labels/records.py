@@ -21,6 +21,7 @@ from hetnet.limits import check_depth
 logger = logging.getLogger("hetnet")
 
 FIELDS = ("id", "name", "parents", "keywords", "description", "catch_all", "rules", "children")
+RECORD_FIELDS = ("documents", "size")  # In a nested file these are ordinary names of classes. `size` has no effect.
 # The fields whose misspellings are refused. `rules` is too close to ordinary words, such as `roles` and `rulers`.
 CHECKED = tuple(field for field in FIELDS if field != "rules")
 ALIASES = {"keyword": "keywords", "catchall": "catch_all", "rule": "rules", "unique_id": "id"}
@@ -195,7 +196,7 @@ def _nested_fields(name: Any, value: Any) -> Mapping[str, Any]:
 
 def _record_labels(record: Mapping[Any, Any], parent: str | None, unread: list[str]) -> Iterator[tuple[Label, int]]:
     fields = _fields_by_name(record)
-    named, used = fields.keys() & {*NAME_FIELDS}, {*FIELDS, SHOWN_NAME, _name_field(fields)}
+    named, used = fields.keys() & {*NAME_FIELDS}, {*FIELDS, *RECORD_FIELDS, SHOWN_NAME, _name_field(fields)}
     for given, key in zip(record, fields, strict=True):
         if key in used or not as_text(fields[key]) or as_text(fields[key]) == _class_name(fields):
             continue
@@ -226,6 +227,7 @@ def _record_labels(record: Mapping[Any, Any], parent: str | None, unread: list[s
         as_text(fields.get("description")),
         bool(marked) or _is_true(fields.get("catch_all")),
         fields.get("rules", ()),
+        tuple(text for text in as_list(fields.get("documents"), "\n") if not text.isdecimal()),  # A number is a size.
     )
     yield label, NAMED if label == Label(label.id, name, (parent,) if parent else ()) and not id else FULL
     yield from walk(fields.get("children"), label.id, unread)

@@ -1,7 +1,7 @@
 """Whole columns as JSON or as CSV cells. Arrow does the work; Python sees only the values that need care."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -47,6 +47,15 @@ def sheet_cells(column: pd.Series, delimiter: str, alone: bool = False) -> Strin
         cells = pc.if_else(array.is_null(), pa.scalar("", TEXT), _json(array))
     special = pc.match_substring_regex(cells, f'["\r\n{delimiter}]' + "|^$" * alone)
     return pc.if_else(special, joined(['"', pc.replace_substring(cells, '"', '""'), '"']), cells)
+
+
+def sheet_lines(frames: Iterable[pd.DataFrame], delimiter: str) -> Iterator[str]:
+    """The text of a spreadsheet that holds these tables under one header."""
+    for number, frame in enumerate(frames):
+        for rows in (frame,) if number else (pd.DataFrame([map(str, frame.columns)]), frame):
+            if rows.size:
+                columns = [sheet_cells(column, delimiter, alone=rows.shape[1] == 1) for _, column in rows.items()]
+                yield from (run_together(joined(columns, delimiter), "\r\n"), "\r\n")
 
 
 def joined(parts: Sequence[Strings | str], joint: str = "") -> Strings:
