@@ -9,9 +9,12 @@ import xxhash
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hetnet.graph.context import add_context, surroundings
 from hetnet.graph.hetgraph import HetGraph, index_lists, per_taxonomy
 from hetnet.graph.keys import LABELLED, LINK_EDGES, LINKS, LINKS_OUTSIDE, PARENT_OF
 from hetnet.graph.label_leaks import label_copies
+from hetnet.graph.network.network import Network
+from hetnet.graph.table.cells import as_texts
 from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, find_ids, join_text
 from hetnet.graph.table.rules import rule_votes
@@ -52,13 +55,24 @@ def assemble(corpus: Corpus, texts: NDArray[np.object_], values: Mapping[Column,
         graph.add_edges(("doc", "has", column.node_type), np.stack([found.row, found.code]))
     if schema.links:
         _add_links(graph, values[schema.links], apart)
+    if schema.binned:
+        docs.numbers = exact_numbers(graph)
+    if schema.layout:
+        add_context(graph, corpus.network or Network({}, {}).arranged_as(schema.layout), schema.layout)
+        docs.key = docs.key + _as_tensor(around := surroundings(graph))
     if corpus.weak.names or corpus.taxonomy.rules:
         set_votes(graph, pooled([corpus.weak, rule_votes(corpus.taxonomy, schema, texts, values.__getitem__)]))
     if apart:
         graph.apart = True
     else:
-        docs.checksum = checksums(graph, content)
+        docs.checksum = checksums(graph, content + around if schema.layout else content)
     return graph
+
+
+def exact_numbers(graph: HetGraph) -> Tensor:
+    """The numbers in the table's binned columns."""
+    columns = [column.numbers(as_texts(graph.table[column.name])) for column in graph.schema.binned]
+    return torch.from_numpy(np.stack(columns, 1)).to(graph.device)
 
 
 def values_in(graph: HetGraph, node_type: str) -> Values:
@@ -80,11 +94,11 @@ def fire_rules(graph: HetGraph, texts: NDArray[np.object_], gone: NDArray[np.boo
 
 
 def checksums(graph: HetGraph, content: Hashes | None = None) -> Tensor:
-    """A hash of each document's id, text, given vector, weighted metadata edges and links, as they are now."""
+    """A hash of each document's id, text, given vector, weighted metadata edges, links and surroundings, as now."""
     docs, schema = graph["doc"], graph.schema
     if content is None:
         vectors = docs.x.detach().cpu().numpy() if schema.vectors and "x" in docs else None
-        content = _content_hashes(docs.text, docs.name if schema.id else None, vectors)
+        content = _content_hashes(docs.text, docs.name if schema.id else None, vectors) + surroundings(graph)
     columns = (values_in(graph, column.node_type) for column in schema.linked)
     hashes = _as_tensor(content + value_hashes(columns, graph.num_docs)).to(graph.device)
     for edge in graph.metadata_edges:

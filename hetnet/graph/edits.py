@@ -10,12 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hetnet.graph.build import assemble, checksums, fire_rules, value_hashes, values_in
+from hetnet.graph.build import assemble, checksums, exact_numbers, fire_rules, value_hashes, values_in
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LINKS, LINKS_OUTSIDE, WEAK, Key
 from hetnet.graph.table.cells import as_list, find_column, fold
 from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, join_text
+from hetnet.graph.table.layout import Layout
+from hetnet.graph.table.schema import RESERVED
 from hetnet.graph.table.votes import Votes, pooled
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.graph.weak_edges import set_votes, votes_in
@@ -31,6 +33,7 @@ def with_edits(graph: HetGraph) -> HetGraph:
     if "checksum" not in (docs := graph["doc"]):
         return graph
     _add_columns(graph)
+    _add_relations(graph)
     if len(votes := votes_in(graph)) == 0:  # Edges that were all removed may have taken their `labeller` along.
         set_votes(graph, votes)
     docs.text = np.asarray(docs.text, object)
@@ -44,6 +47,8 @@ def with_edits(graph: HetGraph) -> HetGraph:
         columns = [_rewritten(graph, column, edited) for column in schema.linked]
         metadata, links = tuple(columns[: len(schema.metadata)]), schema.links and columns[-1]
         graph.schema = replace(schema, metadata=metadata, links=links)
+        if schema.binned:
+            docs.numbers = exact_numbers(graph)
         rows = join_text(graph.table, schema) != docs.text
         if graph.taxonomy.rules:  # After an update of a saved model, a text may be blank only because it is gone.
             fired = fire_rules(graph, docs.text, (docs.text == "") & ~rows, votes)
@@ -156,6 +161,28 @@ def _add_columns(graph: HetGraph) -> None:
         graph.add_edges(LINKS_OUTSIDE, [])
     if (tuple(metadata.values()), links) != (graph.schema.metadata, graph.schema.links):
         graph.schema = replace(graph.schema, metadata=tuple(metadata.values()), links=links)
+
+
+def _add_relations(graph: HetGraph) -> None:
+    """Take into the layout any edge types that were added among other nodes, and the columns that lead to them."""
+    layout = graph.schema.layout or Layout("doc")
+    known = {*map(layout.edge_type, layout.relations)}
+    added = [edge for edge in graph.edge_types if not ({edge[0], edge[2]} & RESERVED or edge[1].startswith("rev_"))]
+    if not (added := [edge for edge in added if edge not in known and "edge_index" in graph[edge]]):
+        return
+    names, columns = {node_type: name for name, node_type in layout.types}, dict(layout.columns)
+    for edge in added:
+        for end, node_type in enumerate((edge[0], edge[2])):
+            store, reached = graph[node_type], max(graph[edge].edge_index[end].tolist(), default=-1) + 1
+            if "name" not in store:
+                graph.add_nodes(node_type, list(map(str, range(store.num_nodes if len(store) else reached))))
+            if node_type not in names and ("doc", "has", node_type) in graph.edge_types:
+                columns[layout.target, "has", node_type] = node_type
+            names.setdefault(node_type, node_type)
+    relations = *layout.relations, *columns, *((names[a], name, names[b]) for a, name, b in added)
+    types = tuple((name, node_type) for node_type, name in names.items())
+    layout = replace(layout, types=types, relations=tuple(dict.fromkeys(relations)), columns=tuple(columns.items()))
+    graph.schema = replace(graph.schema, layout=layout)
 
 
 def _unused_name(graph: HetGraph, name: str) -> str:

@@ -101,6 +101,13 @@ class HetGraph(HeteroData, Displayed):
         return [edge for edge in self.edge_types if edge[:2] == ("doc", "has")]
 
     @property
+    def value_edges(self) -> list[EdgeType]:
+        """The metadata's edge types, and then those along the metapaths that have been followed."""
+        layout = self.schema.layout
+        followed = [layout.edge_along(path) for path in layout.paths if len(path) > 1] if layout else []
+        return [*self.metadata_edges, *(edge for edge in followed if edge in self.edge_types)]
+
+    @property
     @per_taxonomy
     def leaves(self) -> Tensor:
         """The indices of the classes that have no children."""

@@ -27,6 +27,9 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
     ("doc", "opening"): ("[docs]", "In a graph that was restored from a model, a hash of the text's start"),
     ("doc", "row"): ("[docs]", "In a sample, the document's row in the whole file"),
     ("doc", "earlier"): ("[docs]", "In an update or an explanation, the document's row in the earlier fit, or -1"),
+    ("doc", "numbers"): ("[docs, binned columns]", "The exact number or date of each binned column, or NaN"),
+    ("doc", "added"): ("[docs], strings", "In an update, the text that an earlier document has newly gathered"),
+    ("doc", "mass"): ("[docs]", "The length of the sum of the vectors that the document has gathered"),
     ("doc", "x"): ("[docs, dim]", "The vector from an encoder or from the user; zeros for a blank document"),
     ("doc", "h"): ("[docs, dim]", "That vector centred, at unit length, and mixed with related documents'"),
     ("doc", "z"): ("[docs, dim]", "The vector that was learned from the graph's edges"),
@@ -63,9 +66,10 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
         for name, entry in {
             "x": ("[values, dim]", "The encoded name of a metadata value"),
             "z": ("[values, dim]", "The learned vector of a metadata value"),
-            "features": ("[values, any]", "The features that a value had in a graph from `from_pyg`"),
         }.items()
     },
+    (ANY, "text"): ("[nodes], strings", "In a graph of several tables, the text of a node that is no document"),
+    (ANY, "features"): ("[nodes, any]", "The vector that the user gave to such a node"),
     ("token", "z"): ("[tokens, dim]", "The vectors that a text classifier reads: the words', then metadata values'"),
     ("token", "kind"): ("[tokens]", "0 for a word, or else the number of the value's column"),
     ("sphere", "mean"): ("[components, dim]", "The mean direction of a von Mises-Fisher component"),
@@ -94,6 +98,8 @@ HAS_GLOBAL = _edge("doc", "has", "global", "The values of a column that causes a
 HAS_LOCAL = _edge("doc", "has", "local", "The values of a column that describes a document, such as its tags")
 LINKS = _edge("doc", "links", "doc", "Citations or replies within the corpus")
 LINKS_OUTSIDE = _edge("doc", "links", "outside", "Links to ids that are not in the corpus")
+METAPATH = _edge("doc", "path", ANY, "The nodes at the end of a metapath, as `path_N`, weighted by the number of walks")
+LEVELS = _edge("doc", "near_level", ANY, "The two knots that a number or date lies between, weighted by closeness")
 SIMILAR = _edge("doc", "similar", "doc", "The nearest neighbours, weighted by similarity")
 SIMILAR_FITTED = _edge("doc", "similar", "fitted", "For new documents, the nearest rows of the fitted graph")
 REACHES = _edge("doc", "reaches", "doc", "The documents with the highest personalised PageRank, weighted by it")
@@ -109,6 +115,12 @@ CORE = _edge("doc", "core", "label", "The candidates that stand out from their p
 DRAWS = _edge("label", "draws", "sphere", "A class's mixture components, weighted by their shares")
 
 METADATA_EDGES, LINK_EDGES, ANY_EDGE = (HAS_GLOBAL, HAS_LOCAL), (LINKS, LINKS_OUTSIDE), (ANY, ANY, ANY)
+VALUE_EDGES = (*METADATA_EDGES, METAPATH)
+
+
+def levels_of(edge: EdgeType) -> EdgeType:
+    """The edge type that takes the place of one that leads to numbers or dates."""
+    return "doc", LEVELS[1], f"{edge[2]}_level" if edge[1] == "has" else f"{edge[2]}_level_{edge[1]}"
 
 
 def of_metadata(attribute: str) -> tuple[Key, Key]:
@@ -133,6 +145,7 @@ def is_among(key: Key, declared: Iterable[Key], roles: Mapping[str, str]) -> boo
         if len(key) == 2:
             return key
         key = backwards(key) if key[1].startswith("rev_") else key
+        key = (key[0], METAPATH[1], key[2]) if key[0] == "doc" and key[1].startswith("path_") else key
         return (key[0], key[1], "doc") if key[2] == "fitted" else key
 
     key = forwards(key)

@@ -1,5 +1,6 @@
 """Read documents, classes and examples into one graph."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.graph.network.checks import check_tables
+from hetnet.graph.network.corpora import first_corpus, single_table, with_kept
+from hetnet.graph.network.spec import Tables
 from hetnet.graph.table import pandas_index
 from hetnet.graph.table.cells import as_texts, fold, get_column, without_blank_rows
 from hetnet.graph.table.corpus import make_corpus
@@ -18,6 +22,7 @@ from hetnet.graph.table.schema import Metadata, Names, Schema, as_names, infer_s
 from hetnet.graph.table.weak_labels import WHAT, as_parts, table_votes, with_sources
 from hetnet.graph.taxonomy import NONE, Taxonomy
 from hetnet.io.folders import is_folder, read_folder
+from hetnet.io.graph_file import Graph, is_graph, read_tables
 from hetnet.io.labels import Labels, read_labels
 from hetnet.io.labels.examples import Labelled, classes_of, read_examples
 from hetnet.io.labels.weak_labels import WeakLabels
@@ -29,8 +34,9 @@ if TYPE_CHECKING:
 
 
 def read(
-    docs: Table,
+    docs: Table | Graph,
     *,
+    target: str | None = None,
     text: Names | None = None,
     metadata: Metadata = (),
     labels: Labels | None = None,
@@ -51,7 +57,10 @@ def read(
 
     Args:
         docs: Anything that `read_table` takes, or a corpus folder. A folder brings its own columns, classes and
-            examples, which the other arguments replace; `examples={}` leaves its examples out.
+            examples, which the other arguments replace; `examples={}` leaves its examples out. A graph file, or a
+            dictionary of the same form, names several tables of nodes and edges together with their columns.
+        target: The node type to label in a graph of several tables, or a column of a single table whose values are to
+            be labelled. Examples and weak labels may then be for any type, which their column `type` names.
         text: The column or columns of text. The default is `text`, or the only column.
         metadata: The columns whose values become nodes, such as users or tags. A dictionary gives each column its
             role, or None to have it inferred: `{"owner": "global", "topics": "local", "year": None}`.
@@ -80,6 +89,12 @@ def read(
         source = read_folder(str(docs), allow_pickle, encoding=encoding)
         docs, columns = source.table, source.arguments(labels=labels, examples=examples, **columns)
         labels, examples = columns.pop("labels"), columns.pop("examples")
+    if target is not None or is_graph(docs):
+        if sample is not None:
+            raise InputError("`sample` draws rows of one table, so it doesn't go with a target or a graph file.")
+        tables = _tables(docs, target, columns | {"separators": separators}, vectors, encoding)
+        return _read_network(tables, target, labels, examples, weak_labels, allow_none, encoding)
+    assert not isinstance(docs, Mapping | Tables)
     if isinstance(docs, pd.DataFrame) and id is not None:
         docs = without_blank_rows(docs, str(id))
     taxonomy = None if labels is None else read_labels(labels, encoding=encoding)
@@ -124,6 +139,36 @@ def read(
     if index is not None:
         graph.given_index = index if numbers is None else index[numbers]
     return graph
+
+
+def _tables(docs: Any, target: str | None, columns: dict[str, Any], vectors: Any, encoding: str | None) -> Tables:
+    """The tables of a graph file, or a single table as the nodes of a graph that the target's values belong to."""
+    if is_graph(docs):
+        if given := [name for name, value in columns.items() if value and name != "keep"] + ["vectors"] * (vectors is not None):
+            raise InputError(f"A graph file names its own columns. Move `{given[0]}` to a node type in it.")
+        return with_kept(read_tables(docs, encoding=encoding), target, as_names(columns["keep"]))
+    table = read_table(docs, [*named_columns(columns), str(target)], encoding=encoding)
+    pandas_index.check_aligned(vectors, docs)
+    return single_table(table, str(docs) if isinstance(docs, str | os.PathLike) else "the table", str(target), columns, vectors)
+
+
+def _read_network(
+    tables: Tables,
+    target: str | None,
+    labels: Labels | None,
+    examples: Labelled | None,
+    weak_labels: WeakLabels | None,
+    allow_none: bool,
+    encoding: str | None,
+) -> "HetGraph":
+    taxonomy = None if labels is None else read_labels(labels, encoding=encoding)
+    labelled = None if examples is None else read_examples(examples, encoding=encoding)
+    weak = with_sources([read_examples(part, encoding=encoding) for part in as_parts(weak_labels)])
+    corpus = first_corpus(check_tables(tables, target), _classes(taxonomy, labelled, allow_none), labelled, weak)
+    check_rules(corpus.taxonomy, corpus.schema)
+    from hetnet.graph.build import build_graph
+
+    return build_graph(corpus)
 
 
 def _keyed(labelled: Any, docs: Table, id: str | None, what: str) -> Any:

@@ -18,15 +18,18 @@ from torch_geometric.data import Data, HeteroData
 
 from hetnet.errors import FormatError, InputError, OperatorError, first_line
 from hetnet.graph.build import build_graph, checksums
+from hetnet.graph.context import network_of
 from hetnet.graph.edits import new_documents, with_edits
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, WEAK, Key, is_among
+from hetnet.graph.network.spec import Tables
 from hetnet.graph.table.cells import find_column, from_records, require_column, without_blank_rows
 from hetnet.graph.table.corpus import Corpus, make_corpus
 from hetnet.graph.table.pandas_index import check_aligned, own_index
 from hetnet.graph.table.schema import Names, as_names
 from hetnet.graph.weak_edges import credited, record_of
 from hetnet.methods import METHODS, method_class
+from hetnet.methods.networks import as_graph
 from hetnet.methods.notices import note_ignored, note_time, note_unknown
 from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
@@ -41,7 +44,9 @@ from hetnet.storage.manifest import damaged
 from hetnet.storage.paths import as_path
 from hetnet.storage.state import load_state, save_state
 
-type Documents = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
+type Documents = (
+    HetGraph | Tables | Mapping[str, Any] | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
+)
 
 logger = logging.getLogger("hetnet")
 
@@ -134,7 +139,7 @@ class Method(Component, Displayed):
         announce(graph.device, self.device)
         # `Remember` only keeps the weak labels for an update.
         weighs = any(WEAK in (*step.reads, *step.optional_reads) for step in steps if not isinstance(step, Remember))
-        note_ignored(type(self).__name__, self.ignores if weighs else (*self.ignores, "weak labels"), graph)
+        note_ignored(type(self).__name__, self.ignores if weighs else (*self.ignores, "weak labels"), graph, steps)
         note_time(type(self).__name__, steps, graph)
         for step in steps:
             release_memory(graph.num_docs)
@@ -168,7 +173,7 @@ class Method(Component, Displayed):
             vectors: their vectors, if the model was fitted on your own.
             keep: columns to copy to the output; by default those that `read` was told to keep.
         """
-        self._check_fitted()
+        docs, vectors = self.as_graph(docs, vectors)
         graph = with_edits(docs) if isinstance(docs, HetGraph) else None
         table = self.as_table(docs if graph is None else graph)
         if keep is None:
@@ -205,6 +210,7 @@ class Method(Component, Displayed):
 
     def corpus_of(self, docs: Documents, vectors: ArrayLike | None = None) -> Corpus:
         """Read documents with the model's schema. With `vectors=False`, no vectors are required for them."""
+        docs, vectors = self.as_graph(docs, vectors)
         graph = with_edits(docs) if isinstance(docs, HetGraph) else None
         table = self.as_table(docs if graph is None else graph)
         if graph is not None and graph.schema.vectors and vectors is None:
@@ -213,7 +219,14 @@ class Method(Component, Displayed):
         if vectors is False or (vectors is None and not self._reads_vectors()):
             schema, vectors = replace(schema, vectors=False), None
         corpus = make_corpus(table, schema, self.taxonomy_, vectors)
+        if graph is not None and graph.schema.layout and schema.layout:
+            corpus = replace(corpus, network=network_of(graph).arranged_as(schema.layout, graph.schema.layout.target))
         return corpus if graph is None else replace(corpus, ids=graph["doc"].name[: len(table)])
+
+    def as_graph(self, docs: Any, vectors: Any = None) -> tuple[Any, Any]:
+        """If the model labels one type of several, turn new tables into its graph. Anything else stays as it is."""
+        self._check_fitted()
+        return as_graph(docs, vectors, self.schema_, self.taxonomy_, self.steps_)
 
     def fitted_rows(self, graph: HetGraph, start: int = 0) -> Tensor:
         """Find each document's row in the fitted graph, or -1. The rows from `start` on are tried first."""
@@ -290,6 +303,8 @@ class Method(Component, Displayed):
         """Turn anything that `predict` takes into a table, without the rows that are no documents."""
         if isinstance(docs, str | os.PathLike):
             raise InputError("Give the documents as a table or a list: [text], or hetnet.read_table(path) for a file.")
+        if isinstance(docs, Tables | Mapping):
+            docs = self.as_graph(docs)[0]
         if isinstance(docs, HetGraph):
             return docs.table[~docs["doc"].extra.cpu().numpy()]
         if isinstance(docs, Data | HeteroData):

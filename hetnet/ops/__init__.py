@@ -4,6 +4,7 @@ from hetnet.graph.keys import LINK_EDGES as LINK_EDGES, METADATA_EDGES as METADA
 from hetnet.ops.base import Operator as Operator, Preparation as Preparation, Prepare as Prepare
 from hetnet.ops.embed.contexts import AverageContexts as AverageContexts
 from hetnet.ops.embed.encode import Encode as Encode, Enrich as Enrich
+from hetnet.ops.embed.features import JoinFeatures as JoinFeatures
 from hetnet.ops.embed.initialisation import LoadWordVectors as LoadWordVectors
 from hetnet.ops.embed.languages import EncodeForeign as EncodeForeign
 from hetnet.ops.embed.names import ReadNames as ReadNames
@@ -17,9 +18,11 @@ from hetnet.ops.finish.diagnose import Diagnose as Diagnose
 from hetnet.ops.finish.fit import GaugeFit as GaugeFit, GaugeRelevance as GaugeRelevance, Reject as Reject
 from hetnet.ops.finish.remember import Remember as Remember
 from hetnet.ops.finish.topics import MixTopics as MixTopics
+from hetnet.ops.link.follow import FollowMetapaths as FollowMetapaths
 from hetnet.ops.link.metadata_weights import WeighValues as WeighValues
 from hetnet.ops.link.metapath import LinkMetapath as LinkMetapath
 from hetnet.ops.link.neighbours import LinkNeighbours as LinkNeighbours
+from hetnet.ops.link.ordered import OrderValues as OrderValues
 from hetnet.ops.link.pagerank import PageRank as PageRank
 from hetnet.ops.link.phrases import MinePhrases as MinePhrases
 from hetnet.ops.link.senses import SplitSenses as SplitSenses

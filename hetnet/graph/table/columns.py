@@ -25,6 +25,7 @@ Role = Literal["global", "local"]
 
 MAX_CATEGORIES = 50  # numbers and dates with more distinct values than this are binned
 BINS = 16
+LEAST_ORDERED = 3  # Two values have no order that matters.
 NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 COMMA_NUMBER = re.compile(r"[-+]?\d+((,\d{3})+(\.\d+)?|,\d+)")  # 1,250,000 or 2,5
 COMPOUND_ID = re.compile(r"[A-Za-z][\w.-]*\|[^\s|]*[\d@][^\s|]*")  # auth0|123
@@ -71,6 +72,20 @@ class Column:
     separators: str | tuple[str, ...] = ";|"
     bins: tuple[float, ...] = ()  # the cuts between bins; for dates, in seconds since 1970
     date_format: str | None = None
+    ordered: bool = False  # whether the values are numbers or dates, of which nearby ones are alike
+
+    def numbers(self, names: NDArray[np.object_]) -> NDArray[np.float64]:
+        """The number that each value stands for, or NaN. A bin stands for its middle, and an open one for its cut."""
+        numbers = _to_numbers(names, self.date_format)
+        if not self.bins:
+            return numbers
+        cuts = np.array([self.bins[0], *self.bins, self.bins[-1]])
+        place = pd.Index(self._bin_names()).get_indexer(pd.Index(names, dtype=object))
+        return np.where(place < 0, numbers, ((cuts[:-1] + cuts[1:]) / 2)[place])
+
+    def written(self, number: float) -> str:
+        """A number as the column's values are written."""
+        return as_text(pd.Timestamp(number, unit="s") if self.date_format else number)
 
     def values(self, cells: pd.Series) -> Values:
         """Split the cells, and bin the values if the column is binned."""
@@ -82,7 +97,7 @@ class Column:
         return values.renamed(np.where(np.isnan(numbers), values.names, names))
 
     def _bin_names(self) -> NDArray[np.object_]:
-        cuts = [as_text(pd.Timestamp(cut, unit="s") if self.date_format else cut) for cut in self.bins]
+        cuts = list(map(self.written, self.bins))
         between = [f"{low} to {high}" for low, high in pairwise(cuts)]
         return np.array([f"below {cuts[0]}", *between, f"from {cuts[-1]}"], dtype=object)
 
@@ -96,14 +111,19 @@ def check_digits(ids: pd.Series) -> None:
 
 
 def infer_column(
-    name: str, node_type: str, cells: pd.Series, role: Role | None = None, stated: tuple[str, ...] | None = None
+    name: str,
+    node_type: str,
+    cells: pd.Series,
+    role: Role | None = None,
+    stated: tuple[str, ...] | None = None,
+    binned: bool = True,
 ) -> Column:
     """Decide how to read a column, unless its separators are stated. It is global unless a row has several values."""
     separators, values = _infer_separators(name, cells) if stated is None else (stated, split(cells, stated))
     column = Column(name, node_type, role or ("local" if values.several else "global"), separators)
-    if len(values.names) <= MAX_CATEGORIES or values.several or role == "global":
+    if len(values.names) < LEAST_ORDERED or values.several or role == "global":
         return column
-    return _binned(column, values)
+    return _ordered(column, values, binned and len(values.names) > MAX_CATEGORIES)
 
 
 def _infer_separators(name: str, cells: pd.Series) -> tuple[str, Values]:
@@ -189,8 +209,8 @@ def _are_codes(values: Values) -> bool:
     return len(parts) > 0 and sum(bool(CODE.fullmatch(part)) for part in parts) >= 0.9 * len(parts)
 
 
-def _binned(column: Column, values: Values) -> Column:
-    """Cut quantities and dates at their quantiles; leave words and numeric ids as they are."""
+def _ordered(column: Column, values: Values, binned: bool) -> Column:
+    """Mark quantities and dates, and cut them at their quantiles if `binned`. Leave words and ids as they are."""
     names = pd.Series(values.names, dtype="str")
     date_format = None
     if names.str.fullmatch(NUMBER).mean() < 0.95:
@@ -198,13 +218,16 @@ def _binned(column: Column, values: Values) -> Column:
         if date_format is None:
             return column
     elif names.str.isdecimal().all():
-        recurring = (np.bincount(values.code)[values.code] > 2).mean()
-        if ID_NAME.search(column.name) or recurring > 0.8 or names.str.match(r"0\d").any():
+        if ID_NAME.search(column.name) or names.str.match(r"0\d").any():
             return column
+        binned = binned and (np.bincount(values.code)[values.code] > 2).mean() <= 0.8
+    column = replace(column, date_format=date_format, ordered=True)
+    if not binned:
+        return column
     numbers = _to_numbers(values.names, date_format)[values.code]
     cuts = np.unique(np.nanquantile(numbers, np.arange(1, BINS) / BINS, method="higher"))
     logger.info("The column %r is cut into %d ranges; make it global to keep its values.", column.name, len(cuts) + 1)
-    return replace(column, bins=tuple(cuts.tolist()), date_format=date_format)
+    return replace(column, bins=tuple(cuts.tolist()))
 
 
 def _date_format(names: NDArray[np.object_]) -> str | None:

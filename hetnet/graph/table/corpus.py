@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from hetnet.errors import InputError, listing
 from hetnet.graph.table.cells import as_texts, fields_of, find_column, get_column, without_blank_rows
 from hetnet.graph.table.columns import check_digits
+from hetnet.graph.table.layout import PASSAGE
 from hetnet.graph.table.schema import Schema
 from hetnet.graph.table.votes import NO_VOTES, Votes
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.limits import MAX_CHARS
+
+if TYPE_CHECKING:
+    from hetnet.graph.network.network import Network
 
 logger = logging.getLogger("hetnet")
 
@@ -38,12 +42,13 @@ class Corpus:
     openings: NDArray[np.int64] | None = None  # as `opening_keys` gives them, where the text itself is gone
     numbers: NDArray[np.int64] | None = None  # of a sample, its rows in the whole
     weak: Votes = NO_VOTES  # The weak labels from tables. The rules add theirs when the graph is built.
+    network: "Network | None" = None  # the nodes and edges of `schema.layout`, if they came with the documents
 
     def rows(self, rows: NDArray[np.int64]) -> "Corpus":
         """Some of the documents, without any examples or weak labels."""
         vectors = None if self.vectors is None else self.vectors[rows]
         table = self.table.iloc[rows].reset_index(drop=True)
-        return Corpus(table, self.schema, self.taxonomy, self.ids[rows], vectors)
+        return Corpus(table, self.schema, self.taxonomy, self.ids[rows], vectors, network=self.network)
 
 
 def make_corpus(table: pd.DataFrame, schema: Schema, taxonomy: Taxonomy, vectors: ArrayLike | None = None) -> Corpus:
@@ -72,7 +77,9 @@ def is_bare(table: pd.DataFrame, schema: Schema) -> bool:
 
 def check_absent(table: pd.DataFrame, schema: Schema, absent: list[str]) -> None:
     """Raise if every text column is absent, and warn about any other absent column."""
-    if schema.text and set(schema.text) <= set(absent):
+    if schema.layout and "text" in schema.layout.gathered and {*schema.columns} - {schema.id, *absent}:
+        absent = [name for name in absent if name != schema.text[-1]]  # Such documents can be known by their edges.
+    elif schema.text and set(schema.text) <= set(absent):
         get_column(table, schema.text[0], "the text")
     if absent:
         logger.warning("These documents have no %s, which the fitted ones had.", listing(absent))
@@ -92,7 +99,8 @@ def join_text(table: pd.DataFrame, schema: Schema, start: int = 0) -> NDArray[np
     """Join each row's text columns with line breaks. `start` counts the rows before the table, for errors."""
     texts, *others = [as_texts(table[name]) for name in schema.text] or [np.full(len(table), "", object)]
     for other in others:
-        texts = np.fromiter((f"{a}\n{b}" if a and b else a or b for a, b in zip(texts, other, strict=True)), object)
+        joint = PASSAGE if other is others[-1] and schema.layout and "text" in schema.layout.gathered else "\n"
+        texts = np.fromiter((a + joint + b if a and b else a or b for a, b in zip(texts, other, strict=True)), object)
     if max(map(len, texts), default=0) > MAX_CHARS:
         row = start + max(range(len(texts)), key=lambda row: len(texts[row]))
         raise InputError(f"Document {row + 1} has over {MAX_CHARS:,} characters. Split it, or check the file's format.")
@@ -147,15 +155,18 @@ def _check_vectors(vectors: ArrayLike | None, rows: int, schema: Schema) -> NDAr
             if schema.vectors
             else "The model encodes documents itself. Leave `vectors` out."
         )
-    if vectors is None:
-        return None
+    return None if vectors is None else check_vectors(vectors, rows, "documents")
+
+
+def check_vectors(vectors: ArrayLike, rows: int, what: str) -> NDArray[np.float32]:
+    """The vectors as an array. Raises unless it has so many rows of finite numbers."""
     detach = getattr(vectors, "detach", None)
     try:
         array = np.array(detach().float().cpu().numpy() if detach else vectors, dtype=np.float32)
     except (ValueError, TypeError) as error:
         raise InputError(f"The vectors must be a dense array of numbers, not {type(vectors).__name__}.") from error
     if array.ndim != 2 or len(array) != rows:
-        raise InputError(f"The vectors have shape {array.shape}. Give one row for each of the {rows:,} documents.")
+        raise InputError(f"The vectors have shape {array.shape}. Give one row for each of the {rows:,} {what}.")
     if not np.isfinite(array).all():
         row = np.argmin(np.isfinite(array).all(1))
         raise InputError(f"The vector in row {row} isn't finite. Use zeros for a document without one.")

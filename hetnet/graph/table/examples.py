@@ -72,6 +72,8 @@ def locate(
         rows = find_ids(corpus.ids, given)
         agree = (rows >= 0) & ((texts == "") | (opening_keys(texts) == _openings(corpus, rows)))
         ids = np.where(given != "", given, ids) if agree[labelled & (given != "")].all() else ids
+    if schema.layout:  # A sheet shows other nodes' texts too, so an id that is known decides alone.
+        texts = np.where(find_ids(corpus.ids, ids) < 0, texts, "")
     if (bare := labelled & (ids == "") & (texts == "")).any():
         raise SupervisionError(
             f"The {what}s need a column 'id', or their own text in {listing(schema.text or ['text'])}, "
@@ -110,7 +112,7 @@ def add_examples(corpus: Corpus, examples: pd.DataFrame, source: pd.DataFrame) -
     for example in np.flatnonzero(labelled).tolist():
         for key in found[example] or [texts[example]]:
             about[key].append(example)
-    rows = np.array([key for key in about if isinstance(key, int) and schema.text], np.intp)
+    rows = np.array([key for key in about if isinstance(key, int) and schema.text and not schema.layout], np.intp)
     if len(blank := corpus.ids[rows[_openings(corpus, rows) == 0]]):
         logger.warning("These examples name blank documents: %s. Check their ids; blank rows count.", listing([*blank]))
     # Prodigy's binary tasks ask about one label at a time, so the labels that are accepted for a text add up.

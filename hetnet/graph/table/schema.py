@@ -12,6 +12,7 @@ import pandas as pd
 from hetnet.errors import InputError, listing
 from hetnet.graph.table.cells import NO_HEADER, SHEET, as_texts, column_names, fold, get_column, require_column
 from hetnet.graph.table.columns import ID_NAME, Column, Role, check_digits, infer_column
+from hetnet.graph.table.layout import Layout, Triple
 
 logger = logging.getLogger("hetnet")
 
@@ -40,6 +41,24 @@ class Schema:
     links: Column | None = None
     keep: tuple[str, ...] = ()
     vectors: bool = False  # the user brings the document vectors
+    layout: Layout | None = None  # the other node types and relations, if there are more than the columns make
+    tables: tuple[tuple[str, "Schema"], ...] = ()  # how the table of each node type was read
+
+    @property
+    def binned(self) -> list[Column]:
+        """The columns whose exact numbers are in `doc.numbers`."""
+        return [column for column in self.metadata if column.bins and column.ordered]
+
+    @property
+    def ordered(self) -> dict[Triple, Column]:
+        """The edge types that lead from documents to numbers or dates, each with the column that those came from."""
+        found = {("doc", "has", column.node_type): column for column in self.metadata if column.ordered}
+        for path in self.layout.paths if self.layout else ():
+            (owner, _, kind), backwards = path[-1]
+            for column in dict(self.tables).get(owner, Schema(())).metadata if len(path) > 1 else ():
+                if self.layout and column.ordered and not backwards and kind in (column.name, f"{owner} {column.name}"):
+                    found[self.layout.edge_along(path)] = column
+        return found
 
     @property
     def linked(self) -> list[Column]:
@@ -61,7 +80,10 @@ class Schema:
 
         links = saved["links"] and column(saved["links"])
         metadata = tuple(map(column, saved["metadata"]))
-        return cls(tuple(saved["text"]), saved["id"], metadata, links, tuple(saved["keep"]), saved["vectors"])
+        layout = Layout.from_dict(saved["layout"]) if saved.get("layout") else None
+        tables = tuple((name, cls.from_dict(own)) for name, own in saved.get("tables", ()))
+        text, keep = tuple(saved["text"]), tuple(saved["keep"])
+        return cls(text, saved["id"], metadata, links, keep, saved["vectors"], layout, tables)
 
 
 def as_names(names: Names | Metadata | None) -> tuple[str, ...]:
@@ -81,6 +103,7 @@ def infer_schema(
     keep: Names = (),
     vectors: bool = False,
     separators: Mapping[str, str | None] | None = None,
+    binned: bool = True,
 ) -> Schema:
     """Check that the columns exist, and decide how each is read.
 
@@ -101,11 +124,11 @@ def infer_schema(
     for name, role in roles.items():
         if role not in (None, "global", "local"):
             raise InputError(f"The role of {name!r} is {role!r}. Use 'global', 'local' or None.")
-        node_type = _node_type(name, RESERVED | {column.node_type for column in columns})
+        node_type = node_type_for(name, RESERVED | {column.node_type for column in columns})
         cells = get_column(table, name, "metadata")
         if ID_NAME.search(name):
             check_digits(cells)
-        columns.append(infer_column(name, node_type, cells, role, stated.get(fold(name))))
+        columns.append(infer_column(name, node_type, cells, role, stated.get(fold(name)), binned))
     linked = None
     if links is not None:
         check_digits(get_column(table, links, "the links"))
@@ -156,7 +179,7 @@ def _check_separators(separators: Mapping[str, str | None], names: list[str]) ->
     return {fold(name): () if mark is None else (mark,) for name, mark in separators.items()}
 
 
-def _node_type(name: str, taken: set[str]) -> str:
+def node_type_for(name: str, taken: set[str]) -> str:
     """An identifier without double underscores, as PyG's `to_hetero` needs."""
     stem = re.sub(r"[\W_]+", "_", name).strip("_") or "column"
     stem = stem if stem.isidentifier() else f"column_{stem}"

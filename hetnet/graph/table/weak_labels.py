@@ -116,7 +116,7 @@ def _votes_of(
 ) -> tuple[Votes, Votes, int]:
     """One table's votes and abstentions, and how many of its labels are for documents outside the sample."""
     places = origins(table)
-    classes = _classes(answered_for(corpus, table, source, WHAT), corpus.taxonomy, places)
+    classes = classes_in(answered_for(corpus, table, source, WHAT), corpus.taxonomy, places)
     labelled = np.fromiter(map(bool, classes), bool, len(classes))
     ids = id_cells(table, corpus.schema.id)
     ids = np.full(len(table), "", object) if ids is None else ids
@@ -144,7 +144,7 @@ def _votes_of(
     return Votes(row, label, code[entry].repeat(counts), names), abstentions, int((outside | lost).sum())
 
 
-def _classes(cells: NDArray[Any], taxonomy: Taxonomy, places: list[str]) -> list[list[int]]:
+def classes_in(cells: NDArray[Any], taxonomy: Taxonomy, places: list[str]) -> list[list[int]]:
     """Each cell's classes. A cell that recurs is read once, and -1 abstains unless it is a class."""
     known: dict[Any, list[int]] = {}
     for mark in ABSTAIN:

@@ -1,7 +1,8 @@
-"""Import a graph that hetnet didn't make. It goes through a table, so a model can take new documents as rows."""
+"""Import a graph that hetnet didn't make. Its documents become a table, so a model can take new ones as rows."""
 
 import logging
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,25 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from hetnet.errors import InputError, SupervisionError, listing, suggest
+from hetnet.graph.build import build_graph
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED, EdgeType, backwards
+from hetnet.graph.keys import ATTRIBUTES, EdgeType, backwards
+from hetnet.graph.network.checks import Checked
+from hetnet.graph.network.network import Matrix, Network, Nodes, matrix
+from hetnet.graph.network.rooting import plan, rooted
 from hetnet.graph.table.cells import as_text, fold
-from hetnet.graph.table.schema import RESERVED, Names, as_names
+from hetnet.graph.table.corpus import check_vectors, join_text
+from hetnet.graph.table.layout import Layout
+from hetnet.graph.table.schema import Names, Schema, as_names, infer_schema
 from hetnet.io.labels import Labels
 from hetnet.io.labels.targets import read_targets
-from hetnet.io.read import read
+from hetnet.io.read import _classes
 
 logger = logging.getLogger("hetnet")
 
-Edges = dict[EdgeType, NDArray[np.int64]]
-
 NODE_KEY = "node key"  # This attribute holds a networkx graph's keys, since a node's `name` may be its text.
 CLASS_TYPES = ("label", "labels", "class", "classes")  # Edges to such nodes would leak the gold labels.
+OWN_ATTRIBUTES = {"name", "num_nodes", "node_id", "role", *(name for _, name in ATTRIBUTES)}
 
 
 def from_foreign(
@@ -46,42 +52,30 @@ def from_foreign(
         docs = found[0]
     if docs not in data.node_types:
         raise InputError(f"The graph has no node type {docs!r}. {suggest(docs, data.node_types)}")
-    store = data[docs]
-    text = as_names(text) or ("text",) * ("text" in store)
-    x = "x" if x is True or (x is None and "x" in store) else x
-    if not (text or x):
-        raise InputError(f"The {docs!r} nodes have neither `text` nor `x`. Name their text (text=) or vectors (x=).")
     chosen = _metadata_names(data, docs, metadata)
-    names = {node_type: _names(data, node_type) for node_type in (docs, *chosen) if node_type in data.node_types}
-    plain = [name for name in chosen if name not in names]
-    columns = {name: list(_attribute(data, docs, name)) for name in (*text, *plain)} | {"id": list(names[docs])}
-    roles: dict[str, Any] = dict.fromkeys(plain)
-    edges: Edges = {}
-    for edge, own in data.edge_items():
-        if {edge[0], edge[2]} <= names.keys() and "edge_index" in own:
-            pairs = edges[edge] = own.edge_index.cpu().long().numpy()
-            if ((pairs < 0) | (pairs >= [[len(names[edge[0]])], [len(names[edge[2]])]])).any():
-                raise InputError(f"An edge of {edge} leads to a node that doesn't exist. Check num_nodes.")
-    if weighted := [edge[1] for edge in edges if docs in (edge[0], edge[2]) and "edge_weight" in data[edge]]:
-        logger.warning("The weights of the edges %s are left out: metadata and links count alike.", listing(weighted))
-    joined, targets = _document_edges(edges, docs), {}
-    for (_, relation, target), pairs in joined.items():
-        alone = sum(edge[2] == target for edge in joined) == 1
-        column = "links" if target == docs else target if alone else f"{target}_{relation}"
-        while column in columns and column not in targets:
-            column += "_value"
-        targets[column], cells = target, columns.setdefault(column, [[] for _ in names[docs]])
-        for row, name in zip(pairs[0].tolist(), names[target][pairs[1]], strict=True):
-            cells[row].append(name)
-        if target != docs:
-            roles[column] = "local" if max(map(len, cells)) > 1 else "global"
+    types = [node_type for node_type in (docs, *chosen) if node_type in data.node_types]
+    for name in as_names(text):
+        if not any(name in data[node_type] for node_type in types):
+            _attribute(data, docs, name)  # which raises
+    texts = {kind: [name for name in as_names(text) or ("text",) if name in data[kind]] for kind in types}
+    own_x = "x" if x is True or (x is None and "x" in data[docs]) else x
+    vectors = {kind: "x" if x is not False and "x" in data[kind] else None for kind in types} | {docs: own_x or None}
+    nodes = {kind: _nodes(data, kind, texts[kind], vectors[kind]) for kind in types}
+    plain = [name for name in chosen if name not in nodes]
+    columns = {name: list(_attribute(data, docs, name)) for name in (*texts[docs], *plain)}
+    table = pd.DataFrame({name: pd.Series(cells, dtype=object) for name, cells in (columns | {"id": nodes[docs].ids}).items()})
+    own = infer_schema(table, id="id", text=texts[docs], metadata=plain, vectors=True)
+    edges, mirrors = _relations(data, nodes)
+    if not (edges or texts[docs] or own_x):
+        raise InputError(f"The {docs!r} nodes have no `text`, `x` or edges. Name their text (text=) or vectors (x=).")
     taxonomy, examples = _examples(data, docs, labels, y, mask)
-    links = next((column for column, target in targets.items() if target == docs), None)
-    vectors = _attribute(data, docs, x) if x else None
-    table = pd.DataFrame({name: pd.Series(cells, dtype=object) for name, cells in columns.items()})
-    graph = read(table, id="id", text=text, metadata=roles, links=links, labels=taxonomy, vectors=vectors)
-    graph.add_edges(LABELLED, np.array(examples).T)
-    _add_other_nodes(graph, data, names, targets, {e: pairs for e, pairs in edges.items() if docs not in (e[0], e[2])})
+    checked = Checked(Network(nodes, edges), docs, table, {docs: replace(own, vectors=bool(own_x))})
+    schema = plan(checked, _column_names(edges, docs))
+    assert schema.layout is not None
+    schema = replace(schema, layout=(layout := replace(schema.layout, mirrors=tuple(mirrors.items()))))
+    corpus = rooted(checked.network, table, schema, _classes(taxonomy, None, False))
+    graph = build_graph(replace(corpus, examples=examples))
+    _keep_attributes(graph, data, layout, {"x", "y", "train_mask", y, mask, own_x})
     return graph
 
 
@@ -118,17 +112,42 @@ def _names(data: HeteroData, node_type: str) -> NDArray[np.object_]:
     return np.array(names if len(set(names) - {""}) == size else list(map(str, range(size))), dtype=object)
 
 
-def _document_edges(edges: Edges, docs: str) -> Edges:
-    """Collect the edges that touch documents, pointing away from them. Reversed copies of a type are dropped."""
-    found: Edges = {}
-    for edge, pairs in edges.items():
-        if docs not in (edge[0], edge[2]) or (edge[1].startswith("rev_") and backwards(edge) in edges):
-            continue
-        edge, pairs = (edge, pairs) if edge[0] == docs else (edge[::-1], pairs[::-1])
-        pairs = np.stack(np.divmod(np.unique(pairs[0] << 32 | pairs[1]), 1 << 32))
-        if not any(other[2] == edge[2] and np.array_equal(pairs, known) for other, known in found.items()):
-            found[edge] = np.concatenate([found.get(edge, pairs[:, :0]), pairs], axis=1)
-    return found
+def _nodes(data: HeteroData, node_type: str, text: list[str], x: str | None) -> Nodes:
+    ids = pd.Index(_names(data, node_type), dtype=object)
+    cells = pd.DataFrame({name: pd.Series(list(_attribute(data, node_type, name)), dtype=object) for name in text})
+    given = None if x is None else _attribute(data, node_type, x)
+    if given is not None:
+        given = check_vectors(given[:, None] if given.ndim == 1 and given.dtype != object else given, len(ids), f"{node_type!r} nodes")
+    return Nodes(ids, join_text(cells, Schema(tuple(text))) if text else None, given)
+
+
+def _relations(data: HeteroData, nodes: dict[str, Nodes]) -> tuple[dict[EdgeType, Matrix], dict[EdgeType, EdgeType]]:
+    """The edge types as matrices, without those that only mirror another; and for each mirrored type, its mirror."""
+    edges: dict[EdgeType, Matrix] = {}
+    mirrors = {}
+    for edge, store in sorted(data.edge_items(), key=lambda item: item[0][1].startswith("rev_")):
+        if {edge[0], edge[2]} <= nodes.keys() and "edge_index" in store:
+            pairs, shape = store.edge_index.cpu().long().numpy(), (len(nodes[edge[0]].ids), len(nodes[edge[2]].ids))
+            if ((pairs < 0) | (pairs >= np.array(shape)[:, None])).any():
+                raise InputError(f"An edge of {edge} leads to a node that doesn't exist. Check num_nodes.")
+            weight = store.edge_weight.detach().float().flatten().cpu().numpy() if "edge_weight" in store else None
+            if weight is not None and (len(weight) != pairs.shape[1] or not (np.isfinite(weight) & (weight >= 0)).all()):
+                raise InputError(f"The edge_weight of {edge} can't be used. Give each edge one number from 0.")
+            own = matrix(*pairs, weight, shape)
+            opposite = (other for other in edges if (other[2], other[0]) == (edge[0], edge[2]) and other not in mirrors)
+            mirrored = next((o for o in opposite if o == backwards(edge) or not (edges[o].T != own).nnz), None)
+            if mirrored is None:
+                edges[edge] = own
+            else:
+                mirrors[mirrored] = edge
+    return edges, mirrors
+
+
+def _column_names(edges: Collection[EdgeType], docs: str) -> dict[EdgeType, str]:
+    """A column is named after the other type, and also after the relation if several lead there."""
+    ends = {edge: edge[2] if edge[0] == docs else edge[0] for edge in edges if docs in (edge[0], edge[2])}
+    names = {edge: end if [*ends.values()].count(end) == 1 else f"{end}_{edge[1]}" for edge, end in ends.items()}
+    return names | dict.fromkeys([edge for edge, end in ends.items() if end == docs][:1], "links")
 
 
 def _examples(
@@ -152,23 +171,20 @@ def _examples(
     return targets.taxonomy, sorted({(row, c) for (row, _), c in zip(flat, targets.classes, strict=True) if c >= 0})
 
 
-def _add_other_nodes(
-    graph: HetGraph, data: HeteroData, names: dict[str, NDArray[np.object_]], targets: dict[str, str], edges: Edges
-) -> None:
-    """Add what a table can't hold: the order and features of the other nodes, and the edges among them."""
-    columns = {c.node_type: targets[c.name] for c in graph.schema.metadata if c.name in targets}
-    for node_type, source in columns.items():
-        row, col = graph["doc", "has", node_type].edge_index
-        col = torch.as_tensor(pd.Index(names[source]).get_indexer(graph.names(node_type)))[col]
-        order = (row * len(names[source]) + col).argsort()
-        graph.add_edges(("doc", "has", node_type), torch.stack([row, col])[:, order])
-    new_types = {source: node_type for node_type, source in reversed(columns.items())}
-    for source in [node_type for node_type in list(names)[1:] if node_type not in new_types]:
-        new_types[source] = f"{source}_value" if source in (*RESERVED, *graph.node_types) else source
-    for node_type, source in (columns | {home: source for source, home in new_types.items()}).items():
-        graph.add_nodes(node_type, names[source])
-        if isinstance(features := data[source].get("x"), Tensor):  # As `x`, they would pass for text vectors.
-            graph[node_type].features = features.cpu()
-    for (source, relation, target), pairs in edges.items():
-        weight = data[source, relation, target].get("edge_weight")
-        graph.add_edges((new_types[source], relation, new_types[target]), pairs, weight)
+def _keep_attributes(graph: HetGraph, data: HeteroData, layout: Layout, taken: Collection[Any]) -> None:
+    """Copy the tensors that no step reads, such as `val_mask` and `edge_attr`, so that an export has them again."""
+    for name in (layout.target, *dict(layout.types)):
+        own = {*OWN_ATTRIBUTES, *taken} if name == layout.target else {"x", "name", "role", "node_id", "features", "text"}
+        for key, value in data[name].items():
+            if isinstance(value, Tensor) and key not in own and value.shape[:1] == (data[name].num_nodes,):
+                graph[layout.node_type(name)][key] = value.cpu()
+    for relation in layout.relations:
+        store, edge = data[relation], layout.edge_type(relation)
+        given = {k: v for k, v in store.items() if isinstance(v, Tensor) and k not in ("edge_index", "edge_weight")}
+        if not (given := {k: v for k, v in given.items() if v.shape[:1] == (store.num_edges,)}) or not store.num_edges:
+            continue
+        ours, theirs = graph[edge].edge_index, store.edge_index.cpu().long()
+        ours = ours.flip(0) if edge[0] == "doc" and relation[0] != layout.target else ours
+        keys, order = (theirs[0] << 32 | theirs[1]).sort(stable=True)
+        place = order[torch.searchsorted(keys, ours[0] << 32 | ours[1]).clamp_max(len(keys) - 1)]
+        graph[edge].update({key: value.cpu()[place] for key, value in given.items()})

@@ -12,9 +12,10 @@ from torch_geometric.data import Data, HeteroData
 from hetnet import ops
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED, backwards
+from hetnet.graph.keys import LABELLED, LEVELS, METAPATH, backwards, is_among
 from hetnet.graph.table.schema import Names
 from hetnet.io.convert.foreign import from_foreign
+from hetnet.io.convert.own_names import with_graph_names, with_own_names
 from hetnet.io.convert.round_trip import Store, graph_of, named_types, origin_of, restore
 from hetnet.io.labels import Labels
 from hetnet.methods.base import Method
@@ -24,7 +25,11 @@ from hetnet.ops.utils.examples import example_leaves
 
 
 def to_pyg(
-    source: HetGraph | Method, *, words: bool = True, encoder: str | os.PathLike[str] | None = "auto"
+    source: HetGraph | Method,
+    *,
+    words: bool = True,
+    encoder: str | os.PathLike[str] | None = "auto",
+    own_names: bool = True,
 ) -> HeteroData:
     """Export a graph as a `HeteroData` of tensors alone, on which a stock GNN under `to_hetero` trains as it is.
 
@@ -37,11 +42,15 @@ def to_pyg(
         source: A graph, or a fitted model, whose graph holds every operator's results.
         words: Whether to include the word nodes.
         encoder: The sentence encoder for the documents' features, unless they have `x`. None embeds the edges instead.
+        own_names: Whether a graph of several tables, or from `from_pyg`, is exported with the names that its node
+            types and relations came with. Nodes that were given vectors then have those as `x`, in their own width.
     """
     graph = graph_of(source, words)
     edges = [edge for edge in named_types(graph, words)[1] if graph[edge].num_edges]
     edges = [edge for edge in edges if edge not in (LABELLED, backwards(LABELLED))]
-    nodes = list(dict.fromkeys(["doc", *node_types(edges)]))
+    layout = graph.schema.layout if own_names else None
+    edges = [edge for edge in edges if not is_among(edge, (METAPATH, LEVELS), {})]
+    nodes = list(dict.fromkeys(["doc", *node_types(edges), *(dict(layout.types).values() if layout else ())]))
     data, added = HeteroData(), list[tuple[Store, str]]()
 
     def add(key: Store, **values: Tensor) -> None:
@@ -59,13 +68,14 @@ def to_pyg(
         if backwards(edge) not in edges:
             add(backwards(edge), edge_index=data[edge].edge_index.flip(0), edge_weight=data[edge].edge_weight)
     for node_type, x in _features(graph, data, encoder).items():
-        add(node_type, x=x)
+        given = data[node_type].pop("features") if layout and "features" in data[node_type] else None
+        add(node_type, x=x if given is None else given)
     y = _targets(graph)
     add("doc", y=y, train_mask=y >= 0)
     data.leaf_ids = [graph.taxonomy.ids[leaf] for leaf in graph.taxonomy.leaves]
     # PyG copies and saves a private attribute, but neither prints it nor moves it with every batch.
     data._hetnet = origin_of(graph, [*nodes, *edges], [*added, ("", "leaf_ids")])
-    return data
+    return with_own_names(data, layout) if layout else data
 
 
 def from_pyg(
@@ -82,14 +92,15 @@ def from_pyg(
     """Import your own PyG data, or an export of `to_pyg` with the changes that were made to it since.
 
     In your own data, the node types next to the documents become metadata, and edges between documents become links.
-    The options apply only to your own data.
+    All other nodes, edges, features, weights and masks are kept too. The documents need no text or features of their
+    own. The options apply only to your own data.
 
     Args:
         data: A `HeteroData`, or a `Data` whose nodes are all documents.
         docs: The node type that holds the documents; by default the only type, or the only one with `y`.
         labels: The classes, as `read_labels` takes them. Numbers in `y` count their leaves from 0.
-        text: The attributes with the documents' text; by default `text`, if they have it.
-        x: The attribute with the documents' vectors; by default `x`, if they have it. False encodes the text instead.
+        text: The attributes with the text of any node type; by default `text`, where there is one.
+        x: The attribute with the documents' vectors; by default `x`, if they have it. False uses no type's `x`.
         y: The attribute with the documents' labels; by default `y`. Only the labels under the mask are read.
         mask: The attribute that marks the examples; by default `train_mask`.
         metadata: The node types and document attributes to use as metadata; by default every node type.
@@ -104,6 +115,8 @@ def from_pyg(
     options: dict[str, Any] = {"labels": labels, "text": text, "x": x, "y": y, "mask": mask, "metadata": metadata}
     if (origin := getattr(data, "_hetnet", None)) is None:
         return from_foreign(data if isinstance(data, HeteroData) else _typed(data, docs or "doc"), docs, **options)
+    if "layout" in origin:
+        data, docs = with_graph_names(data), "doc" if docs == origin["layout"]["target"] else docs
     graph = restore(data, origin, docs, options)
     if {"y", "train_mask"} <= set(data["doc"]):
         _follow_targets(graph, data["doc"].y.where(data["doc"].train_mask, -1))

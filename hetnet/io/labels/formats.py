@@ -60,6 +60,11 @@ def read_label_file(path: Path, encoding: str | None) -> Any:
         if any(len(row) > 1 and {"id", "name"} & set(row) for row in rows):  # as Excel saves "Unicode text"
             return join(read_delimited([text].copy, path, EXPECTED, "\t"))
         return _with_ids(_outline(text))
+    return parse_yaml(text, path)
+
+
+def parse_yaml(text: str, path: Path) -> Any:
+    """Parse YAML into strings, lists and dictionaries."""
     try:
         return yaml.load(text.replace("\xa0", " "), _TextLoader)
     except InputError:

@@ -84,12 +84,15 @@ class Auto(Method):
             ),
         )
         return [
+            ops.FollowMetapaths(),
             ops.Encode(encoder=self.encoder, windows=self.windows, for_qualities=LARGE_ENCODER, **reading),
             ops.EncodeForeign(for_qualities=LARGE_ENCODER, **self.options("encoder", "precision", "windows")),
             ops.Remember(),
             ops.Centre(tags=fitted.tags, pseudo_count=fitted.pseudo_count),
             *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),
             ops.ReadNames(),
+            ops.JoinFeatures(),
+            ops.OrderValues(),
             ops.LinkNeighbours(k=self.neighbours),
             ops.Propagate(links=fitted.links, pseudo_count=fitted.pseudo_count),
             ops.PickCandidates(most=self.candidates, scorer=match.clone()),
@@ -122,7 +125,7 @@ class Auto(Method):
 
     @property
     def usefulness_(self) -> dict[str, float]:
-        """The weight of each metadata column and of the links, from 0 to 1.
+        """The weight of each metadata column, of the links and of each metapath, from 0 to 1.
 
         It is how well their votes agree with the text, faded out where a class has only a few documents.
         """

@@ -6,17 +6,21 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.errors import InputError, SupervisionError, listing
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LABELLED, METADATA_EDGES, TEXT, EdgeType, Key, of_metadata
+from hetnet.graph.keys import ANY, LABELLED, TEXT, VALUE_EDGES, EdgeType, Key
+from hetnet.graph.table.layout import end_of
 from hetnet.ops.constants import FITTED
 from hetnet.ops.maths import centred, evenly, has_text, mean_of_present, present, ridge, spread, without_direction
 from hetnet.ops.utils.examples import have_examples
 from hetnet.ops.utils.hierarchy import leaf_labels
+from hetnet.ops.utils.node_vectors import KeptVectors
 from hetnet.ops.utils.sentence_encoder import LARGE_ENCODER, UsesEncoder, are_qualities
 from hetnet.text.class_names import NON_ANSWERS
 from hetnet.text.encoders.sentence import SentenceEncoder
@@ -55,11 +59,11 @@ class Encode(UsesEncoder):
 
     by_language = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
     reads = (TEXT, LABELLED)
-    optional_reads = (("doc", "x"), ("doc", "earlier"), *METADATA_EDGES)
+    optional_reads = (*(("doc", name) for name in ("x", "earlier", "added", "mass")), (ANY, "text"), *VALUE_EDGES)
     writes = (
-        *(("doc", name) for name in ("x", "cut")),
+        *(("doc", name) for name in ("x", "cut", "mass")),
         *(("label", name) for name in ("x", "subjects", "non_answers")),
-        *of_metadata("x"),
+        (ANY, "x"),
     )
 
     def check(self, graph: HetGraph) -> None:
@@ -88,6 +92,7 @@ class Encode(UsesEncoder):
                 "The classes are qualities and not topics, so the larger encoder %s reads the texts.", self.name_
             )
         self.likeness_: dict[str, float] = {}
+        self.texts_: dict[str, KeptVectors] = getattr(self, "texts_", {}) if "earlier" in docs else {}
         self.width_ = docs.x.shape[1] if own else None
         docs.x = self.fitted_vectors(graph)
         if self.source_ is None:
@@ -104,9 +109,13 @@ class Encode(UsesEncoder):
             graph["label"].non_answers = encoder.encode([self.prefix_ + text for text in NON_ANSWERS]).vectors
         if self.contrast and not self.brief_:  # Any subject fits a text better than a quality does.
             graph["label"].subjects = self.subject_vectors(graph)
-        found = {edge[2]: _correlation(graph, edge, encoder) for edge in graph.metadata_edges}
+        layout, edges = graph.schema.layout, {edge[2]: edge for edge in graph.value_edges[::-1]}
+        edges.pop(layout.node_type(end_of(layout.source)) if layout and layout.source else "", None)
+        found = {column: self._correlation(graph, edge) for column, edge in reversed(edges.items())}
         self.likeness_ = {column: value for column, value in found.items() if value >= LEAST_CORRELATION}
         self._encode_columns(graph)
+        kept = [column for column in self.likeness_ if "text" in graph[column] or column in self.texts_]
+        self.texts_ = {c: KeptVectors().fit(graph.names(c), graph[c].x / self.likeness_[c]) for c in kept}
 
     def attach(self, graph: HetGraph) -> None:
         graph["doc"].x = self.text_vectors(graph, graph["doc"].text)
@@ -125,9 +134,11 @@ class Encode(UsesEncoder):
             if docs.x.shape[1] != self.width_:
                 raise InputError(f"The vectors have {docs.x.shape[1]} dimensions; the fitted ones had {self.width_}.")
             lengths = docs.x.norm(dim=1, keepdim=True)
+            if graph.schema.layout and graph.schema.layout.gathered:
+                docs.mass = lengths[:, 0]
             lengths = lengths.where(((lengths - 1).abs() > 1e-6) & (lengths > 0), 1)
             return docs.x if (lengths == 1).all() else docs.x / lengths  # unit vectors aren't copied
-        encoding = self.open(graph).encode(self.prepared(texts), windows=self.windows)
+        encoding = self.encoded(graph, texts, self.windows)
         docs.cut, total = encoding.cut, f"{graph.num_docs:,}"
         logger.info("Encoded %s new texts for %s documents.", f"{encoding.computed:,}", total)
         if cut := int(docs.cut.sum()):
@@ -140,28 +151,29 @@ class Encode(UsesEncoder):
     def _encode_columns(self, graph: HetGraph) -> None:
         for column, likeness in self.likeness_.items():
             if column in graph.node_types:
-                graph[column].x = likeness * _encode_values(graph[column].name, self.open(graph))
+                graph[column].x = likeness * self._value_vectors(graph, column, np.arange(graph[column].num_nodes))
 
+    def _value_vectors(self, graph: HetGraph, column: str, nodes: NDArray[np.int64]) -> Tensor:
+        """The vectors of some nodes' texts, or else of their names. Names without a word, such as codes, get zeros."""
+        store, kept = graph[column], getattr(self, "texts_", {}).get(column)
+        if "text" in store or kept:
+            texts = [store.text[node] if node < len(store.get("text", ())) else "" for node in nodes]
+            return KeptVectors.filled(kept, graph.names(column)[nodes], self.open(graph).encode(texts).vectors)
+        texts = [re.sub("[-_]", " ", name) if re.search(r"[^\W\d_]{2}", name) else "" for name in store.name[nodes]]
+        return self.open(graph).encode(texts, "query").vectors
 
-def _encode_values(names: list[str], encoder: SentenceEncoder) -> Tensor:
-    """Values without a word in them, such as numbers and codes, get zeros."""
-    texts = [re.sub("[-_]", " ", name) if re.search(r"[^\W\d_]{2}", name) else "" for name in names]
-    return encoder.encode(texts, "query").vectors
-
-
-def _correlation(graph: HetGraph, edge: EdgeType, encoder: SentenceEncoder) -> float:
-    """The correlation between documents' vectors and those of their values in a column."""
-    x, has = graph["doc"].x, graph.matrix(edge)
-    rows = (present(x) & (has.lengths > 0)).nonzero()[:, 0]
-    rows = rows[graph["doc"].key[rows].argsort()[:CORRELATION_DOCUMENTS]]  # By hash, so that row order doesn't matter.
-    sample, nodes = has.rows(rows).compacted()
-    vectors = _encode_values(graph[edge[2]].name[nodes.cpu().numpy()], encoder)
-    values = F.normalize(sample @ vectors)
-    texts, values = x[rows[present(values)]], values[present(values)]
-    if len(values) < 2:
-        return 0.0
-    texts, values = texts - texts.mean(0), values - values.mean(0)
-    return float((texts * values).sum() / (texts.norm() * values.norm()).clamp_min(1e-3))
+    def _correlation(self, graph: HetGraph, edge: EdgeType) -> float:
+        """The correlation between documents' vectors and those of their values in a column."""
+        x, has = graph["doc"].x, graph.matrix(edge)
+        rows = (present(x) & (has.lengths > 0)).nonzero()[:, 0]
+        rows = rows[graph["doc"].key[rows].argsort()[:CORRELATION_DOCUMENTS]]  # By hash, so row order doesn't matter.
+        sample, nodes = has.rows(rows).compacted()
+        values = F.normalize(sample @ self._value_vectors(graph, edge[2], nodes.cpu().numpy()))
+        texts, values = x[rows[present(values)]], values[present(values)]
+        if len(values) < 2:
+            return 0.0
+        texts, values = texts - texts.mean(0), values - values.mean(0)
+        return float((texts * values).sum() / (texts.norm() * values.norm()).clamp_min(1e-3))
 
 
 def _regression(graph: HetGraph, encoder: SentenceEncoder) -> Tensor | None:
@@ -205,8 +217,9 @@ class Enrich(UsesEncoder):
 
     by_language = (LARGE_ENCODER, "sentence-transformers/paraphrase-multilingual-mpnet-base-v2")
     bounds: ClassVar = {"weight": (0.01, 100)}
-    writes = (("doc", "x"), ("doc", "h"), ("label", "x"))
-    reads, optional_reads = (TEXT, *writes), (("doc", "earlier"), ("doc", "foreign"))
+    reads = (TEXT, ("doc", "x"), ("doc", "h"), ("label", "x"))
+    optional_reads = tuple(("doc", name) for name in ("earlier", "foreign", "added", "mass"))
+    writes = (*reads[1:], ("doc", "mass"))
 
     def check(self, graph: HetGraph) -> None:
         self.start(graph)
@@ -229,7 +242,7 @@ class Enrich(UsesEncoder):
             self._append(graph, self.weight * centred(self.text_vectors(graph, graph["doc"].text), self.mean_))
 
     def text_vectors(self, graph: HetGraph, texts: Sequence[str]) -> Tensor:
-        return self.open(graph).encode(self.prepared(texts)).vectors
+        return self.encoded(graph, texts).vectors
 
     def _append(self, graph: HetGraph, part: Tensor) -> None:
         docs = graph["doc"]

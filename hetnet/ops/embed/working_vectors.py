@@ -9,11 +9,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph, positions
-from hetnet.graph.keys import LINK_EDGES, LINKS, METADATA_EDGES, EdgeType, Key, of_metadata
+from hetnet.graph.keys import ANY, LEVELS, LINK_EDGES, LINKS, VALUE_EDGES, EdgeType, Key
+from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.constants import FITTED
 from hetnet.ops.maths import centred, present
-from hetnet.ops.utils.aggregation import Relation, relations
+from hetnet.ops.utils.aggregation import Relation, mean_weight, relations
 from hetnet.ops.utils.knn import crowds
 
 NUMBERS_AT_ONCE = {"cpu": 1 << 25, "cuda": 1 << 29}  # of `doc.h`, which are averaged together
@@ -37,7 +38,7 @@ class Centre(Operator):
     pseudo_count: float = FITTED.pseudo_count
 
     reads = (("doc", "x"),)
-    optional_reads = (*METADATA_EDGES, *of_metadata("x"))
+    optional_reads = (*VALUE_EDGES, (ANY, "x"))
     writes = (("doc", "h"),)
 
     def learn(self, graph: HetGraph) -> None:
@@ -46,9 +47,11 @@ class Centre(Operator):
         self.mean_ = weight @ x / (weight.sum() + self.pseudo_count).clamp_min(1e-9)
         self.column_means_: dict[str, Tensor] = {}
         self.column_values_: dict[str, pd.Index] = {}
-        for edge in graph.metadata_edges:
-            if (vectors := graph[edge[2]].get("x")) is not None:
-                uses = graph.matrix(edge).T.sums() * present(vectors)[:, None]
+        self.column_edges_: dict[str, tuple[EdgeType, float]] = {}  # each with the mean of its weights
+        for edge in graph.value_edges:
+            if edge[2] not in self.column_edges_ and (vectors := graph[edge[2]].get("x")) is not None:
+                self.column_edges_[edge[2]] = edge, mean_weight(graph.matrix(edge)) if edge[1] == "has" else 1.0
+                uses = self._edges(graph, edge[2]).T.sums() * present(vectors)[:, None]
                 self.column_means_[edge[2]] = (uses * vectors).sum(0) / (uses.sum() + self.pseudo_count + 1e-9)
                 self.column_values_[edge[2]] = graph.names(edge[2])
         self.attach(graph)
@@ -57,11 +60,16 @@ class Centre(Operator):
         x = graph["doc"].x
         h, has_text = centred(x, self.mean_), present(x)
         for column, mean in self.column_means_.items():
-            has, vectors = graph.matrix(("doc", "has", column)), graph[column].x
+            has, vectors = self._edges(graph, column), graph[column].x
             known = torch.as_tensor(positions(self.column_values_[column], graph[column].name) >= 0, device=x.device)
             has = has.where(present(vectors)[has.col] & (has_text[has.row] | known[has.col]))
             h.addcdiv_(has @ (vectors - mean), (has.sums() + 1).sqrt(), value=self.tags)
         graph["doc"].h = F.normalize(h, out=h) if self.column_means_ else h
+
+    def _edges(self, graph: HetGraph, column: str) -> Sparse:
+        edge, scale = getattr(self, "column_edges_", {}).get(column, (("doc", "has", column), 1))
+        edges = graph.matrix(edge)
+        return edges if scale == 1 else edges.weighted(edges.weight / scale)
 
 
 class Propagate(Operator):
@@ -71,7 +79,8 @@ class Propagate(Operator):
     documents' own vectors on those means, so a random column adds nothing.
 
     Args:
-        edges: The edge types to follow, which may be metapaths. By default, all the metadata and links.
+        edges: The edge types to follow, which may be metapaths. By default, all the metadata and links, and the paths
+            that `FollowMetapaths` has followed.
         strength: The weight of a fully supported mean, where the document's own vector has 1.
         links: How many times more the links count than the metadata.
         hops: How many times the mixing is repeated in a graph with informative links.
@@ -90,7 +99,7 @@ class Propagate(Operator):
     hops: int = 4
     pseudo_count: float = FITTED.pseudo_count
 
-    optional_reads = (*METADATA_EDGES, *LINK_EDGES, ("doc", "earlier"))
+    optional_reads = (*VALUE_EDGES, LEVELS, *LINK_EDGES, ("doc", "earlier"))
     writes = (("doc", "h"),)
 
     @property

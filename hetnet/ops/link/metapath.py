@@ -8,12 +8,13 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from hetnet.errors import InputError
+from hetnet.errors import InputError, listing
 from hetnet.graph import keys
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import EdgeType, Key, backwards, to_fitted
+from hetnet.graph.keys import ANY, EdgeType, Key, backwards, to_fitted
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
+from hetnet.ops.utils.edge_types import edges_of
 from hetnet.ops.utils.segments import ranks_within, split_by_size
 
 WALKS_PER_CHUNK = 1 << 21  # how many walks are held in memory at once
@@ -30,7 +31,8 @@ class LinkMetapath(Operator):
     hashes, so the documents of a prolific author don't all choose the same few neighbours.
 
     Args:
-        path: node types from `doc` to `doc`, or edge types, in which the prefix `rev_` reverses an edge.
+        path: node types from `doc` to `doc`, or edge types, in which the prefix `rev_` reverses an edge. Between
+            two other types, the walk follows whichever relations join them, in either direction.
         k: the most edges from a document.
         fan: the most edges that are followed from a node. In one step, a document follows about eight times as many,
             from its rarest nodes first. So the cost of a hub is linear in its degree, not quadratic.
@@ -49,22 +51,32 @@ class LinkMetapath(Operator):
     name: str | None = None
 
     bounds: ClassVar = {"k": (1, inf), "fan": (1, inf)}
-    optional_reads = (keys.LINKS_OUTSIDE, ("doc", "earlier"))
+
+    @property
+    def optional_reads(self) -> tuple[Key, ...]:
+        unnamed = [hop for hop in self._hops() if hop[1] == ANY]
+        return keys.LINKS_OUTSIDE, ("doc", "earlier"), *unnamed, *(hop[::-1] for hop in unnamed)
 
     @property
     def edge(self) -> EdgeType:
         """The edge type that is written."""
         hops = self._hops()
-        passed = [hop[1] if hop[0] == hop[2] else hop[2] for hop in hops if hop[2] != "doc" or hop[0] == "doc"]
+        passed = [hop[1] if hop[0] == hop[2] and hop[1] != ANY else hop[2] for hop in hops if hop[2] != "doc" or hop[0] == "doc"]
         return "doc", self.name or "_".join(["via", *passed]), "doc"
 
     @property
     def reads(self) -> tuple[Key, ...]:
-        return tuple(dict.fromkeys(backwards(hop) if hop[1].startswith("rev_") else hop for hop in self._hops()))
+        hops = (hop for hop in self._hops() if hop[1] != ANY)
+        return tuple(dict.fromkeys(backwards(hop) if hop[1].startswith("rev_") else hop for hop in hops))
 
     @property
     def writes(self) -> tuple[Key, ...]:
         return (self.edge,)
+
+    def check(self, graph: HetGraph) -> None:
+        for source, relation, target in self._hops():
+            if relation == ANY and not _joining(graph, source, target):
+                raise InputError(f"No edges join {source!r} and {target!r}. The graph has {listing(graph.edge_types)}.")
 
     def learn(self, graph: HetGraph) -> None:
         first, *rest = (_edges(graph, hop).normalised() for hop in self._hops())
@@ -113,10 +125,20 @@ def _between(source: str, target: str) -> EdgeType:
     for edge in BUILT_IN_EDGES:
         if {source, target} == {edge[0], edge[2]}:
             return edge if source == edge[0] else backwards(edge)
-    return backwards(("doc", "has", source)) if target == "doc" else (source, "has", target)
+    return backwards(("doc", "has", source)) if target == "doc" else (source, "has" if source == "doc" else ANY, target)
+
+
+def _joining(graph: HetGraph, source: str, target: str) -> list[EdgeType]:
+    """Every way in which the graph's edges lead from one type to the other. A reversed copy isn't counted again."""
+    own = [e for e in graph.edge_types if not (e[1].startswith("rev_") and backwards(e) in graph.edge_types)]
+    return [hop for edge in own for hop in (edge, backwards(edge)) if (hop[0], hop[2]) == (source, target)]
 
 
 def _edges(graph: HetGraph, hop: EdgeType) -> Sparse:
+    if hop[1] == ANY:
+        parts = [edges_of(graph, edge) for edge in _joining(graph, hop[0], hop[2])]
+        row, col, weight = (torch.cat([getattr(part, name) for part in parts]) for name in ("row", "col", "weight"))
+        return Sparse(row, col, weight, parts[0].shape).merged()
     return graph.matrix(backwards(hop)).T if hop[1].startswith("rev_") else graph.matrix(hop)
 
 

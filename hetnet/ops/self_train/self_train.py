@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import ACCURACY, LABELLED, LINK_EDGES, METADATA_EDGES, SIMILAR, WEAK, Key
+from hetnet.graph.keys import ACCURACY, LABELLED, LEVELS, LINK_EDGES, SIMILAR, VALUE_EDGES, WEAK, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.constants import FITTED
@@ -87,7 +87,8 @@ class SelfTrain(Operator):
         *(("doc", name) for name in ("candidate", "typical", "copies", "earlier")),
         ("label", "level"),
         WEAK,
-        *METADATA_EDGES,
+        *VALUE_EDGES,
+        LEVELS,
         *LINK_EDGES,
     )
     writes = (("doc", "score"), ACCURACY)
@@ -160,7 +161,7 @@ class SelfTrain(Operator):
                     mean, support = relation.among_fitted(self.votes_, choices)
                     if relation is not self.similar_:
                         useful = agreement(belief, mean, support * informed[:, None], choices, self.shares_)
-                        self.usefulness_[" ".join(relation.edge)] = plenty * useful
+                        self.usefulness_[relation.name] = plenty * useful
                     return mean, support
 
                 release_memory(graph.num_docs)
@@ -236,7 +237,7 @@ class SelfTrain(Operator):
         logit.add_(_log_odds(*gather(self.similar_), shares, self.neighbour_doubt), alpha=self.neighbours)
         for relation in self.relations_:
             odds = _log_odds(*gather(relation), shares, self.metadata_doubt)
-            logit.add_(odds, alpha=self.metadata * self.usefulness_[" ".join(relation.edge)])
+            logit.add_(odds, alpha=self.metadata * self.usefulness_[relation.name])
             del odds
         return logit
 

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LINKS, LINKS_OUTSIDE, REACHES, EdgeType, to_fitted
+from hetnet.graph.keys import LINKS, LINKS_OUTSIDE, REACHES, EdgeType, levels_of, to_fitted
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
 from hetnet.ops.utils.score_layout import EVERY, Choices, Table
+
+LEAST_SHARE = 1e-3  # Others that weigh less than this share of a document's own edge are lost in rounding.
 
 
 class Relation(Component):
@@ -20,10 +22,21 @@ class Relation(Component):
 
     Args:
         pseudo_count: A value that n other documents have gets the weight n / (n + pseudo_count).
+        back: The edge type by which the other documents come to those nodes, if it isn't `edge`.
+        title: The name to show, if it isn't the edge type's.
     """
 
     edge: EdgeType
     pseudo_count: float = 1.0
+    back: EdgeType | None = None
+    title: str | None = None
+
+    scale_ = 1.0  # The mean of the user's edge weights, by which they are divided.
+
+    @property
+    def name(self) -> str:
+        """The relation's key in `usefulness`."""
+        return self.title or " ".join(self.edge)
 
     @property
     def direct(self) -> bool:
@@ -35,45 +48,60 @@ class Relation(Component):
         edges = graph.matrix(self.edge)
         if self.edge == LINKS:
             size = graph.num_docs
-            pairs = torch.cat([edges.row * size + edges.col, edges.col * size + edges.row]).unique()
-            edges = Sparse(pairs // size, pairs % size, None, edges.shape)
+            both = torch.cat([edges.row * size + edges.col, edges.col * size + edges.row])
+            pairs, place = both.unique(return_inverse=True)
+            self.scale_ = mean_weight(edges)
+            weight = edges.weight.new_zeros(len(pairs)).scatter_reduce_(0, place, edges.weight.repeat(2), "amax")
+            edges = Sparse(pairs // size, pairs % size, weight / self.scale_, edges.shape)
             self.names_, self.awaited_ = graph.names("doc"), graph.names("outside")
-            waiting = graph.matrix(LINKS_OUTSIDE)
+            waiting = self._scaled(graph.matrix(LINKS_OUTSIDE))
             self.waiting_ = waiting.where(informed[waiting.row]).T
         elif self.direct:
             edges = edges.where(edges.row != edges.col)
         else:
-            self.names_, self.members_ = graph.names(self.edge[2]), edges.where(informed[edges.row]).T
+            self.names_, self.scale_ = graph.names(self.edge[2]), 1.0 if self.title else mean_weight(edges)
+            if self.back is None:
+                return self.fit_meetings(self._scaled(edges), None, informed)
+            members = graph.matrix(self.back, self.names_)
+            return self.fit_meetings(edges, members.weighted(members.weight / mean_weight(members)), informed)
         self.informed_ = informed
-        self._own = self._weigh(edges, informed)
+        self._own = *self._direct(edges), None
+        return self
+
+    def fit_meetings(self, edges: Sparse, members: Sparse | None, informed: Tensor) -> "Relation":
+        """Take in the documents' edges to the nodes where they meet, and those of the others if they differ."""
+        own = edges.weight if members is None else members.at(edges.row, edges.col)
+        members = members or edges
+        self.informed_, self.members_ = informed, members.where(informed[members.row]).T
+        self._own: tuple[Sparse, Tensor, Tensor | None] = self._meeting(edges, own * informed[edges.row])
         return self
 
     def among_fitted(self, values: Table, choices: Choices = EVERY) -> tuple[Tensor, Tensor]:
         """For each fitted document, the mean of the others' values, and its support: their total weight."""
-        reach, support = self._own
-        if self.direct:
+        reach, support, own = self._own
+        if own is None:
             return _mean(choices.through(reach, values), support)
-        own = reach.sums() * self.informed_[:, None]
         total = choices.through(reach, self.members_ @ values)
         return _mean(total.addcmul_(own, choices.pick(values), value=-1), support)
 
     def from_new(self, graph: HetGraph, values: Table, choices: Choices = EVERY) -> tuple[Tensor, Tensor]:
         """The same for new documents. One that is a version of the fitted row `doc.earlier` doesn't reach it."""
         if self.edge == LINKS:
-            reach, support = self._weigh(graph.matrix(LINKS_OUTSIDE, self.names_))
+            reach, support = self._direct(self._scaled(graph.matrix(LINKS_OUTSIDE, self.names_)))
             cited = torch.as_tensor(self.awaited_.get_indexer(graph.names("doc")), device=graph.device)
             citing = self.waiting_.rows(cited)  # the fitted documents that link to each new one
             return _mean(choices.through(reach, values) + choices.through(citing, values), support + citing.sums())
         if self.direct:
-            reach, support = self._weigh(graph.matrix(to_fitted(self.edge)))
+            reach, support = self._direct(graph.matrix(to_fitted(self.edge)))
             return _mean(choices.through(reach, values), support)
-        earlier = graph["doc"].get("earlier")
-        member = None if earlier is None else (earlier >= 0) & self.informed_[earlier]
-        reach, support = self._weigh(graph.matrix(self.edge, self.names_), member)
+        earlier, edges = graph["doc"].get("earlier"), self._scaled(graph.matrix(self.edge, self.names_))
+        own = torch.zeros_like(edges.weight)
+        if earlier is not None:
+            own = self.members_.at(edges.col, earlier[edges.row].clamp_min(0)) * (earlier[edges.row] >= 0)
+        reach, support, own = self._meeting(edges, own)
         total = choices.through(reach, self._pooled(values))
-        if member is not None:
-            own = values.rows(earlier) if isinstance(values, Sparse) else values[earlier]
-            total -= reach.sums() * member[:, None] * choices.pick(own)
+        if earlier is not None:
+            total -= own * choices.pick(values.rows(earlier) if isinstance(values, Sparse) else values[earlier])
         return _mean(total, support)
 
     def _pooled(self, values: Table) -> Table:
@@ -82,21 +110,44 @@ class Relation(Component):
             self._sums = values, self.members_ @ values
         return self._sums[1]
 
-    def _weigh(self, edges: Sparse, member: Tensor | None = None) -> tuple[Sparse, Tensor]:
-        """The weight of each document that an edge leads to, and the total for each source."""
-        if self.direct:
-            edges = edges.where(self.informed_[edges.col])
-            return edges, edges.sums()
-        others = self.members_.lengths[edges.col] - (0 if member is None else member[edges.row].long())
-        weight = (others > 0) / (others + self.pseudo_count)
-        return edges.weighted(weight), edges.weighted(weight * others).sums()
+    def _scaled(self, edges: Sparse) -> Sparse:
+        return edges if self.scale_ == 1 else edges.weighted(edges.weight / self.scale_)
+
+    def _direct(self, edges: Sparse) -> tuple[Sparse, Tensor]:
+        """The edges to the documents that can be reached, and the total weight for each source."""
+        edges = edges.where(self.informed_[edges.col])
+        return edges, edges.sums()
+
+    def _meeting(self, edges: Sparse, own: Tensor) -> tuple[Sparse, Tensor, Tensor]:
+        """The weight of each document that an edge leads to; and for each source, the others' total and its own.
+
+        `own` is, for each edge, how much its source counts among the members of that node.
+        """
+        if not hasattr(self, "_sizes"):
+            self._sizes = self.members_.sums()[:, 0]
+        others = self._sizes[edges.col] - own
+        weight = edges.weight * (others > LEAST_SHARE * own) / (others + self.pseudo_count)
+        return edges.weighted(weight), edges.weighted(weight * others).sums(), edges.weighted(weight * own).sums()
+
+
+def mean_weight(edges: Sparse) -> float:
+    """The mean weight of the edges, or 1 if they have none."""
+    return float(edges.weight.double().mean()) if edges.weight.any() else 1.0
 
 
 def relations(graph: HetGraph, informed: Tensor, edges: Sequence[EdgeType] | None = None) -> list[Relation]:
-    """Fitted relations for the edge types; by default for all the metadata and links."""
-    if edges is None:
-        edges = [*graph.metadata_edges, *(edge for edge in (LINKS, LINKS_OUTSIDE) if edge in graph.edge_types)]
-    return [Relation(edge=edge).fit(graph, informed) for edge in edges]
+    """Fitted relations for the edge types; by default for all the metadata, links and metapaths.
+
+    Numbers and dates are then followed to their knots, if `OrderValues` has linked those.
+    """
+    if edges is not None:
+        return [Relation(edge=edge).fit(graph, informed) for edge in edges]
+    found = [Relation(edge=edge) for edge in (*graph.metadata_edges, LINKS, LINKS_OUTSIDE)]
+    for path in graph.schema.layout.metapaths if graph.schema.layout else ():
+        found.append(Relation(edge=path.edge, back=None if path.meets == path.edge else path.meets, title=path.title))
+    present = {*graph.edge_types}
+    found = [Relation(edge=levels_of(r.edge), title=r.name) if levels_of(r.edge) in present else r for r in found]
+    return [relation.fit(graph, informed) for relation in found if relation.edge in present]
 
 
 def blend(own: Tensor, mean: Tensor, support: Tensor, share: float) -> Tensor:

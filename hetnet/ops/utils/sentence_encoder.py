@@ -5,9 +5,12 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -15,13 +18,14 @@ from torch.nn import functional as F
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.sparse import Sparse
+from hetnet.graph.table.layout import PASSAGE
 from hetnet.ops.base import Operator
 from hetnet.ops.maths import without_direction
 from hetnet.ops.utils.hierarchy import leaf_labels
 from hetnet.runtime import cpu_seconds
 from hetnet.text.boilerplate import shared_runs, without
 from hetnet.text.class_names import QUALITIES, SUBJECTS, are_codes, means_other, ratings
-from hetnet.text.encoders.sentence import SentenceEncoder
+from hetnet.text.encoders.sentence import Encoding, SentenceEncoder
 from hetnet.text.hub import DEFAULT_ENCODER, fingerprint_of
 from hetnet.text.language_id import foreign_language, script_language
 
@@ -36,6 +40,7 @@ LEAST_QUALITY = 0.1  # by which names must be closer to qualities than to subjec
 MOST_CHARACTERS = 1000  # A large encoder only reads the start of a document.
 PREFIXES = {"e5-": "query: "}  # These models were trained with a prefix that they don't declare.
 OPERATIONS_PER_CHARACTER = 2.2e7  # for a model of BERT-base's size and in int8
+FULL_WORDS = 8  # A gathered text of fewer words, such as a name, counts the less.
 
 # What operators open their encoder with, given `SentenceEncoder`'s arguments. A cluster sets one that uses its workers.
 encoder_factory: ContextVar[Callable[..., SentenceEncoder]] = ContextVar("encoder_factory", default=SentenceEncoder)
@@ -94,7 +99,8 @@ class UsesEncoder(KeepsEncoder):
         self.revision_: str | None = None
         self.fingerprint_: str | None = None
         self.prefix_, self.brief_ = "", False  # what goes before each text, and whether only its start is read
-        self.shared_ = shared_runs(graph["doc"].text) if self.contrast and self.encoder is not None else []
+        reads = self.contrast and self.encoder is not None
+        self.shared_ = shared_runs(passages(graph, graph["doc"].text)[0]) if reads else []
         if self.encoder is not None and any(graph["doc"].text):
             self._language = corpus_language(graph) if self.encoder == "auto" else None
             self.source_ = self.by_language[bool(self._language)] if self.encoder == "auto" else str(self.encoder)
@@ -108,7 +114,7 @@ class UsesEncoder(KeepsEncoder):
         self.prefix_ = prefix_of(source.name)
 
     def seconds(self, graph: HetGraph) -> float:
-        characters = sum(min(len(text), MOST_CHARACTERS) for text in graph["doc"].text) if self.brief_ else 0
+        characters = sum(min(len(text), MOST_CHARACTERS) for text in passages(graph, graph["doc"].text)[0] if self.brief_)
         return cpu_seconds(OPERATIONS_PER_CHARACTER * characters) if characters else 0.0
 
     def carry_over(self, fitted: Self | None) -> Self:
@@ -132,6 +138,17 @@ class UsesEncoder(KeepsEncoder):
         """Encode these texts, one for each of the graph's documents."""
         raise NotImplementedError
 
+    def encoded(self, graph: HetGraph, texts: Sequence[str], windows: int = 1) -> Encoding:
+        """Encode a text for each document. One that was gathered from several nodes gets the mean of their vectors."""
+        distinct, shares = passages(graph, texts)
+        encoding = self.open(graph).encode(self.prepared(distinct), windows=windows)
+        if shares is None:
+            return encoding
+        total = shares @ encoding.vectors
+        graph["doc"].mass = total.norm(dim=1)
+        cut = (shares @ encoding.cut.float()[:, None])[:, 0] > 0
+        return replace(encoding, vectors=F.normalize(total, dim=1), cut=cut)
+
     def fitted_vectors(self, graph: HetGraph) -> Tensor:
         """Encode the documents that are being fitted. In an update, the earlier ones keep their vectors."""
         docs = graph["doc"]
@@ -140,11 +157,18 @@ class UsesEncoder(KeepsEncoder):
         if (earlier := docs.get("earlier")) is None:
             vectors = self.text_vectors(graph, docs.text)
         else:
-            texts = np.where(earlier.cpu().numpy() < 0, docs.text, "").tolist()
+            texts = np.where(earlier.cpu().numpy() < 0, docs.text, docs.get("added", "")).tolist()
             if self.encoder != "auto" and self.name_ == DEFAULT_ENCODER and (language := foreign_language(texts)):
                 logger.warning("New text is in %r, but the model reads English. Fit it again on everything.", language)
-            vectors = self.text_vectors(graph, texts).where(earlier[:, None] < 0, self.vectors_[earlier].float())
+            vectors, old = self.text_vectors(graph, texts), self.vectors_[earlier].float()
+            if "mass" in docs:  # What an earlier document has newly gathered is added to what it had.
+                mass = self.masses_[earlier] * (earlier >= 0)
+                total = mass[:, None] * old + docs.mass[:, None] * vectors
+                old = old.where(docs.mass[:, None] == 0, F.normalize(total, dim=1))
+                docs.mass = mass.where(docs.mass == 0, total.norm(dim=1))
+            vectors = vectors.where(earlier[:, None] < 0, old)
         if self.remember:
+            self.masses_: Tensor = docs.get("mass")
             exact = all(torch.equal(part.half().float(), part) for part in vectors.split(65_536))
             self.vectors_: Tensor = vectors.half() if exact else vectors
         return vectors
@@ -184,6 +208,19 @@ class UsesEncoder(KeepsEncoder):
         group = torch.repeat_interleave(torch.tensor([len(texts) for texts in groups], device=graph.device))
         member = torch.arange(len(group), device=graph.device)
         return F.normalize(Sparse(group, member, None, (len(groups), len(group))) @ vectors, dim=1)
+
+
+def passages(graph: HetGraph, texts: Sequence[str]) -> tuple[Sequence[str], Sparse | None]:
+    """The texts to encode. If the documents have gathered theirs, these are the distinct parts, with their weights."""
+    if not (graph.schema.layout and "text" in graph.schema.layout.gathered):
+        return texts, None
+    parts = [text.split(PASSAGE) for text in texts]
+    code, distinct = pd.factorize(np.fromiter(chain.from_iterable(parts), object))
+    # In scripts without spaces, the characters tell the length.
+    words = np.array([max(len(text.split(None, FULL_WORDS)), len(text.encode()) // 8) for text in distinct])
+    weight, lengths = (words.clip(max=FULL_WORDS) / FULL_WORDS)[code], np.fromiter(map(len, parts), np.int64)
+    row, col, weight = (torch.from_numpy(a).to(graph.device) for a in (np.arange(len(parts)).repeat(lengths), code, weight))
+    return distinct.tolist(), Sparse(row, col, weight, (len(parts), len(distinct)))
 
 
 def prefix_of(encoder: str) -> str:
