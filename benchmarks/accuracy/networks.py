@@ -24,7 +24,7 @@ type Row = tuple[str, dict[str, float]]
 TARGETS = {"arxiv_citations": "author", "amazon_blitzer": "product", "github_python": "user"}
 # The corpus and classes of each network with venues. The design was settled on the first two alone.
 VENUES = {
-    "physics": ("arxiv_citations", ["hep-ph", "hep-th", "gr-qc", "nucl-th"]),
+    "physics": ("arxiv_citations", ["nucl-th", "hep-ph", "gr-qc", "cond-mat"]),
     "mathematics": ("arxiv_citations", ["alg-geom", "q-alg", "quant-ph", "chao-dyn"]),
     "computing": ("arxiv_recent", ["cs.CV", "cs.CL", "cs.AI", "cs.SI"]),
     "matter": ("arxiv_recent", ["cond-mat.str-el", "cond-mat.stat-mech", "cond-mat.dis-nn", "physics.comp-ph"]),
@@ -66,10 +66,13 @@ def planted(folder: Path) -> Iterator[Row]:
                 data[kind].num_nodes = len(data[kind].pop("x"))
             gold = pd.Series(data["author"].y.numpy()).astype(str).rename(index=str)
             scores.append(accuracy(hetnet.from_pyg(data), gold[~data["author"].train_mask.numpy()]))
-        yield f"planted authors, no features on {' or '.join(without)}" if without else "planted authors", {
-            "mean": float(np.mean(scores)),
-            "least": min(scores),
-        }
+        yield (
+            f"planted authors, no features on {' or '.join(without)}" if without else "planted authors",
+            {
+                "mean": float(np.mean(scores)),
+                "least": min(scores),
+            },
+        )
 
 
 def tables(folder: Path) -> Iterator[Row]:
@@ -77,7 +80,10 @@ def tables(folder: Path) -> Iterator[Row]:
     task = tasks.load(folder / "arxiv_citations")
     docs, gold = task.docs, task.docs.set_index("id").leaf
     writes, cites = (docs[["id", name]].explode(name).dropna() for name in ("author", "reference"))
-    nodes = {"paper": {"table": docs, "text": "text", "metadata": "year"}, "author": writes[["author"]].drop_duplicates().set_axis(["id"], axis=1)}
+    nodes = {
+        "paper": {"table": docs, "text": "text", "metadata": "year"},
+        "author": writes[["author"]].drop_duplicates().set_axis(["id"], axis=1),
+    }
     edges = [
         {"table": writes, "from": "author", "to": "paper", "columns": ["author", "id"]},
         {"table": cites, "from": "paper", "to": "paper"},
@@ -95,15 +101,18 @@ def targets(folder: Path, shots: int = 0) -> Iterator[Row]:
         gold = commonest(pairs[column], pairs.leaf)
         plain, weighted = (commonest(pairs[column], pairs.label, w) for w in (1, 1 + 1e-3 * pairs.confidence))
         found = {"majority": 100 * (plain == gold).mean(), "with ties by confidence": 100 * (weighted == gold).mean()}
-        yield f"{name}, {column}{f', {shots} documents a class' * bool(shots)}", found | {"Auto": accuracy(task.graph(target=column), gold)}
+        yield (
+            f"{name}, {column}{f', {shots} documents a class' * bool(shots)}",
+            found | {"Auto": accuracy(task.graph(target=column), gold)},
+        )
 
 
 def with_venues(folder: Path, name: str, seed: int) -> tuple[dict[str, Any], list[dict[str, Any]], pd.Series]:
     """Real titles under invented authors and venues, in the proportions of the four-area DBLP benchmark.
 
-    An author has one class and about five papers, though many have only one or two. One paper in ten is in another
-    class. Each class has five venues of unequal size; a paper goes to a venue of another class one time in twelve, and
-    one venue is shared by two classes.
+    An author has one class and about five papers, though many have only one or two. One paper in twenty is in
+    another class. Each class has five venues of unequal size; one paper in twenty goes to a venue of another class, and
+    one venue is shared by two classes. Three titles in ten are shuffled, since a short title often misleads.
     """
     corpus, ids = VENUES[name]
     task, rng = tasks.load(folder / corpus), np.random.default_rng(seed)
@@ -115,12 +124,14 @@ def with_venues(folder: Path, name: str, seed: int) -> tuple[dict[str, Any], lis
         step = rng.choice([1, 2, 3], len(classes), p=[0.5, 0.2, 0.3])
         return np.where(rng.random(len(classes)) < share, (classes + step) % 4, classes)
 
-    venue = 5 * astray(topic, 1 / 12) + rng.choice(5, len(topic), p=[0.35, 0.3, 0.2, 0.1, 0.05])
+    venue = 5 * astray(topic, 0.05) + rng.choice(5, len(topic), p=[0.35, 0.3, 0.2, 0.1, 0.05])
     venue[(topic == 1) & (rng.random(len(topic)) < 0.08)] = 2
     papers["venue"] = [f"V{number}" for number in venue]
+    vague = rng.random(len(topic)) < 0.3
+    papers.loc[vague, "title"] = rng.permutation(papers.title[vague].to_numpy())
     gold = rng.choice(topic, round(len(topic) / 3.5))
     author = np.repeat(np.arange(len(gold)), np.minimum(rng.lognormal(1, 1.1, len(gold)), 100).astype(int).clip(min=1))
-    wanted, paper = astray(gold[author], 0.1), np.zeros(len(author), int)
+    wanted, paper = astray(gold[author], 0.05), np.zeros(len(author), int)
     for label in range(4):
         paper[wanted == label] = np.resize(rng.permutation(np.flatnonzero(topic == label)), (wanted == label).sum())
     writes = pd.DataFrame({"author": [f"a{n}" for n in author], "paper": papers.id.to_numpy()[paper]}).drop_duplicates()
@@ -148,10 +159,17 @@ def venues(folder: Path) -> Iterator[Row]:
             x = pd.DataFrame(hetnet.SentenceEncoder().encode(list(papers.title)).vectors.cpu().numpy())
             x = pd.concat([x, pd.get_dummies(papers.venue, dtype=float)], axis=1).set_axis(papers.id)
             x = x.loc[writes.paper].groupby(writes.author.to_numpy()).mean().loc[gold.index].to_numpy()
-            ceiling = cross_val_score(LogisticRegression(C=3, max_iter=300), x, gold, cv=5).mean()
+            ceiling = cross_val_score(LogisticRegression(C=1, max_iter=300), x, gold, cv=5).mean()
             graph, examples = hetnet.read(spec, target="author", labels=classes), draw_examples(gold.to_dict(), 5, seed)
             few = hetnet.read(spec, target="author", labels=classes, examples=examples)
-            found.append([100 * (majority[gold.index] == gold).mean(), accuracy(graph, gold), accuracy(few, gold.drop(list(examples))), 100 * ceiling])
+            found.append(
+                [
+                    100 * (majority[gold.index] == gold).mean(),
+                    accuracy(graph, gold),
+                    accuracy(few, gold.drop(list(examples))),
+                    100 * ceiling,
+                ]
+            )
         yield name, dict(zip(["majority", "Auto", "with 5 a class", "supervised"], np.mean(found, 0), strict=True))
 
 

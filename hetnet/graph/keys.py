@@ -69,6 +69,8 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
         }.items()
     },
     (ANY, "text"): ("[nodes], strings", "In a graph of several tables, the text of a node that is no document"),
+    (ANY, "encoded"): ("[nodes, dim]", "The encoder's vector of that text, if the documents have gathered it"),
+    (ANY, "h"): ("[nodes, dim]", "As `doc.h`, for the nodes that the documents have gathered from"),
     (ANY, "features"): ("[nodes, any]", "The vector that the user gave to such a node"),
     ("token", "z"): ("[tokens, dim]", "The vectors that a text classifier reads: the words', then metadata values'"),
     ("token", "kind"): ("[tokens]", "0 for a word, or else the number of the value's column"),

@@ -56,7 +56,9 @@ def graph_files(path: Path) -> list[Path]:
 
     def named(value: Any, depth: int) -> list[Path]:
         if isinstance(value, dict | list) and depth:
-            return [p for item in (value.values() if isinstance(value, dict) else value) for p in named(item, depth - 1)]
+            return [
+                p for item in (value.values() if isinstance(value, dict) else value) for p in named(item, depth - 1)
+            ]
         return [folder / os.path.expanduser(value)] if isinstance(value, str) and "." in value else []
 
     return [path, *named(spec, 3)]

@@ -144,12 +144,16 @@ def read(
 def _tables(docs: Any, target: str | None, columns: dict[str, Any], vectors: Any, encoding: str | None) -> Tables:
     """The tables of a graph file, or a single table as the nodes of a graph that the target's values belong to."""
     if is_graph(docs):
-        if given := [name for name, value in columns.items() if value and name != "keep"] + ["vectors"] * (vectors is not None):
+        if given := [name for name, value in columns.items() if value and name != "keep"] + ["vectors"] * (
+            vectors is not None
+        ):
             raise InputError(f"A graph file names its own columns. Move `{given[0]}` to a node type in it.")
         return with_kept(read_tables(docs, encoding=encoding), target, as_names(columns["keep"]))
     table = read_table(docs, [*named_columns(columns), str(target)], encoding=encoding)
     pandas_index.check_aligned(vectors, docs)
-    return single_table(table, str(docs) if isinstance(docs, str | os.PathLike) else "the table", str(target), columns, vectors)
+    return single_table(
+        table, str(docs) if isinstance(docs, str | os.PathLike) else "the table", str(target), columns, vectors
+    )
 
 
 def _read_network(

@@ -28,7 +28,11 @@ def as_graph(docs: Any, vectors: Any, schema: Schema, taxonomy: Taxonomy, steps:
             raise InputError("The model was fitted on a single table. Give the new documents as one, not as a graph.")
         tables = docs if isinstance(docs, Tables) else parse_spec(docs)
     elif layout and layout.single and _holds_documents(docs, schema):
-        tables = as_fitted_table(from_records(docs, "The documents") if isinstance(docs, list) else docs, schema, None if vectors is False else vectors)
+        tables = as_fitted_table(
+            from_records(docs, "The documents") if isinstance(docs, list) else docs,
+            schema,
+            None if vectors is False else vectors,
+        )
         vectors = None if vectors is not False else vectors
     else:
         return docs, vectors

@@ -10,6 +10,7 @@ from hetnet.ops.embed.languages import EncodeForeign as EncodeForeign
 from hetnet.ops.embed.names import ReadNames as ReadNames
 from hetnet.ops.embed.nodes import EmbedNodes as EmbedNodes
 from hetnet.ops.embed.orient import OrientDocuments as OrientDocuments
+from hetnet.ops.embed.sources import MixSources as MixSources
 from hetnet.ops.embed.walks import EmbedWalks as EmbedWalks
 from hetnet.ops.embed.working_vectors import Centre as Centre, Propagate as Propagate
 from hetnet.ops.finish.confidence import Calibrate as Calibrate

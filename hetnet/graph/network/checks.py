@@ -56,7 +56,9 @@ class _Joining:
             added = added[:0] if self.known is None else added[self.known(kind).get_indexer(added) >= 0]
         if not len(added):
             return found
-        self.nodes[kind] = Network({kind: own}, {}).joined(Network({kind: Nodes(pd.Index(added, dtype=object))}, {})).nodes[kind]
+        self.nodes[kind] = (
+            Network({kind: own}, {}).joined(Network({kind: Nodes(pd.Index(added, dtype=object))}, {})).nodes[kind]
+        )
         return find_ids(self.nodes[kind].ids, names)
 
     def add(
@@ -89,7 +91,9 @@ class _Joining:
             row, col = (np.concatenate([part[end] for part in parts]) for end in (0, 1))
             weights = [np.ones(len(part[0])) if part[2] is None else part[2] for part in parts]
             weight = np.concatenate(weights) if any(part[2] is not None for part in parts) else None
-            edges[relation] = matrix(row, col, weight, (len(self.nodes[relation[0]].ids), len(self.nodes[relation[2]].ids)))
+            edges[relation] = matrix(
+                row, col, weight, (len(self.nodes[relation[0]].ids), len(self.nodes[relation[2]].ids))
+            )
         return Network(self.nodes, edges)
 
 
@@ -106,7 +110,9 @@ def _within(where: str) -> Iterator[None]:
         raise InputError(f"In {where}: {error}") from error
 
 
-def check_tables(tables: Tables, target: str | None, fitted: Schema | None = None, known: Known | None = None) -> Checked:
+def check_tables(
+    tables: Tables, target: str | None, fitted: Schema | None = None, known: Known | None = None
+) -> Checked:
     """Join the tables. For a fitted model, its schema tells how to read them, and edges may name the `known` nodes."""
     joining, schemas, rows = _Joining(known), {}, {}
     target = target_of(tables, target)
@@ -224,7 +230,9 @@ def _add_edges(joining: _Joining, given: EdgeTable) -> None:
         joining.edges.setdefault(relation, []).append((np.zeros(0, np.intp), np.zeros(0, np.intp), None))
         return
     with _within(where):
-        (first, sources), (second, targets) = (_coded(get_column(table, end, "an end of the edges")) for end in given.ends)
+        (first, sources), (second, targets) = (
+            _coded(get_column(table, end, "an end of the edges")) for end in given.ends
+        )
         cells = None if given.weight is None else get_column(table, given.weight, "the weights")
     lines = np.flatnonzero((sources != "")[first] & (targets != "")[second])
     first, second, weight = first[lines], second[lines], None
@@ -235,7 +243,9 @@ def _add_edges(joining: _Joining, given: EdgeTable) -> None:
     if (lost := (row := joining.find(relation[0], sources)[first]) < 0).any():
         problem = joining.dangling(relation[0], sources[first[lost]], where, lines[lost])
         swapped = relation[0] != relation[2] and (find_ids(joining.nodes[relation[2]].ids, sources[first]) >= 0).all()
-        advice = "Put the column of `from` first in `columns`" if swapped else "Add the missing nodes, or remove those rows"
+        advice = (
+            "Put the column of `from` first in `columns`" if swapped else "Add the missing nodes, or remove those rows"
+        )
         raise InputError(f"{problem} {advice}.")
     if weight is None and (again := pd.Index(first * len(targets) + second).duplicated()).any():
         logger.warning(

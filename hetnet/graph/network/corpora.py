@@ -83,11 +83,15 @@ def later_corpus(tables: Tables, schema: Schema, taxonomy: Taxonomy, known: Know
     checked = check_tables(tables, layout.target, schema, known)
     network, table, own = _named_by_content(checked.network, schema), checked.table, checked.schemas[layout.target]
     matched = network.matched(layout)
-    if lacking := [" ".join(relation) for relation, found in matched.items() if not found and "outside" not in relation[2]]:
+    if lacking := [
+        " ".join(relation) for relation, found in matched.items() if not found and "outside" not in relation[2]
+    ]:
         logger.warning("These tables have no edges %s, which the fitted ones had.", listing(lacking))
     unknown = [r for r in network.edges if r not in matched.values() and r[2] != outside(r[0])]
     if unknown:
-        logger.warning("The model was fitted without the edges %s, so it can't use them.", listing([*map(" ".join, unknown)]))
+        logger.warning(
+            "The model was fitted without the edges %s, so it can't use them.", listing([*map(" ".join, unknown)])
+        )
     keep = tuple(name for name in dict.fromkeys((*schema.keep, *own.keep)) if find_column(table, name) is not None)
     table = table.assign(**{str(schema.id): table[own.id]})
     return rooted(network, table, replace(schema, keep=keep), taxonomy)
@@ -97,7 +101,9 @@ def single_table(table: pd.DataFrame, where: str, target: str, columns: dict[str
     """One table as a graph, in which the values of the column `target` are to be labelled."""
     require_column(table, target, "the target")
     if columns["keep"]:
-        raise InputError(f"The output has a row for each value of {target!r}, so it can't keep a column. Leave that out.")
+        raise InputError(
+            f"The output has a row for each value of {target!r}, so it can't keep a column. Leave that out."
+        )
     if fold(target) == DOCUMENT:
         raise InputError(f"The table's own rows are called {DOCUMENT!r}. Give the target's column another name.")
     given = columns["metadata"]
@@ -155,5 +161,7 @@ def _without_idle(network: Network, schema: Schema) -> Network:
                 used = np.flatnonzero(np.diff(network.hop((relation, relation[2] == name)).indptr))
                 used = used[np.argsort(own.ids.to_numpy(object)[used])]
                 nodes[name] = Nodes(own.ids[used])
-                edges[relation] = edges[relation][used] if relation[0] == name else edges[relation][:, used].sorted_indices()
+                edges[relation] = (
+                    edges[relation][used] if relation[0] == name else edges[relation][:, used].sorted_indices()
+                )
     return Network(nodes, edges)

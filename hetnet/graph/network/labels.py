@@ -75,13 +75,17 @@ def node_votes(table: pd.DataFrame, kind: str, nodes: Nodes, taxonomy: Taxonomy,
         raise SupervisionError(f"The {what} in {places[at]} names the {kind} {ids[at]!r}, which doesn't exist.")
     code, names = pd.factorize(table[SOURCE].to_numpy(object) if what == WHAT else np.full(len(table), "examples"))
     label = np.array([label for found in classes for label in found], np.int64)
-    return Votes(row.astype(np.int64).repeat(counts), label, code.repeat(counts), tuple(f"{n} of {kind}" for n in names))
+    return Votes(
+        row.astype(np.int64).repeat(counts), label, code.repeat(counts), tuple(f"{n} of {kind}" for n in names)
+    )
 
 
 def passed_on(votes: Votes, kind: str, network: Network, layout: Layout, classes: int) -> Votes:
     """Each source gives a document the commonest of its labels among the nodes that the document reaches."""
     if (path := layout.path_to(kind)) is None:
-        raise SupervisionError(f"There are labels for the type {kind!r}, but no path leads there from {layout.target!r}.")
+        raise SupervisionError(
+            f"There are labels for the type {kind!r}, but no path leads there from {layout.target!r}."
+        )
     parts, size = [NO_VOTES], len(network.nodes[kind].ids)
     for source, name in enumerate(votes.names):
         own = votes.take(votes.source == source)

@@ -30,6 +30,12 @@ class Nodes:
         """A hash of each id. Saved models depend on it."""
         return np.fromiter((xxhash.xxh3_64_intdigest(id.encode()) for id in self.ids), np.uint64, len(self.ids))
 
+    @property
+    def signs(self) -> NDArray[np.float32]:
+        """A random vector of 128 signs for each node, which depends on its id alone."""
+        bits = np.stack([self.name_hashes, self.name_hashes * np.uint64(0x9E3779B97F4A7C15)], 1).astype("<u8")
+        return np.unpackbits(bits.view(np.uint8), 1).astype(np.float32) * 2 - 1
+
     @cached_property
     def content_hashes(self) -> NDArray[np.uint64]:
         """A hash of each node's text and vector, which is 0 if it has neither."""
@@ -172,7 +178,9 @@ class Network:
         spare, found = [relation for relation in self.edges if relation not in layout.relations], {}
         for relation in layout.relations:
             alike = [other for other in spare if {other[0], other[2]} == {relation[0], relation[2]}]
-            found[relation] = relation if relation in self.edges else spare.pop(spare.index(alike[0])) if alike else None
+            found[relation] = (
+                relation if relation in self.edges else spare.pop(spare.index(alike[0])) if alike else None
+            )
         return found
 
     def with_nodes(self, name: str, **changes: Any) -> "Network":

@@ -23,7 +23,6 @@ logger = logging.getLogger("hetnet")
 NAME_WORDS = 3  # A text of up to this many words is a mere name.
 SAMPLE_TEXTS = 1000
 MOST_PASSAGES, LATER_FAN, MOST_CHARACTERS = 64, 8, 50_000  # These limit the texts that one document gathers.
-STRUCTURE_WIDTH = 128
 
 
 def plan(checked: Checked, names: Mapping[Triple, str] | None = None) -> Schema:
@@ -53,11 +52,13 @@ def plan(checked: Checked, names: Mapping[Triple, str] | None = None) -> Schema:
         columns[relation] = column.node_type
     layout = Layout(target, tuple(types.items()), relations, tuple(columns.items()), single=checked.single)
     if far := [name for name in types if layout.path_to(name) is None]:
-        logger.warning("No path of up to %d hops leads from %r to %s, so Auto can't use those.", MOST_HOPS, target, listing(far))
+        logger.warning(
+            "No path of up to %d hops leads from %r to %s, so Auto can't use those.", MOST_HOPS, target, listing(far)
+        )
     layout = _with_source(layout, network)
     text = own.text
     if "text" in layout.gathered:
-        text += (name := f"{end_of(layout.source)} text") + "_value" * (name in used),
+        text += ((name := f"{end_of(layout.source)} text") + "_value" * (name in used),)
     vectors = own.vectors or bool({"vectors", "structure"} & {*layout.gathered})
     tables = tuple(checked.schemas.items())
     return Schema(text, own.id, (*metadata, *own.metadata), links, own.keep, vectors, layout, tables)
@@ -70,7 +71,9 @@ def _with_source(layout: Layout, network: Network) -> Layout:
     words = {path: count for path, nodes in reached.items() if (count := _usual_words(nodes)) > _usual_words(own)}
     if _usual_words(own) <= NAME_WORDS and words:
         source = min(words, key=lambda path: (words[path] <= NAME_WORDS, len(path), -words[path]))
-        if words[source] > NAME_WORDS or (own.texts is None and all(n.vectors is None for n in (own, *reached.values()))):
+        if words[source] > NAME_WORDS or (
+            own.texts is None and all(n.vectors is None for n in (own, *reached.values()))
+        ):
             with_vectors = own.vectors is None and reached[source].vectors is not None
             return replace(layout, source=source, gathered=("text", "vectors")[: 1 + with_vectors])
     if own.texts is not None or own.vectors is not None:
@@ -144,15 +147,10 @@ def _passages(network: Network, path: Path) -> NDArray[np.object_]:
 
 def _structure(network: Network, layout: Layout) -> NDArray[np.float32]:
     """A random projection of what each node reaches, so that those with neighbours in common lie close together."""
-
-    def signs(nodes: Nodes) -> NDArray[np.float32]:
-        bits = np.stack([nodes.name_hashes, nodes.name_hashes * np.uint64(0x9E3779B97F4A7C15)], 1).view(np.uint8)
-        return np.unpackbits(bits, 1).astype(np.float32) * 2 - 1
-
     own = network.nodes[layout.target]
-    parts = [network.mean_along(path, signs(network.nodes[end_of(path)])) for path in layout.paths]
+    parts = [network.mean_along(path, network.nodes[end_of(path)].signs) for path in layout.paths]
     for relation in (relation for relation, _ in layout.columns if relation[0] == relation[2]):
         edges = unweighted(network.hop((relation, False)))
-        parts.append(edges @ (edges @ signs(own) + signs(own)))
-    total = np.zeros((len(own.ids), STRUCTURE_WIDTH), np.float32)
+        parts.append(edges @ (edges @ own.signs + own.signs))
+    total = np.zeros_like(own.signs)
     return sum((part / np.maximum(np.linalg.norm(part, axis=1), 1e-30)[:, None] for part in parts), total)

@@ -72,15 +72,21 @@ def _in_memory(source: Any, expected: Sequence[str], encoding: str | None) -> pd
     return source
 
 
-def parse_spec(spec: Any, load: Loader = _in_memory, load_vectors: Callable[[Any], Any] = lambda given: given) -> Tables:
+def parse_spec(
+    spec: Any, load: Loader = _in_memory, load_vectors: Callable[[Any], Any] = lambda given: given
+) -> Tables:
     """Check a graph file's content, and load its tables."""
     spec = _entry(spec, TOP_KEYS, "The graph")
     nodes, edges = spec.get("nodes"), spec.get("edges") or []
     if not isinstance(nodes, Mapping) or not nodes:
         raise InputError("The graph needs `nodes`, with an entry for each type, as in `paper: {file: papers.csv}`.")
     if not isinstance(edges, list | tuple):
-        raise InputError("The graph's `edges` must be a list, with a line `- {file: ..., from: ..., to: ...}` for each.")
-    entries = {as_text(name): _entry(entry or {}, NODE_KEYS, f"The node type {name!r}") for name, entry in nodes.items()}
+        raise InputError(
+            "The graph's `edges` must be a list, with a line `- {file: ..., from: ..., to: ...}` for each."
+        )
+    entries = {
+        as_text(name): _entry(entry or {}, NODE_KEYS, f"The node type {name!r}") for name, entry in nodes.items()
+    }
     if len({*map(fold, entries)} - {""}) < len(nodes):
         raise InputError(f"The node types {listing(list(nodes))} need distinct names. Rename one.")
     links = [_entry(entry, EDGE_KEYS, f"Entry {number} of `edges`") for number, entry in enumerate(edges, 1)]

@@ -12,7 +12,7 @@ import pandas as pd
 from hetnet.errors import InputError, listing
 from hetnet.graph.table.cells import NO_HEADER, SHEET, as_texts, column_names, fold, get_column, require_column
 from hetnet.graph.table.columns import ID_NAME, Column, Role, check_digits, infer_column
-from hetnet.graph.table.layout import Layout, Triple
+from hetnet.graph.table.layout import Layout, Path, Triple
 
 logger = logging.getLogger("hetnet")
 
@@ -59,6 +59,15 @@ class Schema:
                 if self.layout and column.ordered and not backwards and kind in (column.name, f"{owner} {column.name}"):
                     found[self.layout.edge_along(path)] = column
         return found
+
+    @property
+    def beside_source(self) -> list[Path]:
+        """The paths that go one hop beyond the nodes which the documents gather from, except to numbers and dates."""
+        if (layout := self.layout) is None or len(layout.source) != 1:
+            return []
+        return [
+            path for path in layout.paths if path[:-1] == layout.source and layout.edge_along(path) not in self.ordered
+        ]
 
     @property
     def linked(self) -> list[Column]:

@@ -63,7 +63,9 @@ def from_foreign(
     nodes = {kind: _nodes(data, kind, texts[kind], vectors[kind]) for kind in types}
     plain = [name for name in chosen if name not in nodes]
     columns = {name: list(_attribute(data, docs, name)) for name in (*texts[docs], *plain)}
-    table = pd.DataFrame({name: pd.Series(cells, dtype=object) for name, cells in (columns | {"id": nodes[docs].ids}).items()})
+    table = pd.DataFrame(
+        {name: pd.Series(cells, dtype=object) for name, cells in (columns | {"id": nodes[docs].ids}).items()}
+    )
     own = infer_schema(table, id="id", text=texts[docs], metadata=plain, vectors=True)
     edges, mirrors = _relations(data, nodes)
     if not (edges or texts[docs] or own_x):
@@ -117,7 +119,9 @@ def _nodes(data: HeteroData, node_type: str, text: list[str], x: str | None) -> 
     cells = pd.DataFrame({name: pd.Series(list(_attribute(data, node_type, name)), dtype=object) for name in text})
     given = None if x is None else _attribute(data, node_type, x)
     if given is not None:
-        given = check_vectors(given[:, None] if given.ndim == 1 and given.dtype != object else given, len(ids), f"{node_type!r} nodes")
+        given = check_vectors(
+            given[:, None] if given.ndim == 1 and given.dtype != object else given, len(ids), f"{node_type!r} nodes"
+        )
     return Nodes(ids, join_text(cells, Schema(tuple(text))) if text else None, given)
 
 
@@ -131,7 +135,9 @@ def _relations(data: HeteroData, nodes: dict[str, Nodes]) -> tuple[dict[EdgeType
             if ((pairs < 0) | (pairs >= np.array(shape)[:, None])).any():
                 raise InputError(f"An edge of {edge} leads to a node that doesn't exist. Check num_nodes.")
             weight = store.edge_weight.detach().float().flatten().cpu().numpy() if "edge_weight" in store else None
-            if weight is not None and (len(weight) != pairs.shape[1] or not (np.isfinite(weight) & (weight >= 0)).all()):
+            if weight is not None and (
+                len(weight) != pairs.shape[1] or not (np.isfinite(weight) & (weight >= 0)).all()
+            ):
                 raise InputError(f"The edge_weight of {edge} can't be used. Give each edge one number from 0.")
             own = matrix(*pairs, weight, shape)
             opposite = (other for other in edges if (other[2], other[0]) == (edge[0], edge[2]) and other not in mirrors)
@@ -174,7 +180,9 @@ def _examples(
 def _keep_attributes(graph: HetGraph, data: HeteroData, layout: Layout, taken: Collection[Any]) -> None:
     """Copy the tensors that no step reads, such as `val_mask` and `edge_attr`, so that an export has them again."""
     for name in (layout.target, *dict(layout.types)):
-        own = {*OWN_ATTRIBUTES, *taken} if name == layout.target else {"x", "name", "role", "node_id", "features", "text"}
+        own = (
+            {*OWN_ATTRIBUTES, *taken} if name == layout.target else {"x", "name", "role", "node_id", "features", "text"}
+        )
         for key, value in data[name].items():
             if isinstance(value, Tensor) and key not in own and value.shape[:1] == (data[name].num_nodes,):
                 graph[layout.node_type(name)][key] = value.cpu()

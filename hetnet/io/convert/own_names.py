@@ -18,7 +18,10 @@ def with_own_names(data: HeteroData, layout: Layout) -> HeteroData:
             named[types.get(key, key)].update(store)
     relations = _relation_names(layout, types)
     for edge, store in data.edge_items():
-        own, values = relations.get(edge, (types.get(edge[0], edge[0]), edge[1], types.get(edge[2], edge[2]))), {**store}
+        own, values = (
+            relations.get(edge, (types.get(edge[0], edge[0]), edge[1], types.get(edge[2], edge[2]))),
+            {**store},
+        )
         if own[0] == own[2] == layout.target and {edge[0], edge[2]} & _aliases(layout).keys():
             index, size = values["edge_index"], data["doc"].num_nodes
             kept = (index[0] != index[1]) & (index < size).all(0)  # Such a column also holds each document's own id.
@@ -50,9 +53,13 @@ def with_graph_names(named: HeteroData) -> HeteroData:
 
 def _with_loops(values: dict[str, Tensor], size: int) -> dict[str, Tensor]:
     index = values["edge_index"]
-    filled = {name: v.float().mean(0).to(v.dtype).expand(size, *v.shape[1:]) for name, v in values.items() if v is not index}
+    filled = {
+        name: v.float().mean(0).to(v.dtype).expand(size, *v.shape[1:]) for name, v in values.items() if v is not index
+    }
     loops = torch.arange(size, device=index.device).expand(2, -1)
-    return {name: torch.cat([values[name], v]) for name, v in filled.items()} | {"edge_index": torch.cat([index, loops], 1)}
+    return {name: torch.cat([values[name], v]) for name, v in filled.items()} | {
+        "edge_index": torch.cat([index, loops], 1)
+    }
 
 
 def _aliases(layout: Layout) -> dict[str, str]:

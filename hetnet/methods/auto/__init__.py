@@ -83,18 +83,21 @@ class Auto(Method):
                 weight=fitted.words, power=fitted.word_scale, ancestors=fitted.family, left_out=fitted.left_out
             ),
         )
+        centre = ops.Centre(tags=fitted.tags, pseudo_count=fitted.pseudo_count)
+        propagate = ops.Propagate(links=fitted.links, pseudo_count=fitted.pseudo_count)
         return [
             ops.FollowMetapaths(),
             ops.Encode(encoder=self.encoder, windows=self.windows, for_qualities=LARGE_ENCODER, **reading),
             ops.EncodeForeign(for_qualities=LARGE_ENCODER, **self.options("encoder", "precision", "windows")),
             ops.Remember(),
-            ops.Centre(tags=fitted.tags, pseudo_count=fitted.pseudo_count),
+            centre,
             *([ops.Enrich(encoder=self.second_encoder, **reading)] if best else []),
             ops.ReadNames(),
             ops.JoinFeatures(),
             ops.OrderValues(),
             ops.LinkNeighbours(k=self.neighbours),
-            ops.Propagate(links=fitted.links, pseudo_count=fitted.pseudo_count),
+            ops.MixSources(centre=centre.clone(), propagate=propagate.clone()),
+            propagate,
             ops.PickCandidates(most=self.candidates, scorer=match.clone()),
             match,
             ops.MatchRest(margin=fitted.rest_margin),

@@ -20,7 +20,7 @@ from hetnet.ops.constants import FITTED
 from hetnet.ops.maths import centred, evenly, has_text, mean_of_present, present, ridge, spread, without_direction
 from hetnet.ops.utils.examples import have_examples
 from hetnet.ops.utils.hierarchy import leaf_labels
-from hetnet.ops.utils.node_vectors import KeptVectors
+from hetnet.ops.utils.node_vectors import KeptVectors, source_type
 from hetnet.ops.utils.sentence_encoder import LARGE_ENCODER, UsesEncoder, are_qualities
 from hetnet.text.class_names import NON_ANSWERS
 from hetnet.text.encoders.sentence import SentenceEncoder
@@ -64,6 +64,7 @@ class Encode(UsesEncoder):
         *(("doc", name) for name in ("x", "cut", "mass")),
         *(("label", name) for name in ("x", "subjects", "non_answers")),
         (ANY, "x"),
+        (ANY, "encoded"),
     )
 
     def check(self, graph: HetGraph) -> None:
@@ -114,12 +115,14 @@ class Encode(UsesEncoder):
         found = {column: self._correlation(graph, edge) for column, edge in reversed(edges.items())}
         self.likeness_ = {column: value for column, value in found.items() if value >= LEAST_CORRELATION}
         self._encode_columns(graph)
+        self._encode_sources(graph, everyone=True)
         kept = [column for column in self.likeness_ if "text" in graph[column] or column in self.texts_]
         self.texts_ = {c: KeptVectors().fit(graph.names(c), graph[c].x / self.likeness_[c]) for c in kept}
 
     def attach(self, graph: HetGraph) -> None:
         graph["doc"].x = self.text_vectors(graph, graph["doc"].text)
         self._encode_columns(graph)
+        self._encode_sources(graph, everyone=False)
 
     def relocate(self, encoder: str) -> None:
         self.source_ = encoder
@@ -152,6 +155,14 @@ class Encode(UsesEncoder):
         for column, likeness in self.likeness_.items():
             if column in graph.node_types:
                 graph[column].x = likeness * self._value_vectors(graph, column, np.arange(graph[column].num_nodes))
+
+    def _encode_sources(self, graph: HetGraph, everyone: bool) -> None:
+        """Encode the nodes that the documents gather their text from: all, or only those that they are joined to."""
+        if (kind := source_type(graph)) and not graph.schema.vectors and "text" in graph[kind]:
+            texts = graph[kind].text
+            wanted = everyone or np.isin(np.arange(len(texts)), graph["doc", "has", kind].edge_index[1].cpu().numpy())
+            texts = self.prepared(np.where(wanted, texts, "").tolist())
+            graph[kind].encoded = self.open(graph).encode(texts, windows=self.windows).vectors
 
     def _value_vectors(self, graph: HetGraph, column: str, nodes: NDArray[np.int64]) -> Tensor:
         """The vectors of some nodes' texts, or else of their names. Names without a word, such as codes, get zeros."""

@@ -16,6 +16,7 @@ from hetnet.ops.constants import FITTED
 from hetnet.ops.maths import centred, present
 from hetnet.ops.utils.aggregation import Relation, mean_weight, relations
 from hetnet.ops.utils.knn import crowds
+from hetnet.ops.utils.node_vectors import source_type
 
 NUMBERS_AT_ONCE = {"cpu": 1 << 25, "cuda": 1 << 29}  # of `doc.h`, which are averaged together
 
@@ -99,7 +100,7 @@ class Propagate(Operator):
     hops: int = 4
     pseudo_count: float = FITTED.pseudo_count
 
-    optional_reads = (*VALUE_EDGES, LEVELS, *LINK_EDGES, ("doc", "earlier"))
+    optional_reads = (*VALUE_EDGES, LEVELS, *LINK_EDGES, (ANY, "h"), ("doc", "earlier"))
     writes = (("doc", "h"),)
 
     @property
@@ -109,7 +110,10 @@ class Propagate(Operator):
     def learn(self, graph: HetGraph) -> None:
         h = self.vectors_ = graph["doc"].h
         known = present(h)
-        self.relations_ = relations(graph, known, self.edges)
+        layout, done = graph.schema.layout, []
+        if layout and (kind := source_type(graph)) and "h" in graph[kind]:  # `MixSources` has gone along these.
+            done = [layout.edge_along(path) for path in graph.schema.beside_source]
+        self.relations_ = relations(graph, known, self.edges, done)
         moments = h.new_zeros(len(self.relations_), 2)
         for columns in _slices(h):
             part = h[:, columns].contiguous()

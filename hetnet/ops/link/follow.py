@@ -56,9 +56,13 @@ class FollowMetapaths(Operator):
         reached = {}
         for path in layout.paths:  # A path comes after the one that it continues.
             before = layout.paths.index(path[:-1]) if len(path) > 1 else None
-            fans = [] if before is None else [*self.fans_[before], _fan(reached[path[:-1]], network.hop(path[-1]), budget)]
+            fans = (
+                [] if before is None else [*self.fans_[before], _fan(reached[path[:-1]], network.hop(path[-1]), budget)]
+            )
             weights = network.hop(path[-1]).data
-            self.scales_.append((1 if before is None else self.scales_[before]) * float(weights.mean() if len(weights) else 1))
+            self.scales_.append(
+                (1 if before is None else self.scales_[before]) * float(weights.mean() if len(weights) else 1)
+            )
             self.fans_.append(fans)
             reached[path] = network.walk(path, fans)
         self._link(graph, layout, network, reached)
@@ -74,7 +78,10 @@ class FollowMetapaths(Operator):
         if (network := getattr(self, "_network", None)) is None:
             edges = {}
             for relation, (lengths, col, *weight) in self.edges_.items():
-                row, shape = np.repeat(np.arange(len(lengths)), lengths.cpu().numpy()), (len(lengths), len(self.names_[relation[2]]))
+                row, shape = (
+                    np.repeat(np.arange(len(lengths)), lengths.cpu().numpy()),
+                    (len(lengths), len(self.names_[relation[2]])),
+                )
                 edges[relation] = matrix(row, col.cpu().numpy(), weight[0].cpu().numpy() if weight else None, shape)
             network = self._network = Network({name: Nodes(ids) for name, ids in self.names_.items()}, edges)
         return network

@@ -61,7 +61,11 @@ class LinkMetapath(Operator):
     def edge(self) -> EdgeType:
         """The edge type that is written."""
         hops = self._hops()
-        passed = [hop[1] if hop[0] == hop[2] and hop[1] != ANY else hop[2] for hop in hops if hop[2] != "doc" or hop[0] == "doc"]
+        passed = [
+            hop[1] if hop[0] == hop[2] and hop[1] != ANY else hop[2]
+            for hop in hops
+            if hop[2] != "doc" or hop[0] == "doc"
+        ]
         return "doc", self.name or "_".join(["via", *passed]), "doc"
 
     @property

@@ -135,8 +135,10 @@ def mean_weight(edges: Sparse) -> float:
     return float(edges.weight.double().mean()) if edges.weight.any() else 1.0
 
 
-def relations(graph: HetGraph, informed: Tensor, edges: Sequence[EdgeType] | None = None) -> list[Relation]:
-    """Fitted relations for the edge types; by default for all the metadata, links and metapaths.
+def relations(
+    graph: HetGraph, informed: Tensor, edges: Sequence[EdgeType] | None = None, without: Sequence[EdgeType] = ()
+) -> list[Relation]:
+    """Fitted relations for the edge types; by default for all the metadata, links and metapaths, `without` some.
 
     Numbers and dates are then followed to their knots, if `OrderValues` has linked those.
     """
@@ -145,7 +147,7 @@ def relations(graph: HetGraph, informed: Tensor, edges: Sequence[EdgeType] | Non
     found = [Relation(edge=edge) for edge in (*graph.metadata_edges, LINKS, LINKS_OUTSIDE)]
     for path in graph.schema.layout.metapaths if graph.schema.layout else ():
         found.append(Relation(edge=path.edge, back=None if path.meets == path.edge else path.meets, title=path.title))
-    present = {*graph.edge_types}
+    present = {*graph.edge_types} - {*without}
     found = [Relation(edge=levels_of(r.edge), title=r.name) if levels_of(r.edge) in present else r for r in found]
     return [relation.fit(graph, informed) for relation in found if relation.edge in present]
 

@@ -5,6 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.table.layout import end_of
 from hetnet.ops.component import Component
 from hetnet.ops.maths import present
 
@@ -28,3 +30,12 @@ class KeptVectors(Component):
         place = torch.as_tensor(kept.names_.get_indexer(names), device=kept.vectors_.device)
         known = kept.vectors_[place].float() * (place >= 0)[:, None]
         return known if given is None else given.where(present(given)[:, None], known)
+
+
+def source_type(graph: HetGraph) -> str | None:
+    """The type next to the documents from whose nodes' texts or vectors `doc.x` is made, if there is one."""
+    layout = graph.schema.layout
+    if layout is None or len(layout.source) != 1 or graph.schema.vectors != ("vectors" in layout.gathered):
+        return None
+    kind = layout.node_type(end_of(layout.source))
+    return kind if layout.edge_along(layout.source)[2] == kind else None

@@ -114,7 +114,9 @@ class UsesEncoder(KeepsEncoder):
         self.prefix_ = prefix_of(source.name)
 
     def seconds(self, graph: HetGraph) -> float:
-        characters = sum(min(len(text), MOST_CHARACTERS) for text in passages(graph, graph["doc"].text)[0] if self.brief_)
+        characters = sum(
+            min(len(text), MOST_CHARACTERS) for text in passages(graph, graph["doc"].text)[0] if self.brief_
+        )
         return cpu_seconds(OPERATIONS_PER_CHARACTER * characters) if characters else 0.0
 
     def carry_over(self, fitted: Self | None) -> Self:
@@ -219,7 +221,9 @@ def passages(graph: HetGraph, texts: Sequence[str]) -> tuple[Sequence[str], Spar
     # In scripts without spaces, the characters tell the length.
     words = np.array([max(len(text.split(None, FULL_WORDS)), len(text.encode()) // 8) for text in distinct])
     weight, lengths = (words.clip(max=FULL_WORDS) / FULL_WORDS)[code], np.fromiter(map(len, parts), np.int64)
-    row, col, weight = (torch.from_numpy(a).to(graph.device) for a in (np.arange(len(parts)).repeat(lengths), code, weight))
+    row, col, weight = (
+        torch.from_numpy(a).to(graph.device) for a in (np.arange(len(parts)).repeat(lengths), code, weight)
+    )
     return distinct.tolist(), Sparse(row, col, weight, (len(parts), len(distinct)))
 
 
