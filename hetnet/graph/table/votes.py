@@ -28,6 +28,12 @@ class Votes:
         """Mark the votes of these sources."""
         return pd.Index(self.names, dtype=object).isin(names)[self.source]
 
+    def among(self, other: "Votes") -> NDArray[np.bool_]:
+        """Mark the votes whose source has also voted on their document in `other`."""
+        source = pd.Index(self.names, dtype=object).get_indexer(pd.Index(other.names, dtype=object))[other.source]
+        count = len(self.names)
+        return np.isin(self.row * count + self.source, (other.row * count + source)[source >= 0])
+
     def without(self, names: Collection[str]) -> "Votes":
         """Leave out these sources and their votes."""
         stays = ~pd.Index(self.names, dtype=object).isin(names)

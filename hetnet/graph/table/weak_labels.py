@@ -17,7 +17,7 @@ from hetnet.graph.table.cells import as_texts, find_column, fold
 from hetnet.graph.table.corpus import Corpus, find_ids
 from hetnet.graph.table.examples import answered_for, id_cells, locate
 from hetnet.graph.table.schema import OWN_SOURCES
-from hetnet.graph.table.votes import Votes, pooled
+from hetnet.graph.table.votes import NO_VOTES, Votes, pooled
 from hetnet.graph.taxonomy import Taxonomy
 
 logger = logging.getLogger("hetnet")
@@ -79,7 +79,11 @@ def _with_source(table: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def table_votes(
-    corpus: Corpus, tables: Sequence[pd.DataFrame], source: pd.DataFrame, whole: NDArray[np.object_] | None = None
+    corpus: Corpus,
+    tables: Sequence[pd.DataFrame],
+    source: pd.DataFrame,
+    whole: NDArray[np.object_] | None = None,
+    earlier: Votes = NO_VOTES,
 ) -> tuple[Votes, Votes]:
     """Match weak labels to the corpus.
 
@@ -88,11 +92,12 @@ def table_votes(
         tables: The result of `with_sources`.
         source: The documents' table with all its columns.
         whole: If the corpus is a sample, the ids of the weak labels that occur in the whole.
+        earlier: In an update, the votes that an abstention can withdraw.
 
     Returns:
         The votes, and the abstentions, whose `label` means nothing.
     """
-    parts = [_votes_of(corpus, table, source, whole) for table in tables]
+    parts = [_votes_of(corpus, table, source, whole, earlier) for table in tables]
     votes, abstentions = pooled([part[0] for part in parts]), pooled([part[1] for part in parts])
     check_names(votes, corpus.taxonomy)
     if outside := sum(part[2] for part in parts):
@@ -112,7 +117,7 @@ def check_names(votes: Votes, taxonomy: Taxonomy) -> None:
 
 
 def _votes_of(
-    corpus: Corpus, table: pd.DataFrame, source: pd.DataFrame, whole: NDArray[np.object_] | None
+    corpus: Corpus, table: pd.DataFrame, source: pd.DataFrame, whole: NDArray[np.object_] | None, earlier: Votes
 ) -> tuple[Votes, Votes, int]:
     """One table's votes and abstentions, and how many of its labels are for documents outside the sample."""
     places = origins(table)
@@ -133,14 +138,16 @@ def _votes_of(
         )
     code, distinct = pd.factorize(table[SOURCE].to_numpy(object))
     names = tuple(distinct)
-    if silent := [names[own] for own in np.setdiff1d(code, code[labelled])]:
-        logger.warning("These sources of weak labels give no document a label: %s.", listing(silent))
     entry = np.repeat(np.arange(len(table)), copies)  # The table's row, once for each document that it means.
     counts = np.fromiter(map(len, classes), np.int64, len(table))[entry]
     row = np.fromiter(chain.from_iterable(located.rows), np.int64).repeat(counts)
     label = np.fromiter(chain.from_iterable(classes[own] for own in entry.tolist()), np.int64)
     blank = find_ids(corpus.ids, ids[~labelled]).astype(np.int64)
     abstentions = Votes(blank, np.zeros_like(blank), code[~labelled], names).take(blank >= 0)
+    withdrawing = abstentions.source[abstentions.among(earlier)]
+    if silent := [names[own] for own in np.setdiff1d(code, np.append(code[labelled], withdrawing))]:
+        nor = ", and withdraw none" * bool(len(earlier))
+        logger.warning("These sources of weak labels give no document a label%s: %s.", nor, listing(silent))
     return Votes(row, label, code[entry].repeat(counts), names), abstentions, int((outside | lost).sum())
 
 
