@@ -19,7 +19,8 @@ from typer.core import TyperCommand
 import hetnet
 from hetnet.cli import options, printing
 from hetnet.cli.classify import classify, predict
-from hetnet.cli.improve import explain, suggest, update
+from hetnet.cli.improve import explain, suggest
+from hetnet.cli.maintain import export, update
 from hetnet.cli.scoring import compare, evaluate
 from hetnet.errors import HetnetError, InputError
 from hetnet.internals.lazy_imports import defer_slow_imports
@@ -92,7 +93,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (classify, predict, explain, suggest, update, evaluate, compare, inspect, cache):
+for command in (classify, predict, explain, suggest, update, export, evaluate, compare, inspect, cache):
     app.command(cls=Command)(_with_common_steps(command))
 
 

@@ -87,13 +87,26 @@ def suggested(count: int, out: Path, model: Path) -> None:
     _say(f"  {command}")
 
 
-def update(result: "Update", model: Path) -> None:
-    """Print how many documents moved between each pair of classes."""
+def update(result: "Update", model: Path, sheet: Path | None) -> None:
+    """Print how many documents moved between each pair of classes, and how to go on with any to relabel."""
     moves = result.changed[["before", "after"]].fillna("").value_counts().head(CLASSES_SHOWN)
     if len(moves):
         _table(["from", "to", ">documents"], [(*pair, f"{count:,}") for pair, count in moves.items()])
     earlier = len(result.predictions) - result.added
     _say(f"New documents: {result.added:,}. Changed labels: {len(result.changed):,} of {earlier:,}. Saved to {model}")
+    if result.frozen:
+        _say(f"Frozen labels: {result.frozen:,}. They stay as they are until --unfreeze.")
+    if len(result.withdrawn):
+        _say(f"Examples withdrawn: {len(result.withdrawn):,}.")
+    if sheet:
+        suggested(len(result.relabel), sheet, model)
+    elif len(result.relabel):
+        _say(f"Examples to relabel: {len(result.relabel):,}. `hetnet suggest` offers them first.")
+
+
+def wrote(count: int, what: str, out: Path) -> None:
+    """Tell the user what a file now holds."""
+    _say(f"Wrote {out}. {what}: {count:,}.")
 
 
 def labellers(model: "Method") -> None:

@@ -96,7 +96,7 @@ class Taxonomy(Displayed):
         return len(self.labels)
 
     def __contains__(self, value: object) -> bool:
-        return bool(self._matches(as_text(value)))
+        return bool(self.matches(as_text(value)))
 
     def __repr__(self) -> str:
         return f"Taxonomy({len(self)} classes, {len(self.leaves)} leaves, depth {self.depth})"
@@ -128,7 +128,7 @@ class Taxonomy(Displayed):
     def index(self, value: object, what: str = "The class") -> int:
         """The position of the class with this id or, failing that, this name or path."""
         text = as_text(value)
-        matches = self._matches(text)
+        matches = self.matches(text)
         if len(matches) == 1:
             return matches[0]
         if matches:
@@ -138,7 +138,7 @@ class Taxonomy(Displayed):
 
     def indices(self, cell: Any, what: str = "The class", specific: bool = True) -> list[int]:
         """The positions of the classes that a cell names. `specific` drops any that is an ancestor of another."""
-        whole = isinstance(cell, str) and self._matches(as_text(cell))
+        whole = isinstance(cell, str) and self.matches(as_text(cell))
         values = [cell] if whole else as_list(cell, ";|,")
         found = list(dict.fromkeys(self.index(value, what) for value in values))
         if not specific or len(found) < 2:
@@ -177,80 +177,25 @@ class Taxonomy(Displayed):
     def renamed(self, names: Mapping[int, str]) -> tuple["Taxonomy", list[int]]:
         """Rename the classes at these positions. Return the new taxonomy, and each old class's position in it.
 
-        A class merges into the one whose id or path it is given, or into its sibling of that name. Its keywords, rules
-        and children go with it. All names change at once, so two can be swapped. An id that is the name or the path
-        follows the new name.
+        A class merges into the one whose id or path it is given, or into its sibling of that name. Its keywords,
+        description, rules and children go with it. All names change at once, so two can be swapped. An id that is the
+        name or the path follows the new name.
         """
-        if "" in names.values():
-            raise InputError("A class can't be renamed to nothing. Give its new name.")
-        labels, into = list(self.labels), list(range(len(self)))
-        for own, name in names.items():
-            above, _, last = name.rpartition(PATH_JOINT)
-            labels[own] = replace(labels[own], name=last if {*self._matches(above)} & {*self.parents[own]} else name)
-            found = [other for other in self._matches(name) if other not in names]
-            named = [other for other in found if above or fold(self.ids[other]) == fold(name)]
-            siblings = [o for o in self._folded[1].get(_fold_path(name), ()) if self.parents[o] == self.parents[own]]
-            into[own] = next((other for other in (*siblings, *named) if other not in names), own)
+        from hetnet.graph.class_edits import renamed
 
-        def parents(own: int) -> tuple[int, ...]:  # a class into which its parent merges takes that one's place
-            found = ([into[up]] if into[up] != own else parents(up) for up in self.parents[own])
-            return tuple(dict.fromkeys(parent for some in found for parent in some))
-
-        def is_changed(own: int) -> bool:
-            return own in names or list(parents(own)) != self.parents[own]
-
-        while True:  # merged classes may have children of one name, which merge in turn
-            first: dict[tuple[str, frozenset[int]], int] = {}
-            merged = list(into)
-            for own in sorted(set(into), key=lambda own: (is_changed(own), own)):
-                same = first.setdefault((fold(labels[own].name), frozenset(parents(own))), own)
-                merged[own] = same if is_changed(own) else own
-            if (merged := [merged[target] for target in into]) == into:
-                break
-            into = merged
-        kept = {
-            own: replace(labels[own], parents=tuple(self.ids[up] for up in parents(own))) for own in sorted({*into})
-        }
-        for label, target in zip(labels, into, strict=True):
-            keywords = tuple(dict.fromkeys(kept[target].keywords + label.keywords))
-            description = kept[target].description or label.description
-            rules = (*kept[target].rules, *label.rules)
-            kept[target] = replace(kept[target], keywords=keywords, description=description, rules=rules)
-        new = Taxonomy(kept.values())
-        ids = [
-            label.name if label.id == self.labels[own].name else
-            new.path_name(place) if label.id == self.path_name(own) else label.id
-            for place, (own, label) in enumerate(kept.items())
-        ]  # fmt: skip
-        final = (
-            replace(label, id=id, parents=tuple(ids[parent] for parent in above))
-            for label, id, above in zip(new.labels, ids, new.parents, strict=True)
-        )
-        return Taxonomy(final), [new._position[self.ids[target]] for target in into]
+        return renamed(self, names)
 
     def extended(self, classes: Iterable["str | Label"]) -> "Taxonomy":
         """Return a taxonomy with more classes, each given as a `Label`, a name or `Parent > Name`."""
-        taxonomy, labels, fresh = self, list(self.labels), set[str]()
-        for new in classes:
-            if not isinstance(new, Label):
-                if fresh.intersection(map(fold, as_text(new).split(">"))):  # it may name a class that was just added
-                    taxonomy, fresh = Taxonomy(labels), set()
-                above, _, name = as_text(new).rpartition(PATH_JOINT)
-                if not name or taxonomy._matches(as_text(new)):
-                    raise InputError(f"Can't add the class {new!r}: it {'exists' if name else 'has no name'}.")
-                if QUANTITY.match(name) and above not in taxonomy:
-                    above, name = "", as_text(new)
-                parents = (taxonomy.ids[taxonomy.index(above, f"The parent of {name!r}")],) if above else ()
-                new = Label(PATH_JOINT.join([*parents, name.strip()]), name.strip(), parents)
-            labels.append(new)
-            fresh.update(fold(text.rpartition(">")[2]) for text in (new.id, new.name))
-        return Taxonomy(labels) if fresh else self
+        from hetnet.graph.class_edits import extended
+
+        return extended(self, classes)
 
     def with_catch_all(self) -> "Taxonomy":
         """Return a taxonomy with the catch-all class `none`, unless it has a catch-all at the top already."""
         if any(label.catch_all and not label.parents for label in self.labels):
             return self
-        if self._matches(NONE.id):
+        if self.matches(NONE.id):
             raise InputError(f"There is a class {NONE.id!r} already. Mark it as a catch-all, or rename it.")
         return self.extended([NONE])
 
@@ -270,7 +215,8 @@ class Taxonomy(Displayed):
         lists = ("parents", "keywords", "documents")
         return cls(Label(**fields | {name: tuple(fields.get(name, ())) for name in lists}) for fields in saved)
 
-    def _matches(self, text: str) -> list[int]:
+    def matches(self, text: str) -> list[int]:
+        """The positions of all the classes that this id, name or path could mean."""
         if text in self._position:
             return [self._position[text]]
         by_id, by_name = self._folded
@@ -279,8 +225,12 @@ class Taxonomy(Displayed):
         above, joint, last = text.rpartition(">")
         if not joint or not hasattr(self, "parents") or text.count(">") > MAX_DEPTH:
             return []
-        parents = set(self._matches(above.strip()))
-        return [match for match in self._matches(last.strip()) if parents & set(self.parents[match])]
+        parents = set(self.matches(above.strip()))
+        return [match for match in self.matches(last.strip()) if parents & set(self.parents[match])]
+
+    def named(self, name: str) -> list[int]:
+        """The positions of the classes with this name, in any letter case."""
+        return self._folded[1].get(_fold_path(name), [])
 
     @cached_property
     def _folded(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:

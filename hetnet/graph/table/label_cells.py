@@ -147,19 +147,40 @@ def _from_columns(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str) -> 
         yield [name for name, mark in zip(names.values(), marks, strict=True) if mark in YES] if any(marks) else None
 
 
+def verdicts(table: pd.DataFrame, own: Collection[str]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Mark the rows that `answered` leaves out, and those of them that say that their label is wrong."""
+    out, wrong = np.zeros((2, len(table)), bool)
+    for name, column in table.items():
+        words, against = _verdict(name)
+        if against and fold(name) not in map(fold, own) and not USUAL_COLUMN.fullmatch(fold(name)):
+            values = _verdict_values(column)
+            out |= (found := values.str.fullmatch(against).to_numpy(bool))
+            wrong |= found & ~(words + " " + values).str.contains("skip|ignore|cancelled").to_numpy(bool)
+    return out, wrong
+
+
+def _verdict(name: object) -> tuple[str, str | None]:
+    """A column's name as words and, if it judges the label, the pattern of the values that reject it."""
+    words = re.sub(r"[\W_]+", " ", fold(name)).strip()
+    return words, next((values for names, values in VERDICTS.items() if re.fullmatch(names, words)), None)
+
+
+def _verdict_values(column: pd.Series) -> pd.Series:
+    return pd.Series([value[:40].lower().removesuffix(".0") for value in as_texts(column)], dtype=object)
+
+
 def _rejected(table: pd.DataFrame, taxonomy: Taxonomy | None, what: str, own: Collection[str] | None) -> NDArray[Any]:
     """Mark the rows that a known column rejects, and report the columns that aren't read."""
     classes = _class_columns(table, taxonomy) if COLUMNS in table[FORM].to_numpy() else {}
     read = {*LABEL_COLUMNS, *LABEL_STUDIO - {"last_action"}, *map(fold, [*classes, *(own or ())])}
     rejected, unread = np.zeros(len(table), bool), []
     for name, column in table.items():
-        words = re.sub(r"[\W_]+", " ", fold(name)).strip()
-        against = next((values for names, values in VERDICTS.items() if re.fullmatch(names, words)), None)
+        words, against = _verdict(name)
         if what == "gold labels" and words not in GOLD_VERDICTS:
             against = None
         if fold(name) in read or USUAL_COLUMN.fullmatch(fold(name)) or not (against or classes or own is not None):
             continue
-        values = pd.Series([value[:40].lower().removesuffix(".0") for value in as_texts(column)], dtype=object)
+        values = _verdict_values(column)
         if against and (out := values.str.fullmatch(against).to_numpy(bool)).any():
             rejected |= out
             logger.warning(

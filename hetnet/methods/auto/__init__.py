@@ -3,20 +3,23 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetnet import ops
 from hetnet.errors import InputError, suggest as suggest_name
-from hetnet.graph.taxonomy import Label, Taxonomy
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.table.schema import Names
+from hetnet.graph.taxonomy import Taxonomy
 from hetnet.internals.precision import Precision
 from hetnet.methods.auto.explain import Explanation, explain
 from hetnet.methods.auto.fitted_graph import fitted_steps, usefulness
 from hetnet.methods.auto.suggest import suggest
 from hetnet.methods.auto.update import Update, update
-from hetnet.methods.auto.update_inputs import revised
+from hetnet.methods.auto.update_classes import Classes, Description, revised
+from hetnet.methods.auto.update_examples import Withdrawals, examples_of
 from hetnet.methods.base import Documents, Method
 from hetnet.ops.constants import FITTED
 from hetnet.ops.utils.sentence_encoder import LARGE_ENCODER, TEMPLATES
@@ -165,30 +168,67 @@ class Auto(Method):
         """
         return suggest(self, count, docs)
 
+    @property
+    def examples_(self) -> pd.DataFrame:
+        """The examples as they are now: a row of `id` and `label` for each class that a document is given.
+
+        One that came with its own text has an id such as `example 3`. `hetnet.write_examples` writes them to a file.
+        """
+        return examples_of(self)
+
+    def refit(self, steps: list[ops.Operator], graph: HetGraph) -> Self:
+        super().refit(steps, graph)
+        for name in ("frozen_", "relabel_", "_held"):  # These belong to the earlier fit. An update sets them anew.
+            vars(self).pop(name, None)
+        return self
+
     def update(
         self,
         docs: Documents | None = None,
         *,
         examples: Mapping[Any, Any] | pd.Series | pd.DataFrame | None = None,
         weak_labels: Mapping[Any, Any] | pd.Series | pd.DataFrame | Sequence[Any] | None = None,
-        add: str | Label | Sequence[str | Label] = (),
+        withdraw: Withdrawals | None = None,
+        add: Classes = (),
         rename: Mapping[str, str] | None = None,
+        merge: Mapping[str, Names] | None = None,
+        split: Mapping[str, Classes | Taxonomy] | None = None,
+        remove: Names = (),
+        describe: Mapping[str, Description] | None = None,
+        keywords: Mapping[str, Names] | None = None,
         labels: Taxonomy | None = None,
+        freeze: bool | None = None,
+        keep: Names | None = None,
+        earlier: pd.DataFrame | Sequence[pd.DataFrame] = (),
         vectors: ArrayLike | None = None,
     ) -> Update:
-        """Fit again with more documents, examples or classes, and tell which labels changed.
+        """Fit again with other documents, examples or classes, and tell which labels changed.
 
         The fitted documents needn't be given, and aren't encoded again. After an error the model is as it was.
 
         Args:
             docs: New documents. One with a fitted id takes that document's place.
-            examples: `{id: label}` or a table, as for `read`. They overrule earlier ones for the same document.
+            examples: `{id: label}` or a table, as for `read`. They overrule earlier ones for the same document, and a
+                row that rejects a document's label withdraws it.
             weak_labels: `{id: label}`, a table or a list of these; `read_weak_labels` reads files. They replace what
                 the same source said of the same document.
+            withdraw: The examples to take back: their ids as in `examples_`, their texts, or a table of either.
             add: New classes, each a name, `Parent > Name` or a `Label`.
             rename: `{class: new name}`. A class that is renamed to another is merged into it.
+            merge: `{class or new name: classes that go into it}`. Their names become its keywords.
+            split: `{leaf: its parts}`, which become its subclasses. Its examples are offered for relabelling.
+            remove: Classes to remove, with the classes below them, their examples and their weak labels.
+            describe: `{class: description}`, or a dictionary of `description`, `keywords` and `documents` to set.
+            keywords: `{class: keywords to add}`.
             labels: A whole new taxonomy, from `read_labels`.
+            freeze: True fixes the labels that the model's documents have before this update, for it and all later
+                ones. False releases them.
+            keep: Columns to copy to the predictions; by default those that `read` was told to keep, if any is at hand.
+            earlier: Tables of fitted documents, or earlier outputs. A saved model needs them for those documents'
+                kept columns, and for the texts in `relabel`.
             vectors: The vectors of `docs`, if the model was fitted on your own.
         """
-        classes = revised(self.taxonomy_, labels, rename or {}, add or ())
-        return update(self, docs, vectors, examples, weak_labels, *classes)
+        fitted_steps(self)
+        edits: dict[str, Any] = {"add": add, "rename": rename, "merge": merge, "split": split, "remove": remove}
+        revision = revised(self.taxonomy_, labels, describe=describe, keywords=keywords, **edits)
+        return update(self, docs, vectors, examples, weak_labels, withdraw, revision, freeze, keep, earlier)

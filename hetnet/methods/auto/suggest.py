@@ -10,6 +10,7 @@ from hetnet.errors import InputError
 from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.corpus import OPENING, join_text, opening_keys
 from hetnet.methods.auto.fitted_graph import remembered
+from hetnet.methods.auto.update_relabel import relabelling_first
 from hetnet.methods.base import Documents, Method
 from hetnet.ops.maths import evenly
 
@@ -41,7 +42,7 @@ def suggest(model: Method, count: int, docs: Documents | None) -> pd.DataFrame:
         "confidence": results["confidence"][rows].double().cpu().numpy().round(4),
         "label": None,
     }
-    return pd.DataFrame(table)
+    return relabelling_first(model, pd.DataFrame(table), texts, count)
 
 
 def _cover(h: Tensor, uncertainty: Tensor, covered: Tensor, count: int) -> list[int]:

@@ -1,5 +1,6 @@
 """Fit a model again on what it remembers of its graph, together with what is new."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,12 +15,17 @@ from hetnet.graph.table.cells import find_column, without_blank_rows
 from hetnet.graph.table.corpus import Corpus, join_text, opening_keys
 from hetnet.graph.table.pandas_index import check_aligned, own_index
 from hetnet.graph.table.rules import check_rules
+from hetnet.graph.table.schema import Names
 from hetnet.graph.table.weak_labels import WHAT
-from hetnet.graph.taxonomy import Taxonomy
 from hetnet.graph.weak_edges import votes_in
 from hetnet.methods.auto.fitted_graph import count_given, fitted_index, remembered
-from hetnet.methods.auto.update_graph import graph_with_words, joined, with_examples
+from hetnet.methods.auto.update_classes import Revision
+from hetnet.methods.auto.update_columns import Source, fitted_sources, kept_columns, texts_in
+from hetnet.methods.auto.update_examples import Withdrawals, with_examples
+from hetnet.methods.auto.update_frozen import Published
+from hetnet.methods.auto.update_graph import graph_with_words, joined
 from hetnet.methods.auto.update_inputs import examples_table, unknown_documents, weak_tables
+from hetnet.methods.auto.update_relabel import set_waiting, sheet
 from hetnet.methods.auto.update_weak import apply_rules, earlier_votes, with_weak_labels
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
@@ -35,11 +41,19 @@ class Update(Displayed):
         predictions: The predictions for all the model's documents, the earlier ones first.
         changed: The earlier documents whose label changed: `id`, `before`, `after` and `confidence`.
         added: The number of new documents.
+        moved: For each of the earlier classes, its position among the present ones, or -1.
+        relabel: The examples whose class was split or removed, as a sheet like that of `suggest`.
+        withdrawn: The examples that the model no longer has: `id`, `label` and `reason`.
+        frozen: The number of documents whose labels are fixed.
     """
 
     predictions: Predictions
     changed: pd.DataFrame
     added: int
+    moved: NDArray[np.int64]
+    relabel: pd.DataFrame
+    withdrawn: pd.DataFrame
+    frozen: int
 
     def __repr__(self) -> str:
         return f"Update({self.added:,} new documents, {len(self.changed):,} changed labels)"
@@ -51,17 +65,15 @@ def update(
     vectors: ArrayLike | None,
     examples: Any,
     weak_labels: Any,
-    taxonomy: Taxonomy,
-    moved: NDArray[np.int64],
+    withdraw: Withdrawals | None,
+    revision: Revision,
+    freeze: bool | None,
+    keep: Names | None,
+    earlier_tables: pd.DataFrame | Sequence[pd.DataFrame],
 ) -> Update:
     """As `Auto.update`, with the classes that `revised` gives."""
-    if isinstance(docs, HetGraph) and docs[LABELLED].num_edges:
-        raise InputError("`update` takes no examples from a graph. Pass its table, and them as `examples`.")
-    if isinstance(docs, HetGraph) and any("edge_weight" in docs[edge] for edge in docs.metadata_edges):
-        raise InputError("`update` takes no edge weights. Pass the graph's table, or fit the model on the whole graph.")
-    if isinstance(docs, HetGraph) and len(votes_in(docs).without(docs.taxonomy.rule_names)):
-        raise InputError("`update` takes no weak labels from a graph. Pass its table, and them as `weak_labels`.")
-    memory, old = remembered(model, LABELLED, ("doc", "x")), model.taxonomy_
+    _check_graph(docs)
+    memory, taxonomy, moved = remembered(model, LABELLED, ("doc", "x")), revision.taxonomy, revision.moved
     check_rules(taxonomy, model.schema_)
     if isinstance(docs, pd.DataFrame) and model.schema_.id:
         docs = without_blank_rows(docs, model.schema_.id)
@@ -69,36 +81,59 @@ def update(
     new = offered = None if docs is None else model.corpus_of(docs, vectors)
     examples = examples_table(model, examples, new, own_index(docs))
     weak = weak_tables(model, weak_labels, new, own_index(docs))
+    new, given_ids = new if new is not None and len(new.ids) else None, np.zeros(0, object)
     if new is not None:
         labelled = [("example", examples), *((WHAT, table) for table in weak)]
-        new = unknown_documents(model, memory, new, labelled, own_index(docs)) if len(new.ids) else None
+        new, given_ids = unknown_documents(model, memory, new, labelled, own_index(docs))
     given = model.as_table([] if docs is None else docs)
+    sources = [*fitted_sources(model, earlier_tables), Source(given_ids, given)]
     absent = [column.name for column in model.schema_.linked if find_column(given, column.name) is None]
     corpus, earlier, rewritten = joined(model, memory, new, taxonomy, absent)
-    kept = count_given(memory)
-    before = model.results_["label"][:kept].cpu().numpy()
+    kept, added = count_given(memory), len(corpus.ids) - memory.num_docs
+    columns, held = kept_columns(model, sources, corpus.ids[: kept + added], keep)
+    before = Published.of(model, kept, freeze)
     fitted_openings = memory["doc"].opening.cpu().numpy()
     openings = np.where(earlier < 0, opening_keys(join_text(corpus.table, corpus.schema)), fitted_openings[earlier])
-    votes = earlier_votes(model, kept, len(corpus.ids) - memory.num_docs)
-    corpus = with_weak_labels(replace(corpus, openings=openings), votes, weak, model, moved, rewritten)
-    corpus = with_examples(corpus, memory, examples, old, moved, rewritten)
-    earlier = np.pad(earlier, (0, len(corpus.ids) - len(earlier)), constant_values=-1)
+    votes = earlier_votes(model, kept, added)
+    corpus = with_weak_labels(replace(corpus, openings=openings), votes, weak, model, revision, rewritten)
+    corpus, fate = with_examples(model, corpus, examples, withdraw, revision, rewritten)
+    earlier = np.pad(earlier, (0, fate.size - len(earlier)), constant_values=-1)[fate.rows]
     graph = graph_with_words(model, corpus, earlier)
-    apply_rules(model, graph, corpus, votes, offered)
+    apply_rules(model, graph, corpus, votes.of_rows(fate.rows, fate.size), offered)
     graph.given_index = _joined_index(model, docs, new, memory.names("doc")[:kept])
     schema = model.schema_
     model.refit(_steps(model), graph).schema_ = schema  # with the columns that predictions keep
     del model.graph_["doc"].earlier
-    predictions = model.predict(model.graph_)
-    after = predictions.label[:kept].numpy()
+    frozen = before.restore(model, moved, released=rewritten | fate.corrected)
+    set_waiting(model, fate.waiting)
+    vars(model)["_held"] = held
+    predictions = replace(model.predict(model.graph_), kept=columns)
+    relabel = sheet(model, fate.waiting, texts_in(model, sources, fate.waiting))
+    changed = _changed(before, predictions, moved)
+    return Update(predictions, changed, added, moved, relabel, fate.withdrawn, frozen)
+
+
+def _check_graph(docs: Documents | None) -> None:
+    if isinstance(docs, HetGraph) and docs[LABELLED].num_edges:
+        raise InputError("`update` takes no examples from a graph. Pass its table, and them as `examples`.")
+    if isinstance(docs, HetGraph) and any("edge_weight" in docs[edge] for edge in docs.metadata_edges):
+        raise InputError("`update` takes no edge weights. Pass the graph's table, or fit the model on the whole graph.")
+    if isinstance(docs, HetGraph) and len(votes_in(docs).without(docs.taxonomy.rule_names)):
+        raise InputError("`update` takes no weak labels from a graph. Pass its table, and them as `weak_labels`.")
+
+
+def _changed(earlier: Published, predictions: Predictions, moved: NDArray[np.int64]) -> pd.DataFrame:
+    """The earlier documents whose label is neither the one that they had, nor what became of it."""
+    before = earlier.results["label"].cpu().numpy()
+    after = predictions.label[: len(before)].numpy()
     rows = np.flatnonzero((np.append(moved, -1)[before] != after) | ((before >= 0) & (after < 0)))
     changed = {
-        "id": corpus.ids[rows],
-        "before": pd.Series(np.array([*old.ids, None], object)[before[rows]], dtype=object),
-        "after": pd.Series(np.array([*taxonomy.ids, None], object)[after[rows]], dtype=object),
+        "id": predictions.ids[rows],
+        "before": pd.Series(np.array([*earlier.taxonomy.ids, None], object)[before[rows]], dtype=object),
+        "after": pd.Series(np.array([*predictions.taxonomy.ids, None], object)[after[rows]], dtype=object),
         "confidence": predictions.confidence[rows].double().numpy().round(4),
     }
-    return Update(predictions, pd.DataFrame(changed), len(predictions) - kept)
+    return pd.DataFrame(changed)
 
 
 def _joined_index(model: Method, docs: Documents | None, new: Corpus | None, ids: pd.Index) -> pd.Index | None:

@@ -1,6 +1,5 @@
-"""Join what a model remembers of its graph with the new documents and examples."""
+"""Join what a model remembers of its graph with the new documents."""
 
-import logging
 from dataclasses import replace
 from typing import Any
 
@@ -9,19 +8,16 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.errors import InputError
 from hetnet.graph.build import build_graph
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LABELLED
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.table.corpus import Corpus, join_text
-from hetnet.graph.table.examples import add_examples
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.methods.auto.fitted_graph import count_given, remembered
 from hetnet.methods.base import Method
 from hetnet.ops.finish.remember import document_edges, edge_types_to
-
-logger = logging.getLogger("hetnet")
 
 
 def joined(
@@ -78,38 +74,6 @@ def _fitted_table(model: Method, memory: HetGraph) -> pd.DataFrame:
     if schema.id:
         cells[schema.id] = memory["doc"].name
     return pd.DataFrame(cells, pd.RangeIndex(memory.num_docs), dtype=object)
-
-
-def with_examples(
-    corpus: Corpus,
-    memory: HetGraph,
-    examples: pd.DataFrame | None,
-    old: Taxonomy,
-    moved: NDArray[np.int64],
-    rewritten: NDArray[np.bool_],
-) -> Corpus:
-    """Add the new examples, and the earlier ones that aren't overruled and whose documents weren't `rewritten`."""
-    added, extra = len(corpus.ids) - memory.num_docs, corpus.extra
-    if examples is not None:
-        size, corpus = len(corpus.ids), add_examples(corpus, examples, pd.DataFrame())
-        extra += len(corpus.ids) - size
-    corrected = {row for row, _ in corpus.examples}
-    pairs = [(row + added * (row >= len(rewritten)), label) for row, label in memory[LABELLED].edge_index.T.tolist()]
-    outdated = {row for row, _ in pairs if row < len(rewritten) and rewritten[row]} - corrected
-    if outdated:
-        logger.warning(
-            "These documents have a new text, so they are examples no more: %s. Give their labels again if they hold.",
-            listing(corpus.ids[sorted(outdated)].tolist()),
-        )
-    pairs = [(row, label) for row, label in pairs if row not in corrected and row not in outdated]
-    if lost := sorted({old.ids[label] for _, label in pairs if moved[label] < 0}):
-        raise SupervisionError(
-            f"The model has examples of {listing(lost)}, which the new classes lack. "
-            "Rename the class (--rename OLD=NEW), or give those examples other labels."
-        )
-    ids = np.array([*corpus.ids[: len(corpus.ids) - extra], *(f" example {row + 1}" for row in range(extra))], object)
-    pairs = sorted({*corpus.examples, *((row, int(moved[label])) for row, label in pairs)})
-    return replace(corpus, ids=ids, examples=pairs, extra=extra)
 
 
 def graph_with_words(model: Method, corpus: Corpus, earlier: NDArray[np.int64]) -> HetGraph:

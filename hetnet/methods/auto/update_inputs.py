@@ -1,4 +1,4 @@
-"""Check what an update is given: its classes, its documents, its examples and its weak labels."""
+"""Check what an update is given: its documents, its examples and its weak labels."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -9,47 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.errors import InputError
 from hetnet.graph.build import build_graph
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.table.cells import as_text, as_texts, from_records
+from hetnet.graph.table.cells import as_texts, from_records
 from hetnet.graph.table.corpus import Corpus, find_ids, opening_keys
 from hetnet.graph.table.hugging_face import from_dataset, is_dataset
 from hetnet.graph.table.pandas_index import by_row_number, check_keyed_by_id, check_row_numbers
 from hetnet.graph.table.weak_labels import WHAT, as_parts, with_sources
-from hetnet.graph.taxonomy import NONE, Label, Taxonomy
 from hetnet.methods.auto.fitted_graph import count_given, fitted_index, remembered
 from hetnet.methods.auto.row_numbers import check_example_numbers, check_not_repeated, number_rows
 from hetnet.methods.base import Method
 
 logger = logging.getLogger("hetnet")
-
-
-def revised(
-    old: Taxonomy, labels: Taxonomy | None, rename: Mapping[str, str], add: str | Label | Sequence[str | Label]
-) -> tuple[Taxonomy, NDArray[np.int64]]:
-    """Return the new taxonomy, and each old class's index in it, or -1."""
-    if not isinstance(labels, Taxonomy | None):
-        raise InputError("`update` takes the classes as a Taxonomy. Pass hetnet.read_labels(...).")
-    if not isinstance(rename, Mapping):
-        raise InputError(f"`rename` takes {{class: new name}}, not {rename!r}.")
-    names = {old.index(key, "The class to rename"): as_text(name) for key, name in rename.items()}
-    if len(names) < len(rename):
-        raise InputError(f"Two of {listing(list(rename))} are the same class. Rename it once.")
-    renamed, merged = old.renamed(names)
-    kept = renamed if labels is None else labels
-    if NONE in old.labels and NONE.id not in kept.ids:  # no labels file lists what `allow_none` added
-        kept = kept.with_catch_all()
-    new = kept.extended([add] if isinstance(add, str | Label) else add)
-    for leaf in kept.leaves if len(new) > len(kept) else ():
-        if leaf not in new.leaves and sum(leaf in parents for parents in new.parents) == 1:
-            raise InputError(f"A single class below {new.ids[leaf]!r} would take all its documents. Add two or more.")
-    if len(new.leaves) < 2:
-        raise SupervisionError("At least two classes are needed to choose from. Give more.")
-    position = {id: place for place, id in enumerate(new.ids)}
-    paths = {new.path_name(place): place for place in range(len(new))}
-    moved = [position.get(id, paths.get(renamed.path_name(place), -1)) for place, id in enumerate(renamed.ids)]
-    return new, np.array(moved)[merged]
 
 
 def unknown_documents(
@@ -58,10 +30,10 @@ def unknown_documents(
     new: Corpus,
     labelled: Sequence[tuple[str, pd.DataFrame | None]],
     index: pd.Index | None,
-) -> Corpus:
-    """The documents that the model lacks or that have changed, under their ids in the model and with their rows.
+) -> tuple[Corpus, NDArray[np.object_]]:
+    """The documents that the model lacks or that have changed, with their rows; and all the given documents' ids.
 
-    `labelled` holds the update's tables of labels, each after the word for its rows.
+    The ids are those in the model. `labelled` holds the update's tables of labels, each after the word for its rows.
     """
     graph, kept = build_graph(new, apart=True), count_given(memory)
     if name := model.schema_.id:
@@ -81,7 +53,7 @@ def unknown_documents(
                 check_example_numbers(table, new.schema, len(numbers) if numbers[0] else 0, index, what)
     if known := len(unknown) - unknown.sum():
         logger.info("The model already has %s of these documents.", f"{known:,}")
-    return replace(new.rows(rows := np.flatnonzero(unknown)), numbers=rows)
+    return replace(new.rows(rows := np.flatnonzero(unknown)), numbers=rows), new.ids
 
 
 def examples_table(

@@ -18,6 +18,7 @@ from hetnet.graph.table.votes import Votes, pooled
 from hetnet.graph.table.weak_labels import check_names, table_votes
 from hetnet.graph.weak_edges import set_votes, votes_in
 from hetnet.methods.auto.fitted_graph import remembered
+from hetnet.methods.auto.update_classes import WAYS_OUT, Revision
 from hetnet.methods.base import Method
 
 logger = logging.getLogger("hetnet")
@@ -34,17 +35,17 @@ def with_weak_labels(
     earlier: Votes,
     tables: Sequence[pd.DataFrame],
     model: Method,
-    moved: NDArray[np.int64],
+    revision: Revision,
     rewritten: NDArray[np.bool_],
 ) -> Corpus:
     """Add the new weak labels, and the earlier ones that aren't replaced and whose documents weren't `rewritten`."""
-    old = model.taxonomy_
-    votes, abstentions = table_votes(corpus, tables, pd.DataFrame())
-    given = pooled([earlier.without(old.rule_names), votes.take(np.zeros(0, np.int64))])
+    old, moved = model.taxonomy_, revision.moved
+    given = earlier.without(old.rule_names)
+    votes, abstentions = table_votes(corpus, tables, pd.DataFrame(), earlier=given)
     check_names(given, corpus.taxonomy)
-    spoken = pooled([given.take(np.zeros(0, np.int64)), votes, abstentions])  # Its sources are numbered alike.
-    count = len(given.names)
-    given = given.take(~np.isin(given.row * count + given.source, spoken.row * count + spoken.source))
+    if withdrawn := (given.among(abstentions) & ~given.among(votes)).sum():
+        logger.info("Weak labels withdrawn: %s.", f"{withdrawn:,}")
+    given = given.take(~given.among(pooled([votes, abstentions])))
     outdated = np.isin(given.row, np.flatnonzero(rewritten))
     if outdated.any():
         logger.warning(
@@ -52,10 +53,16 @@ def with_weak_labels(
             listing(corpus.ids[np.unique(given.row[outdated])].tolist()),
         )
     given = given.take(~outdated)
+    if (homeless := revision.removed[given.label]).any():
+        logger.warning(
+            "The removed classes take their weak labels with them: %s from %s.",
+            f"{homeless.sum():,}", listing([given.names[source] for source in np.unique(given.source[homeless])]),
+        )  # fmt: skip
+        given = given.take(~homeless)
     if lost := [old.ids[label] for label in np.unique(given.label) if moved[label] < 0]:
         raise SupervisionError(
             f"The model has weak labels of {listing(lost)}, which the new classes lack. "
-            "Rename the class (--rename OLD=NEW), or give those documents other weak labels or blank ones."
+            f"{WAYS_OUT} or give those documents other weak labels or blank ones."
         )
     return replace(corpus, weak=pooled([replace(given, label=moved[given.label]), votes]))
 
