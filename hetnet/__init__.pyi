@@ -41,6 +41,9 @@ from .methods.weshclass import WeSHClass as WeSHClass
 from .methods.westclass import WeSTClass as WeSTClass
 from .methods.xclass import XClass as XClass
 from .storage.locking import lock as lock
+from .teachers.base import Teacher as Teacher
+from .teachers.command import CommandTeacher as CommandTeacher
+from .teachers.function import FunctionTeacher as FunctionTeacher
 from .text.cache import clear_cache as clear_cache
 from .text.encoders.sentence import SentenceEncoder as SentenceEncoder
 

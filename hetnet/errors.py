@@ -29,6 +29,18 @@ class OperatorError(HetnetError):
     """An operator ran before `fit`, or before the operator that it depends on."""
 
 
+class TeacherError(HetnetError):
+    """A teacher can't answer."""
+
+
+class TransientError(TeacherError):
+    """A teacher can't answer just now, so the request may be sent again: after `wait` seconds, if that is known."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
 def check_count(count: object, name: str, least: int = 1) -> None:
     """Raise unless an option is a whole number from `least`."""
     if not isinstance(count, Integral) or count < least:
