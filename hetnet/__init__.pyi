@@ -44,6 +44,8 @@ from .storage.locking import lock as lock
 from .teachers.base import Teacher as Teacher
 from .teachers.command import CommandTeacher as CommandTeacher
 from .teachers.function import FunctionTeacher as FunctionTeacher
+from .teachers.local import LocalTeacher as LocalTeacher
+from .teachers.openai import OpenAITeacher as OpenAITeacher
 from .text.cache import clear_cache as clear_cache
 from .text.encoders.sentence import SentenceEncoder as SentenceEncoder
 

@@ -31,17 +31,13 @@ class Int8Linear:
     """One or several `nn.Linear` over the same input, as a single 8-bit product."""
 
     def __init__(self, *parts: Any) -> None:
-        weight = torch.cat([part.weight.detach() for part in parts])
-        # Without VNNI, x86 adds each two neighbouring products in 16 bits. With codes up to 255,
-        # that sum can't saturate while two weights of one sign add up to 128 at most.
-        first, second = weight[:, 0::2], weight[:, 1::2]
-        largest = torch.maximum(weight.abs().amax(1), (first + second).abs().amax(1))
-        self.scale = largest.clamp_min(1e-12) / 127
-        codes = (weight / self.scale[:, None]).round()
-        self.zero = torch.zeros(len(weight), dtype=torch.long)
-        self.packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), None)
+        codes, self.scale, sums = map(
+            torch.cat, zip(*(_weight_codes(part.weight.detach()) for part in parts), strict=True)
+        )
+        self.zero = torch.zeros(len(codes), dtype=torch.long)
+        self.packed = torch.ops.onednn.qlinear_prepack(codes, None)
         bias = torch.cat([part.bias.detach() for part in parts])
-        self.affine = torch.stack([codes.sum(1) * self.scale, bias]).numpy()
+        self.affine = torch.stack([sums * self.scale, bias]).numpy()
 
     def __call__(self, codes: kernels.Codes) -> kernels.Floats:
         product = torch.ops.onednn.qlinear_pointwise(
@@ -52,11 +48,11 @@ class Int8Linear:
 
 
 class Int8Dense(nn.Module):
-    """An 8-bit replacement for one `nn.Linear`."""
+    """An 8-bit replacement for one `nn.Linear`, which may be given in blocks of rows."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, *parts: Any) -> None:
         super().__init__()
-        self.linear = Int8Linear(linear)
+        self.linear = Int8Linear(*parts)
 
     def forward(self, inputs: Tensor) -> Tensor:
         codes, grid = _quantised(inputs.flatten(0, -2).contiguous().numpy())
@@ -191,6 +187,17 @@ def _has_known_layers(module: nn.Module) -> bool:
         and options.get("hidden_act", options.get("activation")) == "gelu"
         and not (options.get("is_decoder") or config.output_hidden_states)
     )
+
+
+def _weight_codes(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The codes, and each row's scale and sum of codes."""
+    # Without VNNI, x86 adds each two neighbouring products in 16 bits. With codes up to 255,
+    # that sum can't saturate while two weights of one sign add up to 128 at most.
+    first, second = weight[:, 0::2], weight[:, 1::2]
+    largest = torch.maximum(weight.abs().amax(1), (first + second).abs().amax(1))
+    scale = largest.clamp_min(1e-12) / 127
+    codes = (weight / scale[:, None]).round()
+    return codes.to(torch.int8), scale, codes.sum(1)
 
 
 def _quantised(values: kernels.Floats) -> tuple[kernels.Codes, kernels.Floats]:

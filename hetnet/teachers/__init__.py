@@ -7,6 +7,8 @@ from hetnet.teachers.base import Reply, Request, Teacher
 from hetnet.teachers.command import CommandTeacher
 from hetnet.teachers.consultation import Consultation
 from hetnet.teachers.function import FunctionTeacher
+from hetnet.teachers.local import LocalTeacher
+from hetnet.teachers.openai import OpenAITeacher
 from hetnet.teachers.replies import Description
 from hetnet.teachers.specs import TeacherSpec, as_teacher, check_teacher
 
@@ -15,6 +17,8 @@ __all__ = [
     "Consultation",
     "Description",
     "FunctionTeacher",
+    "LocalTeacher",
+    "OpenAITeacher",
     "Reply",
     "Request",
     "Teacher",

@@ -1,7 +1,7 @@
 """The interface that every teacher fills."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hetnet.teachers.identity import fingerprint
@@ -33,6 +33,9 @@ class Teacher:
 
     concurrency: int = 1
     batch_size: int = 1
+
+    def prepare(self, classes: Mapping[str, str]) -> None:
+        """Learn the name of every leaf, by id, before the first request. A question may offer only some of them."""
 
     def reply(self, request: Request) -> Reply:
         """Answer one request. An empty reply means that the teacher doesn't know.

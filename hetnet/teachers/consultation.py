@@ -53,6 +53,7 @@ class Consultation:
         self.paid = self.recalled = 0
         self.stopped: str | None = None
         self.journal = Journal(self.teacher.identity, journal, classes)
+        self.teacher.prepare(classes or {})
         self._sender = Sender(self.teacher)
         self._charged: set[str] = set()
 

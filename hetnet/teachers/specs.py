@@ -1,5 +1,6 @@
 """Turn what a user names as the teacher into one."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,8 @@ from hetnet.errors import InputError, suggest
 from hetnet.teachers.base import Request, Teacher
 from hetnet.teachers.command import CommandTeacher
 from hetnet.teachers.function import FunctionTeacher
+from hetnet.teachers.local import DEFAULT_TEACHER, LocalTeacher
+from hetnet.teachers.openai import OpenAITeacher
 
 TeacherSpec = str | Teacher | Callable[[Request], Any]
 
@@ -28,6 +31,11 @@ def as_teacher(spec: TeacherSpec, *, device: Any = "auto") -> Teacher:
         raise InputError(f"The teacher is of type {type(spec).__name__}. Give a Teacher, a function, or {FORMS}.")
     kind, _, rest = (part.strip() for part in spec.partition(":"))
     match kind.lower():
+        case "openai":
+            model, *url = re.split(r"@(?=https?://|localhost\b|[\w.-]+:\d+)", rest, maxsplit=1, flags=re.IGNORECASE)
+            return OpenAITeacher(model, *url)
+        case "local":
+            return LocalTeacher(rest or DEFAULT_TEACHER, device=device)
         case "command":
             return CommandTeacher(rest)
     advice = suggest(kind, ("openai", "local", "command"))

@@ -35,8 +35,13 @@ FINGERPRINTS = {
 }
 
 # What is loaded: a sentence-transformers model, or a transformers model with that head.
-Kind = Literal["sentence", "bare", "masked-LM", "NLI"]
-AUTO_CLASSES = {"bare": "AutoModel", "masked-LM": "AutoModelForMaskedLM", "NLI": "AutoModelForSequenceClassification"}
+Kind = Literal["sentence", "bare", "masked-LM", "causal-LM", "NLI"]
+AUTO_CLASSES = {
+    "bare": "AutoModel",
+    "masked-LM": "AutoModelForMaskedLM",
+    "causal-LM": "AutoModelForCausalLM",
+    "NLI": "AutoModelForSequenceClassification",
+}
 
 OWN_CODE = "it needs code of its own, which hetnet never runs. Choose a model that transformers itself implements."
 LOG_IN = "Log in with `hf auth login` or set HF_TOKEN"
@@ -91,7 +96,7 @@ def obtain(name: str, revision: str | None = None, kind: Kind = "sentence", fing
     commit = revision if is_commit(revision) else None
     source = locate(name, commit, kind)
     if source is None:
-        logger.info("Downloading the encoder %s", name)
+        logger.info("Downloading the %s %s", _role(kind), name)
         load_model(name, commit, kind)
         source = locate(name, commit, kind)
     if source is None:
@@ -144,13 +149,17 @@ def locate(name: str, revision: str | None = None, kind: Kind = "sentence") -> S
             config = try_to_load_from_cache(repo, "config.json", root, revision)
             modules = try_to_load_from_cache(repo, "modules.json", root, revision)
         except HFValidationError:
-            message = f"The encoder {name!r} is neither a folder nor a model name on huggingface.co."
+            message = f"The {_role(kind)} {name!r} is neither a folder nor a model name on huggingface.co."
             raise EncoderError(message) from None
         # modules.json says how to pool, so it must be here or be known not to exist.
         files = [Path(path) for path in (modules, config) if isinstance(path, str)]
         if files and (modules is not None or kind != "sentence"):
             return Source(repo, files[0].parent.name, files[0].parent)
     return None
+
+
+def _role(kind: Kind) -> str:
+    return "teacher" if kind == "causal-LM" else "encoder"
 
 
 def _hub_caches() -> Iterator[Path]:
@@ -189,7 +198,9 @@ def load_model(name: str, revision: str | None, kind: Kind) -> Any:
             failure = error
         if isinstance(failure, _UnusableError):  # which the network's own failure shouldn't hide
             unusable = failure
-    raise EncoderError(f"Can't load the encoder {name!r}: {_explain(unusable or failure, kind, local)}") from failure
+    raise EncoderError(
+        f"Can't load the {_role(kind)} {name!r}: {_explain(unusable or failure, kind, local)}"
+    ) from failure
 
 
 def _sentence_model(where: str, cache: str | None, **options: Any) -> Any:
@@ -213,10 +224,11 @@ def _transformer(kind: Kind, where: str, cache: str | None, **options: Any) -> t
     import transformers
 
     auto = getattr(transformers, AUTO_CLASSES[kind])
-    model = _whole_model(auto, where, kind, dtype=torch.float32, cache_dir=cache, **options)
+    generates = kind == "causal-LM"  # Such a model is large, so it stays in the precision of its files.
+    model = _whole_model(auto, where, kind, dtype="auto" if generates else torch.float32, cache_dir=cache, **options)
     tokenizer = transformers.AutoTokenizer.from_pretrained(where, cache_dir=cache, **options)
     _check_tokenizer(tokenizer)
-    if not tokenizer.is_fast or tokenizer.pad_token_id is None:
+    if not tokenizer.is_fast or (tokenizer.pad_token_id is None and not generates):
         raise ValueError("it has no fast tokenizer with a padding token")
     if model.config.is_encoder_decoder and kind != "NLI":
         raise ValueError("it has a decoder, and an encoder such as BERT is needed")
