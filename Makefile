@@ -5,7 +5,7 @@ EXAMPLE := datasets/repositories
 LATEST := build/latest
 SUITE := -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: setup demo test lint format docs latest latest-install latest-test gpu-check
+.PHONY: setup demo test lint format docs latest latest-install latest-test gpu-check server-check
 
 setup: .venv/installed
 
@@ -53,3 +53,11 @@ latest-test:
 gpu-check:
 	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('This Python has no torch that can use a GPU.')"
 	$(PYTHON) -m pytest -k "cuda or gpu"
+
+# The `openai:` teacher against a real compatible server, which runs on this machine while the test does.
+SERVED := HuggingFaceTB/SmolLM2-135M-Instruct
+PORT ?= 8123
+server-check: setup
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt fastapi uvicorn
+	$(BIN)/transformers serve $(SERVED) --host 127.0.0.1 --port $(PORT) --dtype float32 & trap "kill $$!" EXIT; \
+		HETNET_TEST_SERVER=$(SERVED)@http://127.0.0.1:$(PORT)/v1 $(BIN)/python -m pytest tests/teachers/test_real_server.py

@@ -51,6 +51,7 @@ nav:
       - guide/input.md
       - guide/classes.md
       - guide/weak-labels.md
+      - guide/teachers.md
       - guide/exports.md
       - guide/command-line.md
       - guide/python.md

@@ -20,15 +20,13 @@ class Teacher:
         batch_size: How many requests `replies` gets at most.
 
     Example:
-        ```python
-        import hetnet
-
-        class Refunds(hetnet.Teacher):
-            def reply(self, request):
-                if request["ask"] == "label" and "refund" in request["document"]["text"]:
-                    return {"label": "billing"}
-                return {}
-        ```
+        >>> import hetnet
+        >>> class Refunds(hetnet.Teacher):
+        ...     def reply(self, request):
+        ...         asked = request["ask"] == "label" and "refund" in request["document"]["text"]
+        ...         return {"label": "billing"} if asked else {}
+        >>> Refunds().reply({"ask": "label", "document": {"text": "I want a refund."}, "classes": ["billing", "bug"]})
+        {'label': 'billing'}
     """
 
     concurrency: int = 1

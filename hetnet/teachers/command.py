@@ -61,7 +61,7 @@ class CommandTeacher(Teacher):
 
     @property
     def destination(self) -> str:
-        scripts = [word for word in self.words[1:2] if os.path.isfile(word)]  # Other arguments may be keys.
+        scripts = list(filter(os.path.isfile, self.words[1:]))[:1]  # Other arguments may be keys.
         return "the program " + " ".join(Path(word).name for word in (self.words[0], *scripts))
 
     @property
@@ -77,8 +77,11 @@ class CommandTeacher(Teacher):
             return self._exchange(request)
         before = self._files()
         reply = self._exchange(request)
-        with suppress(OSError), self._inputs_note().open("x") as note:
-            json.dump([name for name, content in self._files().items() if before.get(name) == content], note)
+        inputs = [name for name, content in self._files().items() if before.get(name) == content]
+        with suppress(OSError):
+            journal_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self._inputs_note().open("x") as note:
+                json.dump(inputs, note)
         return reply
 
     def close(self) -> None:

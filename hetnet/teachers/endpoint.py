@@ -27,7 +27,7 @@ class Endpoint:
         self.query = dict(parse_qsl(parts.query))
         self.is_usual = origin == _origin(usual)
         self.variable = "OPENAI_API_KEY" if self.is_usual else "HETNET_TEACHER_KEY"
-        key = (api_key or os.environ.get("HETNET_TEACHER_KEY") or os.environ.get(self.variable, "")).strip()
+        key = (api_key or os.environ.get(self.variable, "")).strip()
         if not key and origin == _origin(OPENAI):
             raise InputError(
                 f"The teacher at OpenAI needs a key. Set {self.variable}, or name another server, "

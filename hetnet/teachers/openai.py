@@ -37,7 +37,7 @@ class OpenAITeacher(Teacher):
     Args:
         model: The model's name on that server.
         base_url: The server, as in `http://localhost:11434/v1`. By default `OPENAI_BASE_URL`, or else OpenAI.
-        api_key: By default `HETNET_TEACHER_KEY`, or else `OPENAI_API_KEY` if the server is the default one.
+        api_key: By default `OPENAI_API_KEY` for the default server, and `HETNET_TEACHER_KEY` for any other.
         concurrency: The most requests that are under way at once.
         timeout: The seconds that one reply may take.
         options: More fields for each request, such as `{"reasoning_effort": "low"}`.
