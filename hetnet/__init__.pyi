@@ -43,6 +43,11 @@ from .methods.weshclass import WeSHClass as WeSHClass
 from .methods.westclass import WeSTClass as WeSTClass
 from .methods.xclass import XClass as XClass
 from .storage.locking import lock as lock
+from .teachers.base import Teacher as Teacher
+from .teachers.command import CommandTeacher as CommandTeacher
+from .teachers.function import FunctionTeacher as FunctionTeacher
+from .teachers.local import LocalTeacher as LocalTeacher
+from .teachers.openai import OpenAITeacher as OpenAITeacher
 from .text.cache import clear_cache as clear_cache
 from .text.encoders.sentence import SentenceEncoder as SentenceEncoder
 
