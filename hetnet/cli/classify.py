@@ -13,6 +13,7 @@ from hetnet.cli import options, printing, steps
 from hetnet.cli.options import column
 from hetnet.errors import InputError
 from hetnet.methods import METHODS, check_method_name, method_class
+from hetnet.teachers.specs import SHOWN_DOCUMENTS, check_teaching
 
 logger = logging.getLogger("hetnet")
 
@@ -32,6 +33,14 @@ def classify(
     encoding: options.Encoding = None,
     examples: options.Examples = None,
     weak_labels: options.WeakLabels = None,
+    teacher: options.Teacher = None,
+    ask: options.Ask = 0,
+    agree: options.Agree = None,
+    show: options.Show = SHOWN_DOCUMENTS,
+    journal: options.Journal = None,
+    write_labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the classes, as the teacher described them, to a new file.")
+    ] = None,
     allow_none: Annotated[bool, Option("--allow-none", help="Add the class 'none', for what fits no other.")] = False,
     multi_label: Annotated[bool, Option("--multi-label", help="List several paths where they apply.")] = False,
     parent_below: Annotated[
@@ -53,6 +62,7 @@ def classify(
 ) -> None:
     """Fit a model to the documents and label them."""
     from hetnet.io.distributed.session import check_ray
+    from hetnet.io.labels.write import check_labels_output
     from hetnet.io.recipes import parse_settings, read_recipe
 
     method = check_method_name(method)
@@ -71,6 +81,10 @@ def classify(
                 raise InputError(f"--{name.replace('_', '-')} and --set {name}={chosen[name]} disagree. Keep one.")
             params[name] = value
     steps.check_outputs(inputs, out, report=report, save=save, encoder=str(params.get("encoder", "")))
+    check_teaching(teacher, ask, agree, show)
+    steps.check_apart({"--out": out, "--report": report, "--write-labels": write_labels, "--journal": journal})
+    if write_labels:
+        check_labels_output(write_labels, replace=False)
     if both := set(global_ or []) & set(local or []):
         raise InputError(f"The column {both.pop()!r} is given as --global and as --local. Choose one.")
     roles: dict[str, Any] = dict.fromkeys(metadata or [])
@@ -93,7 +107,9 @@ def classify(
         everything = None if sample is None else scan(source, graph.schema, encoding=encoding)
         cluster = stack.enter_context(connected(ray, model.device))
         with encoding_on(cluster):
-            model.fit(graph)
+            model.fit(graph, teacher=teacher, ask=ask, agree=agree, show=show, journal=journal)
+        if write_labels:
+            hetnet.write_labels(model.taxonomy_, write_labels)
         if save:
             model.save(save)
         predictions = model.predict(graph)

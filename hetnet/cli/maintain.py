@@ -12,6 +12,7 @@ from hetnet.cli import options, printing, steps
 from hetnet.cli.improve import require_auto
 from hetnet.errors import InputError
 from hetnet.storage.manifest import check_model
+from hetnet.teachers.specs import SHOWN_DOCUMENTS, check_teaching
 
 logger = logging.getLogger("hetnet")
 
@@ -25,6 +26,11 @@ def update(
     docs: Annotated[Path | None, Argument(metavar="DOCS", help="New or edited documents.")] = None,
     examples: options.Examples = None,
     weak_labels: options.WeakLabels = None,
+    teacher: options.Teacher = None,
+    ask: options.Ask = 0,
+    agree: options.Agree = None,
+    show: options.Show = SHOWN_DOCUMENTS,
+    journal: options.Journal = None,
     withdraw: Annotated[list[str] | None, _repeatable("ID", "An example to take back, by its id or its text.")] = None,
     withdraw_file: Annotated[list[Path] | None, _repeatable("FILE", "A table of examples to take back.")] = None,
     add: Annotated[list[str] | None, _repeatable("CLASS", "A new class, or 'Parent > Class'.")] = None,
@@ -52,10 +58,12 @@ def update(
 ) -> None:
     """Give a saved model new documents, corrections or classes."""
     edits = [add, rename, merge, split, remove, describe, keywords, labels]
-    if not any([docs, examples, weak_labels, withdraw, withdraw_file, freeze, unfreeze, *edits]):
+    check_teaching(teacher, ask, agree, show)
+    if not any([docs, examples, weak_labels, withdraw, withdraw_file, freeze, unfreeze, teacher, *edits]):
         raise InputError(
-            "There is nothing to update with. Give documents, --examples, --weak-labels, --withdraw or --freeze, or "
-            "edit the classes with --add, --rename, --merge, --split, --remove, --describe, --keywords or --labels."
+            "There is nothing to update with. Give documents, --examples, --weak-labels, --teacher, --withdraw or "
+            "--freeze, or edit the classes with --add, --rename, --merge, --split, --remove, --describe, --keywords or "
+            "--labels."
         )
     if freeze and unfreeze:
         raise InputError("--freeze and --unfreeze contradict each other. Keep one.")
@@ -63,7 +71,7 @@ def update(
         raise InputError("--keep copies columns to the output. Name its file (--out), or leave out --keep.")
     if report and not docs:
         raise InputError("A saved model holds no text to report on. Give the documents too, or leave out --report.")
-    _check_apart({"--out": out, "--changes": changes, "--relabel": relabel})
+    steps.check_apart({"--out": out, "--changes": changes, "--relabel": relabel, "--journal": journal})
     if relabel and relabel.exists():
         raise InputError(f"{relabel} exists, and may hold your answers. Name a new file, or delete it.")
     check_model(model)
@@ -83,6 +91,7 @@ def update(
         "freeze": freeze if freeze or unfreeze else None,
         "keep": keep if out else (),
     }
+    updates |= {"teacher": teacher, "ask": ask, "agree": agree, "show": show, "journal": journal}
     in_place = target.resolve() == model.resolve()
     with hetnet.lock(model) if in_place else nullcontext(), steps.collected_warnings() as notices:
         fitted, table = steps.open_model(model, docs, device, encoder, allow_pickle, encoding)
@@ -121,7 +130,7 @@ def export(
 
     if not (labels or examples):
         raise InputError("Say what to write: --labels FILE, --examples FILE or both.")
-    _check_apart({"--labels": labels, "--examples": examples})
+    steps.check_apart({"--labels": labels, "--examples": examples})
     for path in filter(None, [labels, examples]):
         if path.exists():
             raise InputError(f"{path} exists, and may hold what the model doesn't. Name a new file, or delete it.")
@@ -136,14 +145,6 @@ def export(
     if labels:
         hetnet.write_labels(fitted.taxonomy_, labels)
         printing.wrote(len(fitted.taxonomy_), "Classes", labels)
-
-
-def _check_apart(outputs: dict[str, Path | None]) -> None:
-    """Raise if two options name the same file."""
-    first: dict[Path, str] = {}
-    for option, path in outputs.items():
-        if path and first.setdefault(path.resolve(), option) != option:
-            raise InputError(f"{first[path.resolve()]} and {option} are both {path}. Change one.")
 
 
 def _grouped(given: list[str] | None, option: str, form: str, by_value: bool = False) -> dict[str, list[str]]:

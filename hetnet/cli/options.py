@@ -37,6 +37,15 @@ Separators = Annotated[
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a report. It holds the documents' text.")]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Open a folder's pickle, which can run any code.")]
 Ray = Annotated[str | None, Option(metavar="local|ADDRESS", help="Encode and predict with Ray's workers.")]
+Teacher = Annotated[
+    str | None, Option(metavar="SPEC", help="A language model to consult: openai:MODEL, local or command:PROGRAM.")
+]
+Ask = Annotated[
+    int, Option(metavar="N", help="The most documents that the teacher may label. With 0 it only describes.")
+]
+Agree = Annotated[float | None, Option(metavar="P", help="Stop asking once the labels agree with it on this share.")]
+Show = Annotated[int, Option(metavar="N", help="How many documents it sees to describe the classes; 0 for none.")]
+Journal = Annotated[Path | None, Option(metavar="FILE", help="Where to keep its answers; by default with the cache.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, with scores between 0 and 1.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 

@@ -99,3 +99,11 @@ def write_report(path: Path | None, model: Any, docs: Any, predictions: Any, nam
     if path:
         hetnet.report(model, path, docs, predictions=predictions, title=f"Labels for {name}", notices=notices)
         logger.info("Wrote the report to %s", path)
+
+
+def check_apart(outputs: dict[str, Path | None]) -> None:
+    """Raise if two options name the same file."""
+    first: dict[Path, str] = {}
+    for option, path in outputs.items():
+        if path and first.setdefault(path.resolve(), option) != option:
+            raise InputError(f"{first[path.resolve()]} and {option} are both {path}. Change one.")

@@ -39,6 +39,8 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
     LOGIT: ("[docs, leaves] or [docs, k]", "Unnormalised scores, higher for likelier classes"),
     SCORE: ("[docs, leaves] or [docs, k]", "Probabilities; a row of zeros if there was nothing to go on"),
     ("doc", "typical"): ("[1]", "The probability that the examples were not picked for being wrong"),
+    ("doc", "weak"): ("as `logit`", "The log-likelihood of the document's weak labels for each class"),
+    ("doc", "vouched"): ("[docs]", "The probability that a source of one of those labels knew the class"),
     ("doc", "margin"): ("[docs]", "How clearly the document belongs to its cluster"),
     ("doc", "fit"): ("[docs]", "How well the document fits its best class"),
     ("doc", "relevance"): ("[docs]", "The probability that the text says something, and its class concerns the corpus"),

@@ -33,7 +33,7 @@ class Label:
         catch_all: Whether the class takes the documents that fit no other, and is not matched by its name.
         rules: Conditions under which a document gets the class as a weak label, such as `{"tag": ["pytorch", "keras"]}`
             on a metadata column or `{"regex": "refund"}` on the text. All the keys of one rule must hold.
-        documents: Invented or typical texts of the class. Unlike examples, they count only as far as they fit.
+        documents: Invented or typical texts of the class. They count as examples, and get no output.
     """
 
     id: str
@@ -213,7 +213,8 @@ class Taxonomy(Displayed):
     def from_list(cls, saved: list[dict[str, Any]]) -> "Taxonomy":
         """The inverse of `to_list`."""
         lists = ("parents", "keywords", "documents")
-        return cls(Label(**fields | {name: tuple(fields.get(name, ())) for name in lists}) for fields in saved)
+        labels: list[dict[str, Any]] = [{k: tuple(v) if k in lists else v for k, v in own.items()} for own in saved]
+        return cls(Label(**fields) for fields in labels)
 
     def matches(self, text: str) -> list[int]:
         """The positions of all the classes that this id, name or path could mean."""

@@ -18,6 +18,7 @@ from torch_geometric.data import Data, HeteroData
 
 from hetnet.errors import FormatError, InputError, OperatorError, first_line
 from hetnet.graph.build import build_graph, checksums
+from hetnet.graph.class_documents import add_class_documents
 from hetnet.graph.edits import new_documents, with_edits
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, WEAK, Key, is_among
@@ -29,17 +30,18 @@ from hetnet.graph.weak_edges import credited, record_of
 from hetnet.methods import METHODS, method_class
 from hetnet.methods.notices import note_ignored, note_time, note_unknown
 from hetnet.methods.predictions import Predictions
+from hetnet.methods.teaching import Teaching, weighs_weak_labels
 from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order, drop_stale_candidates
 from hetnet.ops.component import Component, pack, unpack
 from hetnet.ops.finish.decode import Decode
-from hetnet.ops.finish.remember import Remember
 from hetnet.ops.migrations import migrated
 from hetnet.runtime import Budget, Device, announce, pick_device, progress, release_memory
 from hetnet.storage.locking import Origins
 from hetnet.storage.manifest import damaged
 from hetnet.storage.paths import as_path
 from hetnet.storage.state import load_state, save_state
+from hetnet.teachers import TeacherSpec
 
 type Documents = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[Mapping[str, Any]]
 
@@ -111,8 +113,28 @@ class Method(Component, Displayed):
         shared = self.get_params().keys() & {field.name for field in fields(kind)}  # type: ignore[arg-type]
         return kind(**self.options(*shared) | overrides)
 
-    def fit(self, graph: HetGraph) -> Self:
-        """Learn from the graph, which is left as it is."""
+    def fit(
+        self,
+        graph: HetGraph,
+        *,
+        teacher: TeacherSpec | None = None,
+        ask: int = 0,
+        agree: float | None = None,
+        show: int = Teaching.show,
+        journal: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Learn from the graph, which is left as it is.
+
+        Args:
+            graph: The documents and classes.
+            teacher: A language model that describes the classes: `openai:MODEL`, `local`, `command:PROGRAM`, a
+                `Teacher` or a function. Nothing is sent anywhere without one, and the model doesn't keep it.
+            ask: The most documents that the teacher may be asked to label.
+            agree: Stop asking once a random check shows, with 95% confidence, that the labels agree with the teacher
+                on this share of the documents.
+            show: How many documents the teacher sees when it describes the classes. With 0 it gets only their names.
+            journal: The file that keeps the teacher's answers. By default it is in the cache folder.
+        """
         if not isinstance(graph, HetGraph):
             raise InputError(
                 f"`fit` takes a graph, not {type(graph).__name__}. Build one with hetnet.read or from_pyg."
@@ -120,7 +142,13 @@ class Method(Component, Displayed):
         self.check_params()
         check_order([], graph)
         graph = with_edits(graph).to(pick_device(self.device))
-        self.refit([*self.steps(), Decode(**self.options("multi_label", "parent_below"))], graph)
+        steps = [*self.steps(), Decode(**self.options("multi_label", "parent_below"))]
+        with Teaching(teacher, ask, agree, show, journal) as teaching:
+            if teacher is not None:
+                graph.taxonomy = teaching.begin(graph, steps)
+                graph.drop_words()
+            add_class_documents(graph)
+            self.refit(teaching.with_questions(steps, self.seed), graph)
         self._origins = Origins()
         return self
 
@@ -132,8 +160,7 @@ class Method(Component, Displayed):
             step.check(graph)
         logger.info("%s", graph.taxonomy.outline())
         announce(graph.device, self.device)
-        # `Remember` only keeps the weak labels for an update.
-        weighs = any(WEAK in (*step.reads, *step.optional_reads) for step in steps if not isinstance(step, Remember))
+        weighs = any(map(weighs_weak_labels, steps))
         note_ignored(type(self).__name__, self.ignores if weighs else (*self.ignores, "weak labels"), graph)
         note_time(type(self).__name__, steps, graph)
         for step in steps:
@@ -178,7 +205,8 @@ class Method(Component, Displayed):
         kept = pd.DataFrame({name: cells for name, cells in columns.items() if not name == self.schema_.id == "id"})
         index = own_index(table if isinstance(docs, pd.DataFrame) else docs) if graph is None else graph.frame_index
         labellers = tuple(self._weak_record().get("source", ()))
-        if not len(table) or (graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_.cpu())):
+        fitted = graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_[: graph.num_docs].cpu())
+        if fitted or not len(table):
             ids = np.zeros(0, object) if graph is None else graph["doc"].name[: len(table)]
             results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
             return Predictions(ids, self.taxonomy_, kept, index=index, labellers=labellers, **results)

@@ -27,6 +27,7 @@ from hetnet.ops.link.words import LinkWords as LinkWords
 from hetnet.ops.score.candidates import PickCandidates as PickCandidates
 from hetnet.ops.score.examples import MatchExamples as MatchExamples
 from hetnet.ops.score.first_scores import MatchNames as MatchNames, Smooth as Smooth
+from hetnet.ops.score.labellers import WeighLabellers as WeighLabellers
 from hetnet.ops.score.prototypes import MatchPrototypes as MatchPrototypes, Retrieve as Retrieve
 from hetnet.ops.score.rest import MatchRest as MatchRest
 from hetnet.ops.self_train.self_train import SelfTrain as SelfTrain
@@ -45,6 +46,8 @@ from hetnet.ops.supervise.pseudo_documents import (
 from hetnet.ops.supervise.pseudo_labels import PickCoreClasses as PickCoreClasses, SelectConfident as SelectConfident
 from hetnet.ops.supervise.relevance import Cosine as Cosine, Nli as Nli, Relevance as Relevance, Shortlist as Shortlist
 from hetnet.ops.supervise.taxonomy_search import Explore as Explore
+from hetnet.ops.teach.ask import Ask as Ask
+from hetnet.ops.teach.describe import Describe as Describe
 from hetnet.ops.train.bootstrap import Bootstrap as Bootstrap
 from hetnet.ops.train.co_training import CoTraining as CoTraining
 from hetnet.ops.train.fine_tune import FineTune as FineTune, Lesson as Lesson

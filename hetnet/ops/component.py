@@ -27,7 +27,7 @@ class Component:
     """
 
     registry: ClassVar[dict[str, type["Component"]]] = {}
-    unsaved: ClassVar[tuple[str, ...]] = ()  # learned attributes that are left out of a saved model
+    unsaved: ClassVar[tuple[str, ...]] = ()  # options and learned attributes that are left out of a saved model
     bounds: ClassVar[dict[str, tuple[float, float]]] = {}  # the least and greatest value of numeric options
 
     def __init_subclass__(cls) -> None:
@@ -82,14 +82,16 @@ def pack(value: Any) -> Any:
     """Components and what they hold, as nested tensors and JSON values."""
     match value:
         case Component():
-            content = {"params": value.get_params(), "state": value.state_dict()}
+            params = {name: own for name, own in value.get_params().items() if name not in value.unsaved}
+            content = {"params": params, "state": value.state_dict()}
             return {"$component": _public_name(type(value)), **pack(content)}
         case pd.Index():
             return {"$index": value.tolist()}
         case Sparse():
             return {"$sparse": [value.row, value.col, value.weight, value.shape]}
         case Taxonomy():
-            return {"$taxonomy": value.to_list()}
+            # A class's documents may be quoted from the corpus, so they are kept only as examples are: without text.
+            return {"$taxonomy": [{k: v for k, v in label.items() if k != "documents"} for label in value.to_list()]}
         case Schema():
             return {"$schema": asdict(value)}
         case dict() if not all(isinstance(key, str) for key in value):

@@ -39,7 +39,7 @@ def _self_train(step: Packed) -> None:
     if state := step["state"]:
         gain = state.pop("gain_")
         state["anchor_"], state["scales_"] = gain * step["params"]["anchor"], [gain * s for s in state["scales_"]]
-        state["own_"], state["labellers_"] = _times(state["own_"], gain), None
+        state["own_"] = _times(state["own_"], gain)
 
 
 def _word_centroids(voter: Packed) -> None:

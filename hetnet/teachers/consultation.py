@@ -77,7 +77,7 @@ class Consultation:
             parts.append(f"the {what} of {_count(len(new), 'class', 'classes')} {texts}, to {aim} the classes")
         if self.left and sample_questions:
             columns = {name: None for asked in sample_questions for name in asked["document"].get("metadata") or ()}
-            metadata = f"their {listing(list(columns), len(columns))}" if columns else "no metadata"
+            metadata = f"at most their {listing(list(columns), len(columns))}" if columns else "no metadata"
             parts.append(f"the text of up to {_count(self.left, 'document')} to label, with class names and {metadata}")
             tokens += self.left * sum(map(self.teacher.tokens, sample_questions)) / len(sample_questions)
         if parts:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
-from hetnet.errors import InputError, suggest
+from hetnet.errors import InputError, check_count, suggest
 from hetnet.teachers.base import Request, Teacher
 from hetnet.teachers.command import CommandTeacher
 from hetnet.teachers.function import FunctionTeacher
@@ -13,6 +14,7 @@ from hetnet.teachers.openai import OpenAITeacher
 
 TeacherSpec = str | Teacher | Callable[[Request], Any]
 
+SHOWN_DOCUMENTS = 12  # how many a teacher sees by default when it describes the classes
 FORMS = "openai:MODEL, local, local:MODEL or command:PROGRAM"
 
 
@@ -45,3 +47,17 @@ def as_teacher(spec: TeacherSpec, *, device: Any = "auto") -> Teacher:
 def check_teacher(spec: TeacherSpec) -> None:
     """Raise `InputError` if the teacher can't be used, as far as that shows without torch or the network."""
     as_teacher(spec)
+
+
+def check_teaching(teacher: Any, ask: int, agree: float | None, show: int) -> None:
+    """Raise `InputError` unless these arguments of `Method.fit` go together."""
+    check_count(ask, "ask", least=0)
+    check_count(show, "show", least=0)
+    if agree is not None and not (isinstance(agree, Real) and 0 < agree < 1):
+        raise InputError(f"The agreement is {agree!r}. Give a share between 0 and 1, such as 0.9.")
+    if teacher is None and (ask or agree):
+        raise InputError(f"There is nobody to ask. Name a teacher (--teacher): {FORMS}.")
+    if agree and not ask:
+        raise InputError("An agreement needs a budget. Give the most documents to ask about (--ask N).")
+    if isinstance(teacher, str):
+        check_teacher(teacher)

@@ -312,14 +312,13 @@ def test_an_excerpt_of_a_numbered_taxonomy_is_a_tree(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["yaml", "json", "csv"])
 def test_written_classes_read_back_the_same(tmp_path, suffix, caplog):
-    Label = hetnet.Label
     taxonomy = hetnet.Taxonomy(
         [
-            Label("no", "no", keywords=("a, b", "c; d", "null"), documents=("One; two", "=1+1 is: two", "Käse")),
-            Label("1.10", "=SUM(A1)", description="Said: 'yes'"),
-            Label("no > Other", "Other", ("no",), catch_all=True),
-            Label("x", "x, y", ("no", "1.10"), rules=[{"tag": ["a|b"]}, {"regex": r"\bfee\b"}]),
-            Label("Age > 65", "Age > 65"),
+            hetnet.Label("no", "no", keywords=("a, b", "c; d", "null"), documents=("One; two", "=1+1 is: two", "Käse")),
+            hetnet.Label("1.10", "=SUM(A1)", description="Said: 'yes'"),
+            hetnet.Label("no > Other", "Other", ("no",), catch_all=True),
+            hetnet.Label("x", "x, y", ("no", "1.10"), rules=[{"tag": ["a|b"]}, {"regex": r"\bfee\b"}]),
+            hetnet.Label("Age > 65", "Age > 65"),
         ]
     )
     hetnet.write_labels(taxonomy, path := tmp_path / f"labels.{suffix}", sizes={"no": 3})

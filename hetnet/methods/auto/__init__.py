@@ -21,8 +21,10 @@ from hetnet.methods.auto.update import Update, update
 from hetnet.methods.auto.update_classes import Classes, Description, revised
 from hetnet.methods.auto.update_examples import Withdrawals, examples_of
 from hetnet.methods.base import Documents, Method
+from hetnet.methods.teaching import Teaching
 from hetnet.ops.constants import FITTED
 from hetnet.ops.utils.sentence_encoder import LARGE_ENCODER, TEMPLATES
+from hetnet.teachers import TeacherSpec
 
 MORE_TEMPLATES = ("An article about {}.", "a kind of {}", "{} and related things", "news, reviews and questions on {}")
 
@@ -98,6 +100,7 @@ class Auto(Method):
             ops.PickCandidates(most=self.candidates, scorer=match.clone()),
             match,
             ops.MatchRest(margin=fitted.rest_margin),
+            ops.WeighLabellers(penalty=fitted.pseudo_count),
             ops.MatchExamples(strength=fitted.first_correction, penalty=fitted.pseudo_count),
             ops.Smooth(share=fitted.smoothing),
             ops.SelfTrain(
@@ -201,6 +204,11 @@ class Auto(Method):
         keep: Names | None = None,
         earlier: pd.DataFrame | Sequence[pd.DataFrame] = (),
         vectors: ArrayLike | None = None,
+        teacher: TeacherSpec | None = None,
+        ask: int = 0,
+        agree: float | None = None,
+        show: int = Teaching.show,
+        journal: str | os.PathLike[str] | None = None,
     ) -> Update:
         """Fit again with other documents, examples or classes, and tell which labels changed.
 
@@ -227,8 +235,16 @@ class Auto(Method):
             earlier: Tables of fitted documents, or earlier outputs. A saved model needs them for those documents'
                 kept columns, and for the texts in `relabel`.
             vectors: The vectors of `docs`, if the model was fitted on your own.
+            teacher: As for `fit`. It describes the classes that lack a description, keywords or documents.
+            ask: The most documents to ask it about, among those whose text is at hand and that it hasn't labelled.
+            agree: As for `fit`, among the same documents.
+            show: As for `fit`.
+            journal: As for `fit`.
         """
         fitted_steps(self)
         edits: dict[str, Any] = {"add": add, "rename": rename, "merge": merge, "split": split, "remove": remove}
         revision = revised(self.taxonomy_, labels, describe=describe, keywords=keywords, **edits)
-        return update(self, docs, vectors, examples, weak_labels, withdraw, revision, freeze, keep, earlier)
+        with Teaching(teacher, ask, agree, show, journal) as teaching:
+            return update(
+                self, docs, vectors, examples, weak_labels, withdraw, revision, freeze, keep, earlier, teaching
+            )

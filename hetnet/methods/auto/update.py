@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from hetnet.errors import InputError
+from hetnet.graph.build import build_graph
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.cells import find_column, without_blank_rows
@@ -29,6 +30,7 @@ from hetnet.methods.auto.update_relabel import set_waiting, sheet
 from hetnet.methods.auto.update_weak import apply_rules, earlier_votes, with_weak_labels
 from hetnet.methods.base import Documents, Method
 from hetnet.methods.predictions import Predictions
+from hetnet.methods.teaching import Teaching
 from hetnet.notebook import Displayed
 from hetnet.ops import Decode, Operator
 
@@ -70,6 +72,7 @@ def update(
     freeze: bool | None,
     keep: Names | None,
     earlier_tables: pd.DataFrame | Sequence[pd.DataFrame],
+    teaching: Teaching,
 ) -> Update:
     """As `Auto.update`, with the classes that `revised` gives."""
     _check_graph(docs)
@@ -98,17 +101,24 @@ def update(
     corpus = with_weak_labels(replace(corpus, openings=openings), votes, weak, model, revision, rewritten)
     corpus, fate = with_examples(model, corpus, examples, withdraw, revision, rewritten)
     earlier = np.pad(earlier, (0, fate.size - len(earlier)), constant_values=-1)[fate.rows]
+    steps, schema = _steps(model), model.schema_
+    if teaching.teacher is not None:  # It can be shown any earlier document whose text is at hand.
+        shown = build_graph(corpus).to(model.keys_.device)
+        shown["doc"].text = texts = texts_in(model, sources, np.flatnonzero(earlier[:kept] >= 0), shown["doc"].text)
+        corpus = replace(corpus, taxonomy=teaching.begin(shown, steps))
     graph = graph_with_words(model, corpus, earlier)
     apply_rules(model, graph, corpus, votes.of_rows(fate.rows, fate.size), offered)
     graph.given_index = _joined_index(model, docs, new, memory.names("doc")[:kept])
-    schema = model.schema_
-    model.refit(_steps(model), graph).schema_ = schema  # with the columns that predictions keep
+    if teaching.ask:
+        graph["doc"].text = np.append(texts, graph["doc"].text[len(texts) :])
+    model.refit(teaching.with_questions(steps, model.seed), graph)
+    model.schema_ = schema  # with the columns that predictions keep
     del model.graph_["doc"].earlier
     frozen = before.restore(model, moved, released=rewritten | fate.corrected)
     set_waiting(model, fate.waiting)
     vars(model)["_held"] = held
     predictions = replace(model.predict(model.graph_), kept=columns)
-    relabel = sheet(model, fate.waiting, texts_in(model, sources, fate.waiting))
+    relabel = sheet(model, fate.waiting, texts_in(model, sources, fate.waiting, model.graph_["doc"].text))
     changed = _changed(before, predictions, moved)
     return Update(predictions, changed, added, moved, relabel, fate.withdrawn, frozen)
 

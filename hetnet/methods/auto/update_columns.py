@@ -111,9 +111,14 @@ def kept_columns(
     return pd.DataFrame(columns), [Source(c.index.to_numpy(object), c.to_frame(name)) for name, c in known.items()]
 
 
-def texts_in(model: Method, sources: Sequence[Source], rows: NDArray[np.int64]) -> NDArray[np.object_]:
-    """The fitted graph's texts, with those of these rows filled in where a source has them."""
-    texts, openings = model.graph_["doc"].text.copy(), remembered(model)["doc"].opening.cpu().numpy()
+def texts_in(
+    model: Method,
+    sources: Sequence[Source],
+    rows: NDArray[np.int64],
+    texts: NDArray[np.object_],
+) -> NDArray[np.object_]:
+    """The documents' texts, with those of these rows filled in where a source has them."""
+    texts, openings = texts.copy(), remembered(model)["doc"].opening.cpu().numpy()
     for _, table in sources:
         if len(gone := rows[texts[rows] == ""]) and len(table):
             given = own_texts(table, model.schema_)[1]

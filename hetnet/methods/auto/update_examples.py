@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.graph.class_documents import PREFIX, are_class_documents
 from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.annotations import COLUMNS, FILE, FORM, ROW, origins, standardise
 from hetnet.graph.table.cells import LISTS, as_list, as_text, as_texts
@@ -56,7 +57,8 @@ class Fate(NamedTuple):
 def examples_of(model: Method) -> pd.DataFrame:
     """As `Auto.examples_`."""
     memory = remembered(model, LABELLED)
-    row, label = memory[LABELLED].edge_index.cpu().numpy()
+    edges = memory[LABELLED].edge_index.cpu().numpy()
+    row, label = edges[:, ~are_class_documents(memory)[edges[0]]]
     return pd.DataFrame(
         {"id": as_texts(memory["doc"].name[row]), "label": np.array(model.taxonomy_.ids, object)[label]}
     )
@@ -75,6 +77,10 @@ def with_examples(
     kept, size, given = len(rewritten), len(corpus.ids), len(corpus.ids) - corpus.extra
     place = np.append(np.arange(kept), np.arange(given, size))  # Examples with their own text follow the new documents.
     pairs = [(int(place[row]), label) for row, label in memory[LABELLED].edge_index.T.tolist()]
+    # A class's documents are no examples of the user's. They stay while their class does, unless it lists them anew.
+    theirs = set(place[are_class_documents(memory)].tolist())
+    typical = [(row, int(moved[c])) for row, c in pairs if row in theirs and moved[c] >= 0 and not revision.removed[c]]
+    pairs = [pair for pair in pairs if pair[0] not in theirs]
     known = np.unique([row for row, _ in pairs]).astype(np.int64)
     taken, rejected = _taken_back(corpus, withdraw, known), {}
     if examples is not None:
@@ -109,6 +115,7 @@ def with_examples(
     asked, was_leaf, is_leaf = set(place[waiting_rows(model)].tolist()), set(old.leaves), set(new.leaves)
     waiting = [row for row, c in staying if (c in was_leaf or row in asked) and moved[c] not in is_leaf]
     waiting += [row for (row, _), why in fates.items() if why == "class removed" and row not in after]
+    after |= {row: [label] for row, label in typical if not new.labels[label].documents}
     rows = np.union1d(np.arange(given), np.fromiter(after, np.int64))
     fate = Fate(rows, len(corpus.ids), corrected, np.flatnonzero(np.isin(rows, waiting)), withdrawn)
     return _with_rows(corpus, rows, after, given, size), fate
@@ -119,7 +126,8 @@ def _with_rows(
 ) -> Corpus:
     """These rows of the corpus with their examples. The rows from `size` on are new examples with their own text."""
     # The earlier ones keep their ids, by which a sheet that is still being filled in names them.
-    last = max((int(number) for id in corpus.ids[given:size] if (number := id.split()[-1]).isdecimal()), default=0)
+    numbers = (id.split()[-1] for id in corpus.ids[given:size] if not id.startswith(PREFIX))
+    last = max((int(number) for number in numbers if number.isdecimal()), default=0)
     ids = np.array([*corpus.ids[:size], *(f" example {last + 1 + n}" for n in range(len(corpus.ids) - size))], object)
     pairs = [(int(rows.searchsorted(row)), label) for row in sorted(classes) for label in classes[row]]
     part = replace(corpus, ids=ids).rows(rows) if len(rows) < len(ids) else replace(corpus, ids=ids)

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from hetnet.errors import InputError
 from hetnet.graph.build import build_graph
+from hetnet.graph.class_documents import add_class_documents
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CONTAINS, DESCRIBED_BY
 from hetnet.graph.sparse import Sparse
-from hetnet.graph.table.corpus import Corpus, join_text
+from hetnet.graph.table.corpus import Corpus
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.methods.auto.fitted_graph import count_given, remembered
 from hetnet.methods.base import Method
@@ -79,7 +80,9 @@ def _fitted_table(model: Method, memory: HetGraph) -> pd.DataFrame:
 def graph_with_words(model: Method, corpus: Corpus, earlier: NDArray[np.int64]) -> HetGraph:
     """The corpus's graph, in which the fitted documents have their keys, edge weights and words again."""
     graph = build_graph(corpus).to(model.keys_.device)
-    docs = graph["doc"]
+    add_class_documents(graph)
+    docs, texts = graph["doc"], graph["doc"].text
+    earlier = np.pad(earlier, (0, graph.num_docs - len(earlier)), constant_values=-1)
     docs.earlier = torch.as_tensor(earlier, device=graph.device)
     docs.key = docs.key.where(docs.earlier < 0, model.keys_[docs.earlier])
     memory = remembered(model, *graph.metadata_edges)
@@ -90,7 +93,7 @@ def graph_with_words(model: Method, corpus: Corpus, earlier: NDArray[np.int64]) 
             graph[edge].edge_weight = weight.where(docs.earlier[row] >= 0, 1)
     docs.text = np.where(earlier < 0, docs.text, "")
     fresh, (counts, words) = graph.matrix(CONTAINS), document_edges(remembered(model, CONTAINS), "word")
-    docs.text = join_text(corpus.table, corpus.schema)
+    docs.text = texts
     vocabulary = graph.names("word").append(words).unique().sort_values()
     counts, columns = counts.rows(docs.earlier), []
     for edges, names in ((fresh, graph.names("word")), (counts, words)):

@@ -6,7 +6,8 @@ from torch.nn import functional as F
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.ops.base import Preparation
 from hetnet.ops.utils.hierarchy import leaf_labels
-from hetnet.text.class_names import means_middle, means_other, negations, ratings
+from hetnet.ops.utils.names import read_by_contrast
+from hetnet.text.class_names import ratings
 
 
 class ReadNames(Preparation):
@@ -29,12 +30,7 @@ class ReadNames(Preparation):
     def learn(self, graph: HetGraph) -> None:
         labels, x = leaf_labels(graph), graph["label"].x.clone()
         names = [label.phrase for label in labels]
-        denials = negations([label.phrase for label in graph.taxonomy.labels])
-        unnamed = [
-            (denials[leaf] or means_other(name) or (means_middle(name) and len(names) > 2))
-            and not (label.keywords or label.description)
-            for label, name, leaf in zip(labels, names, graph.taxonomy.leaves, strict=True)
-        ]
+        unnamed = read_by_contrast(graph.taxonomy)
         steps = [place for place, label in enumerate(labels) if not (unnamed[place] or label.catch_all)]
         if steps:
             x[graph.leaves[torch.tensor(unnamed, device=graph.device)]] = 0

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from hetnet.errors import listing
+from hetnet.graph.class_documents import are_class_documents
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CANDIDATES, CONTAINS, LABELLED, METADATA_EDGES, SIMILAR, WEAK
 from hetnet.graph.label_leaks import label_copies
@@ -130,6 +131,7 @@ def _mislabelled(graph: HetGraph, members: Sparse) -> Iterator[Flag]:
     near = theirs.through(graph.matrix(SIMILAR).rows(rows).normalised(), choices.table(docs.score))
     own, other, leaf = (near * allowed).sum(1), (near * ~allowed).amax(1), theirs.best(near * ~allowed)
     doubtful = ((own < OWN_VOTES) & (other > OTHER_VOTES) & (theirs.best(docs.logit[rows]) == leaf)).nonzero()[:, 0]
+    doubtful = doubtful[~torch.as_tensor(are_class_documents(graph), device=graph.device)[rows[doubtful]]]
     doubtful = doubtful[own[doubtful].argsort()]
     labels = given.col[torch.searchsorted(given.row.contiguous(), rows[doubtful])]
     for row, label, likely in torch.stack([rows[doubtful], labels, graph.leaves[leaf[doubtful]]], 1).tolist():

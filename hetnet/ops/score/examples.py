@@ -5,24 +5,21 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CANDIDATES, LABELLED
 from hetnet.ops.base import Operator
 from hetnet.ops.constants import FITTED
-from hetnet.ops.maths import exceeds, mean_of_present, present, restricted, ridge, sigma_points, spread
-from hetnet.ops.utils.examples import selection_odds, typicality
-from hetnet.ops.utils.hierarchy import leaf_labels, leaf_vectors
-from hetnet.ops.utils.score_layout import Choices, choices_of, example_choices
-from hetnet.text.class_names import are_codes
+from hetnet.ops.maths import exceeds, ridge, sigma_points, spread
+from hetnet.ops.utils.labelled import labelled_documents
+from hetnet.ops.utils.names import coded_names, meaningful_names
+from hetnet.ops.utils.score_layout import Choices, choices_of
 
-SALIENT_VARIANCE = 3  # times that along an average direction
 TRUSTS = 11  # values from 0 to 1 whose likelihoods are compared
 
 
 class MatchExamples(Operator):
-    """Correct `doc.logit` by a ridge regression from `doc.h` to its errors on the examples.
+    """Correct `doc.logit` by a ridge regression from `doc.h` to its errors on the examples and the weak labels.
 
     Little changes where the names already explain the examples, and names that don't, such as codes, are turned down.
     Unless the examples look like a random sample, their mix of classes says nothing about the corpus. Examples that
@@ -44,38 +41,35 @@ class MatchExamples(Operator):
 
     bounds: ClassVar = {"penalty": (1e-6, math.inf)}
     reads = (("doc", "h"), ("doc", "logit"), ("label", "x"), LABELLED)
-    optional_reads = (CANDIDATES,)
+    optional_reads = (CANDIDATES, ("doc", "weak"), ("doc", "vouched"))
     writes = (("doc", "logit"), ("doc", "typical"))
 
     def learn(self, graph: HetGraph) -> None:
         docs, choices = graph["doc"], choices_of(graph)
-        rows, allowed = example_choices(graph, choices)
-        known, count = present(docs.h[rows]), choices.count
-        rows, allowed = rows[known], allowed[known]
+        labelled, count = labelled_documents(graph, choices), choices.count
         self.trust_, self.spread_ = docs.h.new_ones(count), docs.h.new_tensor(1)
         self.weights_, self.bias_ = docs.h.new_zeros(docs.h.shape[1], count), docs.h.new_zeros(count)
         corrections = 0.0
-        if len(rows):
-            logit, h, theirs = docs.logit[rows], docs.h[rows], choices.rows(rows)
-            given = theirs.totals(restricted(logit, allowed))
+        if len(labelled):
+            logit, h, theirs = docs.logit[labelled.rows], docs.h[labelled.rows], labelled.choices
             shares = (choices.totals(docs.logit.softmax(1)) + 1) / (len(docs.h) + count)
-            offset = theirs.each(selection_odds(given, shares, typicality(docs.h, rows)))
-            points, trust = sigma_points(docs.h), 0.0
-            if not _coded(graph):
-                meaningful = _meaningful(graph, points)
-                trust = _trust(logit, offset, allowed, meaningful)
+            given, offset, trust = labelled.counts(logit), labelled.offset(logit, shares), 0.0
+            if not coded_names(graph):
+                meaningful, exact = meaningful_names(graph), labelled.exact[:, 0]
+                trust = _trust(logit, offset, labelled.evidence, meaningful)
                 # Examples that give meaningful names next to no credit were picked for being wrong.
-                corrections = meaningful * float(exceeds(torch.tensor(1 - trust), 2 / 3))
+                credit = _trust(logit[exact], offset[exact], labelled.evidence[exact], meaningful)
+                corrections = meaningful * float(exceeds(torch.tensor(1 - credit), 2 / 3))
                 trust += (1 - trust) * corrections
-            # A leaf without examples has nothing but its name.
+            # A leaf without labels has nothing but its name.
             self.trust_ = self.trust_.where(given == 0, trust)
-            belief = theirs.each(self.trust_) * logit + offset
-            error = restricted(belief, allowed) - belief.softmax(1)
+            error, root = labelled.error(theirs.each(self.trust_) * logit + offset), labelled.weight.sqrt()
             # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
-            centre = h.mean(0) * (given > 0).float().mean()
-            self.weights_ = (1 - corrections) * self.strength * ridge(h - centre, theirs.table(error), self.penalty)
+            centre = (labelled.weight * h).sum(0) / labelled.weight.sum() * (given > 0).float().mean()
+            weights = ridge(root * (h - centre), theirs.table(root * error), self.penalty)
+            self.weights_ = (1 - corrections) * self.strength * weights
             self.bias_ = -centre @ self.weights_
-            learned = spread(points @ self.weights_ + self.bias_)
+            learned = spread(sigma_points(docs.h) @ self.weights_ + self.bias_)
             self.spread_ = (learned.square() + self.trust_.square().mean() * docs.logit.any()).sqrt()
         self.attach(graph)
         docs.typical = docs.h.new_tensor([1 - corrections])
@@ -90,24 +84,11 @@ class MatchExamples(Operator):
         return learned.addcmul_(choices.each(self.trust_), docs.logit)
 
 
-def _coded(graph: HetGraph) -> bool:
-    return are_codes([f"{label.words} {label.description}" for label in leaf_labels(graph) if not label.catch_all])
+def _trust(logit: Tensor, offset: Tensor, evidence: Tensor, meaningful: float) -> float:
+    """The weight of the names that explains the labels best, under a prior that favours 1 or, if meaningless, 0."""
 
+    def log_posterior(trust: float) -> float:
+        likelihood = ((trust * logit + offset).log_softmax(1) + evidence).logsumexp(1).sum()
+        return float(likelihood) + (4 * meaningful - 2) * trust
 
-def _log_likelihood(logit: Tensor, allowed: Tensor) -> Tensor:
-    """For each example, the log-probability of the leaves that it allows."""
-    return logit.masked_fill(~allowed, -torch.inf).logsumexp(1) - logit.logsumexp(1)
-
-
-def _trust(logit: Tensor, offset: Tensor, allowed: Tensor, meaningful: float) -> float:
-    """The weight of the names that explains the examples best, under a prior that favours 1 or, if meaningless, 0."""
-    trusts, slope = torch.linspace(0, 1, TRUSTS).tolist(), 4 * meaningful - 2
-    return max(trusts, key=lambda trust: float(_log_likelihood(trust * logit + offset, allowed).sum()) + slope * trust)
-
-
-def _meaningful(graph: HetGraph, h: Tensor) -> float:
-    """The probability that most names mean something: that documents vary along their differences more than usual."""
-    vectors = leaf_vectors(graph, 0)
-    apart = vectors[present(vectors)] - mean_of_present(vectors)
-    variances = (h @ F.normalize(apart).T).square().mean(0) / h.square().mean()
-    return float(exceeds(variances.median().nan_to_num(), SALIENT_VARIANCE))
+    return max(torch.linspace(0, 1, TRUSTS).tolist(), key=log_posterior)

@@ -6,9 +6,8 @@ from torch import Tensor
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
 from hetnet.ops.constants import FITTED
-from hetnet.ops.maths import restricted
-from hetnet.ops.utils.examples import selection_odds, typicality
 from hetnet.ops.utils.knn import ivf_index, nearest
+from hetnet.ops.utils.labelled import Labelled
 from hetnet.ops.utils.score_layout import Choices, Table
 
 STEPS = 4  # of each refit, which goes on from the last
@@ -31,11 +30,10 @@ class Correction(Component):
     variance: float = FITTED.correction
     near: int = 8
 
-    def start(self, h: Tensor, rows: Tensor, allowed: Tensor, choices: Choices, typical: float) -> "Correction":
-        """Take in the examples, and the choices that each allows. `typical` is as `doc.typical`."""
-        self._h, self._rows, self._allowed, self._choices = h, rows, allowed, choices
-        self._random, self._reach = typicality(h, rows), typical**0.5
-        self.vectors_, self._local = h[rows], h.new_zeros(allowed.shape)
+    def start(self, h: Tensor, labelled: Labelled, choices: Choices, typical: float) -> "Correction":
+        """Take in the examples and the weak labels. `typical` is as `doc.typical`."""
+        self._h, self._labelled, self._choices, self._reach = h, labelled, choices, typical**0.5
+        self.vectors_, self._local = h[labelled.rows], torch.zeros_like(labelled.evidence)
         self.cells_ = ivf_index(self.vectors_, EXACT, PROBES)
         self._cubes = self._near(h)
         self._features = self._reach * self.vectors_
@@ -47,15 +45,14 @@ class Correction(Component):
 
     def refit(self, evidence: Tensor, shares: Tensor) -> Tensor:
         """What to add to the fitted documents' evidence, in which the leaves have these shares."""
-        theirs, allowed, cubes = self._choices.rows(self._rows), self._allowed, self._cubes.rows(self._rows)
-        given = evidence[self._rows]
-        given = given + theirs.each(selection_odds(theirs.totals(restricted(given, allowed)), shares, self._random))
+        labelled = self._labelled
+        theirs, cubes, given = labelled.choices, self._cubes.rows(labelled.rows), evidence[labelled.rows]
+        given = given + labelled.offset(given, shares)
 
         def error() -> Tensor:
             self.sums_ = self._reach * self._linear.T
             self.weights_: Table = theirs.table(self._local)
-            logit = given + self._apply(self.vectors_, cubes, theirs)
-            return restricted(logit, allowed) - logit.softmax(1)
+            return labelled.error(given + self._apply(self.vectors_, cubes, theirs))
 
         for _ in range(STEPS):
             gradient = (theirs.table(error()).T @ self._features).T - self._linear / self.variance
@@ -67,7 +64,7 @@ class Correction(Component):
 
     def finish(self) -> None:
         """Free what only fitting needs."""
-        del self._cubes, self._choices, self._h
+        del self._cubes, self._choices, self._h, self._labelled
 
     def __call__(self, h: Tensor, choices: Choices) -> Tensor:
         """What to add to new documents' evidence."""

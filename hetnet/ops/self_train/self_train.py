@@ -15,11 +15,11 @@ from hetnet.ops.base import Operator
 from hetnet.ops.constants import FITTED
 from hetnet.ops.maths import evenly, present, restricted, spread
 from hetnet.ops.self_train.example_correction import Correction
-from hetnet.ops.self_train.labellers import Labellers
 from hetnet.ops.self_train.voters import Discriminant, Voter, WordCentroids, document_weights
 from hetnet.ops.utils.aggregation import Relation, blend, relations
 from hetnet.ops.utils.examples import have_examples
 from hetnet.ops.utils.hierarchy import leaf_labels
+from hetnet.ops.utils.labelled import WeakLabels, labelled_documents
 from hetnet.ops.utils.score_layout import Choices, choices_of, example_choices
 from hetnet.runtime import progress, release_memory
 
@@ -84,7 +84,7 @@ class SelfTrain(Operator):
 
     bounds: ClassVar = dict.fromkeys(("neighbour_doubt", "metadata_doubt", "sharpness", "softness"), (0.01, math.inf))
     optional_reads = (
-        *(("doc", name) for name in ("candidate", "typical", "copies", "earlier")),
+        *(("doc", name) for name in ("candidate", "typical", "copies", "earlier", "weak", "vouched")),
         ("label", "level"),
         WEAK,
         *METADATA_EDGES,
@@ -100,8 +100,9 @@ class SelfTrain(Operator):
         docs, choices, weight = graph["doc"], choices_of(graph), document_weights(graph)
         rows, allowed = example_choices(graph, choices)
         informed = present(docs.h).index_fill(0, rows, True)
-        if WEAK in graph.edge_types:
-            informed[graph[WEAK].edge_index[0]] = True
+        labelled, weak = labelled_documents(graph, choices), docs.get("weak", 0)
+        if "weak" in docs:
+            informed |= present(weak)
         self.closed_ = self._closed(graph)
 
         def probabilities(logit: Tensor) -> Tensor:
@@ -111,28 +112,19 @@ class SelfTrain(Operator):
         self.voters_ = [voter.clone() for voter in self.voters if self.rounds]  # else one pass for the edges' votes
         refits = [voter.start(graph) for voter in self.voters_]
         self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
-        self.correction_ = Correction(variance=self.correction) if len(rows) and self.correction else None
+        self.correction_ = Correction(variance=self.correction) if len(labelled) and self.correction else None
         if self.correction_:
-            self.correction_.start(docs.h, rows, allowed, choices, float(docs.get("typical", 1)))
+            self.correction_.start(docs.h, labelled, choices, float(docs.get("typical", 1)))
         # If a document's own leaf scores d more than chance, at unit spread, then the log-odds are d times the scores.
         alone = float(docs.logit.amax(1)[informed].mean()) / self.sharpness
         # The other sources know little while there are few documents, and the first scores then stand alone. The steps
         # of a rating scale form no clusters, so only examples can teach those.
-        size = len(rows) if "level" in graph["label"] else float(weight.sum())
+        size = float(labelled.weight.sum()) if "level" in graph["label"] else float(weight.sum())
         plenty = size / (size + self.doubt * choices.count + self.corpus_doubt + 1e-9)
         anchor = alone + (self.anchor - alone) * (plenty if refits else 0)
         self.changed_: list[float] = []
         self.usefulness_: dict[str, float] = {}
-        self.labellers_ = Labellers().start(graph, choices) if WEAK in graph.edge_types else None
-
-        def with_weak_labels(logit: Tensor, shares: Tensor) -> Tensor:
-            if self.labellers_ is None:
-                return logit
-            return logit + self.labellers_.refit(probabilities(logit).where(weight > 0, choices.each(shares)), shares)
-
-        logit = alone * docs.logit
-        if self.labellers_:
-            logit = with_weak_labels(logit, _shares(choices.totals(probabilities(logit))))
+        logit = alone * docs.logit + weak
         with progress("Self-training", self.rounds, "round") as bar:
             for _ in range(self.rounds or 1):
                 before, votes = logit.argmax(1), choices.pruned(probabilities(self.sharpness * logit))
@@ -167,15 +159,15 @@ class SelfTrain(Operator):
                 logit = self._vote(logit, gather, choices)
                 if self.correction_:
                     logit += self.correction_.refit(logit, self.shares_)
-                logit = with_weak_labels(logit, self.shares_)
+                logit += weak
                 del gather, belief
                 self.changed_.append(float((logit.argmax(1) != before).float().mean()))
                 bar.update()
         if self.correction_:
             self.correction_.finish()
         docs.score = probabilities(self.softness * logit)
-        if self.labellers_:
-            graph["labeller"].accuracy = self.labellers_.finish(docs.score)
+        if "weak" in docs:
+            graph["labeller"].accuracy = WeakLabels(graph, choices).accuracy(docs.score)
 
     def attach(self, graph: HetGraph) -> None:
         docs, choices = graph["doc"], choices_of(graph)
@@ -188,9 +180,9 @@ class SelfTrain(Operator):
         if self.correction_:
             logit += self.correction_(docs.h, choices)
         informed = present(docs.h)
-        if self.labellers_ and WEAK in graph.edge_types:
-            logit += (weak := self.labellers_(graph, choices))
-            informed |= present(weak)
+        if "weak" in docs:
+            logit += docs.weak
+            informed |= present(docs.weak)
         docs.score = self._opened(self.softness * logit, choices).softmax(1) * informed[:, None]
 
     def usefulness(self) -> dict[str, float]:

@@ -9,16 +9,18 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph, per_taxonomy
-from hetnet.graph.keys import CONTAINS, Key
+from hetnet.graph.keys import CONTAINS, LABELLED, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.component import Component
 from hetnet.ops.constants import FITTED
 from hetnet.ops.maths import evenly, moments, present, spread
+from hetnet.ops.utils.labelled import labelled_documents
 from hetnet.ops.utils.score_layout import EVERY, Choices, Table, choices_of, mapped, pooled, scaled
 from hetnet.ops.utils.tfidf import TfIdf
 
 Refit = Callable[[Tensor], Tensor]
 
+LABELLED_SHARE = 0.5  # the most that labelled documents make up of a class's mean, beyond their own number
 SAMPLE, SAMPLE_SCORES = 2048, 1 << 22  # the most documents that tell the spread of a score, and the most scores
 LEAST_SAMPLE = 64
 GENERATIONS = 2  # of a leaf's ancestors, whose centroids count
@@ -83,7 +85,7 @@ class Discriminant(Voter):
     doubt: float = FITTED.pseudo_count
     left_out: float = FITTED.left_out
 
-    reads, rescaled = (("doc", "h"),), 0
+    reads, rescaled = (("doc", "h"), LABELLED), 0
 
     def start(self, graph: HetGraph) -> Refit:
         h, choices = graph["doc"].h, choices_of(graph)
@@ -91,12 +93,18 @@ class Discriminant(Voter):
         total = covariance.clone()
         total.diagonal().add_(self.shrinkage * total.diagonal().mean() + 1e-6)
         leverage = torch.linalg.solve(total, covariance).trace()  # a usual document's squared distance from the centre
+        labelled, most = labelled_documents(graph, choices), LABELLED_SHARE * float(graph["doc"].get("typical", 1))
 
         def refit(labels: Tensor) -> Tensor:
             sizes = choices.totals(labels)
             counts = sizes + self.doubt + 1e-6
             means = (choices.table(labels).T @ h - sizes.outer(centre)) / counts[:, None]
             between = (means.T * (sizes / sizes.sum().clamp_min(1e-9))) @ means
+            if len(labelled):  # Among many unlabelled documents, the labelled ones would count for nothing.
+                theirs = labels[labelled.rows] * labelled.weight
+                given = labelled.choices.totals(theirs)[:, None]
+                sums = labelled.choices.table(theirs).T @ h[labelled.rows] - given * centre
+                means += most * (sums - given * means) / (given + self.doubt + 1e-6)
             self.weights_ = torch.linalg.solve(total - between, means.T)
             self.bias_ = -((centre + means / 2) * self.weights_.T).sum(1)
             own = choices.each(self.left_out * leverage / counts)

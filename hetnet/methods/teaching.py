@@ -1,0 +1,97 @@
+"""A teacher's part in one fit or update: its options, its steps, and what came of it."""
+
+import logging
+import os
+from dataclasses import dataclass
+from typing import Any, Self
+
+from hetnet.errors import InputError
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.keys import WEAK
+from hetnet.graph.taxonomy import Taxonomy
+from hetnet.ops.base import Operator
+from hetnet.ops.finish.remember import Remember
+from hetnet.ops.teach.ask import Ask
+from hetnet.ops.teach.describe import Describe
+from hetnet.ops.teach.requests import open_consultation, sample_questions
+from hetnet.ops.utils.sentence_encoder import UsesEncoder
+from hetnet.teachers import Consultation
+from hetnet.teachers.specs import check_teaching
+
+logger = logging.getLogger("hetnet")
+
+
+def weighs_weak_labels(step: Operator) -> bool:
+    """Whether a step learns from weak labels. `Remember` only keeps them for an update."""
+    return WEAK in (*step.reads, *step.optional_reads) and not isinstance(step, Remember)
+
+
+@dataclass
+class Teaching:
+    """The teacher's options, as `Method.fit` takes them. When its block ends, it reports and closes the teacher."""
+
+    teacher: Any = None
+    ask: int = 0
+    agree: float | None = None
+    show: int = Describe.show
+    journal: str | os.PathLike[str] | None = None
+
+    def __enter__(self) -> Self:
+        check_teaching(self.teacher, self.ask, self.agree, self.show)
+        self._consultation: Consultation | None = None
+        self._asking: Ask | None = None
+        return self
+
+    def begin(self, graph: HetGraph, steps: list[Operator]) -> Taxonomy:
+        """Say what will be sent, and return the classes as the teacher describes them."""
+        if self.ask and not any(map(weighs_weak_labels, steps)):
+            logger.warning("This method can't learn from a teacher's labels, so the teacher only describes classes.")
+            self.ask = 0
+        if self.ask and not any(graph["doc"].text):
+            raise InputError("There is no text to ask the teacher about. Give the documents, or leave out --ask.")
+        self._consultation = open_consultation(self.teacher, graph, self.ask, self.journal)
+        encoder = next((step.encoder for step in steps if isinstance(step, UsesEncoder)), None) or "auto"
+        describe = Describe(teacher=self._consultation, show=self.show, encoder=encoder)
+        self._consultation.announce(list(describe.requests(graph).values()), sample_questions(graph))
+        taxonomy = describe.revised(graph)
+        if describe.described_:
+            logger.info("The teacher described %s of the classes.", f"{len(describe.described_):,}")
+        return taxonomy
+
+    def with_questions(self, steps: list[Operator], seed: int) -> list[Operator]:
+        """The steps, with `Ask` before the first that learns from its answers."""
+        if not self.ask:
+            return steps
+        first = list(map(weighs_weak_labels, steps)).index(True)
+        keeping = [step for step in steps[:first] if isinstance(step, Remember)]
+        scoring = [step for step in steps[first:] if step.writes]
+        self._asking = Ask(teacher=self._consultation, steps=scoring, budget=self.ask, agree=self.agree, seed=seed)
+        return [*(step for step in steps[:first] if step not in keeping), self._asking, *keeping, *steps[first:]]
+
+    def __exit__(self, error: object, *_: object) -> None:
+        ask, consultation = self._asking, self._consultation
+        if consultation:
+            consultation.teacher.close()
+        if ask and consultation and error is None:
+            ask.set_params(teacher=None, steps=())
+            level = logging.WARNING if 2 * ask.answered_ < ask.asked_ else logging.INFO
+            journal = f" The journal had {consultation.recalled:,} of its replies." if consultation.recalled else ""
+            counts = f"{ask.answered_:,} of the {ask.asked_:,}"
+            logger.log(level, "The teacher labelled %s documents that it was asked about.%s", counts, journal)
+            if ask.agree is not None:
+                reached = ask.agreement_ and ask.agreement_["reached"]
+                logger.log(logging.INFO if reached else logging.WARNING, "%s", _verdict(ask, consultation))
+
+
+def _verdict(ask: Ask, consultation: Consultation) -> str:
+    found, wanted = ask.agreement_, f"{100 * (ask.agree or 0):.6g}%"
+    if found and found["reached"]:
+        how = f"A random check of {found['checked']:,} documents" if found["checked"] else "Asking about all documents"
+        return (
+            f"{how} shows that the labels agree with the teacher on {wanted} or more: "
+            f"about {found['estimate']:.1%}, and at least {found['bound']:.1%} with 95% confidence."
+        )
+    why = "The teacher stopped" if consultation.stopped else "No question was left" if consultation.left else ""
+    last = f" The last check, before the last answers, found about {found['estimate']:.1%}." if found else ""
+    advice = "" if why else " Run again with a larger --ask; no answer is paid for twice."
+    return f"{why or 'The budget ended'} before an agreement of {wanted} with the teacher was shown.{last}{advice}"

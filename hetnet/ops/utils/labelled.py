@@ -1,0 +1,85 @@
+"""The examples and the weak labels, laid out as the documents' scores are."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from hetnet.graph.hetgraph import HetGraph
+from hetnet.graph.sparse import Sparse
+from hetnet.ops.maths import present
+from hetnet.ops.utils.examples import selection_odds, typicality, weak_leaves
+from hetnet.ops.utils.score_layout import Choices, example_choices
+
+LEAST_VOUCHED = 0.1  # Weak labels that are less likely than this to be informed teach nothing about other documents.
+
+
+class WeakLabels:
+    """One row for each document and source that labelled it, with the leaves and the choices that the label allows."""
+
+    def __init__(self, graph: HetGraph, choices: Choices) -> None:
+        self.rows, self.source, self.leaves = weak_leaves(graph)
+        self.allowed = choices.rows(self.rows).pick(self.leaves) > 0
+        own = torch.arange(len(self.rows), device=graph.device)
+        self.by_document = Sparse(self.rows, own, None, (graph.num_docs, len(own)))
+        self.by_source = Sparse(self.source, own, None, (graph["labeller"].num_nodes, len(own)))
+
+    def accuracy(self, probabilities: Tensor) -> Tensor:
+        """The share of each source's labels that are expected to be right, by Laplace's rule of succession."""
+        right = (probabilities[self.rows] * self.allowed).sum(1, keepdim=True)
+        return ((self.by_source @ right)[:, 0] + 1) / (self.by_source.lengths + 2)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The documents that have a vector and a label to learn from.
+
+    Attributes:
+        rows: Their rows.
+        choices: Their choices.
+        evidence: The log-likelihood of each choice. An example has minus infinity where its label doesn't allow one.
+        weight: The probability that the label is informed, shaped [rows, 1].
+        exact: Marks the examples, shaped [rows, 1].
+        random: The probability that the examples are a random sample.
+    """
+
+    rows: Tensor
+    choices: Choices
+    evidence: Tensor
+    weight: Tensor
+    exact: Tensor
+    random: float
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def posterior(self, logit: Tensor) -> Tensor:
+        """The probabilities under these scores and the labels."""
+        return (logit + self.evidence).softmax(1)
+
+    def error(self, logit: Tensor) -> Tensor:
+        """The gradient of the labels' log-likelihood."""
+        return self.posterior(logit) - logit.softmax(1)
+
+    def counts(self, logit: Tensor) -> Tensor:
+        """How many labels each leaf has. These scores divide a label that allows several leaves."""
+        named = self.evidence == self.evidence.amax(1, keepdim=True)
+        return self.choices.totals(logit.masked_fill(~named, -torch.inf).softmax(1) * self.weight)
+
+    def offset(self, logit: Tensor, shares: Tensor) -> Tensor:
+        """The examples' `selection_odds`. A weak source's own mix of labels is already part of its evidence."""
+        given = self.choices.totals(self.posterior(logit) * self.exact)
+        return self.exact * self.choices.each(selection_odds(given, shares, self.random))
+
+
+def labelled_documents(graph: HetGraph, choices: Choices) -> Labelled:
+    """The examples, and the documents with a `doc.weak` that is worth learning from."""
+    docs, (examples, allowed) = graph["doc"], example_choices(graph, choices)
+    weight = docs.get("vouched", docs.h.new_zeros(graph.num_docs)).index_fill(0, examples, 1)
+    known = present(docs.h)
+    rows = ((weight >= LEAST_VOUCHED) & known).nonzero()[:, 0]
+    exact = torch.isin(rows, examples)
+    evidence = docs.weak[rows] if "weak" in docs else docs.h.new_zeros(len(rows), allowed.shape[1])
+    evidence[exact] = allowed[known[examples]].float().log()
+    random = typicality(docs.h, rows[exact])
+    return Labelled(rows, choices.rows(rows), evidence, weight[rows, None], exact[:, None], random)
