@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATES, LABELLED
+from hetnet.graph.keys import CANDIDATES, LABELLED, WEIGHED
 from hetnet.ops.base import Operator
 from hetnet.ops.constants import FITTED
 from hetnet.ops.maths import exceeds, ridge, sigma_points, spread
@@ -41,7 +41,7 @@ class MatchExamples(Operator):
 
     bounds: ClassVar = {"penalty": (1e-6, math.inf)}
     reads = (("doc", "h"), ("doc", "logit"), ("label", "x"), LABELLED)
-    optional_reads = (CANDIDATES, ("doc", "weak"), ("doc", "vouched"))
+    optional_reads = (CANDIDATES, *WEIGHED)
     writes = (("doc", "logit"), ("doc", "typical"))
 
     def learn(self, graph: HetGraph) -> None:
@@ -54,15 +54,16 @@ class MatchExamples(Operator):
             logit, h, theirs = docs.logit[labelled.rows], docs.h[labelled.rows], labelled.choices
             shares = (choices.totals(docs.logit.softmax(1)) + 1) / (len(docs.h) + count)
             given, offset, trust = labelled.counts(logit), labelled.offset(logit, shares), 0.0
-            if not coded_names(graph):
+            if not (coded := coded_names(graph)):
                 meaningful, exact = meaningful_names(graph), labelled.exact[:, 0]
                 trust = _trust(logit, offset, labelled.evidence, meaningful)
                 # Examples that give meaningful names next to no credit were picked for being wrong.
                 credit = _trust(logit[exact], offset[exact], labelled.evidence[exact], meaningful)
                 corrections = meaningful * float(exceeds(torch.tensor(1 - credit), 2 / 3))
                 trust += (1 - trust) * corrections
-            # A leaf without labels has nothing but its name.
-            self.trust_ = self.trust_.where(given == 0, trust)
+            # A leaf without labels has nothing but its name, and a rule for one class doesn't test that name.
+            tested = given > 0 if coded else labelled.counts(logit, 1 - labelled.one_sided) > given / 2
+            self.trust_ = self.trust_.where(~tested, trust)
             error, root = labelled.error(theirs.each(self.trust_) * logit + offset), labelled.weight.sqrt()
             # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
             centre = (labelled.weight * h).sum(0) / labelled.weight.sum() * (given > 0).float().mean()

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph, positions
-from hetnet.graph.keys import CANDIDATES, LABELLED, WEAK
+from hetnet.graph.keys import CANDIDATES, LABELLED, WEAK, WEIGHED
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.constants import FITTED
@@ -43,7 +43,7 @@ class WeighLabellers(Operator):
 
     reads = (("doc", "h"), ("doc", "logit"), ("label", "x"), LABELLED)
     optional_reads = (WEAK, CANDIDATES, ("doc", "copies"))
-    writes = (("doc", "weak"), ("doc", "vouched"))
+    writes = WEIGHED
 
     def learn(self, graph: HetGraph) -> None:
         self.names_: pd.Index | None = None
@@ -56,7 +56,7 @@ class WeighLabellers(Operator):
         sizes = choices.totals(logit.softmax(1)) + 1
         self.shares_ = sizes / sizes.sum()
         self.mix_ = labels.by_source @ labels.leaves.normalised()
-        usual = self._usual(labels, labels.source, own=1)
+        usual = self._usual(labels, labels.source)
         order = docs.key[labels.rows].argsort(stable=True)  # By hash, so that row order doesn't matter.
         judged = evenly(order[present(docs.h)[labels.rows[order]]], JUDGED_LABELS)
         judge = _Judge(graph, choices, labels, judged, logit[labels.rows[judged]])
@@ -69,18 +69,19 @@ class WeighLabellers(Operator):
             labels = WeakLabels(graph, choices_of(graph))
             source = labels.source.new_tensor(positions(self.names_, graph["labeller"].name))[labels.source]
             # A source that the fit didn't have counts for nothing.
-            self._write(graph, labels, F.pad(self.skill_, (0, 1))[source], self._usual(labels, source.clamp_min(0), 0))
+            self._write(graph, labels, F.pad(self.skill_, (0, 1))[source], self._usual(labels, source.clamp_min(0)))
 
-    def _usual(self, labels: WeakLabels, source: Tensor, own: int) -> Tensor:
-        """How likely a source is to give each label whatever the document, by Witten-Bell smoothing of its others."""
+    def _usual(self, labels: WeakLabels, source: Tensor) -> Tensor:
+        """How likely a source is to give each label whatever the document, by Witten-Bell smoothing of its mix."""
         leaves = labels.leaves
         count = leaves.weighted(self.mix_.at(source[leaves.row], leaves.col)).sums()[:, 0]
         kinds, prior = self.mix_.lengths[source].clamp_min(1), (leaves @ self.shares_[:, None])[:, 0]
-        return ((count - own).clamp_min(0) + kinds * prior) / (self.mix_.sums()[source, 0] - own + kinds)
+        return (count + kinds * prior) / (self.mix_.sums()[source, 0] + kinds)
 
     def _write(self, graph: HetGraph, labels: WeakLabels, skill: Tensor, usual: Tensor) -> None:
         graph["doc"].weak = labels.by_document @ (labels.allowed * torch.log1p(skill / (1 - skill) / usual)[:, None])
         graph["doc"].vouched = -(labels.by_document @ torch.log1p(-skill)[:, None])[:, 0].expm1()
+        graph["doc"].one_sided = (labels.by_document.normalised() @ usual[:, None])[:, 0]
 
 
 class _Judge:

@@ -60,7 +60,9 @@ class Correction(Component):
             # At the optimum an example's weights are its errors. Examples that lie together take smaller steps.
             self._local += (self.variance * error() - self._local) / (1 + CURVATURE * self.variance * cubes.sums())
         error()
-        return self._apply(self._h, self._cubes, self._choices)
+        # A weak label already counts for its own document, so that document's own local term is left out.
+        own = self._local * ~labelled.exact
+        return self._apply(self._h, self._cubes, self._choices).index_add_(0, labelled.rows, own, alpha=-1)
 
     def finish(self) -> None:
         """Free what only fitting needs."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import ACCURACY, LABELLED, LINK_EDGES, METADATA_EDGES, SIMILAR, WEAK, Key
+from hetnet.graph.keys import ACCURACY, LABELLED, LINK_EDGES, METADATA_EDGES, SIMILAR, WEAK, WEIGHED, Key
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Operator
 from hetnet.ops.constants import FITTED
@@ -84,7 +84,8 @@ class SelfTrain(Operator):
 
     bounds: ClassVar = dict.fromkeys(("neighbour_doubt", "metadata_doubt", "sharpness", "softness"), (0.01, math.inf))
     optional_reads = (
-        *(("doc", name) for name in ("candidate", "typical", "copies", "earlier", "weak", "vouched")),
+        *(("doc", name) for name in ("candidate", "typical", "copies", "earlier")),
+        *WEIGHED,
         ("label", "level"),
         WEAK,
         *METADATA_EDGES,

@@ -101,7 +101,7 @@ class Discriminant(Voter):
             means = (choices.table(labels).T @ h - sizes.outer(centre)) / counts[:, None]
             between = (means.T * (sizes / sizes.sum().clamp_min(1e-9))) @ means
             if len(labelled):  # Among many unlabelled documents, the labelled ones would count for nothing.
-                theirs = labels[labelled.rows] * labelled.weight
+                theirs = labels[labelled.rows] * labelled.weight * (1 - labelled.one_sided)
                 given = labelled.choices.totals(theirs)[:, None]
                 sums = labelled.choices.table(theirs).T @ h[labelled.rows] - given * centre
                 means += most * (sums - given * means) / (given + self.doubt + 1e-6)

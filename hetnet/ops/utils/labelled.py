@@ -41,6 +41,7 @@ class Labelled:
         weight: The probability that the label is informed, shaped [rows, 1].
         exact: Marks the examples, shaped [rows, 1].
         random: The probability that the examples are a random sample.
+        one_sided: As `doc.one_sided`, but 0 for an example, shaped [rows, 1].
     """
 
     rows: Tensor
@@ -49,6 +50,7 @@ class Labelled:
     weight: Tensor
     exact: Tensor
     random: float
+    one_sided: Tensor
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -61,15 +63,16 @@ class Labelled:
         """The gradient of the labels' log-likelihood."""
         return self.posterior(logit) - logit.softmax(1)
 
-    def counts(self, logit: Tensor) -> Tensor:
+    def counts(self, logit: Tensor, factor: Tensor | float = 1) -> Tensor:
         """How many labels each leaf has. These scores divide a label that allows several leaves."""
         named = self.evidence == self.evidence.amax(1, keepdim=True)
-        return self.choices.totals(logit.masked_fill(~named, -torch.inf).softmax(1) * self.weight)
+        return self.choices.totals(logit.masked_fill(~named, -torch.inf).softmax(1) * self.weight * factor)
 
     def offset(self, logit: Tensor, shares: Tensor) -> Tensor:
-        """The examples' `selection_odds`. A weak source's own mix of labels is already part of its evidence."""
-        given = self.choices.totals(self.posterior(logit) * self.exact)
-        return self.exact * self.choices.each(selection_odds(given, shares, self.random))
+        """The `selection_odds` of the examples, and of the weak labels whose source picks its documents by class."""
+        given, each = self.choices.totals(self.posterior(logit) * self.exact), self.choices.each
+        odds = self.exact * each(selection_odds(given, shares, self.random))
+        return odds + self.one_sided * each(selection_odds(self.counts(logit), shares, 0))
 
 
 def labelled_documents(graph: HetGraph, choices: Choices) -> Labelled:
@@ -82,4 +85,5 @@ def labelled_documents(graph: HetGraph, choices: Choices) -> Labelled:
     evidence = docs.weak[rows] if "weak" in docs else docs.h.new_zeros(len(rows), allowed.shape[1])
     evidence[exact] = allowed[known[examples]].float().log()
     random = typicality(docs.h, rows[exact])
-    return Labelled(rows, choices.rows(rows), evidence, weight[rows, None], exact[:, None], random)
+    one_sided = docs.get("one_sided", weight)[rows] * ~exact
+    return Labelled(rows, choices.rows(rows), evidence, weight[rows, None], exact[:, None], random, one_sided[:, None])
