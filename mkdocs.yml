@@ -51,10 +51,12 @@ nav:
       - guide/input.md
       - guide/classes.md
       - guide/weak-labels.md
+      - guide/teachers.md
       - guide/exports.md
       - guide/command-line.md
       - guide/python.md
       - guide/improving.md
+      - guide/maintaining.md
       - guide/report.md
       - guide/analysis.md
       - guide/scale.md

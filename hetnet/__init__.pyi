@@ -18,6 +18,7 @@ from .io.convert.networkx import (
     write_graphml as write_graphml,
 )
 from .io.convert.pyg import from_pyg as from_pyg, to_pyg as to_pyg
+from .io.export import write_examples as write_examples
 from .io.graph_file import read_tables as read_tables
 from .io.labels import read_labels as read_labels
 from .io.labels.examples import read_examples as read_examples
@@ -43,6 +44,11 @@ from .methods.weshclass import WeSHClass as WeSHClass
 from .methods.westclass import WeSTClass as WeSTClass
 from .methods.xclass import XClass as XClass
 from .storage.locking import lock as lock
+from .teachers.base import Teacher as Teacher
+from .teachers.command import CommandTeacher as CommandTeacher
+from .teachers.function import FunctionTeacher as FunctionTeacher
+from .teachers.local import LocalTeacher as LocalTeacher
+from .teachers.openai import OpenAITeacher as OpenAITeacher
 from .text.cache import clear_cache as clear_cache
 from .text.encoders.sentence import SentenceEncoder as SentenceEncoder
 
