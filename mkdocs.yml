@@ -49,6 +49,7 @@ nav:
   - Guide:
       - guide/choosing.md
       - guide/input.md
+      - guide/graphs.md
       - guide/classes.md
       - guide/weak-labels.md
       - guide/teachers.md

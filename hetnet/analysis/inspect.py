@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hetnet.analysis.inspect_tables import Proposal, propose, tables_in
 from hetnet.errors import InputError
 from hetnet.graph.table.cells import as_texts, column_names, fold, get_column, without_blank_rows
 from hetnet.graph.table.columns import ID_NAME, MAX_CATEGORIES, NUMBER, Column, Values, infer_column
@@ -48,17 +49,24 @@ class Survey:
         return list(self.columns.index[self.columns["use"].isin(uses)])
 
 
-def inspect(docs: Table, *, encoding: str | None = None) -> Survey:
+def inspect(docs: Table, *, encoding: str | None = None) -> Survey | Proposal:
     """Guess each column's use: id, text, links, global or local metadata, gold labels or unused.
 
     Args:
-        docs: A table or its file, as `read_table` takes it.
+        docs: A table or its file, as `read_table` takes it, or a folder of several tables.
         encoding: The file's encoding, if it isn't UTF-8.
 
     Returns:
-        The columns' uses, which suggest arguments for `read`, and the size of the graph that they would make.
+        The columns' uses, which suggest arguments for `read`, and the size of the graph that they would make. For a
+        folder of several tables, a `Proposal` of a graph file.
     """
-    table = without_blank_rows(read_table(docs, encoding=encoding))
+    if files := tables_in(docs):
+        return propose(files, _survey, encoding)
+    return _survey(read_table(docs, encoding=encoding))
+
+
+def _survey(table: pd.DataFrame) -> Survey:
+    table = without_blank_rows(table)
     if not len(table):
         raise InputError("There are no documents: the table has no rows.")
     cells = {name: get_column(table, name, "inspecting") for name in column_names(table)}

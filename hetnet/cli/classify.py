@@ -22,6 +22,7 @@ def classify(
     docs: options.Docs,
     out: options.Out,
     labels: options.Labels = None,
+    target: options.Target = None,
     text: Annotated[list[str] | None, column("A column of text. Repeatable; by default 'text'.")] = None,
     metadata: Annotated[list[str] | None, column("A column such as user or tags. Repeatable.")] = None,
     global_: Annotated[list[str] | None, column("Metadata that causes a document: user, product.", "--global")] = None,
@@ -62,6 +63,7 @@ def classify(
 ) -> None:
     """Fit a model to the documents and label them."""
     from hetnet.io.distributed.session import check_ray
+    from hetnet.io.graph_file import is_graph
     from hetnet.io.labels.write import check_labels_output
     from hetnet.io.recipes import parse_settings, read_recipe
 
@@ -94,9 +96,15 @@ def classify(
     if ray is not None:
         check_ray(ray)
     with steps.collected_warnings() as notices, ExitStack() as stack:
-        source, given = (docs, given) if sample is None else _rereadable(docs, given, allow_pickle, encoding)
+        source, given = (
+            (docs, given)
+            if sample is None or target or is_graph(docs)
+            else _rereadable(docs, given, allow_pickle, encoding)
+        )
         given |= {"allow_none": allow_none, "allow_pickle": allow_pickle, "encoding": encoding}
-        graph = hetnet.read(source, weak_labels=weak_labels, sample=sample, seed=params.get("seed", 0), **given)
+        graph = hetnet.read(
+            source, target=target, weak_labels=weak_labels, sample=sample, seed=params.get("seed", 0), **given
+        )
         # These modules import torch, which has to wait until the input is checked.
         from hetnet.io.distributed.model_transfer import encoding_on
         from hetnet.io.distributed.workers import connected

@@ -17,7 +17,7 @@ from typer import Option
 from typer.core import TyperCommand
 
 import hetnet
-from hetnet.cli import options, printing
+from hetnet.cli import graphs, options, printing
 from hetnet.cli.classify import classify, predict
 from hetnet.cli.improve import explain, suggest
 from hetnet.cli.maintain import export, update
@@ -65,15 +65,35 @@ def _with_common_steps(command: Callable[..., None]) -> Callable[..., None]:
     return wrapped
 
 
-def inspect(docs: options.Docs, encoding: options.Encoding = None, allow_pickle: options.AllowPickle = False) -> None:
-    """Show a file's columns, its graph and a command to try."""
+def inspect(
+    docs: options.Docs,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.yaml", help="For a folder of tables: write its graph file.")
+    ] = None,
+    encoding: options.Encoding = None,
+    allow_pickle: options.AllowPickle = False,
+) -> None:
+    """Show a file's columns, its graph and a command to try. For a folder of tables, propose a graph file."""
+    from hetnet.analysis.inspect import Survey
+    from hetnet.analysis.inspect_tables import tables_in
     from hetnet.io.folders import is_folder, read_folder
+    from hetnet.io.graph_file import is_graph, read_tables
 
-    if is_folder(docs):
+    if not (several := tables_in(docs)) and out:
+        raise InputError(
+            f"--out writes the graph file for a folder of several tables, which {docs} isn't. Leave it out."
+        )
+    if is_graph(docs):
+        graphs.sizes(read_tables(docs, encoding=encoding), docs)
+        return
+    if is_folder(docs) and not several:
         printing.folder(read_folder(docs, allow_pickle, encoding=encoding), docs, allow_pickle)
         return
     logging.getLogger("hetnet").setLevel(logging.WARNING)
-    printing.survey(hetnet.inspect(docs, encoding=encoding), docs)
+    if isinstance(found := hetnet.inspect(docs, encoding=encoding), Survey):
+        printing.survey(found, docs)
+    else:
+        graphs.proposal(found, out)
 
 
 def cache(clear: Annotated[bool, Option("--clear", help="Delete the cached encoder outputs.")] = False) -> None:

@@ -15,10 +15,13 @@ def column(help: str, *names: str) -> Any:
 
 Docs = Annotated[
     Path,
-    Argument(metavar="DOCS", help="CSV, TSV, JSON, JSON Lines, Parquet or its shards, xlsx, text or a corpus folder."),
+    Argument(metavar="DOCS", help="CSV, TSV, JSON (Lines), Parquet, xlsx, text, a corpus folder or a graph file."),
 ]
 Out = Annotated[Path, Option(metavar="FILE", help="Where to write: .csv, .tsv, .json, .jsonl, .parquet or .txt.")]
 Labels = Annotated[str | None, Option(metavar="FILE|a,b,c", help="The classes: a labels file, or their names.")]
+Target = Annotated[
+    str | None, Option(metavar="TYPE", help="What to label: a node type of a graph file, or a column's values.")
+]
 Keep = Annotated[list[str] | None, column("A column to copy to the output. Repeatable.")]
 Device = Annotated[str | None, Option(metavar="D", help="auto (the default), cpu, cuda or cuda:N.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that --save wrote.")]

@@ -58,6 +58,7 @@ def open_model(
     """Load a saved model, and read the documents' table. Without `in_memory`, a file is returned as its path."""
     from hetnet.io.files import check_readable
     from hetnet.io.folders import is_folder, read_folder
+    from hetnet.io.graph_file import read_for
     from hetnet.io.tables.shards import files_of
 
     check_model(model)
@@ -67,7 +68,7 @@ def open_model(
     fitted = hetnet.load(model, device=device or "auto", encoder=encoder)
     if source:
         return fitted, source.table_for(fitted.schema_)
-    return fitted, hetnet.read_table(docs, fitted.schema_.columns, encoding=encoding) if docs and in_memory else docs
+    return fitted, read_for(fitted, docs, encoding) if docs and in_memory else docs
 
 
 @contextmanager

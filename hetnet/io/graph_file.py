@@ -12,7 +12,7 @@ from hetnet.errors import InputError, first_line
 from hetnet.graph.network.spec import Tables, is_spec, parse_spec
 from hetnet.io.files import check_readable, kind_of, read_text
 from hetnet.io.labels.formats import parse_yaml
-from hetnet.io.tables import read_table
+from hetnet.io.tables import Table, read_table
 from hetnet.storage.paths import PathLike, as_path
 
 type Graph = PathLike | Mapping[str, Any] | Tables
@@ -47,8 +47,18 @@ def read_tables(graph: Graph, *, encoding: str | None = None) -> Tables:
     return parse_spec(spec, load, lambda given: _array(folder / as_path(given)) if _is_array_file(given) else given)
 
 
+def read_for(model: Any, docs: Table | Graph, encoding: str | None = None) -> Any:
+    """Read new documents for a fitted model. For one that labels a type of several, the result is their graph."""
+    if is_graph(docs):
+        return model.as_graph(read_tables(docs, encoding=encoding))[0]  # type: ignore[arg-type]
+    expected = [name for _, schema in ((None, model.schema_), *model.schema_.tables) for name in schema.columns]
+    return model.as_graph(read_table(docs, expected, encoding=encoding))[0]  # type: ignore[arg-type]
+
+
 def graph_files(path: Path) -> list[Path]:
-    """A graph file and the files that it names, as far as it can be read."""
+    """A graph file and the files that it names, as far as it can be read. Any other file stands for itself."""
+    if not (is_graph(path) and path.is_file()):
+        return [path]
     try:
         spec, folder = _content(path, "latin-1")
     except InputError:

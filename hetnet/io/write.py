@@ -11,6 +11,7 @@ from hetnet.io.files import JSON_KINDS, kind_of, same_file, writing_text
 from hetnet.io.folders import input_files, is_folder
 from hetnet.io.folders.out_txt import answer_lines
 from hetnet.io.tables import BATCH_ROWS, slices
+from hetnet.io.graph_file import graph_files
 from hetnet.io.tables.serialise import json_cells, json_objects, run_together, sheet_lines
 from hetnet.io.tables.shards import files_of, managed_table, would_include
 from hetnet.storage.atomic import check_writable, replacing
@@ -30,6 +31,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """
     path, inputs = as_path(path), list(inputs)
     named = [*inputs, *filter(is_folder, path.absolute().parents[:2] if kind_of(path) == ".txt" else ())]
+    named = [file for source in named for file in graph_files(source)]
     files = (file for source in named for file in (input_files(source) if is_folder(source) else files_of(source)))
     if any(same_file(path, file) for file in files):
         raise InputError(f"The output {path} is also an input, and would be lost. Name another file.")

@@ -204,6 +204,47 @@ def test_a_researchers_own_graph(papers):
     assert new.to_frame().label.item() == "c"
 
 
+def test_own_names_features_and_masks_come_back(papers):
+    papers["paper"].val_mask, papers["school"].x = torch.arange(200) % 7 == 0, torch.eye(2)
+    papers["author", "reviews", "paper"].edge_index = torch.tensor([[3, 1], [9, 5]])
+    papers["author", "reviews", "paper"].update({"edge_weight": torch.tensor([2.0, 3]), "time": torch.tensor([7, 8])})
+    papers["paper", "seen_by", "author"].edge_index = torch.tensor([[9, 5], [3, 1]])
+    papers["paper", "seen_by", "author"].edge_weight = torch.tensor([2.0, 3])
+    papers["paper", "answers", "paper"].edge_index = torch.tensor([[1, 4], [0, 2]])
+    graph = hetnet.from_pyg(papers, labels=CLASSES)
+    data = hetnet.to_pyg(graph, words=False)
+    assert data.validate()
+    for edge, store in papers.edge_items():
+        assert sorted(data[edge].edge_index.T.tolist()) == sorted(store.edge_index.T.tolist()), edge
+    assert all(torch.equal(data[kind].x, papers[kind].x) for kind in papers.node_types)
+    assert all(torch.equal(data["paper"][mask], papers["paper"][mask]) for mask in ("train_mask", "val_mask"))
+    reviews = data["reviews"]
+    assert (reviews.edge_index[0].tolist(), reviews.edge_weight.tolist(), reviews.time.tolist()) == (
+        [1, 3],
+        [3, 2],
+        [8, 7],
+    )
+    assert torch.equal(hetnet.from_pyg(data)["doc"].key, graph["doc"].key)
+    del data["author", "at", "school"]
+    assert not hetnet.from_pyg(data)["author", "at", "school"].num_edges
+    assert "doc" in hetnet.to_pyg(graph, own_names=False).node_types
+
+
+def test_a_target_without_features(papers):
+    papers["paper"].num_nodes = len(papers["paper"].pop("x"))
+    del papers["author"].x
+    papers["author"].num_nodes = 41
+    graph = hetnet.from_pyg(papers, labels=CLASSES)
+    assert accuracy(hetnet.Auto().fit(graph).predict(graph), CLASSES * 50) > 0.9
+
+
+def test_a_metapath_follows_the_relations_that_exist(papers):
+    papers["author", "at", "school"].edge_index = torch.tensor([[0, 11], [1, 1]])
+    graph, step = hetnet.from_pyg(papers), ops.LinkMetapath(path=("doc", "author", "school", "author", "doc"), k=200)
+    row, col = papers["writes"].edge_index
+    assert set(step(graph)[step.edge].edge_index.flatten().tolist()) == set(col[(row == 0) | (row == 11)].tolist())
+
+
 def test_labels_outside_the_mask_are_never_read(papers):
     before = hetnet.from_pyg(papers)
     papers["paper"].y[20:] = 99
@@ -226,7 +267,7 @@ def test_a_graph_of_one_node_type(papers):
     ("options", "message"),
     [
         ({"docs": "papers"}, "Did you mean 'paper'"),
-        ({"docs": "school"}, "neither `text` nor `x`"),
+        ({"docs": "school"}, "There are no classes"),
         ({"text": "title"}, "no attribute 'title'"),
         ({"labels": "a,b"}, "count the 2 classes from 0"),
         ({"mask": "x"}, "one split"),

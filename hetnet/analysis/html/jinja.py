@@ -58,6 +58,8 @@ def column_names(model: "hetnet.Method") -> dict[str, str]:
     names = {f"doc has {column.node_type}": column.name for column in model.schema_.metadata}
     if links := model.schema_.links:
         names |= {"doc links doc": links.name, "doc links outside": f"{links.name} (outside the corpus)"}
+    if layout := model.schema_.layout:
+        names |= {" ".join(layout.edge_along(path)): layout.title(path) for path in layout.paths if len(path) == 1}
     return names
 
 

@@ -10,16 +10,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hetnet.analysis.html import jinja
-from hetnet.analysis.html.jinja import counted, shortened, usefulness
+from hetnet.analysis.html.jinja import counted, shortened
 from hetnet.analysis.label_sets import Indices
 from hetnet.analysis.views.corpus_view import Nodes
 from hetnet.errors import listing
+from hetnet.graph.context import shown_texts
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CONTAINS
 from hetnet.graph.table.cells import as_text
 from hetnet.graph.table.columns import Values
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.methods.predictions import DIGITS, Predictions
+from hetnet.methods.auto.explain import best_terms
+from hetnet.methods.auto.explain_network import is_source, path_titles
 from hetnet.ops.maths import has_text
 from hetnet.ops.utils.characteristic import characteristic
 from hetnet.text.passages import Passages
@@ -79,14 +82,19 @@ def _different(nodes: Nodes, rows: Indices) -> list[int]:
 def _evidence(nodes: Nodes, classes: Indices) -> dict[int, Evidence]:
     """The words, metadata values and links that are characteristic of each class."""
     assert nodes.model is not None
-    useful, links = usefulness(nodes.model), nodes.schema.links
-    columns = {c.node_type: c.name for c in nodes.schema.metadata if useful.get(c.name, 1) >= LEAST_USEFULNESS}
+    useful, links = getattr(nodes.model, "usefulness_", {}), nodes.schema.links
+    columns = {c.node_type: c.name for c in nodes.schema.metadata if not is_source(nodes.schema, c)}
+    columns = {kind: name for kind, name in columns.items() if useful.get(f"doc has {kind}", 1) >= LEAST_USEFULNESS}
     evidence: dict[int, Evidence] = defaultdict(dict)
     for node_type, kind in {"word": "", **columns, **({"outside": links.name} if links else {})}.items():
         has, names = nodes.has(node_type), nodes.names(node_type)
         found = characteristic(has, names, nodes.label, classes, MOST_ITEMS, words=node_type == "word")
         for position, items in zip(classes.tolist(), found, strict=True):
             evidence[position] |= {kind: items} if items else {}
+    for node_type, kind in path_titles(nodes.schema).items():
+        for position in classes.tolist() if useful.get(kind, 0) >= LEAST_USEFULNESS else ():
+            if items := best_terms(nodes.model, position, node_type, MOST_ITEMS):
+                evidence[position][kind] = [(name, weight) for name, weight in items if weight > 0]
     return evidence
 
 
@@ -116,7 +124,7 @@ def document_table(graph: HetGraph, predictions: Predictions, rows: Indices, len
     ranked = zip(best.tolist(), score.round(2).tolist(), strict=True)
     return {
         "id": predictions.ids.tolist(),
-        "text": [text if len(text) <= length else f"{text[:length]}…" for text in graph["doc"].text[rows]],
+        "text": [text if len(text) <= length else f"{text[:length]}…" for text in shown_texts(graph, rows)],
         "label": predictions.label.tolist(),
         "path": [[step for step in path if step >= 0] for path in predictions.path.tolist()],
         "confidence": predictions.confidence.double().numpy().round(DIGITS).tolist(),

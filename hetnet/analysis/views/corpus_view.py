@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from hetnet.analysis.label_sets import Indices, Rows, lineages
 from hetnet.errors import InputError, listing, suggest
 from hetnet.graph.build import build_graph
+from hetnet.graph.context import shown_texts
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.cells import as_text, fold
@@ -57,7 +58,7 @@ class Nodes:
     @cached_property
     def texts(self) -> NDArray[np.object_]:
         """The documents' texts, or blanks if they aren't available."""
-        return np.full(len(self), "", object) if self.graph is None else self.graph["doc"].text[: len(self)]
+        return np.full(len(self), "", object) if self.graph is None else shown_texts(self.graph)[: len(self)]
 
     @cached_property
     def label(self) -> NDArray[np.int64]:
@@ -230,6 +231,7 @@ def _nodes(model: Method, docs: Documents | None, predictions: Predictions | Non
             return Nodes(model.taxonomy_, model.schema_, restore, docs, model, predictions)
         if docs is None:
             raise unsaved(model)
+    docs = model.as_graph(docs)[0]
     if model.schema_.vectors and "vectors" not in model.ignores and not isinstance(docs, HetGraph):
         raise InputError("The model was fitted on your own vectors. Pass docs=hetnet.read(..., vectors=...).")
     if predictions is None:

@@ -106,18 +106,26 @@ def rooted(network: Network, table: pd.DataFrame, schema: Schema, taxonomy: Taxo
         if relation[0] == relation[2] and node_type != "outside":  # Two linked documents share the id of one of them.
             row, values = np.append(row, np.arange(len(ends))), np.append(values, ends)
         cells[names[node_type]] = _lists(row, values, len(own.ids))
-    if "text" in layout.gathered:
-        cells[schema.text[-1]] = _passages(network, layout.source)
-    vectors = own.vectors
-    if "vectors" in layout.gathered:
-        if (given := network.nodes[end_of(layout.source)].vectors) is None:
-            raise InputError(f"The model was fitted with vectors for {end_of(layout.source)!r}. Give those here too.")
-        vectors = network.mean_along(layout.source, given / np.maximum(np.linalg.norm(given, axis=1), 1e-30)[:, None])
-    elif "structure" in layout.gathered:
-        vectors = _structure(network, layout)
+    texts, vectors = gathered(network, layout)
+    cells |= {} if texts is None else {schema.text[-1]: texts}
+    vectors = own.vectors if vectors is None else vectors
     table = table.assign(**{name: pd.Series(column, table.index, object) for name, column in cells.items()})
     corpus = make_corpus(table, schema, taxonomy, vectors)
     return replace(corpus, ids=own.ids.to_numpy(object), network=network)
+
+
+def gathered(network: Network, layout: Layout) -> tuple[NDArray[np.object_] | None, NDArray[np.float32] | None]:
+    """The texts and the vectors that the documents gather, each None unless the layout says that they do."""
+    texts = _passages(network, layout.source) if "text" in layout.gathered else None
+    if "vectors" not in layout.gathered:
+        return texts, _structure(network, layout) if "structure" in layout.gathered else None
+    if (given := network.nodes[end_of(layout.source)].vectors) is None:
+        raise InputError(f"The model was fitted with vectors for {end_of(layout.source)!r}. Give those here too.")
+    return texts, network.mean_along(layout.source, _unit(given))
+
+
+def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-30))
 
 
 def _first_hop(network: Network, target: str, relation: Triple) -> Matrix:
@@ -153,4 +161,4 @@ def _structure(network: Network, layout: Layout) -> NDArray[np.float32]:
         edges = unweighted(network.hop((relation, False)))
         parts.append(edges @ (edges @ own.signs + own.signs))
     total = np.zeros_like(own.signs)
-    return sum((part / np.maximum(np.linalg.norm(part, axis=1), 1e-30)[:, None] for part in parts), total)
+    return sum(map(_unit, parts), total)

@@ -19,10 +19,11 @@ from hetnet.graph.table.corpus import join_text
 from hetnet.graph.table.schema import Names
 from hetnet.io.distributed.model_transfer import with_model
 from hetnet.io.distributed.workers import Cluster, connected
+from hetnet.io.graph_file import is_graph, read_for
 from hetnet.io.streaming.notices import Notice, Notices, held_back
 from hetnet.io.streaming.validate import Scan, scan
 from hetnet.io.tables import Table
-from hetnet.io.write import check_output, write_batches
+from hetnet.io.write import check_output, write, write_batches
 from hetnet.methods.base import Method
 from hetnet.methods.predictions import Predictions, Tally
 from hetnet.ops.finish.decode import MOST_CONFIDENT
@@ -46,6 +47,7 @@ def predict_file(
     Args:
         model: A fitted method.
         docs: Anything that `read_table` takes, usually a file, a folder of Parquet shards or a glob pattern.
+            A graph file, or a table of which the model labels a column's values, is read whole.
         out: The file to write. It is replaced only once all rows are labelled.
         keep: The columns to copy to the output. The default is those that the model was fitted with.
         ray: `local`, or the address of a Ray cluster, whose workers then do the labelling.
@@ -57,6 +59,14 @@ def predict_file(
     if not hasattr(model, "schema_"):
         raise InputError(f"Give a fitted model, as from fit or hetnet.load, not {str(model)[:60]}.")
     check_output(out := as_path(out), [as_path(docs)] if isinstance(docs, str | os.PathLike) else [])
+    if is_graph(docs) or (model.schema_.layout and model.schema_.layout.single):
+        if ray is not None:
+            raise InputError(
+                "The nodes of a graph depend on each other's rows, so they are labelled here. Leave out --ray."
+            )
+        write(predictions := model.predict(read_for(model, docs, encoding), keep=keep), out)
+        (tally := Tally(model.taxonomy_)).add(predictions.label.numpy(), predictions.confidence.numpy())
+        return tally
     found = scan(docs, model.schema_, keep, encoding=encoding)
     with connected(ray, model.device) as cluster:
         return write_labels(model, found, out, cluster)

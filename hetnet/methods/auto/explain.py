@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,12 +15,13 @@ from torch import Tensor
 from hetnet.errors import InputError, SupervisionError
 from hetnet.graph.build import assemble, build_graph
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CANDIDATES, CONTAINS, LINKS, SIMILAR, SIMILAR_FITTED, WEAK
+from hetnet.graph.keys import CANDIDATES, CONTAINS, LINKS, METAPATH, SIMILAR, SIMILAR_FITTED, WEAK, levels_of
 from hetnet.graph.table.cells import as_text
 from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, join_text
 from hetnet.graph.table.votes import Votes
 from hetnet.graph.weak_edges import set_votes, votes_in
+from hetnet.methods.auto import explain_network as network
 from hetnet.methods.auto.fitted_graph import fitted_steps, remembered
 from hetnet.methods.base import RESULTS, Documents, Method
 from hetnet.notebook import Displayed
@@ -41,8 +42,8 @@ class Explanation(Displayed):
     Attributes:
         label: The class.
         confidence: The class's probability in the document, or None for the corpus.
-        evidence: `kind` (`word`, `neighbour`, `weak label` or a column), `item`, `weight`, and the `label` of a
-            neighbour or from a weak source. In a document the weight is how far the class's log-odds fall without
+        evidence: `kind` (`word`, `neighbour`, `weak label`, a column or a metapath), `item`, `weight`, and the
+            `label` of a neighbour or from a weak source. In a document the weight is how far the class's log-odds fall without
             the item. In the corpus it is the model's term.
     """
 
@@ -95,15 +96,22 @@ def _terms(model: Method, leaves: Tensor, node_type: str) -> tuple[pd.Index, Ten
     return next(filter(None, (step.evidence(leaves, node_type) for step in reversed(model.steps_))), None)
 
 
+def best_terms(model: Method, target: int, node_type: str, top: int) -> list[tuple[str, float]]:
+    """The nodes of a type that speak most strongly for a class, each with its weight."""
+    if not (terms := _terms(model, _leaves_below(model, target), node_type)):
+        return []
+    names, weights = terms
+    return [(names[item], float(weights[item])) for item in weights.topk(min(top, len(weights))).indices.tolist()]
+
+
 def _class_evidence(model: Method, target: int, top: int) -> list[Evidence]:
     """The steps' own terms for a class or, if they offer none, the words that are characteristic of its documents."""
-    leaves, columns = _leaves_below(model, target), {column.node_type: column.name for column in model.schema_.linked}
+    columns = {column.node_type: column.name for column in model.schema_.linked}
+    columns |= network.path_titles(model.schema_)
+    columns |= {levels_of(edge)[2]: columns[edge[2]] for edge in model.schema_.ordered}
     evidence: list[Evidence] = []
     for node_type, kind in ({"word": "word"} | columns).items():
-        if terms := _terms(model, leaves, node_type):
-            names, weights = terms
-            best = weights.topk(min(top, len(weights))).indices.tolist()
-            evidence += [(kind, names[item], float(weights[item]), None) for item in best]
+        evidence += [(kind, name, weight, None) for name, weight in best_terms(model, target, node_type, top)]
     if evidence:
         return evidence
     from hetnet.ops.utils.characteristic import characteristic, incidence
@@ -128,6 +136,8 @@ def _find(model: Method, id: object, doc: Any, docs: Documents | None, vectors: 
         if not len(rows := np.flatnonzero(corpus.ids == as_text(id))):
             raise InputError(f"No document has the id {as_text(id)!r}. For a text, use doc= (--text).")
         corpus = corpus.rows(rows)
+    elif len(corpus.ids) != 1:
+        raise InputError(f"This stands for {len(corpus.ids)} nodes of the target. Explain one at a time.")
     if not own and (doc is not None or docs is not None):
         return corpus, int(model.fitted_rows(build_graph(corpus, apart=True)))
     fitted = remembered(model, ("doc", "x"))["doc"]
@@ -160,18 +170,22 @@ def _explain_document(model: Method, corpus: Corpus, row: int, target: int | Non
     words = _informative_words(model, whole, below)
     items = [(column, value) for column, names in values.items() for value in names[:MOST_VALUES]]
     near = whole[SIMILAR_FITTED].edge_index[1] if SIMILAR_FITTED in whole.edge_types else whole.leaves[:0]
-    texts = [text, *(_without(text, word) for word in words), *[text] * (len(items) + len(votes) + len(near))]
+    passages, reached = [network.text_of(corpus, *item) for item in items], network.reached_nodes(whole)
+    texts = [text, *(_without(text, word) for word in words), *(network.without_passage(text, p) for p in passages)]
+    texts += [text] * (len(votes) + len(reached) + len(near))
     copies = _copies(corpus, texts, values, {item: place for place, item in enumerate(items, 1 + len(words))})
     copies = _with_votes(copies, votes, 1 + len(words) + len(items))
-    score = _attach(model, copies, row, near, candidate)["doc"].score.double()
+    network.blank_vectors(copies, items, 1 + len(words))
+    score = _attach(model, copies, row, near, candidate, reached)["doc"].score.double()
     odds = (score[:, among].sum(1) + 1e-30).log() - (score[:, ~among].sum(1) + 1e-30).log()
     odds = odds.where(score.any(1), torch.logit(below.double().mean()))  # with nothing left, any class is as likely
     labels = [[*model.taxonomy_.ids, None][label] for label in model.results_["label"][near].tolist()]
     names: list[tuple[str, str, str | None]] = [("word", word, None) for word in words]
-    names += [(column.name, value, None) for column, value in items]
+    names += [(c.name, network.shown(value, p), None) for (c, value), p in zip(items, passages, strict=True)]
     names += [
         ("weak label", votes.names[s], model.taxonomy_.ids[c]) for s, c in zip(votes.source, votes.label, strict=True)
     ]
+    names += [(node.kind, node.name, None) for node in reached]
     ids = remembered(model)["doc"].name[near.cpu().numpy()]
     names += [("neighbour", id.strip(), label) for id, label in zip(ids, labels, strict=True)]
     evidence = [(*name[:2], fall, name[2]) for name, fall in zip(names, (odds[0] - odds[1:]).tolist(), strict=True)]
@@ -209,13 +223,23 @@ def _with_votes(copies: HetGraph, votes: Votes, first: int) -> HetGraph:
 
 
 def _attach(
-    model: Method, graph: HetGraph, row: int, near: Tensor | None = None, candidate: Tensor | None = None
+    model: Method,
+    graph: HetGraph,
+    row: int,
+    near: Tensor | None = None,
+    candidate: Tensor | None = None,
+    reached: Sequence[network.Reached] = (),
 ) -> HetGraph:
-    """Run all steps on the copies, with the same candidates. Each of the last loses its edge to a neighbour `near`."""
+    """Run all steps on the copies, with the same candidates.
+
+    Each of the last loses its edge to a neighbour `near`, and each of those before them a node that is `reached`.
+    """
     graph, size = graph.to(model.keys_.device), graph.num_docs
     graph["doc"].earlier = torch.full((size,), row, device=graph.device)
     for step in model.steps_:
         graph = step(graph)
+        if reached and near is not None and METAPATH in step.writes:
+            network.drop_reached(graph, reached, size - len(near) - len(reached))
         if candidate is not None and CANDIDATES in step.writes:
             graph["doc"].candidate = candidate.expand(size, -1)
         if near is not None and SIMILAR in step.writes:

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hetnet.errors import InputError
+from hetnet.graph.build import build_graph
+from hetnet.graph.context import shown_texts
+from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.corpus import OPENING, join_text, opening_keys
 from hetnet.methods.auto.fitted_graph import remembered
@@ -40,6 +43,10 @@ def suggest(model: Method, count: int, docs: Documents | None) -> pd.DataFrame:
 
 def _texts(model: Method, docs: Documents | None, openings: Tensor) -> NDArray[np.object_]:
     """The fitted documents' texts, blank where they aren't at hand."""
+    if model.schema_.layout and (docs is not None or hasattr(model, "graph_")):
+        graph = model.graph_ if docs is None else model.as_graph(docs, False)[0]
+        graph = graph if isinstance(graph, HetGraph) else build_graph(model.corpus_of(graph, vectors=False))
+        return np.append(shown_texts(graph), "")[graph.names("doc").get_indexer(remembered(model).names("doc"))]
     if docs is None or not model.schema_.text:
         return model.graph_["doc"].text if hasattr(model, "graph_") else np.full(len(model.keys_), "", object)
     corpus = model.corpus_of(docs, vectors=False)

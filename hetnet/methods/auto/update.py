@@ -26,6 +26,7 @@ from hetnet.methods.auto.update_examples import Withdrawals, with_examples
 from hetnet.methods.auto.update_frozen import Published
 from hetnet.methods.auto.update_graph import graph_with_words, joined
 from hetnet.methods.auto.update_inputs import examples_table, unknown_documents, weak_tables
+from hetnet.methods.auto.update_network import joined_network, own_labels
 from hetnet.methods.auto.update_relabel import set_waiting, sheet
 from hetnet.methods.auto.update_weak import apply_rules, earlier_votes, with_weak_labels
 from hetnet.methods.base import Documents, Method
@@ -75,6 +76,7 @@ def update(
     teaching: Teaching,
 ) -> Update:
     """As `Auto.update`, with the classes that `revised` gives."""
+    docs, vectors = model.as_graph(docs, vectors)
     _check_graph(docs)
     memory, taxonomy, moved = remembered(model, LABELLED, ("doc", "x")), revision.taxonomy, revision.moved
     check_rules(taxonomy, model.schema_)
@@ -91,7 +93,11 @@ def update(
     given = model.as_table([] if docs is None else docs)
     sources = [*fitted_sources(model, earlier_tables), Source(given_ids, given)]
     absent = [column.name for column in model.schema_.linked if find_column(given, column.name) is None]
-    corpus, earlier, rewritten = joined(model, memory, new, taxonomy, absent)
+    if model.schema_.layout:
+        corpus, earlier, rewritten, gained = joined_network(model, memory, new, offered, taxonomy)
+        examples, weak = own_labels(corpus, examples, weak)
+    else:
+        (corpus, earlier, rewritten), gained = joined(model, memory, new, taxonomy, absent), {}
     kept, added = count_given(memory), len(corpus.ids) - memory.num_docs
     columns, held = kept_columns(model, sources, corpus.ids[: kept + added], keep)
     before = Published.of(model, kept, freeze)
@@ -106,14 +112,14 @@ def update(
         shown = build_graph(corpus).to(model.keys_.device)
         shown["doc"].text = texts = texts_in(model, sources, np.flatnonzero(earlier[:kept] >= 0), shown["doc"].text)
         corpus = replace(corpus, taxonomy=teaching.begin(shown, steps))
-    graph = graph_with_words(model, corpus, earlier)
+    graph = graph_with_words(model, corpus, earlier, gained)
     apply_rules(model, graph, corpus, votes.of_rows(fate.rows, fate.size), offered)
     graph.given_index = _joined_index(model, docs, new, memory.names("doc")[:kept])
     if teaching.ask:
         graph["doc"].text = np.append(texts, graph["doc"].text[len(texts) :])
     model.refit(teaching.with_questions(steps, model.seed), graph)
     model.schema_ = schema  # with the columns that predictions keep
-    del model.graph_["doc"].earlier
+    del model.graph_["doc"].earlier, model.graph_["doc"].added
     frozen = before.restore(model, moved, released=rewritten | fate.corrected)
     set_waiting(model, fate.waiting)
     vars(model)["_held"] = held
@@ -126,7 +132,11 @@ def update(
 def _check_graph(docs: Documents | None) -> None:
     if isinstance(docs, HetGraph) and docs[LABELLED].num_edges:
         raise InputError("`update` takes no examples from a graph. Pass its table, and them as `examples`.")
-    if isinstance(docs, HetGraph) and any("edge_weight" in docs[edge] for edge in docs.metadata_edges):
+    if (
+        isinstance(docs, HetGraph)
+        and not docs.schema.layout
+        and any("edge_weight" in docs[edge] for edge in docs.metadata_edges)
+    ):
         raise InputError("`update` takes no edge weights. Pass the graph's table, or fit the model on the whole graph.")
     if isinstance(docs, HetGraph) and len(votes_in(docs).without(docs.taxonomy.rule_names)):
         raise InputError("`update` takes no weak labels from a graph. Pass its table, and them as `weak_labels`.")

@@ -77,8 +77,11 @@ def _fitted_table(model: Method, memory: HetGraph) -> pd.DataFrame:
     return pd.DataFrame(cells, pd.RangeIndex(memory.num_docs), dtype=object)
 
 
-def graph_with_words(model: Method, corpus: Corpus, earlier: NDArray[np.int64]) -> HetGraph:
-    """The corpus's graph, in which the fitted documents have their keys, edge weights and words again."""
+def graph_with_words(model: Method, corpus: Corpus, earlier: NDArray[np.int64], gained: dict[str, str]) -> HetGraph:
+    """The corpus's graph, in which the fitted documents have their keys, edge weights and words again.
+
+    `gained` has the text that fitted documents have newly gathered from other nodes, by their ids.
+    """
     graph = build_graph(corpus).to(model.keys_.device)
     add_class_documents(graph)
     docs, texts = graph["doc"], graph["doc"].text
@@ -86,12 +89,15 @@ def graph_with_words(model: Method, corpus: Corpus, earlier: NDArray[np.int64]) 
     docs.earlier = torch.as_tensor(earlier, device=graph.device)
     docs.key = docs.key.where(docs.earlier < 0, model.keys_[docs.earlier])
     memory = remembered(model, *graph.metadata_edges)
+    related = dict(graph.schema.layout.columns).values() if graph.schema.layout else ()  # Their weights are there.
     for edge in graph.metadata_edges:
-        if edge in memory.edge_types and (memory[edge].edge_weight != 1).any():
+        if edge[2] not in related and edge in memory.edge_types and (memory[edge].edge_weight != 1).any():
             row, col = graph[edge].edge_index
             weight = memory.matrix(edge, graph.names(edge[2])).at(docs.earlier[row].clamp_min(0), col)
             graph[edge].edge_weight = weight.where(docs.earlier[row] >= 0, 1)
-    docs.text = np.where(earlier < 0, docs.text, "")
+    if gained:
+        docs.added = np.array([gained.get(name, "") for name in docs.name], object)
+    docs.text = np.where(earlier < 0, docs.text, docs.get("added", ""))
     fresh, (counts, words) = graph.matrix(CONTAINS), document_edges(remembered(model, CONTAINS), "word")
     docs.text = texts
     vocabulary = graph.names("word").append(words).unique().sort_values()

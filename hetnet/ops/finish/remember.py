@@ -64,8 +64,9 @@ class Remember(Preparation):
         elif key in LINK_EDGES and "outside" in self.edges_:
             edges, names = self.edges("outside")
             edges = edges.where((edges.col < size) == (key == LINKS))
+            weight = edges.weight if (edges.weight != 1).any() else None
             graph.add_nodes("outside", names[size:].to_numpy())
-            graph.add_edges(key, torch.stack([edges.row, edges.col - size * (key != LINKS)]))
+            graph.add_edges(key, torch.stack([edges.row, edges.col - size * (key != LINKS)]), weight)
         elif len(key) == 3 and key[2] in self.edges_ and key in edge_types_to(key[2]):
             kept = self.edges_[key[2]]
             index = torch.stack([torch.repeat_interleave(kept["lengths"]), kept["targets"]]).long()
@@ -90,7 +91,7 @@ def document_edges(graph: HetGraph, node_type: str) -> tuple[Sparse, pd.Index]:
         return graph.matrix(edge_types_to(node_type)[0]), graph.names(node_type)
     (inside, outside), names = map(graph.matrix, LINK_EDGES), graph.names("doc").append(graph.names("outside"))
     row, col = torch.cat([inside.row, outside.row]), torch.cat([inside.col, outside.col + graph.num_docs])
-    return Sparse(row, col, None, (graph.num_docs, len(names))), names
+    return Sparse(row, col, torch.cat([inside.weight, outside.weight]), (graph.num_docs, len(names))), names
 
 
 def _packed(edges: Sparse, names: pd.Index) -> dict[str, Any]:

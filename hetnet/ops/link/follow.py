@@ -30,7 +30,7 @@ class FollowMetapaths(Operator):
         >>> import hetnet
         >>> graph = hetnet.read("datasets/papers/graph.yaml", target="author", labels="databases,robotics")
         >>> [edge[2] for edge in hetnet.ops.FollowMetapaths()(graph).value_edges]
-        ['paper', 'venue']
+        ['paper', 'venue', 'year']
     """
 
     walks: float = 0.5
