@@ -21,7 +21,7 @@ def add_context(graph: HetGraph, network: Network, layout: Layout) -> None:
 
     The graph must have its metadata and links. A value of those that the network lacks stays as a bare node.
     """
-    columns = {column: _other_end(relation, layout) for relation, column in layout.columns}
+    columns = {column: layout.other_end(relation) for relation, column in layout.columns}
     named = {}
     for column, name in columns.items():
         if name != layout.target and len(unknown := graph.names(column).difference(network.nodes[name].ids)):
@@ -47,13 +47,9 @@ def add_context(graph: HetGraph, network: Network, layout: Layout) -> None:
         if edge[0] != "doc":
             graph.add_edges(edge, np.stack([rows_of(edges), edges.indices]), edges.data if weighted else None)
         elif weighted:
-            ends = network.nodes[layout.target].ids, network.nodes[_other_end(relation, layout)].ids
+            ends = network.nodes[layout.target].ids, network.nodes[layout.other_end(relation)].ids
             for own in (LINKS, LINKS_OUTSIDE) if edge == LINKS else (edge,):
                 _weigh(graph, own, edges if relation[0] == layout.target else edges.T.tocsr(), *ends)
-
-
-def _other_end(relation: tuple[str, str, str], layout: Layout) -> str:
-    return relation[2] if relation[0] == layout.target else relation[0]
 
 
 def _weigh(graph: HetGraph, edge: tuple[str, str, str], weights: Matrix, sources: pd.Index, targets: pd.Index) -> None:
@@ -86,7 +82,7 @@ def network_of(graph: HetGraph, layout: Layout | None = None, *, content: bool =
         row, col = store["edge_index"].cpu().numpy() if "edge_index" in store else np.zeros((2, 0), np.int64)
         weight = store["edge_weight"].detach().cpu().numpy() if "edge_weight" in store else None
         if edge[:2] == ("doc", "has"):
-            if (ends := nodes[_other_end(relation, layout)].ids).is_unique and len(col):
+            if (ends := nodes[layout.other_end(relation)].ids).is_unique and len(col):
                 col = col if edge[2] in dict(layout.types).values() else ends.get_indexer(graph.names(edge[2]))[col]
             kept = (col >= 0) & (relation[0] != relation[2] or (row != col) & ends.is_unique)
             row, col, weight = row[kept], col[kept], None if weight is None else weight[kept]

@@ -10,8 +10,8 @@ from hetnet.errors import InputError
 from hetnet.io.files import JSON_KINDS, kind_of, same_file, writing_text
 from hetnet.io.folders import input_files, is_folder
 from hetnet.io.folders.out_txt import answer_lines
-from hetnet.io.tables import BATCH_ROWS, slices
 from hetnet.io.graph_file import graph_files
+from hetnet.io.tables import BATCH_ROWS, slices
 from hetnet.io.tables.serialise import json_cells, json_objects, run_together, sheet_lines
 from hetnet.io.tables.shards import files_of, managed_table, would_include
 from hetnet.storage.atomic import check_writable, replacing

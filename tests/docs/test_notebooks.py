@@ -18,7 +18,7 @@ import hetnet
 from hetnet.ops.component import Component
 
 FOLDER = ROOT / "notebooks"
-NAMES = ["1-names-to-labels", "2-taxonomy", "3-your-own-method", "4-metadata"]
+NAMES = ["1-names-to-labels", "2-taxonomy", "3-your-own-method", "4-metadata", "5-several-tables"]
 PLOT = "application/vnd.plotly.v1+json"
 
 
@@ -95,7 +95,12 @@ def test_metadata(run):
     assert set(found["closest"]["type"]) == {"word", "owner", "topics", "language"}
 
 
-@pytest.mark.parametrize("name", NAMES)
+def test_several_tables(run):
+    accuracy = run("5-several-tables")["accuracy"]
+    assert accuracy["with venues"] > max(0.9, accuracy["titles alone"] + 0.1)
+
+
+@pytest.mark.parametrize("name", NAMES[:4])
 def test_one_variable_names_the_corpus(name, repos):
     first, *rest = cells(name)
     assert first.source == 'CORPUS = "../datasets/repositories"'

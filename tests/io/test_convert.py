@@ -216,7 +216,7 @@ def test_own_names_features_and_masks_come_back(papers):
     assert data.validate()
     for edge, store in papers.edge_items():
         assert sorted(data[edge].edge_index.T.tolist()) == sorted(store.edge_index.T.tolist()), edge
-    assert all(torch.equal(data[kind].x, papers[kind].x) for kind in papers.node_types)
+    assert all(torch.equal(data[kind].x, papers[kind].x.float()) for kind in papers.node_types)
     assert all(torch.equal(data["paper"][mask], papers["paper"][mask]) for mask in ("train_mask", "val_mask"))
     reviews = data["reviews"]
     assert (reviews.edge_index[0].tolist(), reviews.edge_weight.tolist(), reviews.time.tolist()) == (

@@ -95,7 +95,9 @@ def test_inspect_proposes_the_graph(cli, folder):
         spec = yaml.safe_load(file)
     assert {(edge["from"], edge["to"]) for edge in spec["edges"]} == {("author", "paper"), ("paper", "venue")}
     assert set(spec["nodes"]) == {"author", "paper", "venue"}
-    assert hetnet.read("found.yaml", target="author", labels="a,b")["doc", "has", "paper"].num_edges > 120
+    assert hetnet.read("found.yaml", target="author", labels="a,b").sizes()["doc has paper"] == len(
+        pd.read_csv(folder / "writes.csv")
+    )
     assert cli("inspect", folder, "--out", "found.yaml").status == 2
     assert "paper has venue" in cli("inspect", "found.yaml").out
 

@@ -53,7 +53,7 @@ def test_hubs_decide_at_any_depth(hops):
     model = fitted(spec, gold)
     assert accuracy(model, gold) > 0.97
     path = " > ".join(["author", *list(spec["nodes"])[1:]])
-    assert model.usefulness_[path] > 0.5 > model.usefulness_["doc has paper"]
+    assert model.usefulness_[path] > 0.3 and model.usefulness_["doc has paper"] == 0
     del spec["nodes"]["venue"], spec["edges"][-1]
     assert accuracy(fitted(spec, gold), gold[40:]) < 0.5
 
@@ -105,8 +105,8 @@ def test_the_walks_of_a_hub_are_bounded():
     spec["edges"].append({"table": pd.DataFrame({"v": 0, "m": range(2000)}), "from": "venue", "to": "member"})
     graph = hetnet.read(spec, target="author", labels=CLASSES)
     followed = ops.FollowMetapaths(least_walks=0)(graph)
-    assert AUTHORS <= followed["doc", "path_2", "member"].num_edges <= 0.5 * (2000 + 4 * AUTHORS)
-    assert ops.FollowMetapaths()(graph)["doc", "path_2", "member"].num_edges == 2000 * AUTHORS
+    assert AUTHORS <= followed["doc", "path_2", "member"].num_edges <= 0.25 * (2000 + 4 * AUTHORS)
+    assert ops.FollowMetapaths()(graph).sizes()["doc path_2 member"] == 2000 * AUTHORS
 
 
 def test_tables_that_repeat_columns_give_the_single_tables_graph():
@@ -130,11 +130,11 @@ def test_tables_that_repeat_columns_give_the_single_tables_graph():
 
 
 def test_numbers_are_ordered(tmp_path):
-    """The class is a band of prices. With three documents to a price, most prices have no example."""
+    """The class is a band of prices. The vectors say little, and most prices have no example."""
     rng = np.random.default_rng(0)
     price = np.repeat(np.arange(45), 3) * 10.5
     gold = np.array(CLASSES)[(price // 120).astype(int)]
-    vectors = rng.normal(size=(len(price), 8)) + 1.5 * np.eye(8)[(price // 120).astype(int)]
+    vectors = rng.normal(size=(len(price), 8)) + np.eye(8)[(price // 120).astype(int)]
     given = {"labels": CLASSES, "vectors": vectors, "examples": {row: gold[row] for row in range(0, len(gold), 6)}}
     scores = {}
     for role in ("global", None):  # A column that is declared global keeps its values apart.
@@ -142,7 +142,7 @@ def test_numbers_are_ordered(tmp_path):
             hetnet.read(pd.DataFrame({"price": price}), metadata={"price": role}, **given)
         )
         scores[role] = (labels(model.predict(model.graph_)) == gold).mean()
-    assert scores[None] > max(0.85, scores["global"] + 0.05)
+    assert scores[None] > max(0.85, scores["global"] + 0.1)
     model.save(tmp_path)
     unseen = hetnet.load(tmp_path).predict(pd.DataFrame({"price": [-7, 181, 299, 1e6]}), vectors=np.zeros((4, 8)))
     assert labels(unseen).tolist() == CLASSES
@@ -155,7 +155,7 @@ def test_edges_that_are_added_by_hand_are_followed():
     graph["unique", "in", "school"].edge_index = torch.tensor(np.stack([place, np.arange(200) % 8]))
     model = hetnet.Auto(device="cpu").fit(graph)
     assert (labels(model.predict(graph)) == frame.gold.to_numpy()).mean() > 0.97
-    assert model.usefulness_["doc > unique > school"] > 0.5
+    assert model.usefulness_["doc > unique > school"] > 0.2 and model.usefulness_["doc has unique"] == 0
 
 
 @pytest.fixture(scope="module")

@@ -20,9 +20,9 @@ from hetnet.graph.keys import CONTAINS
 from hetnet.graph.table.cells import as_text
 from hetnet.graph.table.columns import Values
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.methods.predictions import DIGITS, Predictions
 from hetnet.methods.auto.explain import best_terms
 from hetnet.methods.auto.explain_network import is_source, path_titles
+from hetnet.methods.predictions import DIGITS, Predictions
 from hetnet.ops.maths import has_text
 from hetnet.ops.utils.characteristic import characteristic
 from hetnet.text.passages import Passages

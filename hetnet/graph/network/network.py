@@ -1,6 +1,6 @@
 """Named nodes of several types, the edges between them, and walks along those."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -134,8 +134,11 @@ class Network:
 
         return self._once((layout, hop), hashed)
 
-    def joined(self, new: "Network") -> "Network":
-        """These nodes and edges together with new ones, which are matched by their ids and take precedence."""
+    def joined(self, new: "Network", owners: Mapping[Triple, bool] | None = None) -> "Network":
+        """These nodes and edges together with new ones, which are matched by their ids and take precedence.
+
+        In the relations of `owners`, a node that has new edges loses its old ones: each source or, for True, each target.
+        """
         nodes, places = dict(self.nodes), {}
         for name, theirs in new.nodes.items():
             ours = nodes.get(name, Nodes(theirs.ids[:0]))
@@ -153,6 +156,9 @@ class Network:
             if relation in new.edges and (given := new.edges[relation]).nnz:
                 row, col = places[relation[0]][rows_of(given)], places[relation[2]][given.indices]
                 added = matrix(row, col, given.data, shape)
+                if owners and relation in owners:
+                    ends, theirs = (old.indices, col) if owners[relation] else (rows_of(old), row)
+                    old = matrix(rows_of(old), old.indices, old.data * ~np.isin(ends, theirs), shape)
                 edges[relation] = old - old * unweighted(added) + added
         return Network(nodes, edges)
 

@@ -98,7 +98,7 @@ def rooted(network: Network, table: pd.DataFrame, schema: Schema, taxonomy: Taxo
         if (node_type := dict(layout.columns).get(relation)) is None:
             continue
         edges = _first_hop(network, layout.target, relation)
-        ends = network.nodes[relation[2] if relation[0] == layout.target else relation[0]].ids.to_numpy(object)
+        ends = network.nodes[layout.other_end(relation)].ids.to_numpy(object)
         row, values = rows_of(edges), ends[edges.indices]
         if found and (away := whole.edges.get((*found[:2], outside(layout.target)))) is not None:
             beyond = whole.nodes[outside(layout.target)].ids.to_numpy(object)[away.indices]

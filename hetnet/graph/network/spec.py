@@ -85,7 +85,8 @@ def parse_spec(
             "The graph's `edges` must be a list, with a line `- {file: ..., from: ..., to: ...}` for each."
         )
     entries = {
-        as_text(name): _entry(entry or {}, NODE_KEYS, f"The node type {name!r}") for name, entry in nodes.items()
+        as_text(name): _entry({} if entry is None or _is_blank(entry) else entry, NODE_KEYS, f"The node type {name!r}")
+        for name, entry in nodes.items()
     }
     if len({*map(fold, entries)} - {""}) < len(nodes):
         raise InputError(f"The node types {listing(list(nodes))} need distinct names. Rename one.")

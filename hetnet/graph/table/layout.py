@@ -70,6 +70,10 @@ class Layout:
         """What the graph calls a type."""
         return "doc" if name == self.target else dict(self.types)[name]
 
+    def other_end(self, relation: Triple) -> str:
+        """The type that one of the target's relations joins it to."""
+        return relation[2] if relation[0] == self.target else relation[0]
+
     def edge_type(self, relation: Triple) -> Triple:
         """What the graph calls a relation."""
         if (column := dict(self.columns).get(relation)) is None:

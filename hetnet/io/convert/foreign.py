@@ -141,7 +141,7 @@ def _relations(data: HeteroData, nodes: dict[str, Nodes]) -> tuple[dict[EdgeType
                 raise InputError(f"The edge_weight of {edge} can't be used. Give each edge one number from 0.")
             own = matrix(*pairs, weight, shape)
             opposite = (other for other in edges if (other[2], other[0]) == (edge[0], edge[2]) and other not in mirrors)
-            mirrored = next((o for o in opposite if o == backwards(edge) or not (edges[o].T != own).nnz), None)
+            mirrored = next((o for o in opposite if o == backwards(edge) or not (own != edges[o].T).nnz), None)
             if mirrored is None:
                 edges[edge] = own
             else:

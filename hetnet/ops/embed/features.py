@@ -1,6 +1,8 @@
 """Further dimensions for the documents' vectors: the features of the nodes that they reach, or which those are."""
 
 import copy
+import math
+from collections.abc import Iterator
 from typing import Self, TypedDict
 
 import torch
@@ -9,7 +11,7 @@ from torch.nn import functional as F
 
 from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import ANY, LABELLED, VALUE_EDGES, EdgeType
+from hetnet.graph.keys import ANY, LABELLED, LEVELS, VALUE_EDGES, EdgeType, levels_of
 from hetnet.graph.network.network import Nodes
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.table.layout import Hop, end_of
@@ -23,6 +25,7 @@ SAMPLE_LEAVES = 256
 POWER_STEPS = 3
 SEVERAL = 1.5  # edges a node, on average
 LEAST_WEIGHT = 0.1
+LEAST_OWN = 0.3  # Beside the blocks' length. With less, documents that reach the same nodes would pass for copies.
 
 
 class Scaling(TypedDict):
@@ -38,6 +41,7 @@ class JoinFeatures(Operator):
     A node's vector is its `features`. Nodes without any that are two or more hops away get the leading singular vectors
     of their edges, so the block tells which of a few venues an author's papers are in. Self-training then learns each
     venue's class as it learns any other dimension. Beside a text, numerous tags or terms get no such block.
+    A column of numbers or dates gives a block too, once `OrderValues` has linked it.
 
     A block's length is how well it predicts, or is predicted by, the names' scores or the examples' labels: the best
     such correlation in leave-one-out validation. So a block that has nothing to do with the classes is left out. If no
@@ -61,25 +65,19 @@ class JoinFeatures(Operator):
     components: int = 64
 
     writes = (("doc", "x"), ("doc", "h"), ("label", "x"))
-    reads, optional_reads = (*writes, LABELLED), ((ANY, "features"), *VALUE_EDGES, ("doc", "earlier"))
+    reads, optional_reads = (*writes, LABELLED), ((ANY, "features"), *VALUE_EDGES, LEVELS, ("doc", "earlier"))
 
     def learn(self, graph: HetGraph) -> None:
-        docs, layout, is_update = graph["doc"], graph.schema.layout, "earlier" in graph["doc"]
+        docs, is_update = graph["doc"], "earlier" in graph["doc"]
         self.scalings_: dict[str, Scaling] = {**getattr(self, "scalings_", {})} if is_update else {}
         self.kept_: dict[str, KeptVectors] = {kind: self.kept_[kind] for kind in self.scalings_}
         self.types_: dict[EdgeType, str] = {}
-        for path in layout.paths if layout else ():
-            assert layout is not None
-            edge, kind = layout.edge_along(path), layout.node_type(end_of(path))
-            if edge not in graph.edge_types or (path == layout.source and "vectors" in layout.gathered):
-                continue
+        for edge, kind, is_hub in _sources(graph, self.components):
             if "features" in graph[kind] or kind in self.scalings_:
                 if kind not in self.scalings_:
                     self.scalings_[kind] = _scaling(graph[kind].features.float(), self.dim)
                 vectors = self._vectors(graph, kind)
-            elif len(path) > 1 and path == layout.path_to(end_of(path)) and edge not in graph.schema.ordered:
-                if graph[kind].num_nodes > self.components and graph["label"].x.any() and _are_several(graph, path[-1]):
-                    continue  # Such nodes, as tags or terms, mostly repeat the text.
+            elif is_hub:
                 vectors = _singular(graph.matrix(edge).normalised(2), Nodes(graph.names(kind)), self.components)
             else:
                 continue
@@ -122,6 +120,28 @@ class JoinFeatures(Operator):
         docs, parts = graph["doc"], [weight * blocks[edge] for edge, weight in self.weights_.items()]
         docs.h = F.normalize(torch.cat([self.own_ * docs.h, *parts], 1), dim=1)
         docs.x = F.pad(docs.x, (0, docs.h.shape[1] - docs.x.shape[1]))
+
+
+def _sources(graph: HetGraph, few: int) -> Iterator[tuple[EdgeType, str, bool]]:
+    """The edge types that may give a block, each with its node type and whether that may go without features."""
+    layout, ordered = graph.schema.layout, graph.schema.ordered
+    yield from ((edge, edge[2], False) for edge in map(levels_of, ordered) if edge in graph.edge_types)
+    for path in layout.paths if layout else ():
+        assert layout is not None
+        edge, kind = layout.edge_along(path), layout.node_type(end_of(path))
+        # The vectors that the documents have gathered are their own, and `MixSources` adds those that are linked.
+        is_own = (
+            "vectors" in layout.gathered
+            and layout.source in (path, path[:-1])
+            and end_of(path) == end_of(layout.source)
+        )
+        if edge in graph.edge_types and not is_own:
+            is_hub = len(path) > 1 and path == layout.path_to(end_of(path)) and edge not in ordered
+            # Numerous tags or terms mostly repeat the text.
+            repeats = (
+                is_hub and graph[kind].num_nodes > few and graph["label"].x.any() and _are_several(graph, path[-1])
+            )
+            yield edge, kind, is_hub and not repeats
 
 
 def _are_several(graph: HetGraph, hop: Hop) -> bool:
@@ -172,7 +192,8 @@ def _weights(graph: HetGraph, blocks: dict[EdgeType, Tensor]) -> tuple[float, di
         own = weight(h)
         if (best := max(own, *weights.values())) < LEAST_WEIGHT:  # Nothing tells which is best.
             own, best, weights = 1, 1, dict.fromkeys(weights, 1.0)
-        own, weights = max(own / best, LEAST_WEIGHT), {edge: value / best for edge, value in weights.items()}
+        weights = {edge: value / best for edge, value in weights.items()}
+        own = max(own / best, LEAST_OWN * math.hypot(*weights.values()))
     return own, {edge: value for edge, value in weights.items() if value >= LEAST_WEIGHT}
 
 

@@ -12,12 +12,16 @@ from hetnet.graph.context import network_of
 from hetnet.graph.hetgraph import HetGraph, positions
 from hetnet.graph.keys import ANY, ANY_EDGE, LINKS, LINKS_OUTSIDE
 from hetnet.graph.network.network import rows_of
+from hetnet.graph.sparse import Sparse
 from hetnet.graph.table.layout import end_of
 from hetnet.graph.table.schema import Schema
 from hetnet.ops.base import Operator
 from hetnet.ops.embed.working_vectors import Centre, Propagate
 from hetnet.ops.maths import present
 from hetnet.ops.utils.node_vectors import KeptVectors, source_type
+from hetnet.runtime import release_memory
+
+DOCUMENTS_AT_ONCE = 16_384
 
 
 class MixSources(Operator):
@@ -44,26 +48,31 @@ class MixSources(Operator):
 
     reads = (("doc", "x"), ("doc", "h"))
     optional_reads = ((ANY, "encoded"), (ANY, "features"), (ANY, "x"), ANY_EDGE, ("doc", "earlier"))
-    writes = ((ANY, "h"),)
+    writes = (("doc", "h"), (ANY, "h"))
 
     def learn(self, graph: HetGraph) -> None:
         kept = getattr(self, "vectors_", None) if "earlier" in graph["doc"] else None
         self.vectors_: KeptVectors | None = None
-        if (kind := source_type(graph)) is None or (kept is None and _given(graph, kind) is None):
+        if (kind := source_type(graph)) is None or ((given := _given(graph, kind)) is None and kept is None):
             return
-        x = KeptVectors.filled(kept, graph.names(kind), _given(graph, kind))
-        view = _as_documents(graph, kind, np.arange(len(x)), x, apart=False)
+        self.vectors_ = KeptVectors().fit(graph.names(kind), KeptVectors.filled(kept, graph.names(kind), given))
+        del given  # Each copy of these vectors is large, so none is held for longer than it is needed.
+        x = self.vectors_.vectors_
+        view = _as_documents(graph, kind, np.arange(len(x)), x.float(), apart=False)
         self.steps_: list[Operator] = [self.centre.clone(), self.propagate.clone()]
         for step in self.steps_:
+            release_memory(len(x))
             step.learn(view)
-        self.vectors_, self.mixed_ = KeptVectors().fit(graph.names(kind), x), view["doc"].h.half()
-        graph[kind].h = self.mixed_
-        self._pool(graph, torch.arange(len(x), device=x.device), x, self.mixed_.float())
+            del view["doc"].x
+        graph[kind].h = self.mixed_ = view["doc"].h.half()
+        del view
+        release_memory(len(x))
+        self._pool(graph, graph.matrix(("doc", "has", kind)), x, self.mixed_)
 
     def attach(self, graph: HetGraph) -> None:
         if self.vectors_ is None or (kind := source_type(graph)) is None:
             return
-        used = graph["doc", "has", kind].edge_index[1].unique()
+        edges, used = graph.matrix(("doc", "has", kind)).compacted()
         place = torch.as_tensor(
             positions(self.vectors_.names_, graph[kind].name[used.cpu().numpy()]), device=used.device
         )
@@ -74,27 +83,22 @@ class MixSources(Operator):
             for step in self.steps_:
                 step.attach(view)
             h[new] = view["doc"].h
-        self._pool(graph, used, x, h)
+        self._pool(graph, edges, x, h)
 
     def carry_over(self, fitted: Self | None) -> Self:
         return copy.copy(fitted or self).set_params(**self.get_params())
 
-    def _pool(self, graph: HetGraph, nodes: Tensor, x: Tensor, h: Tensor) -> None:
-        """`x` and `h` belong to these nodes. They fill the first dimensions of `doc.h`, whose length stays."""
-        docs, width, kind = graph["doc"], x.shape[1], str(source_type(graph))
-        place = nodes.new_full((graph[kind].num_nodes,), -1).index_put_(
-            (nodes,), torch.arange(len(nodes), device=x.device)
-        )
-        edges, own, before = (
-            graph.matrix(("doc", "has", kind)).with_columns(place, len(nodes)),
-            docs.x[:, :width],
-            docs.h[:, :width],
-        )
-        pooled = F.normalize(edges @ h, dim=1)
-        rest = (own - F.normalize(edges @ x, dim=1)) * present(own)[:, None]
-        length = before.norm(dim=1, keepdim=True).where(present(before)[:, None], 1)
-        mixed = before.where(~present(pooled)[:, None], length * F.normalize(pooled + rest, dim=1))
-        docs.h = mixed if width == docs.h.shape[1] else F.normalize(torch.cat([mixed, docs.h[:, width:]], 1), dim=1)
+    def _pool(self, graph: HetGraph, edges: Sparse, x: Tensor, h: Tensor) -> None:
+        """The edges lead to the rows of `x` and `h`. Those fill the first dimensions of `doc.h`, whose length stays."""
+        docs, width = graph["doc"], x.shape[1]
+        result = docs.h.clone()
+        for rows in torch.arange(graph.num_docs, device=graph.device).split(DOCUMENTS_AT_ONCE):
+            (part, nodes), own, before = edges.rows(rows).compacted(), docs.x[rows, :width], result[rows, :width]
+            pooled, usual = (F.normalize(part @ vectors[nodes].float(), dim=1) for vectors in (h, x))
+            length = before.norm(dim=1, keepdim=True).where(present(before)[:, None], 1)
+            mixed = length * F.normalize(pooled + (own - usual) * present(own)[:, None], dim=1)
+            result[rows, :width] = mixed.where(present(pooled)[:, None], before)
+        docs.h = F.normalize(result, dim=1, out=result)
 
 
 def _given(graph: HetGraph, kind: str) -> Tensor | None:

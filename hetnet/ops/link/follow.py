@@ -19,7 +19,7 @@ class FollowMetapaths(Operator):
 
     Writes an edge type `doc path_N type` for each path, weighted by the number of walks. `Propagate` and `SelfTrain`
     weigh these as they weigh metadata. Documents meet in the nodes at a path's end and are never joined in pairs, so a
-    hub costs as much as its edges. A new document also follows the fitted edges of the nodes that it names.
+    hub costs as much as its edges. From a node that a new document only names, it follows the fitted edges.
 
     Args:
         walks: The most walks along a path, as a share of the number of edges in the graph. Where there would be more,
@@ -33,7 +33,7 @@ class FollowMetapaths(Operator):
         ['paper', 'venue', 'year']
     """
 
-    walks: float = 0.5
+    walks: float = 0.25
     least_walks: int = 1_000_000
 
     optional_reads, writes = (ANY_EDGE,), (METAPATH,)
@@ -69,7 +69,7 @@ class FollowMetapaths(Operator):
 
     def attach(self, graph: HetGraph) -> None:
         if (layout := graph.schema.layout) is not None and layout.metapaths:
-            network = self.network().joined(network_of(graph, content=False))
+            network = self.network().joined(network_of(graph, content=False), dict(p[-1] for p in layout.paths[::-1]))
             walks = {path: network.walk(path, fans) for path, fans in zip(layout.paths, self.fans_, strict=True)}
             self._link(graph, layout, network, walks)
 

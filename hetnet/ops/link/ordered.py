@@ -8,9 +8,10 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import LEVELS, VALUE_EDGES, EdgeType, levels_of
+from hetnet.graph.keys import ANY, LEVELS, VALUE_EDGES, EdgeType, levels_of
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.table.columns import Column
 from hetnet.ops.base import Operator
@@ -18,6 +19,7 @@ from hetnet.ops.maths import evenly, present
 from hetnet.ops.utils.aggregation import Relation
 
 KNOTS = (65, 33, 17, 9, 5, 3, 2)  # the numbers of quantiles that are tried
+STEPS = 32  # the width of a knot's features
 SAMPLE_ENTRIES, SAMPLE_DOCUMENTS = 200_000, 16_384
 
 type Entries = tuple[Sparse, NDArray[np.float64]]  # the edges to a column's values, and each edge's number or NaN
@@ -29,7 +31,7 @@ class OrderValues(Operator):
     These edges take the place of those to the column's values in `Propagate` and `SelfTrain`, whose estimates thus
     become linear splines. The knots are all the values, or from 2 to 65 quantiles: whichever lets the other documents
     predict a document's `doc.h` best. So a smooth trend is pooled widely, and numbers that are mere codes stay apart.
-    A value that is no number remains a category.
+    A value that is no number remains a category. The knots' `features` are a thermometer code, for `JoinFeatures`.
 
     Example:
         >>> import hetnet, pandas
@@ -41,7 +43,7 @@ class OrderValues(Operator):
 
     reads = (("doc", "h"),)
     optional_reads = (*VALUE_EDGES, ("doc", "numbers"), ("doc", "earlier"))
-    writes = (LEVELS,)
+    writes = (LEVELS, (ANY, "features"))
 
     def learn(self, graph: HetGraph) -> None:
         docs, earlier = graph["doc"], getattr(self, "numbers_", None)
@@ -118,4 +120,6 @@ def _link(graph: HetGraph, edge: EdgeType, column: Column, entries: Entries, kno
     edges, others = _spread(entries, knots)
     names: Any = [f"around {column.written(knot)}" for knot in knots]
     graph.add_nodes(levels_of(edge)[2], pd.Index([*names, *graph[edge[2]].name[others.cpu().numpy()]]).to_numpy(object))
+    steps = torch.linspace(0, STEPS, len(knots))[:, None] - torch.arange(STEPS)
+    graph[levels_of(edge)[2]].features = F.pad(2 * steps.clamp(0, 1) - 1, (0, 0, 0, len(others))).to(graph.device)
     graph.add_edges(levels_of(edge), torch.stack([edges.row, edges.col]), edges.weight)

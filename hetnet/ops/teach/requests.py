@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from hetnet.errors import InputError
+from hetnet.graph.context import shown_texts
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import EdgeType
 from hetnet.graph.table.corpus import OPENING
@@ -61,12 +62,12 @@ def description_requests(taxonomy: Taxonomy, leaves: Sequence[int], texts: Seque
 
 def questions(graph: HetGraph, rows: Tensor, columns: Sequence[EdgeType]) -> list[Request]:
     """The requests to label these documents, which are shown with their values of these columns."""
-    taxonomy, docs, requests = graph.taxonomy, graph["doc"], []
+    taxonomy, texts, requests = graph.taxonomy, shown_texts(graph, rows.cpu().numpy()), []
     values = {edge[2]: graph.matrix(edge).rows(rows) for edge in columns}
     cells = {column: has.col.cpu().split(has.lengths.tolist()) for column, has in values.items()}
-    for place, (row, offered) in enumerate(zip(rows.tolist(), _offered(graph, rows), strict=True)):
+    for place, (text, offered) in enumerate(zip(texts, _offered(graph, rows), strict=True)):
         metadata = {name: graph[name].name[own[place][:MOST_VALUES].numpy()].tolist() for name, own in cells.items()}
-        document = {"text": docs.text[row][:OPENING], "metadata": {name: own for name, own in metadata.items() if own}}
+        document = {"text": text[:OPENING], "metadata": {name: own for name, own in metadata.items() if own}}
         classes = {
             "classes": [taxonomy.ids[leaf] for leaf in offered],
             "names": [taxonomy.path_name(leaf) for leaf in offered],
