@@ -1,6 +1,8 @@
 # The public names. `__init__.py` reads this list, and imports each name when it is first used.
 from . import errors as errors, ops as ops
 from .analysis import plot as plot
+from .analysis.audit import Audit as Audit
+from .analysis.audit.figures import AuditFigures as AuditFigures
 from .analysis.checks import check_method as check_method
 from .analysis.compare import compare as compare
 from .analysis.estimator import Classifier as Classifier
@@ -8,6 +10,7 @@ from .analysis.evaluation import Evaluation as Evaluation, evaluate as evaluate
 from .analysis.inspect import inspect as inspect
 from .analysis.queries import crosstab as crosstab, nearest as nearest, profile as profile
 from .analysis.report import report as report
+from .analysis.trends import Trend as Trend, trend as trend
 from .errors import HetnetError as HetnetError, InputError as InputError
 from .graph.hetgraph import HetGraph as HetGraph
 from .graph.taxonomy import Label as Label, Taxonomy as Taxonomy

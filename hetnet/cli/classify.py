@@ -10,6 +10,7 @@ from typer import Option
 
 import hetnet
 from hetnet.cli import options, printing, steps
+from hetnet.cli.audit import adopt_audit
 from hetnet.cli.options import column
 from hetnet.errors import InputError
 from hetnet.methods import METHODS, check_method_name, method_class
@@ -95,7 +96,9 @@ def classify(
         with encoding_on(cluster):
             model.fit(graph)
         if save:
-            model.save(save)
+            with hetnet.lock(save):
+                adopt_audit(model, save)
+                model.save(save)
         predictions = model.predict(graph)
         if everything is None or everything.rows == len(predictions):
             steps.write_predictions(predictions, out, quiet, model)

@@ -18,9 +18,11 @@ from typer.core import TyperCommand
 
 import hetnet
 from hetnet.cli import options, printing
+from hetnet.cli.audit import audit
 from hetnet.cli.classify import classify, predict
 from hetnet.cli.improve import explain, suggest, update
 from hetnet.cli.scoring import compare, evaluate
+from hetnet.cli.trend import trend
 from hetnet.errors import HetnetError, InputError
 from hetnet.internals.lazy_imports import defer_slow_imports
 from hetnet.storage.paths import check_local
@@ -92,7 +94,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (classify, predict, explain, suggest, update, evaluate, compare, inspect, cache):
+for command in (classify, predict, explain, suggest, update, audit, trend, evaluate, compare, inspect, cache):
     app.command(cls=Command)(_with_common_steps(command))
 
 

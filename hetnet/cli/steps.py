@@ -70,6 +70,15 @@ def open_model(
     return fitted, hetnet.read_table(docs, fitted.schema_.columns, encoding=encoding) if docs and in_memory else docs
 
 
+def read_documents(model: "hetnet.Method", docs: Path, allow_pickle: bool, encoding: str | None) -> Any:
+    """Read a file or a corpus folder as a table for a model that is open."""
+    from hetnet.io.folders import is_folder, read_folder
+
+    if is_folder(docs):
+        return read_folder(docs, allow_pickle, encoding=encoding).table_for(model.schema_)
+    return hetnet.read_table(docs, model.schema_.columns, encoding=encoding)
+
+
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
     """Collect the logged warnings for the report, except those that are logged with `reported=False`."""

@@ -27,8 +27,9 @@ from hetnet.graph.table.pandas_index import check_aligned, own_index
 from hetnet.graph.table.schema import Names, as_names
 from hetnet.graph.weak_edges import credited, record_of
 from hetnet.methods import METHODS, method_class
+from hetnet.methods.drift import Drift, Usual
 from hetnet.methods.notices import note_ignored, note_time, note_unknown
-from hetnet.methods.predictions import Predictions
+from hetnet.methods.predictions import Calibration, Predictions
 from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order, drop_stale_candidates
 from hetnet.ops.component import Component, pack, unpack
@@ -45,7 +46,7 @@ type Documents = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[
 
 logger = logging.getLogger("hetnet")
 
-RESULTS = ("label", "confidence", "path", "score", "candidate")
+RESULTS = ("label", "confidence", "path", "score", "candidate", "near")
 CHUNK_DOCUMENTS = 32_768  # new documents that go through the operators together
 
 
@@ -97,6 +98,11 @@ class Method(Component, Displayed):
         record = self._weak_record()
         columns = {name: value.cpu().numpy() if isinstance(value, Tensor) else value for name, value in record.items()}
         return pd.DataFrame(columns, columns=["source", "documents", "accuracy", "overruled"])
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """How an audit has recalibrated the confidence, if it has, and the `threshold` from which labels are accepted."""
+        return getattr(self, "calibration_", None)
 
     def steps(self) -> list[Operator]:
         """Return the recipe: unfitted operators, in order."""
@@ -153,8 +159,12 @@ class Method(Component, Displayed):
         self.keys_, self.results_ = graph["doc"].key, self._results(graph)
         index = graph.frame_index  # Only an index of numbers is saved, since only that can be taken for row numbers.
         self.index_ = torch.tensor(index.to_numpy("int64")) if index is not None and index.dtype.kind in "iu" else None
+        return self.amend(audit_=None, calibration_=None)  # An update hands its audit over afterwards.
+
+    def amend(self, **learned: Any) -> Self:
+        """Set learned attributes. From now on, `save` won't undo what another run has saved to the model's folder."""
         self._origins = getattr(self, "_origins", Origins()).changed()
-        return self
+        return self.load_state_dict(learned)
 
     def predict(self, docs: Documents, *, vectors: ArrayLike | None = None, keep: Names | None = None) -> Predictions:
         """Label a graph, a DataFrame or Hugging Face `Dataset` with the fitted columns, or a list of texts.
@@ -181,12 +191,13 @@ class Method(Component, Displayed):
         if not len(table) or (graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_.cpu())):
             ids = np.zeros(0, object) if graph is None else graph["doc"].name[: len(table)]
             results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
-            return Predictions(ids, self.taxonomy_, kept, index=index, labellers=labellers, **results)
+            found = Predictions(ids, self.taxonomy_, kept, index=index, labellers=labellers, **results)
+            return found.calibrated(self.calibration)
         check_aligned(vectors, docs)
         if graph is not None and WEAK in graph.edge_types:
             note_unknown(graph, labellers)
         corpus = self.corpus_of(table if graph is None else graph, vectors)
-        return Predictions(
+        found = Predictions(
             corpus.ids,
             self.taxonomy_,
             kept,
@@ -194,6 +205,14 @@ class Method(Component, Displayed):
             labellers=labellers,
             **Budget(CHUNK_DOCUMENTS).run(partial(self._label, corpus, graph)),
         )
+        self.drift().add(found.label, found.near).warn()
+        return found.calibrated(self.calibration)
+
+    def drift(self) -> Drift:
+        """Start a count of new documents that are unlike the fitted ones. It needs a step that writes `doc.near`."""
+        if getattr(self, "_usual", (None,))[0] is not (results := self.results_):
+            self._usual = results, Usual.of(results, len(self.taxonomy_)) if "near" in results else None
+        return Drift(self._usual[1])
 
     def step[Step: Operator](self, kind: type[Step]) -> Step:
         """Return the first fitted operator of that class."""
@@ -251,12 +270,16 @@ class Method(Component, Displayed):
                 graph = graph_of(rows)
                 fitted_row = self.fitted_rows(graph, int(rows[0]))
                 results = {name: value[fitted_row] for name, value in self.results_.items()}
+                if "near" in results:
+                    results["near"].fill_(torch.nan)  # Only new documents can show drift.
                 if (new := fitted_row < 0).any():
                     graph = graph if new.all() else graph_of(rows[new.cpu().numpy()])
                     for step in self.steps_:
                         step.attach(graph)
                         drop_stale_candidates(graph)
-                    for name, value in self._results(graph).items():
+                    attached = self._results(graph)
+                    for name in results:  # An older model has no `near`.
+                        value = attached[name]
                         if name == "path":  # examples with several classes have made it wider
                             value = F.pad(value, (0, results[name].shape[1] - value.shape[1]), value=-1)
                         results[name][new] = value

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,23 @@ DIGITS = 4
 PAIRS_AT_ONCE = 1 << 24  # pairs of a document and an ancestor whose probabilities are added up together
 
 
+class Calibration(TypedDict):
+    """A line in log-odds for the confidence, and the `threshold` from which labels have the wanted `precision`."""
+
+    precision: float
+    slope: float
+    intercept: float
+    threshold: float | None
+
+
+def rescaled(confidence: NDArray[np.floating], slope: float = 1, intercept: float = 0) -> NDArray[np.float64]:
+    """The confidence on that line, rounded as in the output. 0 and 1 stay, as the marks of blanks and examples."""
+    least = 10.0**-DIGITS
+    own = confidence.astype(float).round(DIGITS).clip(least, 1 - least)
+    chance = 1 / (1 + np.exp(-intercept) * ((1 - own) / own) ** slope)
+    return np.where((confidence > 0) & (confidence < 1), chance.clip(least, 1 - least).round(DIGITS), confidence)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Predictions(Displayed):
     """A model's answers, with one row for each document in input order. `to_frame` gives them as a table.
@@ -39,6 +56,8 @@ class Predictions(Displayed):
         index: the index of the DataFrame or Series that the documents came from, unless it only counts the rows.
         labeller: with weak labels, the most accurate of the `labellers` that each label agrees with, or -1.
         labellers: the names of the sources of weak labels.
+        near: how close each document's nearest fitted neighbours are. Where some are new, it is NaN for the others.
+        threshold: after an audit's recalibration, the confidence from which labels are accepted; 1 if none is safe.
     """
 
     ids: NDArray[np.object_]
@@ -52,11 +71,28 @@ class Predictions(Displayed):
     index: pd.Index | None = None
     labeller: Tensor | None = None
     labellers: tuple[str, ...] = ()
+    near: Tensor | None = None
+    threshold: float | None = None
 
     @property
     def example(self) -> Tensor:
         """Which documents were given as examples. No label of the model's own is certain."""
         return self.confidence == 1
+
+    @property
+    def accepted(self) -> NDArray[np.bool_] | None:
+        """Which labels can be used unseen, if an audit has recalibrated the model."""
+        if self.threshold is None:
+            return None
+        return (self.confidence.double().numpy().round(DIGITS) >= self.threshold) & (self.label.numpy() >= 0)
+
+    def calibrated(self, calibration: Calibration | None) -> "Predictions":
+        """Apply a model's calibration to its raw confidence. `predict` has done that already."""
+        if calibration is None:
+            return self
+        confidence = rescaled(self.confidence.numpy(), calibration["slope"], calibration["intercept"])
+        threshold = 1.0 if calibration["threshold"] is None else calibration["threshold"]
+        return replace(self, confidence=torch.from_numpy(confidence).float(), threshold=threshold)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -67,6 +103,7 @@ class Predictions(Displayed):
     def to_frame(self, top: int = 5, *, arrow: bool = False) -> pd.DataFrame:
         """Return the table of `id`, `label`, `name`, `labels`, `confidence`, `top`, `source` and any kept columns.
 
+        After an audit's recalibration, `accepted` comes before the kept columns.
         The table has the index of the documents' DataFrame or Series, so its columns can be assigned to that.
         With `arrow`, `labels` and `top` are Arrow columns, which for many rows are far quicker and smaller.
         """
@@ -88,8 +125,11 @@ class Predictions(Displayed):
             "top": _lists(pairs, (best >= 0).sum(1)),
             "source": self._sources(),
         }
+        if self.threshold is not None:
+            columns["accepted"] = self.accepted
+        own = {*OUTPUT_COLUMNS, *columns}
         for name in self.kept.columns:
-            columns[f"input_{name}" if name.lower() in OUTPUT_COLUMNS else name] = self.kept[name]
+            columns[f"input_{name}" if name.lower() in own else name] = self.kept[name]
         frame = pd.DataFrame(columns)
         return frame if self.index is None else frame.set_axis(self.index)
 

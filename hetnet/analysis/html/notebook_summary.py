@@ -164,6 +164,27 @@ def _update(result: "hetnet.Update") -> Summary:
     return Summary(facts, [Table(["from", "to", ">documents", "|"], rows, len(moves)), _sizes(result.predictions)])
 
 
+def _audit(found: "hetnet.AuditFigures") -> Summary:
+    classes, (low, high) = found.per_class.nlargest(ROWS, "share"), found.accuracy_interval
+    rows = [
+        (id, *(f"{row[f'{name}_low']:.1%} to {row[f'{name}_high']:.1%}" for name in ("precision", "recall", "share")))
+        for id, row in classes.iterrows()
+    ]
+    safe = f"precision {found.precision:g} from confidence {found.threshold}, for {found.coverage:.0%} of the labels"
+    facts = [counted(found.answers, "answer"), f"accuracy {low:.1%} to {high:.1%}", safe if found.coverage else ""]
+    table = Table(["class", ">precision", ">recall", ">true share"], rows, len(found.per_class))
+    return Summary(facts, [table], warnings=found.notes)
+
+
+def _trend(result: "hetnet.Trend") -> Summary:
+    shares = result.shares()
+    largest, keys = shares.mean().nlargest(ROWS // 2).index, shares.index.to_frame().astype(str).to_numpy()
+    cells = shares[largest][:LONG_ROWS].map("{:.1%}".format, na_action="ignore").fillna("").to_numpy()
+    header = [*shares.index.names, *(f">{id}" for id in largest)]
+    table = Table(header, [(*key, *row) for key, row in zip(keys, cells, strict=False)], len(shares))
+    return Summary([result.title], [table], {"Shares": result.basis})
+
+
 SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "HetGraph": _graph,
     "Taxonomy": _taxonomy,
@@ -172,4 +193,6 @@ SUMMARIES: dict[str, Callable[[Any], Summary]] = {
     "Evaluation": _evaluation,
     "Explanation": _explanation,
     "Update": _update,
+    "AuditFigures": _audit,
+    "Trend": _trend,
 }

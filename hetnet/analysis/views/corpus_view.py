@@ -172,7 +172,8 @@ def fitted_predictions(model: Method) -> Predictions:
     else:
         ids = pd.RangeIndex(len(model.keys_)).astype(str).to_numpy(object)
     results = {name: value[: len(ids)].cpu() for name, value in model.results_.items()}
-    return Predictions(ids, model.taxonomy_, pd.DataFrame(), labellers=tuple(model.labellers_["source"]), **results)
+    found = Predictions(ids, model.taxonomy_, pd.DataFrame(), labellers=tuple(model.labellers_["source"]), **results)
+    return found.calibrated(model.calibration)
 
 
 def unsaved(model: Method) -> InputError:
@@ -207,10 +208,14 @@ def of_model(model: Method, docs: Documents | Nodes | None = None) -> Nodes:
         return docs if isinstance(docs, Nodes) else _nodes(model, docs)
     keys, kept = model.keys_ if docs is None else docs["doc"].key, _KEPT.setdefault(model, {})
     known = kept.get(docs is not None)
-    if known is None or known[0] is not keys or known[1] is not model.results_:
+    if known is None or known[0] is not keys or known[1] is not model.results_ or _is_recalibrated(model, known[2]):
         twin = copy.copy(model)  # nodes that held the model itself would keep it alive
         known = kept[docs is not None] = keys, model.results_, _nodes(twin, docs)
     return known[2]
+
+
+def _is_recalibrated(model: Method, nodes: Nodes) -> bool:
+    return nodes.model is not None and nodes.model.calibration != model.calibration
 
 
 def of_predictions(model: Method, docs: Documents | None, predictions: Predictions) -> Nodes:

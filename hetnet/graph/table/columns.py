@@ -78,10 +78,11 @@ class Column:
         if not self.bins:
             return values
         numbers = _to_numbers(values.names, self.date_format)
-        names = self._bin_names()[np.searchsorted(self.bins, numbers, side="right")]
+        names = self.bin_names()[np.searchsorted(self.bins, numbers, side="right")]
         return values.renamed(np.where(np.isnan(numbers), values.names, names))
 
-    def _bin_names(self) -> NDArray[np.object_]:
+    def bin_names(self) -> NDArray[np.object_]:
+        """The names of the bins, in ascending order."""
         cuts = [as_text(pd.Timestamp(cut, unit="s") if self.date_format else cut) for cut in self.bins]
         between = [f"{low} to {high}" for low, high in pairwise(cuts)]
         return np.array([f"below {cuts[0]}", *between, f"from {cuts[-1]}"], dtype=object)

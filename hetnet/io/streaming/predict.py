@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from hetnet.errors import InputError
 from hetnet.graph.build import build_graph
@@ -23,6 +24,7 @@ from hetnet.io.streaming.notices import Notice, Notices, held_back
 from hetnet.io.streaming.validate import Scan, scan
 from hetnet.io.tables import Table
 from hetnet.io.write import check_output, write_batches
+from hetnet.methods import drift
 from hetnet.methods.base import Method
 from hetnet.methods.predictions import Predictions, Tally
 from hetnet.ops.finish.decode import MOST_CONFIDENT
@@ -67,6 +69,7 @@ def write_labels(
 ) -> Tally:
     """Label documents that were scanned. `sample` holds the rows among them that the model was fitted on."""
     label, tally, notices = Labeller(found.schema.keep, sample), Tally(model.taxonomy_), Notices()
+    unusual = model.drift()
     if not found.rows:  # the output still gets its header, and the readers' notices are shown
         empty = pd.DataFrame(columns=found.schema.columns, dtype="string")
         results = (label(model, batch) for batch in [*found.batches(), (0, empty)])
@@ -80,9 +83,11 @@ def write_labels(
             for result in results:
                 notices.add(result.notices)
                 tally.add(result.label, result.confidence)
+                unusual.add(torch.tensor(result.label), result.near)
                 bar.update(len(result.label))
                 yield result.frame
         notices.show(found.rows)
+        unusual.warn()
 
     with closing(results):
         write_batches(frames(), out)
@@ -95,6 +100,7 @@ class LabelledBatch(NamedTuple):
     frame: pd.DataFrame
     label: NDArray[np.int64]
     confidence: NDArray[np.float32]
+    near: Tensor | None
     notices: list[Notice]
 
 
@@ -116,7 +122,9 @@ class Labeller:
         if not model.schema_.id:
             found = replace(found, ids=as_texts(np.arange(start, start + len(table))))
             self._restore_duplicates(model, found, start, table)
-        return LabelledBatch(found.to_frame(arrow=True), found.label.numpy(), found.confidence.numpy(), notices)
+        notices = [notice for notice in notices if notice.message != drift.MESSAGE]  # The file is judged as a whole.
+        frame = found.to_frame(arrow=True)
+        return LabelledBatch(frame, found.label.numpy(), found.confidence.numpy(), found.near, notices)
 
     def _restore_duplicates(self, model: Method, found: Predictions, start: int, table: pd.DataFrame) -> None:
         """Give identical fitted documents their own results back by row, since one of them may be an example."""
@@ -128,5 +136,7 @@ class Labeller:
             own = rows[places] - start
             keys = build_graph(model.corpus_of(table.iloc[own]), apart=True)["doc"].key
             if torch.equal(keys, model.keys_[places].cpu()):
-                for name, value in model.results_.items():
-                    getattr(found, name)[own] = value[places].cpu()
+                results = {name: value[places].cpu() for name, value in model.results_.items() if name != "near"}
+                fitted = replace(found, **results).calibrated(model.calibration)
+                for name in results:
+                    getattr(found, name)[own] = getattr(fitted, name)

@@ -1,0 +1,87 @@
+"""Correct the class shares of any group of documents by an audit, on the assumption of label shift."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hetnet.analysis.audit.figures import Population, per_class
+from hetnet.analysis.audit.intervals import Floats, Z, binomial
+from hetnet.analysis.label_sets import Indices, Rows
+from hetnet.methods.audit.sample import sample_of
+from hetnet.methods.audit.verdicts import judge
+from hetnet.methods.base import Method
+
+RIDGE = 0.02  # This bounds the correction between classes that the model can't tell apart.
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """The audit gives the true shares of all documents, and the confusion matrix turns a departure from the predicted
+    shares into one from the true shares.
+
+    This assumes that the documents of a class are confused in the same way in every group, while the classes' shares
+    may differ. It is the black-box shift estimator, regularised towards no correction.
+
+    Attributes:
+        answers: The number of answers.
+        predicted: Each class's predicted share of the audited documents.
+        share: Its true share, and the two ends of that one's interval, in three rows.
+        seen: Which classes occur in the sample. The matrices below are of those alone.
+        inverse: The regularised inverse of the confusion matrix.
+        weights: The weight of each answer in each row of the confusion matrix.
+        residuals: By how much each answer's prediction departs from that matrix.
+        support: Each class's number of answers, plus the imagined one that the model got right.
+    """
+
+    answers: int
+    predicted: Floats
+    share: Floats
+    seen: NDArray[np.bool_]
+    inverse: Floats
+    weights: Floats
+    residuals: Floats
+    support: Floats
+
+    @classmethod
+    def of(cls, model: Method, classes: Indices) -> "Correction | None":
+        """The correction for these classes, if the model's audit has answers."""
+        if (sample := sample_of(model)) is None or not len(verdicts := judge(model, sample)):
+            return None
+        table = per_class(verdicts, Population.of(model, verdicts.size), model.taxonomy_).iloc[classes]
+        said, true = (
+            Rows.of(lists).matrix(len(model.taxonomy_))[np.flatnonzero(~verdicts.undecided)][:, classes]
+            for lists in (verdicts.said, verdicts.true)
+        )
+        seen = (said + true).sum(0) > 0
+        said, true, identity = said[:, seen].toarray(), true[:, seen].toarray(), np.eye(seen.sum())
+        # With one class to a document, this ridge regression counts the confusions. It also serves for several.
+        weights = np.linalg.solve(true.T @ true + identity, true.T)
+        confusion = identity + weights @ (said - true)
+        inverse = np.linalg.solve(confusion @ confusion.T + RIDGE * identity, confusion + RIDGE * identity).T
+        predicted, share = table["predicted"].to_numpy(), table[["share", "share_low", "share_high"]].to_numpy().T
+        residuals = said - true @ confusion
+        return cls(verdicts.answers, predicted, share, seen, inverse, weights, residuals, true.sum(0) + 1)
+
+    def shift(self, predicted: Floats) -> tuple[Floats, Floats]:
+        """For rows of changes in the predicted shares: the true changes, and how far the audit may put them off."""
+        true, seen = predicted.copy(), self.seen
+        true[:, seen] = predicted[:, seen] @ self.inverse
+        variance = true**2  # A class that the audit hasn't seen may change by twice as much, or not at all.
+        sandwich = (true[:, seen] @ self.weights) ** 2 @ (self.residuals @ self.inverse) ** 2
+        variance[:, seen] = Z**2 * sandwich + (true[:, seen] / self.support) ** 2 @ self.inverse**2
+        return true, np.sqrt(variance)
+
+    def shares(self, counts: Floats, totals: Floats) -> tuple[Floats, Floats, Floats]:
+        """Correct the shares of groups with these `counts` of each class, and return them with their intervals."""
+        own, (low, high), seen = counts / totals, binomial(counts, totals), self.seen
+        change, margin = self.shift(own - self.predicted)
+        gain, others = np.ones(len(seen)), np.zeros_like(own)
+        gain[seen] = self.inverse.diagonal()
+        # A class's own count gets its exact interval, and the noise that the other counts bring in is taken as normal.
+        noise = own[:, seen] @ self.inverse**2 - (own[:, seen] @ self.inverse) ** 2
+        others[:, seen] = (noise - (gain**2 * own * (1 - own))[:, seen]).clip(0) / totals
+        share, both = (self.share[0] + change).clip(0, 1), margin**2 + Z**2 * others
+        below = np.sqrt(both + (gain * (own - low)) ** 2 + (self.share[0] - self.share[1]) ** 2)
+        above = np.sqrt(both + (gain * (high - own)) ** 2 + (self.share[2] - self.share[0]) ** 2)
+        return share, (share - below).clip(0), (share + above).clip(max=1)
