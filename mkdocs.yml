@@ -55,6 +55,7 @@ nav:
       - guide/command-line.md
       - guide/python.md
       - guide/improving.md
+      - guide/audit.md
       - guide/report.md
       - guide/analysis.md
       - guide/scale.md

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import hetnet
 from hetnet.cli import options, steps
 from hetnet.cli.printing import CLASSES_SHOWN, _say as say, _table as print_table
-from hetnet.errors import FormatError, HetnetError, InputError
+from hetnet.errors import FormatError, InputError
 from hetnet.storage.manifest import check_model, read_manifest
 
 if TYPE_CHECKING:
@@ -88,20 +88,30 @@ def audit(
         )
 
 
-def adopt_audit(model: "Method", folder: Path) -> None:
-    """Hand the audit of the model in a folder to the one that is about to replace it."""
+def audited_model(folder: Path, graph: "hetnet.HetGraph") -> "Method | None":
+    """The model in a folder that is to be saved over, if it has an audit. Raise if that would be lost."""
     audited = False
     with suppress(FormatError, LookupError):  # The manifest tells so without the cost of loading.
         audited = bool(read_manifest(folder)["state"]["state"]["audit_"])
-    if audited:
-        try:
-            hetnet.Audit(model).adopt(hetnet.load(folder, device="cpu"))
-        except HetnetError as error:
-            raise InputError(
-                f"The model in {folder} has an audit, which would be lost. {error} "
-                "Save to another folder, delete that one, or use `hetnet update`."
-            ) from error
-        logger.info("The audit in %s now measures the new model.", folder)
+    if not audited:
+        return None
+    from hetnet.methods.audit.upkeep import suits
+
+    if not suits(earlier := hetnet.load(folder, device="cpu"), graph["doc"].key):
+        raise InputError(
+            f"The model in {folder} has an audit of other documents or columns, which would be lost. "
+            "Save to another folder, delete that one, or use `hetnet update`."
+        )
+    return earlier
+
+
+def save_over(model: "Method", folder: Path) -> None:
+    """Save a new fit, which takes over the audit of the model that it replaces."""
+    with hetnet.lock(folder):
+        if (earlier := audited_model(folder, model.graph_)) is not None:
+            hetnet.Audit(model).adopt(earlier)
+            logger.info("The audit in %s now measures the new model.", folder)
+        model.save(folder)
 
 
 def _print_figures(found: "AuditFigures", model: "Method") -> None:

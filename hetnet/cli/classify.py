@@ -10,7 +10,7 @@ from typer import Option
 
 import hetnet
 from hetnet.cli import options, printing, steps
-from hetnet.cli.audit import adopt_audit
+from hetnet.cli.audit import audited_model, save_over
 from hetnet.cli.options import column
 from hetnet.errors import InputError
 from hetnet.methods import METHODS, check_method_name, method_class
@@ -91,14 +91,14 @@ def classify(
         from hetnet.io.streaming.validate import scan
 
         model = method_class(method)().set_params(**params)
+        if save:
+            audited_model(save, graph)  # This raises before the fit.
         everything = None if sample is None else scan(source, graph.schema, encoding=encoding)
         cluster = stack.enter_context(connected(ray, model.device))
         with encoding_on(cluster):
             model.fit(graph)
         if save:
-            with hetnet.lock(save):
-                adopt_audit(model, save)
-                model.save(save)
+            save_over(model, save)
         predictions = model.predict(graph)
         if everything is None or everything.rows == len(predictions):
             steps.write_predictions(predictions, out, quiet, model)

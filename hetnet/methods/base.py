@@ -101,7 +101,7 @@ class Method(Component, Displayed):
 
     @property
     def calibration(self) -> Calibration | None:
-        """How an audit has recalibrated the confidence, if it has, and the `threshold` from which labels are accepted."""
+        """How an audit has recalibrated the confidence, if at all, and the `threshold` for accepting labels."""
         return getattr(self, "calibration_", None)
 
     def steps(self) -> list[Operator]:

@@ -63,13 +63,14 @@ class Drift:
             self.counts += np.bincount(classes, minlength=len(self.counts))
         return self
 
-    def warn(self) -> None:
-        """Warn if too many are far for chance, be it the batch's or that in the limits."""
+    def warn(self) -> bool:
+        """Warn if too many are far for chance, be it the batch's or that in the limits, and tell whether they are."""
         if self.usual is None or not self.far:
-            return
+            return False
         size = int(self.counts.sum())
         # After Anscombe's transform, a share's variance depends only on the number of documents.
         excess = 2 * (np.arcsin(np.sqrt((self.far + 3 / 8) / (size + 3 / 4))) - np.arcsin(np.sqrt(TOLERATED)))
         variance = 1 / size + ((self.counts / size) ** 2 / self.usual.members).sum()
-        if excess > LEAST_Z * np.sqrt(variance):
+        if drifted := bool(excess > LEAST_Z * np.sqrt(variance)):
             logger.warning(MESSAGE, 100 * self.far / size, size, 100 * FAR)
+        return drifted

@@ -33,7 +33,7 @@ def test_python_examples(page):
     assert scope["hetnet"] is hetnet
 
 
-@pytest.mark.parametrize("page", ["docs/guide/command-line.md", "docs/guide/improving.md"])
+@pytest.mark.parametrize("page", ["docs/guide/audit.md", "docs/guide/command-line.md", "docs/guide/improving.md"])
 def test_command_line_examples(cli, page):
     (script,) = blocks(page, "sh")
     for line in script.replace("\\\n", "").replace("$E", "datasets/repositories").splitlines():

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from hetnet.analysis.audit.figures import AuditFigures, Population, figures
 from hetnet.analysis.audit.notes import notes
@@ -18,7 +17,7 @@ from hetnet.errors import InputError, check_count, listing
 from hetnet.graph.table.corpus import opening_keys
 from hetnet.io.labels.examples import Labelled, read_examples
 from hetnet.methods.audit.sample import Sample, new_entry, queue, sample_of
-from hetnet.methods.audit.upkeep import Handover, calibrated_for, store
+from hetnet.methods.audit.upkeep import Handover, calibrated_for, store, suits
 from hetnet.methods.audit.verdicts import judge
 from hetnet.methods.base import Documents, Method
 
@@ -153,7 +152,7 @@ class Audit:
                 this one must come from `fit`, and not from `load`.
         """
         model, size = self.model, Audit(earlier)._sample()["sizes"][-1]
-        if not torch.equal(model.keys_[:size].cpu(), earlier.keys_[:size].cpu()):
+        if not suits(earlier, model.keys_):
             raise InputError("The audit is of other documents, or of the same in another order or with other columns.")
         if sample_of(model) is not None:
             raise InputError(

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hetnet.analysis.views.corpus_view import unsaved
-from hetnet.errors import InputError, SupervisionError, listing
+from hetnet.errors import InputError, SupervisionError
 from hetnet.graph.build import build_graph
 from hetnet.graph.table.annotations import origins
 from hetnet.graph.table.cells import as_text, as_texts, find_column, fold

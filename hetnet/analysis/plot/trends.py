@@ -14,7 +14,10 @@ from hetnet.errors import InputError, check_count
 
 COLUMNS, GAP, TITLE_PIXELS = 3, 0.05, 64  # The gap between columns is a share of the width.
 MOST_DOTS = 60  # A longer series has dots only where no line would show.
-HOVER = "%{customdata[0]:.1%} (%{customdata[1]:.1%} to %{customdata[2]:.1%})<br>predicted: %{customdata[3]:,} of %{customdata[4]:,}"
+HOVER = (
+    "%{customdata[0]:.1%} (%{customdata[1]:.1%} to %{customdata[2]:.1%})<br>"
+    "predicted: %{customdata[3]:,} of %{customdata[4]:,}"
+)
 
 
 def trend(result: Trend, *, top: int = 12) -> go.Figure:

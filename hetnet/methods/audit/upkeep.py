@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from hetnet.graph.taxonomy import Taxonomy
@@ -38,6 +39,12 @@ def store(model: Method, sample: Sample, precision: float | None) -> None:
         threshold = safe_threshold(rescaled(verdicts.confidence, slope, intercept), verdicts.right, precision)
         calibration = {"precision": precision, "slope": slope, "intercept": intercept, "threshold": threshold}
     model.amend(audit_=sample, calibration_=calibration)
+
+
+def suits(model: Method, keys: torch.Tensor) -> bool:
+    """Whether the documents with these keys begin with all those of the model's audit."""
+    size = sample["sizes"][-1] if (sample := sample_of(model)) else 0
+    return torch.equal(keys[:size].cpu(), model.keys_[:size].cpu())
 
 
 @dataclass(frozen=True)
