@@ -51,11 +51,13 @@ nav:
       - guide/input.md
       - guide/classes.md
       - guide/weak-labels.md
+      - guide/teachers.md
       - guide/exports.md
       - guide/command-line.md
       - guide/python.md
       - guide/improving.md
       - guide/audit.md
+      - guide/maintaining.md
       - guide/report.md
       - guide/analysis.md
       - guide/scale.md

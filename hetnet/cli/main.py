@@ -20,7 +20,8 @@ import hetnet
 from hetnet.cli import options, printing
 from hetnet.cli.audit import audit
 from hetnet.cli.classify import classify, predict
-from hetnet.cli.improve import explain, suggest, update
+from hetnet.cli.improve import explain, suggest
+from hetnet.cli.maintain import export, update
 from hetnet.cli.scoring import compare, evaluate
 from hetnet.cli.trend import trend
 from hetnet.errors import HetnetError, InputError
@@ -94,7 +95,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (classify, predict, explain, suggest, update, audit, trend, evaluate, compare, inspect, cache):
+for command in (classify, predict, explain, suggest, update, export, audit, trend, evaluate, compare, inspect, cache):
     app.command(cls=Command)(_with_common_steps(command))
 
 
