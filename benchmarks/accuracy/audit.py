@@ -6,13 +6,15 @@ Figures are percentages, and the truth is measured on all documents.
 
 - Intervals: how often each kind holds the truth, on the mean over the classes and for the worst class. `width` is that
   of the shares' intervals over that of the sample's own exact interval, `widest` the same for the worst class, and
-  `wilson` the mean against the sample's Wilson interval.
+  `wilson` the mean against the sample's Wilson interval. `exact` is the accuracy interval's coverage over all possible
+  samples, of which `accuracy` is a noisy estimate.
 - Thresholds: how often one is `found`, how often the promise is `kept` (as it is without a threshold), the mean
   `coverage` of those found, and the `best` coverage that all gold labels would allow.
 - Trends: 12 periods of 500 documents are drawn, with steady shares or with one class growing to three times its odds.
   `held` is how often an interval holds the true share, `grown` the same for the growing class, and `unaudited` the
   same without the correction. `error` is the growing class's mean error in points, and `raw` that without the
   correction. `false` is how often steady shares get any verdict, and `seen` how often the growing class is `rising`.
+- Groups: the same for the six commonest values of a real column, `airline` or `language`, and all leaves.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import hypergeom
 
 import hetnet
 from benchmarks import tasks
@@ -35,6 +38,7 @@ from hetnet.methods.audit.verdicts import judge
 from hetnet.methods.predictions import rescaled
 
 CORPORA = ["agnews", "20news", "dbpedia14", "twitter_airline", "github_python"]
+GROUPS = 6
 PRECISIONS = (0.7, 0.8, 0.9, 0.95)
 PERIODS, PERIOD_DOCUMENTS, GROWTH = 12, 500, 3
 
@@ -52,6 +56,10 @@ class Simulation:
         self.true, self.said = (rows.matrix(len(self.taxonomy)).toarray()[own] for rows in (true, said))
         self.right = self.true[np.arange(own.sum()), found.label.numpy()[own]] > 0
         self.confidence, self.population = rescaled(found.confidence.numpy()[own]), Population.of(self.model, len(own))
+        self.members = None
+        for column in {"airline", "language"}.intersection(task.docs):
+            values = task.docs[column].str[0][own]
+            self.members = np.array([values == value for value in values.value_counts().index[:GROUPS]], float)
 
     def audit(self, seed: int, count: int) -> Sample:
         """Draw as `Audit.draw` does, and answer every row."""
@@ -67,6 +75,9 @@ class Simulation:
         with np.errstate(invalid="ignore"):
             truth = {"precision": both / self.said.sum(0), "recall": both / self.true.sum(0)}
         result = {"accuracy": np.mean([low <= accuracy <= high for low, high in (f.accuracy_interval for f in found)])}
+        low, high = binomial(possible := np.arange(count + 1), count)
+        chances = hypergeom.pmf(possible, len(self.right), self.right.sum(), count)
+        result["exact"] = chances @ ((low <= accuracy) & (accuracy <= high))
         for name, value in (truth | {"share": self.true.mean(0)}).items():
             low, high = (np.array([f.per_class[f"{name}_{end}"] for f in found]) for end in ("low", "high"))
             held = ((low <= value) & (value <= high)).mean(0)[~np.isnan(value)]
@@ -112,6 +123,15 @@ class Simulation:
             "seen": verdicts[1][grown] == "rising",
         }
 
+    def groups(self, members: np.ndarray) -> dict[str, float]:
+        """Judge the shares in groups of documents under the present audit."""
+        leaves, totals = np.array(self.taxonomy.leaves), members.sum(1, keepdims=True)
+        counts, truth = members @ self.said[:, leaves], members @ self.true[:, leaves] / totals
+        share, *corrected = Correction.of(self.model, leaves).shares(counts, totals, counts / totals)
+        held = (((low <= truth) & (truth <= high)).mean() for low, high in (corrected, binomial(counts, totals)))
+        errors = (abs(estimate - truth).mean() for estimate in (share, counts / totals))
+        return dict(zip(("held", "unaudited", "error", "raw"), (*held, *errors), strict=True))
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -121,18 +141,20 @@ if __name__ == "__main__":
     parser.add_argument("--count", type=int, default=200, help="answers in each")
     args = parser.parse_args()
     logging.getLogger("hetnet").setLevel(logging.ERROR)
-    tables: dict[str, dict] = {"Intervals": {}, "Thresholds": {}, "Trends": {}}
+    tables: dict[str, dict] = {"Intervals": {}, "Thresholds": {}, "Trends": {}, "Groups": {}}
     for name in args.names:
         run, rng = Simulation(tasks.load(args.corpora / name)), np.random.default_rng(0)
-        found, thresholds, trends = [], {precision: [] for precision in PRECISIONS}, []
+        found, thresholds, trends, groups = [], {precision: [] for precision in PRECISIONS}, [], []
         for seed in range(args.audits):
             verdicts = judge(run.model, run.audit(seed, args.count))
             found.append(figures(verdicts, run.population, run.taxonomy, 0.9, None))
             for precision, some in thresholds.items():
                 some.append(safe_threshold(rescaled(verdicts.confidence), verdicts.right, precision))
             trends.append(run.trend(rng))
+            groups += [] if run.members is None else [run.groups(run.members)]
         tables["Intervals"][name] = run.intervals(found, args.count)
         tables["Thresholds"] |= {(name, p): run.thresholds(some, p) for p, some in thresholds.items()}
         tables["Trends"][name] = pd.DataFrame(trends).mean()
+        tables["Groups"] |= {name: pd.DataFrame(groups).mean()} if groups else {}
     for title, rows in tables.items():
         print(f"\n{title}\n{(100 * pd.DataFrame(rows).T).to_string(float_format='%.1f', na_rep='')}")

@@ -11,8 +11,8 @@ from torch import Tensor
 logger = logging.getLogger("hetnet")
 
 FAR = 0.05  # This share of a class's fitted documents counts as far from the others.
-TOLERATED = 0.07  # No batch is so large that a smaller share of far documents raises the warning.
-LEAST_Z = 3.3  # standard errors above that share
+TOLERATED = 0.06  # No batch is so large that a smaller share of far documents raises the warning.
+LEAST_Z = 3.1  # standard errors above that share
 LEAST_MEMBERS = 40  # A class with fewer fitted documents is judged by the whole corpus.
 MESSAGE = (
     "These documents no longer look like the fitted ones: %.0f%% of the %d new ones are far from all fitted documents, "

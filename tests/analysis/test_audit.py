@@ -149,8 +149,7 @@ def test_recalibration_marks_rows_and_survives_saving(model, tmp_path):
     after, right = output(model), before.label == GOLD[OLD]
     assert after.label.equals(before.label) and after.accepted.equals(after.confidence >= found.threshold)
     assert after.accepted[40:].mean() == found.coverage and right[after.accepted].mean() > 0.9
-    assert abs(after.confidence - right).mean() != abs(before.confidence - right).mean()
-    assert abs(after.confidence.mean() - right.mean()) < 0.03
+    assert ((after.confidence - right) ** 2).mean() < ((before.confidence - right) ** 2).mean()
     model.save(tmp_path)
     loaded = hetnet.load(tmp_path)
     assert hetnet.Audit(loaded).figures().to_dict() == found.to_dict()
@@ -199,13 +198,38 @@ def test_answers_follow_renamed_and_merged_classes(model):
 def test_answers_of_a_split_class_stay_in_doubt_until_they_are_given_again(model):
     audit, wrong = audited(model)
     finer = GOLD.mask(GOLD == "a", np.where(VECTORS[:, 8] > 0, "a > x", "a > y"))
-    model.update(add=["a > x", "a > y"], examples=finer[:40].to_dict())
+    model.update(split={"a": ["x", "y"]}, examples=finer[:40].to_dict())
     truth, found = (output(model).label == finer[OLD])[wrong.index].mean(), audit.figures()
     assert found.answers == 200 and found.accuracy < truth < found.accuracy_interval[1]
     assert found.per_class.share_low["a > x"] < 0.125 < found.per_class.share_high["a > x"]
     assert found.per_class.precision["a"] > 0.7
     blank = (sheet := audit.draw(200)).id[sheet.label.isna()]
     assert set(GOLD[blank]) == {"a"} and audit.answer(finer[blank]).figures().accuracy == truth
+
+
+def test_answers_of_a_removed_class_are_not_dropped(model):
+    audit, wrong = audited(model)
+    model.update(remove="a")
+    found, gone = audit.figures(), (GOLD[wrong.index] == "a").sum()
+    assert (found.answers, found.undecided) == (200, gone) and found.accuracy <= 1 - gone / 200
+    sheet = audit.draw(1000)
+    assert sheet.label[sheet.id.isin(wrong.index)].isna().sum() == gone
+
+
+def test_a_withdrawn_example_is_scored_again_and_frozen_labels_keep_their_figures(model):
+    audit, wrong = audited(model)
+    before, id = audit.recalibrate(0.8), wrong.idxmax()
+    assert model.update(examples={id: GOLD[id]}, freeze=True).predictions.threshold == before.threshold
+    assert (audit.figures().frozen, audit.figures().accuracy) == (1, before.accuracy)
+    model.update(withdraw=[id])
+    assert audit.figures().frozen == 0
+
+
+def test_the_share_of_an_added_class_is_open_until_the_answers_are_renewed(model):
+    audit, wrong = audited(model)
+    model.update(add="e", examples={"d0": "e"})
+    assert audit.figures().per_class.share_high["e"] > 0.9
+    assert audit.answer(GOLD[wrong.index]).figures().per_class.share_high["e"] < 0.05
 
 
 def test_new_documents_count_once_their_share_of_the_sample_is_answered(model):

@@ -55,6 +55,9 @@ def test_an_audit_tells_a_real_trend_from_the_models_errors(model, docs):
     table, truth = result.table.dropna(), pd.crosstab(docs.day, docs.gold, normalize="index").to_numpy().ravel()
     assert ((table.low < truth) & (truth < table.high)).all() and (table.high - table.low).max() < 0.25
     assert abs(table.share - truth).max() < 0.06 < abs(table.predicted - truth).max()
+    groups = hetnet.trend(model, docs, by="day").table.sort_values("group", kind="stable")
+    assert ((groups.low < truth) & (truth < groups.high)).all()
+    assert (groups.share - groups.predicted).groupby(groups.label).std().max() < 0.02
 
 
 def test_steady_shares_get_no_verdict_and_a_spike_is_no_slope(model, docs):

@@ -17,7 +17,7 @@ DRAW = "audit", "model", "docs.csv", "--count", 120, "--out", "sheet.csv"
 
 @pytest.fixture
 def sheet(cli):
-    hetnet.write(DOCS, "docs.csv")
+    hetnet.write(DOCS[["text", "day"]], "docs.csv")
     Path("labels.txt").write_text("\n".join(TREE))
     Path("examples.csv").write_text("id,text,label\n150,,food > bread\n,a tune,music\n")
     assert cli(*CLASSIFY, "--examples", "examples.csv").status == cli(*DRAW).status == 0

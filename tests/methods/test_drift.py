@@ -34,9 +34,9 @@ def test_an_unseen_class_is_noticed_even_among_fitted_documents(model, caplog, t
     assert "of the 300 new ones" in message
 
 
-def test_a_stream_is_judged_as_a_whole(caplog, monkeypatch, tmp_path):
-    model = hetnet.Auto(device="cpu").fit(hetnet.read(lettered(0, size=60), labels=TREE))
+def test_a_stream_is_judged_as_a_whole(tiny, caplog, monkeypatch, tmp_path):
+    model = hetnet.Auto(encoder=tiny, precision="float32", device="cpu").fit(hetnet.read(lettered(0), labels=TREE))
     monkeypatch.setattr("hetnet.io.tables.BATCH_ROWS", 10)
-    hetnet.predict_file(model, [f"Invoice {number} is overdue" for number in range(30)], tmp_path / "out.csv")
+    hetnet.predict_file(model, lettered(1, size=30, topical=0).text.tolist(), tmp_path / "out.csv")
     (message,) = warnings(caplog)
     assert "of the 30 new ones" in message

@@ -31,7 +31,7 @@ def trend(result: Trend, *, top: int = 12) -> go.Figure:
         raise InputError(f"This takes what hetnet.trend(model, docs, ...) returns, not {type(result).__name__}.")
     check_count(top, "top")
     table, changes = result.table, result.changes.set_index("label")
-    sizes = table.groupby("label", sort=False)["documents"].sum().sort_values(ascending=False, kind="stable")
+    sizes = (table["share"] * table["total"]).groupby(table["label"]).sum().sort_values(ascending=False, kind="stable")
     changed = changes.index[changes["verdict"] != "no clear change"] if result.every else []
     shown = sizes.index[np.argsort(~sizes.index.isin(changed), kind="stable")][:top]
     groups = list(table["group"].unique()) if result.by else [""]
@@ -48,11 +48,21 @@ def trend(result: Trend, *, top: int = 12) -> go.Figure:
         left, upper = column * (1 + GAP) / columns, 1 - row / rows
         x: dict[str, Any] = {"domain": [left, min(left + (1 + GAP) / columns - GAP, 1)], "anchor": f"y{key}"}
         y: dict[str, Any] = {"domain": [max(upper - 1 / rows, 0) + 40 / pixels / rows, upper - 24 / pixels / rows]}
-        shares = {"tickformat": ".2~%", "rangemode": "tozero", "nticks": 5}
+        shares = {"tickformat": ".2~%", "rangemode": "tozero", "nticks": 5, "ticklabelstandoff": 5}
         title = f"<b>{plain(label if names.eq(names[label]).sum() > 1 else names[label], 30)}</b>"
         if result.every:
             drawn = [trace for at, group in enumerate(groups) for trace in _series(own, group, at, not number, result)]
-            x, y = x | {"type": "date", "showgrid": False, "nticks": 5, "matches": "x" if number else None}, y | shares
+            x, y = (
+                x
+                | {
+                    "type": "date",
+                    "showgrid": False,
+                    "nticks": 4,
+                    "ticklabelstandoff": 6,
+                    "matches": "x" if number else None,
+                },
+                y | shares,
+            )
             title += "" if result.by else f"  {changes.at[label, 'verdict']}"
         else:
             listed = style.named_axis([plain(group, 24) for group in groups], showticklabels=not column)
@@ -62,6 +72,7 @@ def trend(result: Trend, *, top: int = 12) -> go.Figure:
         place = {"x": left, "y": upper, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "top"}
         notes.append({"text": title, "showarrow": False, **place})
     more = f" {len(shown)} of {len(sizes):,} classes." * (len(shown) < len(sizes))
+    more += " Dotted: as predicted." * bool(result.answers and not result.by)
     legend = bool(result.every and result.by)
     heading = plain(result.title, 80), plain(result.basis + more, 200)
     return style.figure(traces, *heading, 100 + rows * pixels, annotations=notes, showlegend=legend, **axes)

@@ -128,8 +128,8 @@ def trend(
     axes["label"] = [taxonomy.ids[c] for c in classes]
     names = [taxonomy.labels[c].name for c in classes]
     found = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
-    found = found.assign(name=names * len(totals), **_shares(counts, totals, correction))
-    verdicts = found[found["period"] == axes["period"][0]][["group", "label", "name"]].reset_index(drop=True)
+    found = found.assign(name=names * len(totals), **_shares(counts, totals, correction, shape[0] if by else 0))
+    verdicts = found[["group", "label", "name"]].drop_duplicates(ignore_index=True)
     if date is not None:
         series = zip(counts.reshape(*shape, -1), totals.reshape(shape), strict=True)
         change, verdict = zip(*(changes(*one, correction, len(verdicts)) for one in series), strict=True)
@@ -171,10 +171,16 @@ def _groups(table: pd.DataFrame, by: str | None, schema: Schema, top: int) -> tu
     )
 
 
-def _shares(counts: Indices, totals: Indices, correction: Correction | None) -> dict[str, NDArray[np.generic]]:
-    """The table's columns of numbers, for counts shaped [cells, classes]."""
+def _shares(
+    counts: Indices, totals: Indices, correction: Correction | None, groups: int
+) -> dict[str, NDArray[np.generic]]:
+    """The table's columns of numbers, for counts with a row for each period of each of the `groups`, if any."""
+    usual = None
+    if groups:
+        whole = counts.reshape(groups, len(totals) // groups, -1).sum(1) / totals.reshape(groups, -1, 1).sum(1).clip(1)
+        usual = whole.repeat(len(totals) // groups, 0)[totals > 0]
     shares, some, sizes = np.full((4, *counts.shape), np.nan), counts[totals > 0], totals[totals > 0, None]
-    estimates = (some / sizes, *binomial(some, sizes)) if correction is None else correction.shares(some, sizes)
+    estimates = (some / sizes, *binomial(some, sizes)) if correction is None else correction.shares(some, sizes, usual)
     shares[:, totals > 0] = some / sizes, *estimates
     columns = dict(zip(("predicted", "share", "low", "high"), shares.reshape(4, -1).round(4), strict=True))
     return {"total": totals.repeat(counts.shape[1]), "documents": counts.ravel(), **columns}

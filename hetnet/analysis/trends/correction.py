@@ -17,11 +17,11 @@ RIDGE = 0.02  # This bounds the correction between classes that the model can't 
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """The audit gives the true shares of all documents, and the confusion matrix turns a departure from the predicted
-    shares into one from the true shares.
+    """The true shares of all documents, and the means to tell those of a period or a group from its predicted ones.
 
-    This assumes that the documents of a class are confused in the same way in every group, while the classes' shares
-    may differ. It is the black-box shift estimator, regularised towards no correction.
+    The inverse of the confusion matrix turns a change in the predicted shares into one in the true shares. This assumes
+    that a class's documents are always confused in the same way, while the classes' shares may change. It is the
+    black-box shift estimator, regularised towards no correction.
 
     Attributes:
         answers: The number of answers.
@@ -72,8 +72,13 @@ class Correction:
         variance[:, seen] = Z**2 * sandwich + (true[:, seen] / self.support) ** 2 @ self.inverse**2
         return true, np.sqrt(variance)
 
-    def shares(self, counts: Floats, totals: Floats) -> tuple[Floats, Floats, Floats]:
-        """Correct the shares of groups with these `counts` of each class, and return them with their intervals."""
+    def shares(self, counts: Floats, totals: Floats, usual: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """Correct the shares in rows of `counts` of each class, and return them with their intervals.
+
+        If the rows are of groups, `usual` has the predicted shares of each one's whole group. A model can often tell
+        a group by its words or its metadata, and then errs differently in each. A group's own departure is therefore
+        taken as predicted, and the interval also reaches as far as the inverse would take it.
+        """
         own, (low, high), seen = counts / totals, binomial(counts, totals), self.seen
         change, margin = self.shift(own - self.predicted)
         gain, others = np.ones(len(seen)), np.zeros_like(own)
@@ -84,4 +89,6 @@ class Correction:
         share, both = (self.share[0] + change).clip(0, 1), margin**2 + Z**2 * others
         below = np.sqrt(both + (gain * (own - low)) ** 2 + (self.share[0] - self.share[1]) ** 2)
         above = np.sqrt(both + (gain * (high - own)) ** 2 + (self.share[2] - self.share[0]) ** 2)
-        return share, (share - below).clip(0), (share + above).clip(max=1)
+        apart = np.zeros_like(own) if usual is None else usual - self.predicted
+        best = (self.share[0] + change + apart - self.shift(apart)[0]).clip(0, 1)
+        return best, (np.minimum(share, best) - below).clip(0), (np.maximum(share, best) + above).clip(max=1)

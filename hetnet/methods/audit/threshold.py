@@ -11,7 +11,9 @@ RISK = 0.05  # the probability that a threshold breaks its promise
 CANDIDATES = 50  # thresholds that are tested
 SIMULATIONS = 10_000
 SLOPES = (0.1, 10.0)  # The slope stays positive, so that recalibration keeps the documents' order.
-Z_TEST, Z_POWER = 2.3, 0.84  # about what a candidate must pass, and what gives four chances in five of passing it
+# Since any of the candidates may pass, together they are about as strict as one test at the first of these. The second
+# gives four chances in five of passing it.
+Z_TEST, Z_POWER = 1.3, 0.84
 
 
 def safe_threshold(confidence: Floats, right: NDArray[np.bool_], precision: float) -> float | None:
