@@ -218,7 +218,7 @@ class Method(Component, Displayed):
         fitted = graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_[: graph.num_docs].cpu())
         if fitted or not len(table):
             ids = np.zeros(0, object) if graph is None else graph["doc"].name[: len(table)]
-            results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
+            results: dict[str, Any] = {name: v[: len(table)].to("cpu", copy=True) for name, v in self.results_.items()}
             found = Predictions(ids, self.taxonomy_, kept, index=index, labellers=labellers, **results)
             return found.calibrated(self.calibration)
         check_aligned(vectors, docs)
@@ -283,7 +283,7 @@ class Method(Component, Displayed):
         path = as_path(folder)
         self._origins.record(path, save_state(path, pack(self), replaces=self._origins.to_replace(path)))
 
-    def _label(self, corpus: Corpus, source: HetGraph | None, chunk: int) -> dict[str, Tensor]:
+    def _label(self, corpus: Corpus, source: HetGraph | None, chunk: int) -> dict[str, Any]:
         """The results for a corpus, `chunk` documents at a time. If it came from a graph, that gives the edges."""
         size, parts = len(corpus.ids), []
         carried = [] if source is None else self._inputs_in(source)

@@ -34,6 +34,6 @@ def powered(predicted: Floats, hits: Floats, sizes: Floats, guess: float) -> tup
         guess: The precision of a class that was predicted for no sampled document.
     """
     weights, (low, high) = np.stack([predicted, 1 - predicted]), binomial(hits, sizes, caution=3 / 4)
-    rates = np.where(sizes > 0, hits / np.maximum(sizes, 1), [[guess], [0]])
+    rates = np.where(sizes > 0, hits / np.maximum(sizes, 1), np.array([[guess], [0]]))
     share = (weights * rates).sum(0)
     return share, share - np.hypot(*weights * (rates - low)), share + np.hypot(*weights * (high - rates))

@@ -40,8 +40,8 @@ def fitted_documents(model: Method, sources: Sequence[Documents]) -> tuple[Texts
     if graph is not None:
         texts[:] = graph["doc"].text[:size]
     if known is memory:  # A model that was loaded and then updated has the text of only the new documents.
-        is_blank = memory["doc"].opening[:size].cpu().numpy() == 0
-        texts = np.where(is_blank, "", np.where(texts == "", None, texts))
+        texts[texts == ""] = None
+        texts[memory["doc"].opening[:size].cpu().numpy() == 0] = ""
     strangers = 0
     for docs in sources:
         corpus = model.corpus_of(docs, vectors=False if known is memory else None)
@@ -60,7 +60,7 @@ def fitted_documents(model: Method, sources: Sequence[Documents]) -> tuple[Texts
     if strangers:
         logger.warning("The model wasn't fitted on %s of these documents, so none of them is drawn.", f"{strangers:,}")
     if known is None:  # The examples with their own text are the last rows, and are in no source.
-        size = np.flatnonzero(pd.notna(ids) | (model.results_["confidence"] < 1).cpu().numpy())[-1] + 1
+        size = int(np.flatnonzero(pd.notna(ids) | (model.results_["confidence"] < 1).cpu().numpy())[-1]) + 1
     return ids[:size], texts[:size]
 
 

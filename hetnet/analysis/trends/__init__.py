@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -104,7 +105,7 @@ def trend(
     table, taxonomy = model.as_table(docs), model.taxonomy_
     if not len(table):
         raise InputError("There are no documents to count. Give at least one row.")
-    axes, period = {}, np.zeros(len(table), np.intp)
+    axes, period = dict[str, Any](), np.zeros(len(table), np.intp)
     row, group, axes["group"] = _groups(table, by, model.schema_, top)
     if date is not None:
         every, periods, period = periods_of(read_dates(get_column(table, date, "the dates"), date, day_first), every)

@@ -1,6 +1,7 @@
 """Correct the class shares of any group of documents by an audit, on the assumption of label shift."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,7 +73,9 @@ class Correction:
         variance[:, seen] = Z**2 * sandwich + (true[:, seen] / self.support) ** 2 @ self.inverse**2
         return true, np.sqrt(variance)
 
-    def shares(self, counts: Floats, totals: Floats, usual: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+    def shares(
+        self, counts: NDArray[Any], totals: NDArray[Any], usual: Floats | None = None
+    ) -> tuple[Floats, Floats, Floats]:
         """Correct the shares in rows of `counts` of each class, and return them with their intervals.
 
         If the rows are of groups, `usual` has the predicted shares of each one's whole group. A model can often tell

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -136,7 +136,9 @@ class Labeller:
             own = rows[places] - start
             keys = build_graph(model.corpus_of(table.iloc[own]), apart=True)["doc"].key
             if torch.equal(keys, model.keys_[places].cpu()):
-                results = {name: value[places].cpu() for name, value in model.results_.items() if name != "near"}
+                results: dict[str, Any] = {
+                    name: v[places].cpu() for name, v in model.results_.items() if name != "near"
+                }
                 fitted = replace(found, **results).calibrated(model.calibration)
                 for name in results:
                     getattr(found, name)[own] = getattr(fitted, name)

@@ -86,7 +86,7 @@ def usable(model: Method, sample: Sample) -> tuple[Rows, int]:
     done, stop, choices = np.isin(rows, _answered(sample)), len(rows), []
     for first, size in zip([0, *sample["sizes"]], sample["sizes"], strict=False):
         cohort = np.flatnonzero((rows >= first) & (rows < size))
-        stop = cohort[cohort > cohort[done[cohort]].max(initial=-1)].min(initial=stop)
+        stop = int(cohort[cohort > cohort[done[cohort]].max(initial=-1)].min(initial=stop))
         choices.append((np.flatnonzero(rows[:stop] < size), size))
     most = max(done[places].sum() for places, _ in choices)
     places, size = next(choice for choice in reversed(choices) if done[choice[0]].sum() >= KEPT * most)
