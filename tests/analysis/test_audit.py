@@ -184,7 +184,8 @@ def test_an_edited_document_keeps_its_old_label_until_it_is_answered_again(model
     sheet = audit.draw(200)
     assert sorted(sheet.id[sheet.label.isna()]) == sorted(edited.id)
     found = audit.answer(GOLD[edited.id]).figures()
-    assert found.frozen == 0 and found.accuracy > 0.95
+    assert found.frozen == 0 and found.accuracy == (output(model).label == GOLD[OLD])[wrong.index].mean()
+    assert found.accuracy > 1 - wrong.mean()
 
 
 def test_answers_follow_renamed_and_merged_classes(model):
