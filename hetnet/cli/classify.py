@@ -38,8 +38,8 @@ def classify(
     agree: options.Agree = None,
     show: options.Show = SHOWN_DOCUMENTS,
     journal: options.Journal = None,
-    write_labels: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the classes, as the teacher described them, to a new file.")
+    described: Annotated[
+        Path | None, Option("--write-labels", metavar="FILE", help="Write the described classes to a new file.")
     ] = None,
     allow_none: Annotated[bool, Option("--allow-none", help="Add the class 'none', for what fits no other.")] = False,
     multi_label: Annotated[bool, Option("--multi-label", help="List several paths where they apply.")] = False,
@@ -82,9 +82,9 @@ def classify(
             params[name] = value
     steps.check_outputs(inputs, out, report=report, save=save, encoder=str(params.get("encoder", "")))
     check_teaching(teacher, ask, agree, show)
-    steps.check_apart({"--out": out, "--report": report, "--write-labels": write_labels, "--journal": journal})
-    if write_labels:
-        check_labels_output(write_labels, replace=False)
+    steps.check_apart({"--out": out, "--report": report, "--write-labels": described, "--journal": journal})
+    if described:
+        check_labels_output(described, replace=False)
     if both := set(global_ or []) & set(local or []):
         raise InputError(f"The column {both.pop()!r} is given as --global and as --local. Choose one.")
     roles: dict[str, Any] = dict.fromkeys(metadata or [])
@@ -108,8 +108,8 @@ def classify(
         cluster = stack.enter_context(connected(ray, model.device))
         with encoding_on(cluster):
             model.fit(graph, teacher=teacher, ask=ask, agree=agree, show=show, journal=journal)
-        if write_labels:
-            hetnet.write_labels(model.taxonomy_, write_labels)
+        if described:
+            hetnet.write_labels(model.taxonomy_, described)
         if save:
             model.save(save)
         predictions = model.predict(graph)

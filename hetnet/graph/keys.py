@@ -42,7 +42,7 @@ ATTRIBUTES: dict[tuple[str, str], tuple[str, str]] = {
     ("doc", "typical"): ("[1]", "The probability that the examples were not picked for being wrong"),
     ("doc", "weak"): ("as `logit`", "The log-likelihood of the document's weak labels for each class"),
     ("doc", "vouched"): ("[docs]", "The probability that a source of one of those labels knew the class"),
-    ("doc", "one_sided"): ("[docs]", "How likely those sources are to give the same label to any of their documents"),
+    ("doc", "one_sided"): ("[docs]", "How far those sources give that same label to all their documents, from 0 to 1"),
     ("doc", "margin"): ("[docs]", "How clearly the document belongs to its cluster"),
     ("doc", "fit"): ("[docs]", "How well the document fits its best class"),
     ("doc", "relevance"): ("[docs]", "The probability that the text says something, and its class concerns the corpus"),

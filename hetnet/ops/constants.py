@@ -20,12 +20,12 @@ class Constants:
     apart: float = 0.55  # the weight of what sets a name apart from the other names
     chance_lead: float = 0.3  # the least variance that names have by chance in their closeness to the corpus
     literal: float = 2.7  # the weight of finding the name's own words in the text
-    smoothing: float = 0.38  # the share of a document's first scores that comes from its neighbours
+    smoothing: float = 0.3  # the share of a document's first scores that comes from its neighbours
 
     # The weight of each source of evidence, and the soft labels that the sources learn from
-    names: float = 0.22
+    names: float = 0.28
     vectors: float = 0.19
-    words: float = 0.42
+    words: float = 0.48
     neighbours: float = 0.27
     priors: float = 0.97
     corpus_doubt: float = 100.0  # imagined documents, which fade out what is learned from a small corpus
@@ -35,7 +35,7 @@ class Constants:
     left_out: float = 0.5  # the share of a document's own soft label that is taken out of its evidence
 
     # The examples
-    first_correction: float = 5.0  # the weight of the examples' correction of the first scores
+    first_correction: float = 9.0  # the weight of the examples' correction of the first scores
     correction: float = 2.0  # the prior variance of their correction of the evidence
 
     # Documents that fit no class

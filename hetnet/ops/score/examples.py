@@ -54,21 +54,23 @@ class MatchExamples(Operator):
             logit, h, theirs = docs.logit[labelled.rows], docs.h[labelled.rows], labelled.choices
             shares = (choices.totals(docs.logit.softmax(1)) + 1) / (len(docs.h) + count)
             given, offset, trust = labelled.counts(logit), labelled.offset(logit, shares), 0.0
+            meaningful, exact = meaningful_names(graph), labelled.exact[:, 0]
             if not (coded := coded_names(graph)):
-                meaningful, exact = meaningful_names(graph), labelled.exact[:, 0]
                 trust = _trust(logit, offset, labelled.evidence, meaningful)
                 # Examples that give meaningful names next to no credit were picked for being wrong.
                 credit = _trust(logit[exact], offset[exact], labelled.evidence[exact], meaningful)
                 corrections = meaningful * float(exceeds(torch.tensor(1 - credit), 2 / 3))
                 trust += (1 - trust) * corrections
-            # A leaf without labels has nothing but its name, and a rule for one class doesn't test that name.
+            # Among meaningless names, a leaf without labels has nothing but its own. A one-class rule tests no name.
             tested = given > 0 if coded else labelled.counts(logit, 1 - labelled.one_sided) > given / 2
-            self.trust_ = self.trust_.where(~tested, trust)
+            self.trust_ = torch.where(tested, trust, 1 + meaningful * (trust - 1))
             error, root = labelled.error(theirs.each(self.trust_) * logit + offset), labelled.weight.sqrt()
             # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
             centre = (labelled.weight * h).sum(0) / labelled.weight.sum() * (given > 0).float().mean()
             weights = ridge(root * (h - centre), theirs.table(root * error), self.penalty)
-            self.weights_ = (1 - corrections) * self.strength * weights
+            self.weights_ = (
+                (1 - corrections) * self.strength * given.sum() / (given.sum() + self.penalty * count) * weights
+            )
             self.bias_ = -centre @ self.weights_
             learned = spread(sigma_points(docs.h) @ self.weights_ + self.bias_)
             self.spread_ = (learned.square() + self.trust_.square().mean() * docs.logit.any()).sqrt()

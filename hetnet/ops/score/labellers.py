@@ -18,7 +18,7 @@ from hetnet.ops.utils.names import meaningful_names
 from hetnet.ops.utils.score_layout import Choices, choices_of, example_choices
 
 JUDGED_LABELS = 20_000  # the sample from which the skills are estimated
-EM_STEPS = 50
+EM_STEPS, FEW_LABELS = 50, 20
 NAMES_WEIGHTS, OTHERS_WEIGHTS = (0, 0.5, 1, 2), (0, 4, 8, 16)  # whose likelihoods are compared
 
 
@@ -56,32 +56,34 @@ class WeighLabellers(Operator):
         sizes = choices.totals(logit.softmax(1)) + 1
         self.shares_ = sizes / sizes.sum()
         self.mix_ = labels.by_source @ labels.leaves.normalised()
-        usual = self._usual(labels, labels.source)
+        usual, one_sided = self._habits(labels, labels.source)
         order = docs.key[labels.rows].argsort(stable=True)  # By hash, so that row order doesn't matter.
         judged = evenly(order[present(docs.h)[labels.rows[order]]], JUDGED_LABELS)
         judge = _Judge(graph, choices, labels, judged, logit[labels.rows[judged]])
-        skills = judge.by_likelihood(usual[judged], self.penalty), judge.by_agreement(self.shares_)
-        self.skill_ = torch.maximum(*skills)  # Both blame the source for the judge's own errors.
-        self._write(graph, labels, self.skill_[labels.source], usual)
+        # The likelihood can't tell a source's skill from few labels, or from labels that are all the same.
+        blind = (labels.by_source.normalised() @ one_sided[:, None])[:, 0]
+        blind = blind.maximum(FEW_LABELS / (FEW_LABELS + labels.by_source.lengths))
+        self.skill_ = judge.by_likelihood(usual[judged], self.penalty).maximum(blind * judge.by_agreement(self.shares_))
+        self.attach(graph)
 
     def attach(self, graph: HetGraph) -> None:
-        if self.names_ is not None and WEAK in graph.edge_types:
-            labels = WeakLabels(graph, choices_of(graph))
-            source = labels.source.new_tensor(positions(self.names_, graph["labeller"].name))[labels.source]
-            # A source that the fit didn't have counts for nothing.
-            self._write(graph, labels, F.pad(self.skill_, (0, 1))[source], self._usual(labels, source.clamp_min(0)))
+        if self.names_ is None or WEAK not in graph.edge_types:
+            return
+        docs, labels = graph["doc"], WeakLabels(graph, choices_of(graph))
+        source = labels.source.new_tensor(positions(self.names_, graph["labeller"].name))[labels.source]
+        skill = F.pad(self.skill_, (0, 1))[source, None]  # A source that the fit didn't have counts for nothing.
+        usual, one_sided = self._habits(labels, source.clamp_min(0))
+        docs.weak = labels.by_document @ (labels.allowed * torch.log1p(skill / (1 - skill) / usual[:, None]))
+        docs.vouched = -(labels.by_document @ torch.log1p(-skill))[:, 0].expm1()
+        docs.one_sided = (labels.by_document.normalised() @ one_sided[:, None])[:, 0]
 
-    def _usual(self, labels: WeakLabels, source: Tensor) -> Tensor:
-        """How likely a source is to give each label whatever the document, by Witten-Bell smoothing of its mix."""
+    def _habits(self, labels: WeakLabels, source: Tensor) -> tuple[Tensor, Tensor]:
+        """How likely its source is to give each label whatever the document, and how far that is from chance to 1."""
         leaves = labels.leaves
         count = leaves.weighted(self.mix_.at(source[leaves.row], leaves.col)).sums()[:, 0]
         kinds, prior = self.mix_.lengths[source].clamp_min(1), (leaves @ self.shares_[:, None])[:, 0]
-        return (count + kinds * prior) / (self.mix_.sums()[source, 0] + kinds)
-
-    def _write(self, graph: HetGraph, labels: WeakLabels, skill: Tensor, usual: Tensor) -> None:
-        graph["doc"].weak = labels.by_document @ (labels.allowed * torch.log1p(skill / (1 - skill) / usual)[:, None])
-        graph["doc"].vouched = -(labels.by_document @ torch.log1p(-skill)[:, None])[:, 0].expm1()
-        graph["doc"].one_sided = (labels.by_document.normalised() @ usual[:, None])[:, 0]
+        usual = (count + kinds * prior) / (self.mix_.sums()[source, 0] + kinds)  # Witten-Bell smoothing
+        return usual, ((usual - prior) / (1 - prior).clamp_min(1e-6)).clamp(0, 1)
 
 
 class _Judge:

@@ -20,6 +20,7 @@ from hetnet.ops.utils.tfidf import TfIdf
 
 Refit = Callable[[Tensor], Tensor]
 
+
 LABELLED_SHARE = 0.5  # the most that labelled documents make up of a class's mean, beyond their own number
 SAMPLE, SAMPLE_SCORES = 2048, 1 << 22  # the most documents that tell the spread of a score, and the most scores
 LEAST_SAMPLE = 64
@@ -104,7 +105,10 @@ class Discriminant(Voter):
                 theirs = labels[labelled.rows] * labelled.weight * (1 - labelled.one_sided)
                 given = labelled.choices.totals(theirs)[:, None]
                 sums = labelled.choices.table(theirs).T @ h[labelled.rows] - given * centre
-                means += most * (sums - given * means) / (given + self.doubt + 1e-6)
+                gap = (sums - given * means) / given.clamp_min(1e-6)
+                # As in the James-Stein estimator, a gap counts only as far as it exceeds that of a random sample.
+                chance = (covariance - between).trace() / (given * gap.square().sum(1, keepdim=True)).clamp_min(1e-9)
+                means += most * (1 - chance.square()).clamp_min(0) * gap
             self.weights_ = torch.linalg.solve(total - between, means.T)
             self.bias_ = -((centre + means / 2) * self.weights_.T).sum(1)
             own = choices.each(self.left_out * leverage / counts)
