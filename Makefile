@@ -58,6 +58,6 @@ gpu-check:
 SERVED := HuggingFaceTB/SmolLM2-135M-Instruct
 PORT ?= 8123
 server-check: setup
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt fastapi uvicorn
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt accelerate fastapi uvicorn
 	$(BIN)/transformers serve $(SERVED) --host 127.0.0.1 --port $(PORT) --dtype float32 & trap "kill $$!" EXIT; \
 		HETNET_TEST_SERVER=$(SERVED)@http://127.0.0.1:$(PORT)/v1 $(BIN)/python -m pytest tests/teachers/test_real_server.py

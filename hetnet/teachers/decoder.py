@@ -103,7 +103,7 @@ class Decoder:
 
         A node is a token and its parent. Places count from the prefix's end, and -1 is its last token.
         """
-        shared, device, logits = len(self.prefix), self.model.device, {}
+        shared, device, logits = len(self.prefix), self.model.device, dict[int, Tensor]()
         for start in range(0, len(nodes), TOKENS_AT_ONCE):
             part, first = nodes[start : start + TOKENS_AT_ONCE], len(self.lines)
             mask = torch.full((len(part), shared + first + len(part)), -torch.inf)

@@ -72,7 +72,7 @@ class Journal:
 
     def add(self, request: Request, reply: Reply | None, cost: int) -> None:
         """Append an entry in one write. It starts on a line of its own, even after a torn one."""
-        entry = self.hashes(request) | {"reply": reply, "cost": cost}
+        entry: Entry = self.hashes(request) | {"reply": reply, "cost": cost}
         self.entries[entry["key"]].append(entry)
         self._append(f"\n{json.dumps(entry)}".encode())
 

@@ -18,7 +18,7 @@ from hetnet.teachers.prompts import MOST_SIBLINGS, classes
 
 # In tokens. On a CPU, the time is in proportion to them.
 QUESTION, METADATA, SAMPLE, MEANING = 128, 32, 32, 24
-SENTENCE, KEYWORDS, INVENTION, NAME = 40, 40, 40, 10
+SENTENCE, KEYWORDS, INVENTION, NAME = 40, 48, 40, 10
 INVENTIONS = 2
 LINE_END, QUOTE_END, WORD = r"\n", r'[\n"]', r"\w"
 
@@ -40,7 +40,9 @@ class SmallModel:
             shown = leaves if len(leaves) <= MOST_SIBLINGS else {id: name for id, name, _ in listed}
             listed = [(id, name, "") for id, name in shown.items()]
         if (key := digest(listed)) not in self._priors:
-            self._priors[key] = self.scores(listed, {"text": "N/A"})
+            # The model favours some names whatever the text. Half of the prior is uniform, or else a name that is
+            # very unlikely for no text would win on the least evidence.
+            self._priors[key] = (self.scores(listed, {"text": "N/A"}).softmax(0) + 1 / len(listed)).log()
         scores = self.scores(listed, request["document"]) - self._priors[key]
         by_id = dict(zip((id for id, _, _ in listed), scores.tolist(), strict=True))
         return {"label": max(request["classes"], key=by_id.__getitem__)}
@@ -103,7 +105,7 @@ class SmallModel:
             ),
             self._writing(
                 f"{topic} List ten keywords that are specific to it, separated by commas.",
-                f'Keywords for "{name}":',
+                f'Words that often occur in texts about {name}: "',
                 KEYWORDS,
                 r"[\n.]",
                 varied=True,

@@ -27,13 +27,12 @@ def test_a_real_server_takes_every_request_and_a_second_run_sends_none(cold_cach
             if not probe.connect_ex((urlsplit(url).hostname, urlsplit(url).port)):
                 break
         time.sleep(1)
-    teacher = Watched(model, url, options={"max_tokens": 60})
+    teacher = Watched(model, url, options={"max_completion_tokens": 24})
     asked = [question(text) for text in ("My cat and my dog play.", "The engine stalls.", "Boil the pasta.")]
     teacher.seen, runs = [], []
     for _ in range(2):
         with Consultation(teacher, 5) as consultation:
             runs.append((consultation.describe([describing()]), consultation.label(asked), consultation.left))
         assert not consultation.stopped
-    print(teacher.seen, runs[0])
     assert len(teacher.seen) == consultation.recalled == 4 and runs[0] == runs[1]
     assert any(teacher.seen) and set(runs[0][1]) <= {*NAMES, None} and consultation.left == 2
