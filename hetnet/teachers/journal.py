@@ -43,6 +43,8 @@ class Journal:
             with suppress(ValueError, TypeError, KeyError):  # A line may be torn.
                 if (entry := json.loads(line))["cost"] >= 1 and isinstance(entry["reply"], dict | None):
                     self.entries[entry["key"]].append(entry)
+        if path and lines and lines[0]:  # Every entry starts with a line break.
+            raise InputError(f"{path} is not a teacher's journal, and would be spoilt. Name another file.")
 
     def check(self) -> None:
         """Raise unless answers can be kept."""

@@ -208,6 +208,7 @@ def test_the_command_line_consults_a_program_and_writes_its_descriptions(cli, tm
     assert hetnet.read_labels(tmp_path / "labels.yaml").labels[0].documents == tuple(REPLIES["bread"]["documents"])
     for words, cause in [
         (taught, "may hold your edits"),
+        ([*taught[:-2], "--journal", "docs.txt"], "not a teacher's journal"),
         ([*command, "--ask", 5], "nobody to ask"),
         ([*command, "--teacher", "local", "--agree", 0.9], "needs a budget"),
         ([*command, "--teacher", "local", "--ask", 9, "--agree", 90], "between 0 and 1"),
