@@ -36,7 +36,7 @@ class Constants:
 
     # The examples
     first_correction: float = 9.0  # the weight of the examples' correction of the first scores
-    correction: float = 2.0  # the prior variance of their correction of the evidence
+    correction: float = 4.0  # the prior variance of their correction of the evidence
 
     # Documents that fit no class
     rest_margin: float = 0.6  # by how much a class such as `other` must lead in the first scores

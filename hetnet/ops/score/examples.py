@@ -69,7 +69,7 @@ class MatchExamples(Operator):
             centre = (labelled.weight * h).sum(0) / labelled.weight.sum() * (given > 0).float().mean()
             weights = ridge(root * (h - centre), theirs.table(root * error), self.penalty)
             self.weights_ = (
-                (1 - corrections) * self.strength * given.sum() / (given.sum() + self.penalty * count) * weights
+                (1 - corrections) * self.strength * labelled.plenty(self.penalty) * weights
             )
             self.bias_ = -centre @ self.weights_
             learned = spread(sigma_points(docs.h) @ self.weights_ + self.bias_)

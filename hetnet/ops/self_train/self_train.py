@@ -45,7 +45,7 @@ class SelfTrain(Operator):
         metadata: The weight of an edge type's votes if its usefulness is 1.
         neighbour_doubt: The pseudo-count that shrinks the neighbours' votes towards the class priors.
         metadata_doubt: The same pseudo-count for the votes of metadata and links.
-        correction: The prior variance of the examples' correction.
+        correction: The prior variance of the examples' correction, if there are many.
         doubt, corpus_doubt: What is learned from the documents counts half if there are `doubt` for each class and
             `corpus_doubt` more.
         priors: The exponent of a class's estimated share.
@@ -113,7 +113,8 @@ class SelfTrain(Operator):
         self.voters_ = [voter.clone() for voter in self.voters if self.rounds]  # else one pass for the edges' votes
         refits = [voter.start(graph) for voter in self.voters_]
         self.similar_, *self.relations_ = relations(graph, informed, [SIMILAR]) + relations(graph, informed)
-        self.correction_ = Correction(variance=self.correction) if len(labelled) and self.correction else None
+        variance = self.correction * labelled.plenty(self.doubt) if len(labelled) else 0
+        self.correction_ = Correction(variance=variance) if variance else None
         if self.correction_:
             self.correction_.start(docs.h, labelled, choices, float(docs.get("typical", 1)))
         # If a document's own leaf scores d more than chance, at unit spread, then the log-odds are d times the scores.

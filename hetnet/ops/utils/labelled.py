@@ -55,6 +55,11 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def plenty(self, pseudo_count: float) -> float:
+        """How far there are enough labels to correct anything, from 0 to 1. It is a half at that many for each leaf."""
+        count = float(self.weight.sum())
+        return count / (count + pseudo_count * self.choices.count)
+
     def posterior(self, logit: Tensor) -> Tensor:
         """The probabilities under these scores and the labels."""
         return (logit + self.evidence).softmax(1)
