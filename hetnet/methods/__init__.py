@@ -23,6 +23,8 @@ METHODS = {
 }
 # What the methods are compared with. All are in one module, and have no recipe.
 BASELINES = {"nearest": "NearestName", "tfidf": "TfIdfRetrieval", "metapath2vec": "MetaPath2Vec", "textgcn": "TextGCN"}
+DEFAULT_METHODS = ("auto", *BASELINES)  # What `compare` runs unless it is told otherwise. None needs examples.
+BASELINES |= {"graphsage": "GraphSAGE", "han": "HAN", "hgt": "HGT"}
 
 
 def check_method_name(name: str) -> str:

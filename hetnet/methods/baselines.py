@@ -1,9 +1,11 @@
-"""The usual points of comparison. Each uses whatever names, keywords, descriptions and examples the graph has."""
+"""The usual points of comparison. The supervised networks need examples, and the others use whatever the graph has."""
 
 import os
+from typing import ClassVar
 
 from hetnet import ops
 from hetnet.methods.base import Method
+from hetnet.ops.nn.hetero_gnns import Architecture
 
 
 class NearestName(Method):
@@ -80,6 +82,61 @@ class TextGCN(Method):
 
     def steps(self) -> list[ops.Operator]:
         return [*_words(), ops.Retrieve(), self.configure(ops.TrainGcn)]
+
+
+class SupervisedGnn(Method):
+    """A network of PyG's layers over the encoder's vectors, trained on the examples alone by `ops.TrainGnn`.
+
+    Args:
+        encoder: the sentence encoder, as in `Auto`.
+        windows: how many windows of a long document it reads, as in `Auto`.
+        dim: the size of the hidden layers.
+        dropout: the share of hidden units that are dropped in training.
+        hops: the number of layers.
+        neighbours: how many neighbours of a node are drawn in each relation.
+        epochs: the number of passes over the examples.
+        least_steps: the least number of training steps.
+        rate: the first learning rate.
+    """
+
+    encoder: str | os.PathLike[str] | None = "auto"
+    windows: int = 3
+    dim: int = ops.TrainGnn.dim
+    dropout: float = ops.TrainGnn.dropout
+    hops: int = ops.TrainGnn.hops
+    neighbours: int = ops.TrainGnn.neighbours
+    epochs: int = ops.TrainGnn.epochs
+    least_steps: int = ops.TrainGnn.least_steps
+    rate: float = ops.TrainGnn.rate
+
+    architecture: ClassVar[Architecture]
+    ignores = ("hierarchy", "catch-all class")
+
+    def steps(self) -> list[ops.Operator]:
+        train = self.configure(ops.TrainGnn, architecture=self.architecture, pseudo_labels=False)
+        return [self.configure(ops.Encode), train]
+
+
+class GraphSAGE(SupervisedGnn):
+    """GraphSAGE (Hamilton et al., NeurIPS 2017) with mean aggregation, and with weights for each relation."""
+
+    architecture = "graphsage"
+
+
+class HAN(SupervisedGnn):
+    """The heterogeneous graph attention network of Wang et al. (WWW 2019).
+
+    It attends over the graph's relations, and not over metapaths that someone has chosen, so two layers cover every
+    metapath of up to two steps.
+    """
+
+    architecture = "han"
+
+
+class HGT(SupervisedGnn):
+    """The heterogeneous graph transformer of Hu et al. (WWW 2020)."""
+
+    architecture = "hgt"
 
 
 def _words() -> list[ops.Operator]:

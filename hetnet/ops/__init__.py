@@ -49,6 +49,7 @@ from hetnet.ops.train.bootstrap import Bootstrap as Bootstrap
 from hetnet.ops.train.co_training import CoTraining as CoTraining
 from hetnet.ops.train.fine_tune import FineTune as FineTune, Lesson as Lesson
 from hetnet.ops.train.gcn import TrainGcn as TrainGcn
+from hetnet.ops.train.gnn import TrainGnn as TrainGnn
 from hetnet.ops.train.join_tokens import JoinTokens as JoinTokens
 from hetnet.ops.train.lessons import (
     MaskedCategories as MaskedCategories,
