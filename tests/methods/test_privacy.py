@@ -79,6 +79,8 @@ def test_a_planted_sentence_cannot_be_rebuilt(name, tiny, tmp_path):
     options = small_options(name, tiny) if name in LANGUAGE_METHODS else options
     if name in ("westclass", "weshclass", "metacat", "himecat"):
         options = {"per_class": 20, "epochs": 1, "self_train_steps": 5}
+    if name in ("graphsage", "han", "hgt"):
+        options = {"encoder": tiny, "epochs": 1, "least_steps": 1}
     method_class(name)(device="cpu", **options).fit(planted_graph([ONCE, *[REPEATED] * 6])).save(tmp_path)
     assert recovered(tmp_path, ONCE) < 0.35
     assert recovered(tmp_path, REPEATED) < 0.35

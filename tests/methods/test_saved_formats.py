@@ -50,14 +50,15 @@ def add_fixture(name, folder):
     frame = (lettered if name in LANGUAGE_METHODS else worded)(0, size=55)
     frame = frame.assign(cites=[[f"d{row % 5}", f"book{row % 3}"] for row in range(55)])
     examples = dict(zip(frame.id[:10], frame.gold[:10], strict=True))
-    own = name in ("auto", "candidates", "nearest")
+    networks = {name: {"encoder": None, "dim": 8, "dropout": 0.1} for name in ("graphsage", "han", "hgt")}
+    own = name in ("auto", "candidates", "nearest", *networks)
     vectors = np.random.default_rng(0).normal(np.eye(8)[np.arange(55) % 5], 0.5).round(2) if own else None
     fitted, new = (None, None) if vectors is None else (vectors[:50], vectors[48:].tolist())
     graph = hetnet.read(
         frame[:50], id="id", metadata="author", links="cites", labels=TREE, examples=examples, vectors=fitted
     )
     options = {"encoder": None} if own else {"dim": 8, "filters": 4}
-    options = {"tfidf": {}, "metapath2vec": {"dim": 8}, "textgcn": {"dim": 8}}.get(name, options)
+    options = {"tfidf": {}, "metapath2vec": {"dim": 8}, "textgcn": {"dim": 8}, **networks}.get(name, options)
     if name in LANGUAGE_METHODS:
         options = small_options(name, ENCODER.name) | {"precision": "float32"}
     kind = partial(hetnet.Auto, candidates=3) if name == "candidates" else method_class(name)

@@ -11,7 +11,8 @@ from hetnet.graph.keys import EdgeType
 
 Architecture = Literal["graphsage", "han", "hgt"]
 Metadata = tuple[list[str], list[EdgeType]]
-Features, Edges = dict[str, Tensor], dict[EdgeType, Tensor]
+Features = dict[str, Tensor]
+Edges = dict[EdgeType, Tensor]
 
 HEADS = 4
 
@@ -46,7 +47,9 @@ class SageLayer(nn.Module):
 
 
 class HanLayer(nn.Module):
-    """`HANConv`, with its semantic attention frozen for prediction.
+    """`HANConv` with a skip connection, and with its semantic attention frozen for prediction.
+
+    Without the skip connection, that attention can settle on the self-loops and ignore the rest of the graph.
 
     HAN weighs the relations by a mean over all nodes of the batch. As batch normalisation does, this layer keeps a
     running mean of those weights, so that a prediction doesn't depend on its batch.
@@ -68,8 +71,8 @@ class HanLayer(nn.Module):
             for node_type, places in self.places.items():
                 if attention[node_type] is not None:
                     self.shares[places] = self.shares[places].lerp(attention[node_type].detach(), 0.1)
-            return out
-        out = {node_type: torch.zeros_like(own) for node_type, own in x.items()}
+            return {node_type: own + out[node_type] for node_type, own in x.items()}
+        out = {node_type: own.clone() for node_type, own in x.items()}
         for share, (edge, index) in zip(self.shares, edges.items(), strict=True):
             out[edge[2]] += share * self.conv({end: x[end] for end in edge[::2]}, {edge: index})[edge[2]]
         return out
