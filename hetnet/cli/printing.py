@@ -153,6 +153,11 @@ def comparison(table: "pd.DataFrame", as_json: bool) -> None:
     _say(f"Scored: {origin['scored']:,}. Examples, not scored: {origin['examples']:,}. Seeds: {len(origin['seeds'])}.")
 
 
+def heading(text: str) -> None:
+    """Print the title of the table that follows."""
+    _say(f"\n{text}")
+
+
 def folder(source: "Source", path: Path, allow_pickle: bool) -> None:
     """Print what a corpus folder holds, and a command to try."""
     rows = [

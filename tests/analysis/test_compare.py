@@ -9,7 +9,7 @@ from conftest import EXAMPLE
 from planted import TREE, accuracy, lettered
 
 import hetnet
-from hetnet.methods import BASELINES, method_class
+from hetnet.methods import DEFAULT_METHODS, method_class
 from hetnet.methods.baselines import NearestName, TextGCN, TfIdfRetrieval
 
 GRAPH_BASELINES = {"metapath2vec": {"walks": 5, "dim": 16}, "textgcn": {"epochs": 15}}
@@ -27,7 +27,7 @@ def graph(frame):
     return hetnet.read(frame, id="id", metadata="author", links="cites", labels=TREE, examples=examples)
 
 
-@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize("name", DEFAULT_METHODS[1:])
 def test_a_baseline_learns_predicts_new_documents_and_saves(name, frame, graph, tiny, device, tmp_path):
     options = GRAPH_BASELINES.get(name, {"encoder": tiny} if name == "nearest" else {})
     model = method_class(name)(device=device, **options).fit(graph)
@@ -99,7 +99,7 @@ def test_bad_input_is_refused_before_any_fit(frame, graph, monkeypatch, options,
 
 def test_the_command_takes_a_corpus_or_files(cli):
     result = cli("compare", EXAMPLE, "--methods", "tfidf", "--shots", "2", "--seeds", "2", "--out", "scores.csv")
-    assert "+/- 0.0" in result.out
+    assert "+/- " in result.out and "+/- 0.0" not in result.out  # The method draws nothing, but the examples differ.
     assert json.loads(hetnet.read_table("scores.csv").origin[0])["examples"] == 24
     files = [EXAMPLE / "repos.csv", "--id", "id", "--text", "description", "--examples", EXAMPLE / "examples.csv"]
     result = cli("compare", *files, "--gold", EXAMPLE / "gold.csv", "--method", "tfidf", "--seeds", "1", "--json")
