@@ -5,6 +5,7 @@ from .analysis.audit import Audit as Audit
 from .analysis.audit.figures import AuditFigures as AuditFigures
 from .analysis.checks import check_method as check_method
 from .analysis.compare import compare as compare
+from .analysis.compare.latex import to_latex as to_latex
 from .analysis.estimator import Classifier as Classifier
 from .analysis.evaluation import Evaluation as Evaluation, evaluate as evaluate
 from .analysis.inspect import inspect as inspect
