@@ -54,7 +54,7 @@ def fitted_documents(model: Method, sources: Sequence[Documents]) -> tuple[Texts
             place = _pair([openings[0], *[ids] * named], [openings[1], *[corpus.ids] * named])
         if not (found := place >= 0).any():
             raise InputError("These aren't the documents that the model was fitted on. Give those, or update it first.")
-        texts[found], strangers = given[place[found]], strangers + len(given) - found.sum()
+        texts[found], strangers = given[place[found]], strangers + len(given) - int(found.sum())
         if known is None:
             ids[found] = corpus.ids[place[found]]
     if strangers:
