@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,59 +76,30 @@ def tables_in(docs: object) -> list[Path]:
     return files if len(files) > 1 else []
 
 
-def propose(files: list[Path], survey: Any, encoding: str | None) -> Proposal:
-    """Guess the graph. `survey` guesses the uses of one table's columns."""
+def propose(files: list[Path], survey: Callable[[pd.DataFrame], Any], encoding: str | None) -> Proposal:
+    """Guess the graph. `survey` guesses the uses of one table's columns, as a `Survey`."""
     tables, uses = {}, {}
     for path in files:
         try:
             tables[path.name] = without_blank_rows(read_table(path, encoding=encoding))
         except InputError as error:
             uses[path.name] = f"unused: {error}"
-    values = {
-        file: {c: split(get_column(t, c, "inspecting"), ";") for c in column_names(t)} for file, t in tables.items()
-    }
-    found = {file: survey(table) for file, table in tables.items() if len(table) and len(table.columns) > 1}
+    values = {file: _values(table) for file, table in tables.items()}
+    surveys = {file: survey(table) for file, table in tables.items() if len(table) and len(table.columns) > 1}
     nodes: dict[str, dict[str, Any]] = {}
     for file, table in tables.items():
-        kind, texts = _singular(file), found[file].named("text") if file in found else []
-        unique = [c for c, v in values[file].items() if len(v.names) == len(v.row) == len(table) > 0 and not v.several]
-        named = [c for c in unique if _stem(c) in ("", kind) or len(table.columns) == 1]
-        id = next(iter(named or ([*found[file].named("id"), *unique] if texts else ())), None)
-        is_labels = _holds_labels(kind, values[file], values.values())
-        if id is not None and not is_labels and kind not in nodes:
-            nodes[kind] = {"file": file, "id": id} | (
-                {"text": texts} if (texts := [c for c in texts if c != id]) else {}
-            )
-        elif is_labels:
+        if _holds_labels(kind := _singular(file), values[file], values.values()):
             uses[file] = "unused: classes or labels"
-    ids = {kind: values[entry["file"]][entry["id"]] for kind, entry in nodes.items()}
-    edges = []
-    for kind, entry in list(nodes.items()):
-        file, taken = entry["file"], {entry["id"], *entry.get("text", ())}
-        for column in (c for c in values[file] if c not in taken):
-            if (other := _referred(column, values[file][column], ids, named_only=True)) not in (None, kind):
-                if not values[file][column].several:
-                    edges.append(
-                        {"file": file, "from": kind, "to": other, "columns": [entry["id"], column], "name": "has"}
-                    )
-                    taken.add(column)
-        if file in found:
-            entry |= (
-                {"metadata": kept}
-                if (kept := [c for c in found[file].named("global", "local") if c not in taken])
-                else {}
-            )
-            entry |= (
-                {"links": linked[0]} if (linked := [c for c in found[file].named("links") if c not in taken]) else {}
-            )
-        uses[file] = f"nodes: {kind}"
-    for file in (file for file in tables if file not in uses):
+        elif kind not in nodes and (entry := _node(file, len(table), values[file], surveys.get(file))):
+            nodes[kind], uses[file] = entry, f"nodes: {kind}"
+    ids, edges = {kind: values[entry["file"]][entry["id"]] for kind, entry in nodes.items()}, []
+    for kind, entry in nodes.items():
+        edges += _take_columns(kind, entry, values[entry["file"]], surveys.get(entry["file"]), ids)
+    for file in [file for file in tables if file not in uses]:
         if edge := _edge(file, values[file], ids):
             nodes |= {kind: {} for kind in (edge["from"], edge["to"]) if kind not in nodes}
             edges.append(edge)
-        uses[file] = (
-            f"edges: {edge['from']} to {edge['to']}" if edge else "unused: no ids of its own or of other tables"
-        )
+        uses[file] = f"edges: {edge['from']} to {edge['to']}" if edge else "unused: no ids of its own or of two types"
     if not edges:
         raise InputError(
             f"No column in the tables of {files[0].parent} holds another table's ids, so they make no graph. "
@@ -137,6 +108,37 @@ def propose(files: list[Path], survey: Any, encoding: str | None) -> Proposal:
     rows = [(len(tables.get(path.name, ())), uses[path.name]) for path in files]
     listed = pd.DataFrame(rows, pd.Index([path.name for path in files], name="file"), ["rows", "use"])
     return Proposal(files[0].parent, {"nodes": nodes, "edges": edges}, listed)
+
+
+def _values(table: pd.DataFrame) -> dict[str, Values]:
+    return {column: split(get_column(table, column, "inspecting"), ";") for column in column_names(table)}
+
+
+def _node(file: str, size: int, values: dict[str, Values], survey: Any) -> dict[str, Any] | None:
+    """A table holds nodes if its ids are called `id` or named after the file, or if it has text and any unique ids."""
+    texts = survey.named("text") if survey else []
+    unique = [column for column, v in values.items() if len(v.names) == len(v.row) == size > 0 and not v.several]
+    named = [column for column in unique if _stem(column) in ("", _singular(file)) or len(values) == 1]
+    if (id := next(iter(named or ([*survey.named("id"), *unique] if texts else ())), None)) is None:
+        return None
+    texts = [column for column in texts if column != id]
+    return {"file": file, "id": id} | ({"text": texts} if texts else {})
+
+
+def _take_columns(
+    kind: str, entry: dict[str, Any], values: dict[str, Values], survey: Any, ids: dict[str, Values]
+) -> list[dict[str, Any]]:
+    """Add a node table's metadata and links to its entry. Returns the edges for its columns of other tables' ids."""
+    taken, edges = {entry["id"], *entry.get("text", ())}, []
+    for column in [column for column in values if column not in taken and not values[column].several]:
+        if (other := _referred(column, values[column], ids, named_only=True)) not in (None, kind):
+            ends = {"from": kind, "to": other, "columns": [entry["id"], column]}
+            edges.append({"file": entry["file"], **ends, "name": _stem(column) if _stem(column) != other else "has"})
+            taken.add(column)
+    for key, uses in (("metadata", ("global", "local")), ("links", ("links",))) if survey else ():
+        if columns := [column for column in survey.named(*uses) if column not in taken]:
+            entry[key] = columns if key == "metadata" else columns[0]
+    return edges
 
 
 def _singular(name: str) -> str:

@@ -18,10 +18,12 @@ from typer.core import TyperCommand
 
 import hetnet
 from hetnet.cli import graphs, options, printing
+from hetnet.cli.audit import audit
 from hetnet.cli.classify import classify, predict
 from hetnet.cli.improve import explain, suggest
 from hetnet.cli.maintain import export, update
 from hetnet.cli.scoring import compare, evaluate
+from hetnet.cli.trend import trend
 from hetnet.errors import HetnetError, InputError
 from hetnet.internals.lazy_imports import defer_slow_imports
 from hetnet.storage.paths import check_local
@@ -113,7 +115,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (classify, predict, explain, suggest, update, export, evaluate, compare, inspect, cache):
+for command in (classify, predict, explain, suggest, update, export, audit, trend, evaluate, compare, inspect, cache):
     app.command(cls=Command)(_with_common_steps(command))
 
 

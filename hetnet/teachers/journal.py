@@ -43,6 +43,8 @@ class Journal:
             with suppress(ValueError, TypeError, KeyError):  # A line may be torn.
                 if (entry := json.loads(line))["cost"] >= 1 and isinstance(entry["reply"], dict | None):
                     self.entries[entry["key"]].append(entry)
+        if path and lines and lines[0]:  # Every entry starts with a line break.
+            raise InputError(f"{path} is not a teacher's journal, and would be spoilt. Name another file.")
 
     def check(self) -> None:
         """Raise unless answers can be kept."""
@@ -72,7 +74,7 @@ class Journal:
 
     def add(self, request: Request, reply: Reply | None, cost: int) -> None:
         """Append an entry in one write. It starts on a line of its own, even after a torn one."""
-        entry = self.hashes(request) | {"reply": reply, "cost": cost}
+        entry: Entry = self.hashes(request) | {"reply": reply, "cost": cost}
         self.entries[entry["key"]].append(entry)
         self._append(f"\n{json.dumps(entry)}".encode())
 

@@ -34,8 +34,7 @@ def test_python_examples(page):
 
 
 @pytest.mark.parametrize(
-    "page",
-    ["docs/guide/command-line.md", "docs/guide/improving.md", "docs/guide/maintaining.md", "docs/guide/graphs.md"],
+    "page", [f"docs/guide/{name}.md" for name in ("audit", "command-line", "graphs", "improving", "maintaining")]
 )
 def test_command_line_examples(cli, page):
     (script,) = blocks(page, "sh")

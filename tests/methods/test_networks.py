@@ -1,6 +1,7 @@
 """Auto on graphs of several tables: what it learns from, and new nodes, explanations and updates."""
 
 import copy
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -18,15 +19,15 @@ AUTHORS = 200
 
 
 def tables(signal=0.0, hops=2, seed=0):
-    """Authors whose papers' vectors have this much signal. The nodes `hops` away keep to a class, and nearer ones can't."""
+    """Authors whose papers' vectors have this much signal. Only the venues, `hops` away, keep to a class."""
     rng, gold = np.random.default_rng(seed), np.arange(AUTHORS) % 4
     writer = np.arange(2 * AUTHORS) % AUTHORS
     own = np.arange(len(writer))
     vectors = rng.normal(size=(len(own), 8)) + signal * np.eye(8)[gold[writer]]
     nodes = {"author": None, "paper": {"table": pd.DataFrame({"id": own}), "vectors": vectors}}
     edges = [{"table": pd.DataFrame({"a": writer, "p": own}), "from": "author", "to": "paper"}]
-    kinds = ["paper", "talk", "session"][: hops - 1] + ["venue"]
-    for source, target in zip(kinds, kinds[1:], strict=False):
+    kinds = [*["paper", "talk", "session"][: hops - 1], "venue"]
+    for source, target in pairwise(kinds):
         ends = 3 * gold[writer] + rng.integers(3, size=len(own)) if target == "venue" else own
         nodes[target] = None
         edges.append({"table": pd.DataFrame({"a": own, "b": ends}), "from": source, "to": target})
@@ -99,7 +100,7 @@ def test_labels_on_other_types():
 
 
 def test_the_walks_of_a_hub_are_bounded():
-    spec, gold = tables()
+    spec, _ = tables()
     spec["edges"][1]["table"]["b"] = 0
     spec["nodes"]["member"] = None
     spec["edges"].append({"table": pd.DataFrame({"v": 0, "m": range(2000)}), "from": "venue", "to": "member"})
@@ -201,7 +202,7 @@ def test_new_nodes(saved, papers):
     assert labels(model.predict([{"id": "z", "paper": [old]}])).item() == "computer security"
     assert labels(model.predict(["A robot arm that grasps cups"])).item() == "robotics"
     assert torch.equal(model.predict(hetnet.read_tables(PAPERS / "graph.yaml")).score, saved[0].results_["score"])
-    with pytest.raises(hetnet.InputError, match="Row 1 of .* names the paper 'q9'"):
+    with pytest.raises(hetnet.InputError, match=r"Row 1 of .* names the paper 'q9'"):
         model.predict(more(rows, [("x", "q9")]))
 
 

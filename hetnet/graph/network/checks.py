@@ -249,7 +249,7 @@ def _add_edges(joining: _Joining, given: EdgeTable) -> None:
         raise InputError(f"{problem} {advice}.")
     if weight is None and (again := pd.Index(first * len(targets) + second).duplicated()).any():
         logger.warning(
-            "Row %d of %s is a duplicate of an earlier edge (%s in all). Each counts once; give a `weight` to add them up.",
+            "Row %d of %s is a duplicate of an earlier edge (%s in all). Each counts once, unless there is a `weight`.",
             lines[again][0] + 1, where, f"{again.sum():,}",
         )  # fmt: skip
     joining.add(relation, row, second, targets, weight, where, lines)

@@ -137,7 +137,7 @@ class Network:
     def joined(self, new: "Network", owners: Mapping[Triple, bool] | None = None) -> "Network":
         """These nodes and edges together with new ones, which are matched by their ids and take precedence.
 
-        In the relations of `owners`, a node that has new edges loses its old ones: each source or, for True, each target.
+        In the relations of `owners`, a source (or for True, a target) that has new edges loses its old ones.
         """
         nodes, places = dict(self.nodes), {}
         for name, theirs in new.nodes.items():

@@ -80,7 +80,7 @@ class Column:
         if not self.bins:
             return numbers
         cuts = np.array([self.bins[0], *self.bins, self.bins[-1]])
-        place = pd.Index(self._bin_names()).get_indexer(pd.Index(names, dtype=object))
+        place = pd.Index(self.bin_names()).get_indexer(pd.Index(names, dtype=object))
         return np.where(place < 0, numbers, ((cuts[:-1] + cuts[1:]) / 2)[place])
 
     def written(self, number: float) -> str:
@@ -93,10 +93,11 @@ class Column:
         if not self.bins:
             return values
         numbers = _to_numbers(values.names, self.date_format)
-        names = self._bin_names()[np.searchsorted(self.bins, numbers, side="right")]
+        names = self.bin_names()[np.searchsorted(self.bins, numbers, side="right")]
         return values.renamed(np.where(np.isnan(numbers), values.names, names))
 
-    def _bin_names(self) -> NDArray[np.object_]:
+    def bin_names(self) -> NDArray[np.object_]:
+        """The names of the bins, in ascending order."""
         cuts = list(map(self.written, self.bins))
         between = [f"{low} to {high}" for low, high in pairwise(cuts)]
         return np.array([f"below {cuts[0]}", *between, f"from {cuts[-1]}"], dtype=object)

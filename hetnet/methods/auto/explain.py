@@ -43,8 +43,8 @@ class Explanation(Displayed):
         label: The class.
         confidence: The class's probability in the document, or None for the corpus.
         evidence: `kind` (`word`, `neighbour`, `weak label`, a column or a metapath), `item`, `weight`, and the
-            `label` of a neighbour or from a weak source. In a document the weight is how far the class's log-odds fall without
-            the item. In the corpus it is the model's term.
+            `label` of a neighbour or from a weak source. In a document the weight is how far the class's
+            log-odds fall without the item. In the corpus it is the model's term.
     """
 
     label: str
