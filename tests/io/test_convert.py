@@ -226,7 +226,7 @@ def test_own_names_features_and_masks_come_back(papers):
     )
     assert torch.equal(hetnet.from_pyg(data)["doc"].key, graph["doc"].key)
     del data["author", "at", "school"]
-    assert not hetnet.from_pyg(data)["author", "at", "school"].num_edges
+    assert not hetnet.from_pyg(data).sizes()["author at school"]
     assert "doc" in hetnet.to_pyg(graph, own_names=False).node_types
 
 

@@ -12,6 +12,7 @@ from planted import CLASSES, planted
 
 import hetnet
 from hetnet import ops
+from hetnet.analysis.checks.declarations import undeclared
 from hetnet.graph.context import shown_texts
 
 PAPERS = ROOT / "datasets" / "papers"
@@ -245,6 +246,21 @@ def test_an_update_adds_to_what_an_author_has(saved, papers, loaded):
     )
     assert model.graph_["doc", "has", "paper"].num_edges == ours["doc", "has", "paper"].num_edges
     assert list(model.examples_.id) == ["a02"] and list(model.labellers_.source) == ["examples of venue"]
+
+
+def test_steps_declare_what_they_use(papers):
+    faults = []
+
+    class Traced(hetnet.Auto):
+        def steps(self):
+            steps = super().steps()
+            for step in steps[: [*map(type, steps)].index(ops.Propagate) + 1]:
+                undeclared(step, faults)
+            return steps
+
+    model = Traced(device="cpu").fit(hetnet.read(PAPERS / "graph.yaml", target="author", labels=PAPERS / "labels.txt"))
+    model.predict(more([("q1", "Some remarks", "v1")], [("x", "q1")]))
+    assert not set(faults)
 
 
 def test_other_methods_name_what_they_cannot_use(caplog):

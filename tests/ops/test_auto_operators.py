@@ -8,13 +8,15 @@ from torch_geometric.transforms import Compose
 import hetnet
 from hetnet import ops
 from hetnet.errors import OperatorError
-from hetnet.graph.keys import ACCURACY, LINKS, SIMILAR, SIMILAR_FITTED, of_metadata
+from hetnet.graph.keys import ACCURACY, ANY, LINKS, SIMILAR, SIMILAR_FITTED
 from hetnet.ops.utils.aggregation import Relation
 
 # The planted graph has no text to encode, no rating scale and no weak labels.
 NOT_WRITTEN = {
     ("doc", "cut"),
-    *of_metadata("x"),
+    ("doc", "mass"),
+    (ANY, "x"),
+    (ANY, "encoded"),
     *(("label", name) for name in ("subjects", "non_answers", "level")),
     ACCURACY,
 }
@@ -41,6 +43,7 @@ def test_each_step_writes_what_it_declares_and_shares_the_rest(graph):
         changed = {key for key, value in tensors(result).items() if value is not before.get(key)}
         foreign = isinstance(step, ops.EncodeForeign)
         idle = isinstance(step, ops.MatchRest | ops.PickCandidates)  # there is no catch-all, and there are few classes
+        idle |= isinstance(step, ops.FollowMetapaths | ops.OrderValues | ops.JoinFeatures | ops.MixSources)  # one table
         expected = set(() if idle else step.writes) - NOT_WRITTEN - ({("doc", "x")} if foreign else set())
         assert {key if isinstance(key[0], str) else key[0] for key in changed} == expected
         graph = result

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hetnet.analysis.views.corpus_view import unsaved
 from hetnet.errors import InputError, SupervisionError
 from hetnet.graph.build import build_graph
+from hetnet.graph.context import shown_texts
 from hetnet.graph.table.annotations import origins
 from hetnet.graph.table.cells import as_text, as_texts, find_column, fold
 from hetnet.graph.table.corpus import find_ids, join_text, opening_keys
@@ -38,7 +39,7 @@ def fitted_documents(model: Method, sources: Sequence[Documents]) -> tuple[Texts
     if known is not None:
         ids[:] = known["doc"].name[:size]
     if graph is not None:
-        texts[:] = graph["doc"].text[:size]
+        texts[:] = shown_texts(graph)[:size]
     if known is memory:  # A model that was loaded and then updated has the text of only the new documents.
         texts[texts == ""] = None
         texts[memory["doc"].opening[:size].cpu().numpy() == 0] = ""
@@ -54,6 +55,7 @@ def fitted_documents(model: Method, sources: Sequence[Documents]) -> tuple[Texts
             place = _pair([openings[0], *[ids] * named], [openings[1], *[corpus.ids] * named])
         if not (found := place >= 0).any():
             raise InputError("These aren't the documents that the model was fitted on. Give those, or update it first.")
+        given = shown_texts(build_graph(corpus)) if corpus.schema.layout else given
         texts[found], strangers = given[place[found]], strangers + len(given) - int(found.sum())
         if known is None:
             ids[found] = corpus.ids[place[found]]
