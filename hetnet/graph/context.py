@@ -22,7 +22,7 @@ def add_context(graph: HetGraph, network: Network, layout: Layout) -> None:
     The graph must have its metadata and links. A value of those that the network lacks stays as a bare node.
     """
     columns = {column: layout.other_end(relation) for relation, column in layout.columns}
-    named = {}
+    named: dict[str, Nodes] = {}
     for column, name in columns.items():
         if name != layout.target and len(unknown := graph.names(column).difference(network.nodes[name].ids)):
             named[name] = Nodes(named[name].ids.union(unknown) if name in named else unknown)

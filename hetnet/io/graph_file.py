@@ -50,7 +50,7 @@ def read_tables(graph: Graph, *, encoding: str | None = None) -> Tables:
 def read_for(model: Any, docs: Table | Graph, encoding: str | None = None) -> Any:
     """Read new documents for a fitted model. For one that labels a type of several, the result is their graph."""
     if is_graph(docs):
-        return model.as_graph(read_tables(docs, encoding=encoding))[0]  # type: ignore[arg-type]
+        return model.as_graph(read_tables(docs, encoding=encoding))[0]
     expected = [name for _, schema in ((None, model.schema_), *model.schema_.tables) for name in schema.columns]
     return model.as_graph(read_table(docs, expected, encoding=encoding))[0]  # type: ignore[arg-type]
 

@@ -63,7 +63,7 @@ def split_labels(
         the examples of each other type.
     """
     assert schema.layout is not None
-    layout, own, passed, given = schema.layout, [pd.DataFrame()], [], {}
+    layout, own, passed, given = schema.layout, [pd.DataFrame()], [], dict[str, Votes]()
     for what, table in [*([] if examples is None else [("example", examples)]), *((WHAT, table) for table in weak)]:
         for kind, part in by_type(table, network, schema, what).items():
             if kind == layout.target:
@@ -133,7 +133,11 @@ def as_fitted_table(table: pd.DataFrame, schema: Schema, vectors: Any = None) ->
 
     metadata = {column.name: None for column in own.metadata if column.name == target or present(column.name)}
     columns = {"id": present(own.id), "text": [*filter(present, own.text)] or own.text, "metadata": metadata}
-    columns |= {"links": present(own.id) and present(own.links and own.links.name), "keep": (), "separators": None}
+    columns |= {
+        "links": present(own.id) and present(own.links.name if own.links else None),
+        "keep": (),
+        "separators": None,
+    }
     return Tables({DOCUMENT: NodeTable(table, "the table", columns, vectors)}, single=True)
 
 

@@ -91,7 +91,7 @@ class Network:
     def _once[Made](self, key: Any, make: Callable[[], Made]) -> Made:
         if key not in self._kept:
             self._kept[key] = make()
-        return self._kept[key]  # type: ignore[no-any-return,unused-ignore]
+        return self._kept[key]
 
     def hop(self, hop: Hop) -> Matrix:
         """The edges of a relation in the direction that it is followed."""
@@ -115,7 +115,7 @@ class Network:
         for hop in path[:0:-1]:
             edges = self.hop(hop)
             values = edges @ values / np.maximum(edges @ values.any(1).astype(np.float32), 1e-30)[:, None]
-        return self.hop(path[0]) @ values  # type: ignore[no-any-return,unused-ignore]
+        return self.hop(path[0]) @ values
 
     def surroundings(self, layout: Layout, hop: Hop) -> NDArray[np.uint64]:
         """For each node that a first hop may lead to, a hash of its content and of all that lies beyond it."""
@@ -150,15 +150,15 @@ class Network:
         edges = {}
         for relation in self.edges | new.edges:
             shape = len(nodes[relation[0]].ids), len(nodes[relation[2]].ids)
-            old = self.edges.get(relation, matrix([], [], None, shape))
+            old: Matrix = self.edges[relation] if relation in self.edges else matrix([], [], None, shape)
             starts = np.pad(old.indptr, (0, shape[0] - old.shape[0]), mode="edge")
             edges[relation] = old = scipy.sparse.csr_array((old.data, old.indices, starts), shape)
             if relation in new.edges and (given := new.edges[relation]).nnz:
                 row, col = places[relation[0]][rows_of(given)], places[relation[2]][given.indices]
                 added = matrix(row, col, given.data, shape)
                 if owners and relation in owners:
-                    ends, theirs = (old.indices, col) if owners[relation] else (rows_of(old), row)
-                    old = matrix(rows_of(old), old.indices, old.data * ~np.isin(ends, theirs), shape)
+                    ends, renewed = (old.indices, col) if owners[relation] else (rows_of(old), row)
+                    old = matrix(rows_of(old), old.indices, old.data * ~np.isin(ends, renewed), shape)
                 edges[relation] = old - old * unweighted(added) + added
         return Network(nodes, edges)
 

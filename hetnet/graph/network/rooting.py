@@ -28,12 +28,12 @@ MOST_PASSAGES, LATER_FAN, MOST_CHARACTERS = 64, 8, 50_000  # These limit the tex
 def plan(checked: Checked, names: Mapping[Triple, str] | None = None) -> Schema:
     """Decide how the network is seen from its target. `names` may name the columns that hold its relations."""
     network, target, own = checked.network, checked.target, checked.schemas[checked.target]
-    taken, types = {*RESERVED, *(column.node_type for column in own.metadata)}, {}
+    taken, types = {*RESERVED, *(column.node_type for column in own.metadata)}, dict[str, str]()
     for name in network.nodes:
         if name not in (target, outside(target)):
             taken.add(types.setdefault(name, node_type_for(name, taken)))
     relations = tuple(relation for relation in network.edges if relation[2] != outside(target))
-    used, metadata, links, columns = {*own.columns}, list[Column](), own.links, {}
+    used, metadata, links, columns = {*own.columns}, list[Column](), own.links, dict[Triple, str]()
     for relation in (relation for relation in relations if target in (relation[0], relation[2])):
         end = relation[2] if relation[0] == target else relation[0]
         name = (names or {}).get(relation) or (relation[1] if end == target else end)
@@ -125,7 +125,7 @@ def gathered(network: Network, layout: Layout) -> tuple[NDArray[np.object_] | No
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-30))
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-30), np.float32)
 
 
 def _first_hop(network: Network, target: str, relation: Triple) -> Matrix:

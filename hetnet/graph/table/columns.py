@@ -221,7 +221,7 @@ def _ordered(column: Column, values: Values, binned: bool) -> Column:
     elif names.str.isdecimal().all():
         if ID_NAME.search(column.name) or names.str.match(r"0\d").any():
             return column
-        binned = binned and (np.bincount(values.code)[values.code] > 2).mean() <= 0.8
+        binned = binned and float((np.bincount(values.code)[values.code] > 2).mean()) <= 0.8
     column = replace(column, date_format=date_format, ordered=True)
     if not binned:
         return column

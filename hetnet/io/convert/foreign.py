@@ -139,7 +139,7 @@ def _relations(data: HeteroData, nodes: dict[str, Nodes]) -> tuple[dict[EdgeType
                 len(weight) != pairs.shape[1] or not (np.isfinite(weight) & (weight >= 0)).all()
             ):
                 raise InputError(f"The edge_weight of {edge} can't be used. Give each edge one number from 0.")
-            own = matrix(*pairs, weight, shape)
+            own = matrix(pairs[0], pairs[1], weight, shape)
             opposite = (other for other in edges if (other[2], other[0]) == (edge[0], edge[2]) and other not in mirrors)
             mirrored = next((o for o in opposite if o == backwards(edge) or not (own != edges[o].T).nnz), None)
             if mirrored is None:

@@ -103,7 +103,7 @@ class MixSources(Operator):
 
 def _given(graph: HetGraph, kind: str) -> Tensor | None:
     if not graph.schema.vectors:
-        return graph[kind].get("encoded")  # type: ignore[no-any-return,unused-ignore]
+        return graph[kind].get("encoded")
     return F.normalize(graph[kind].features.float(), dim=1) if "features" in graph[kind] else None
 
 

@@ -53,7 +53,7 @@ class FollowMetapaths(Operator):
                 parts = np.diff(edges.indptr).astype(np.int32), edges.indices.astype(np.int32), edges.data
                 self.edges_[relation] = [torch.from_numpy(p.copy()) for p in parts[: 2 + (edges.data != 1).any()]]
         budget = max(self.least_walks, self.walks * sum(edges.nnz for edges in network.edges.values()))
-        reached = {}
+        reached: dict[Path, Matrix] = {}
         for path in layout.paths:  # A path comes after the one that it continues.
             before = layout.paths.index(path[:-1]) if len(path) > 1 else None
             fans = (

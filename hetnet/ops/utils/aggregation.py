@@ -65,7 +65,7 @@ class Relation(Component):
             members = graph.matrix(self.back, self.names_)
             return self.fit_meetings(edges, members.weighted(members.weight / mean_weight(members)), informed)
         self.informed_ = informed
-        self._own = *self._direct(edges), None
+        self._own: tuple[Sparse, Tensor, Tensor | None] = (*self._direct(edges), None)
         return self
 
     def fit_meetings(self, edges: Sparse, members: Sparse | None, informed: Tensor) -> "Relation":
@@ -73,7 +73,7 @@ class Relation(Component):
         own = edges.weight if members is None else members.at(edges.row, edges.col)
         members = members or edges
         self.informed_, self.members_ = informed, members.where(informed[members.row]).T
-        self._own: tuple[Sparse, Tensor, Tensor | None] = self._meeting(edges, own * informed[edges.row])
+        self._own = self._meeting(edges, own * informed[edges.row])
         return self
 
     def among_fitted(self, values: Table, choices: Choices = EVERY) -> tuple[Tensor, Tensor]:
