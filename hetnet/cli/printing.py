@@ -219,11 +219,11 @@ def _console() -> "Console":
     return console
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     _console().print("\n".join(map(_printable, text.split("\n"))), soft_wrap=True)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table. A column whose name in `header` begins with `>` is aligned right."""
     from rich import box
     from rich.table import Table

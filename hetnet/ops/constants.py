@@ -25,7 +25,7 @@ class Constants:
     # The weight of each source of evidence, and the soft labels that the sources learn from
     names: float = 0.28
     vectors: float = 0.19
-    words: float = 0.48
+    words: float = 0.55
     neighbours: float = 0.27
     priors: float = 0.97
     corpus_doubt: float = 100.0  # imagined documents, which fade out what is learned from a small corpus
@@ -36,7 +36,7 @@ class Constants:
 
     # The examples
     first_correction: float = 9.0  # the weight of the examples' correction of the first scores
-    correction: float = 4.0  # the prior variance of their correction of the evidence
+    correction: float = 3.0  # the prior variance of their correction of the evidence
 
     # Documents that fit no class
     rest_margin: float = 0.6  # by how much a class such as `other` must lead in the first scores

@@ -40,7 +40,8 @@ def test_each_step_writes_what_it_declares_and_shares_the_rest(graph):
         assert all(tensors(graph)[key] is before[key] and torch.equal(before[key], values[key]) for key in before)
         changed = {key for key, value in tensors(result).items() if value is not before.get(key)}
         foreign = isinstance(step, ops.EncodeForeign)
-        idle = isinstance(step, ops.MatchRest | ops.PickCandidates)  # there is no catch-all, and there are few classes
+        # There is no catch-all and no weak label, and there are few classes.
+        idle = isinstance(step, ops.MatchRest | ops.WeighLabellers | ops.PickCandidates)
         expected = set(() if idle else step.writes) - NOT_WRITTEN - ({("doc", "x")} if foreign else set())
         assert {key if isinstance(key[0], str) else key[0] for key in changed} == expected
         graph = result

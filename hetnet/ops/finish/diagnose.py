@@ -52,7 +52,7 @@ class Diagnose(Preparation):
     """
 
     reads = (*(("doc", name) for name in ("h", "logit", "score", "fit")), ("label", "x"), SIMILAR, LABELLED, CONTAINS)
-    optional_reads = (CANDIDATES, WEAK, *METADATA_EDGES)
+    optional_reads = (CANDIDATES, WEAK, ("doc", "extra"), *METADATA_EDGES)
 
     def learn(self, graph: HetGraph) -> None:
         score, choices = graph["doc"].score, choices_of(graph)

@@ -67,7 +67,7 @@ class MatchExamples(Operator):
             error, root = labelled.error(theirs.each(self.trust_) * logit + offset), labelled.weight.sqrt()
             # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
             centre = (labelled.weight * h).sum(0) / labelled.weight.sum() * (given > 0).float().mean()
-            weights = ridge(root * (h - centre), theirs.table(root * error), self.penalty)
+            weights = ridge(root * (h - centre), theirs.table(error), self.penalty)
             self.weights_ = (
                 (1 - corrections) * self.strength * labelled.plenty(self.penalty) * weights
             )

@@ -123,8 +123,9 @@ class _Judge:
             knows = skill[self.source] * lift
             skill = self.by_source @ (knows / (1 - skill[self.source] + knows)) / (self.by_source.lengths[:, None] + 1)
         likelihood = self.by_source @ torch.log1p(skill[self.source] * (lift - 1))
-        # The weights are averaged over, with as much prior weight on a source that knows nothing as on all of them.
-        posterior = F.pad(likelihood - torch.tensor(lift.shape[1]).log(), (0, 1)).softmax(1)
+        # The weights are averaged over. The Bayesian information criterion weighs them against having no skill.
+        cost = (lift.shape[1] * (self.by_source.lengths[:, None] + 1).sqrt()).log()
+        posterior = F.pad(likelihood - cost, (0, 1)).softmax(1)
         return (posterior[:, :-1] * skill).sum(1)
 
     def _left_out(self, penalty: float) -> Tensor:

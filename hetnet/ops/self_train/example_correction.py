@@ -52,7 +52,7 @@ class Correction(Component):
         def error() -> Tensor:
             self.sums_ = self._reach * self._linear.T
             self.weights_: Table = theirs.table(self._local)
-            return labelled.error(given + self._apply(self.vectors_, cubes, theirs))
+            return labelled.weight.sqrt() * labelled.error(given + self._apply(self.vectors_, cubes, theirs))
 
         for _ in range(STEPS):
             gradient = (theirs.table(error()).T @ self._features).T - self._linear / self.variance

@@ -94,7 +94,7 @@ class Discriminant(Voter):
         total = covariance.clone()
         total.diagonal().add_(self.shrinkage * total.diagonal().mean() + 1e-6)
         leverage = torch.linalg.solve(total, covariance).trace()  # a usual document's squared distance from the centre
-        labelled, most = labelled_documents(graph, choices), LABELLED_SHARE * float(graph["doc"].get("typical", 1))
+        labelled, typical = labelled_documents(graph, choices), float(graph["doc"].get("typical", 1))
 
         def refit(labels: Tensor) -> Tensor:
             sizes = choices.totals(labels)
@@ -108,7 +108,8 @@ class Discriminant(Voter):
                 gap = (sums - given * means) / given.clamp_min(1e-6)
                 # As in the James-Stein estimator, a gap counts only as far as it exceeds that of a random sample.
                 chance = (covariance - between).trace() / (given * gap.square().sum(1, keepdim=True)).clamp_min(1e-9)
-                means += most * (1 - chance.square()).clamp_min(0) * gap
+                most = (given / (2 * self.doubt + 1e-9)).clamp_max(1) ** 2 * LABELLED_SHARE
+                means += typical * most * (1 - chance.square()).clamp_min(0) * gap
             self.weights_ = torch.linalg.solve(total - between, means.T)
             self.bias_ = -((centre + means / 2) * self.weights_.T).sum(1)
             own = choices.each(self.left_out * leverage / counts)

@@ -62,7 +62,7 @@ class Ask(Preparation):
     teacher: Any = None
     steps: Sequence[Operator] = ()
     budget: int = 0
-    rounds: int = 4
+    rounds: int = 8
     agree: float | None = None
     seed: int = 0
 
@@ -84,7 +84,7 @@ class Ask(Preparation):
             self.agreement_: dict[str, float] | None = None
             if self.agree is None:
                 for done in range(self.rounds):
-                    reach = min(1, 2 * (1 - (done + 1) / self.rounds))
+                    reach = min(1, max(0, 1.25 - 2 * done / self.rounds))
                     interview.teach(math.ceil(consultation.left / (self.rounds - done)), reach)
             else:
                 self.agreement_ = self._until_agreed(interview, self.agree)

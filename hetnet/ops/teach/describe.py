@@ -33,6 +33,7 @@ logger = logging.getLogger("hetnet")
 
 NEAREST_SHARE = 0.25  # A text passes for its class if that is among this share of the classes that it is nearest to.
 MOST_NEAREST = 64
+CLASSES_PER_RIVAL = 32  # With more classes than this, even a specific text may be nearer to another class.
 
 
 class Describe(Preparation):
@@ -126,8 +127,8 @@ def vetted(
 ) -> dict[int, Description]:
     """The parts of the replies that fit their class. `given` has the user's own words for every class.
 
-    A text must resemble the rest of its class, and a class's texts together must resemble what the user wrote. If most
-    classes fail that, the others passed by chance, and nothing is kept.
+    A text must resemble the rest of its class, and a class's texts together must resemble what the user wrote. Nothing
+    is kept if most classes fail that, or if most texts are too vague to be nearest to their own class.
     """
     texts = [(own, text) for own, reply in replies.items() for text in _texts(reply)]
     classes = Counter(text.casefold() for _, text in set(texts))
@@ -142,13 +143,14 @@ def vetted(
     count = min(math.ceil(NEAREST_SHARE * len(names)), MOST_NEAREST)
     everyone = torch.arange(len(names), device=names.device)
     named = (nearest(F.normalize(sums), names, count)[1] == everyone[:, None]).any(1)
-    if 2 * int(named[own.unique()].sum()) <= len(own.unique()):
-        return {}
     # A text is compared with its own class without itself.
     cosine, rival = nearest(vectors, F.normalize(names + sums), count + 1)
     mine = (vectors * F.normalize((names + sums)[own] - vectors)).sum(1, keepdim=True)
-    fits = ((cosine > mine) & (rival != own[:, None])).sum(1) < count
-    good = {pair for pair, passed in zip(texts, (fits & named[own]).tolist(), strict=True) if passed}
+    rank = ((cosine > mine) & (rival != own[:, None])).sum(1)
+    specific = rank < min(math.ceil(len(names) / CLASSES_PER_RIVAL), count)
+    if min(named[own.unique()].float().mean(), specific.float().mean()) <= 0.5:
+        return {}
+    good = {pair for pair, passed in zip(texts, ((rank < count) & named[own]).tolist(), strict=True) if passed}
     kept = {
         own: Description(
             reply.description if (own, reply.description) in good else "",

@@ -38,7 +38,7 @@ class Labelled:
         rows: Their rows.
         choices: Their choices.
         evidence: The log-likelihood of each choice. An example has minus infinity where its label doesn't allow one.
-        weight: The probability that the label is informed, shaped [rows, 1].
+        weight: How much the label says, where an example has 1: the square of `doc.vouched`, shaped [rows, 1].
         exact: Marks the examples, shaped [rows, 1].
         random: The probability that the examples are a random sample.
         one_sided: As `doc.one_sided`, but 0 for an example, shaped [rows, 1].
@@ -91,4 +91,4 @@ def labelled_documents(graph: HetGraph, choices: Choices) -> Labelled:
     evidence[exact] = allowed[known[examples]].float().log()
     random = typicality(docs.h, rows[exact])
     one_sided = docs.get("one_sided", weight)[rows] * ~exact
-    return Labelled(rows, choices.rows(rows), evidence, weight[rows, None], exact[:, None], random, one_sided[:, None])
+    return Labelled(rows, choices.rows(rows), evidence, weight[rows, None] ** 2, exact[:, None], random, one_sided[:, None])
