@@ -10,7 +10,6 @@ from typer import Option
 
 import hetnet
 from hetnet.cli import options, printing, steps
-from hetnet.cli.options import column
 from hetnet.errors import InputError
 from hetnet.methods import METHODS, check_method_name, method_class
 
@@ -21,12 +20,12 @@ def classify(
     docs: options.Docs,
     out: options.Out,
     labels: options.Labels = None,
-    text: Annotated[list[str] | None, column("A column of text. Repeatable; by default 'text'.")] = None,
-    metadata: Annotated[list[str] | None, column("A column such as user or tags. Repeatable.")] = None,
-    global_: Annotated[list[str] | None, column("Metadata that causes a document: user, product.", "--global")] = None,
-    local: Annotated[list[str] | None, column("Metadata that describes a document: tags.")] = None,
-    links: Annotated[str | None, column("The ids of the documents that each cites or answers.")] = None,
-    id: Annotated[str | None, column("The documents' ids; by default rows are numbered from 0.")] = None,
+    text: options.Text = None,
+    metadata: options.Metadata = None,
+    global_: options.Global = None,
+    local: options.Local = None,
+    links: options.Links = None,
+    id: options.Id = None,
     keep: options.Keep = None,
     separator: options.Separators = None,
     encoding: options.Encoding = None,
@@ -71,10 +70,7 @@ def classify(
                 raise InputError(f"--{name.replace('_', '-')} and --set {name}={chosen[name]} disagree. Keep one.")
             params[name] = value
     steps.check_outputs(inputs, out, report=report, save=save, encoder=str(params.get("encoder", "")))
-    if both := set(global_ or []) & set(local or []):
-        raise InputError(f"The column {both.pop()!r} is given as --global and as --local. Choose one.")
-    roles: dict[str, Any] = dict.fromkeys(metadata or [])
-    roles |= dict.fromkeys(global_ or [], "global") | dict.fromkeys(local or [], "local")
+    roles = options.roles_of(metadata, global_, local)
     given: dict[str, Any] = {"text": text, "metadata": roles, "id": id, "links": links, "keep": keep or ()}
     given |= {"labels": labels, "examples": examples or None, "separators": options.separators_of(separator)}
     if ray is not None:

@@ -19,6 +19,12 @@ Docs = Annotated[
 ]
 Out = Annotated[Path, Option(metavar="FILE", help="Where to write: .csv, .tsv, .json, .jsonl, .parquet or .txt.")]
 Labels = Annotated[str | None, Option(metavar="FILE|a,b,c", help="The classes: a labels file, or their names.")]
+Text = Annotated[list[str] | None, column("A column of text. Repeatable; by default 'text'.")]
+Metadata = Annotated[list[str] | None, column("A column such as user or tags. Repeatable.")]
+Global = Annotated[list[str] | None, column("Metadata that causes a document: user, product.", "--global")]
+Local = Annotated[list[str] | None, column("Metadata that describes a document: tags.")]
+Links = Annotated[str | None, column("The ids of the documents that each cites or answers.")]
+Id = Annotated[str | None, column("The documents' ids; by default rows are numbered from 0.")]
 Keep = Annotated[list[str] | None, column("A column to copy to the output. Repeatable.")]
 Device = Annotated[str | None, Option(metavar="D", help="auto (the default), cpu, cuda or cuda:N.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that --save wrote.")]
@@ -51,6 +57,13 @@ def pairs(given: list[str] | None, option: str, form: str) -> dict[str, str]:
         if found.setdefault(key, value) != value:
             raise InputError(f"{option} gives {key!r} both {found[key]!r} and {value!r}. Keep one.")
     return found
+
+
+def roles_of(metadata: list[str] | None, global_: list[str] | None, local: list[str] | None) -> dict[str, Any]:
+    """Join the arguments of --metadata, --global and --local into the form that `hetnet.read` takes."""
+    if both := set(global_ or []) & set(local or []):
+        raise InputError(f"The column {both.pop()!r} is given as --global and as --local. Choose one.")
+    return dict.fromkeys(metadata or []) | dict.fromkeys(global_ or [], "global") | dict.fromkeys(local or [], "local")
 
 
 def separators_of(given: list[str] | None) -> dict[str, str | None]:
