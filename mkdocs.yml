@@ -50,6 +50,7 @@ nav:
       - guide/choosing.md
       - guide/input.md
       - guide/classes.md
+      - guide/discover.md
       - guide/weak-labels.md
       - guide/exports.md
       - guide/command-line.md

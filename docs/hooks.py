@@ -95,7 +95,8 @@ def operators() -> str:
     """All of `hetnet.ops`, grouped by the folder that defines it."""
     titles = {
         "base": "The contract", "link": "Linking", "embed": "Embedding", "supervise": "Supervision", "score": "Scoring",
-        "self_train": "Self-training", "train": "Training", "finish": "Finishing", "other": "Other components",
+        "self_train": "Self-training", "train": "Training", "finish": "Finishing", "cluster": "Clustering",
+        "other": "Other components",
     }  # fmt: skip
     groups: dict[str, list[str]] = {folder: [] for folder in titles}
     for name in hetnet.ops.__all__:

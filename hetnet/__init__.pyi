@@ -3,6 +3,7 @@ from . import errors as errors, ops as ops
 from .analysis import plot as plot
 from .analysis.checks import check_method as check_method
 from .analysis.compare import compare as compare
+from .analysis.discovery import Discovery as Discovery, discover as discover
 from .analysis.estimator import Classifier as Classifier
 from .analysis.evaluation import Evaluation as Evaluation, evaluate as evaluate
 from .analysis.inspect import inspect as inspect

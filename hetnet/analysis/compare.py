@@ -25,6 +25,7 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, WEAK
 from hetnet.graph.table.schema import Names, as_names
 from hetnet.io.labels.examples import Labelled
+from hetnet.graph.taxonomy import check_classes_given
 from hetnet.methods import BASELINES, check_method_name, method_class
 from hetnet.methods.base import Method
 from hetnet.methods.predictions import Predictions
@@ -68,6 +69,7 @@ def compare(
     """
     if not isinstance(graph, HetGraph):
         raise InputError(f"`compare` takes a graph, not {type(graph).__name__}. Build one with hetnet.read.")
+    check_classes_given(graph.taxonomy)
     seeds, metrics, models = _check_seeds(seeds), as_names(metrics), _by_title(methods)
     for model, seed in product(models.values(), seeds):
         model.clone().set_params(seed=seed).check_params()

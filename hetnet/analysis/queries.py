@@ -10,6 +10,7 @@ from hetnet.analysis.label_sets import Rows
 from hetnet.analysis.views.corpus_view import Nodes, of_model
 from hetnet.analysis.views.vector_space import Vectors, space_of
 from hetnet.errors import InputError, check_count
+from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.table.schema import as_names
 from hetnet.methods.base import Documents, Method
 from hetnet.text.words import stop_words
@@ -20,7 +21,7 @@ MOST_CELLS = 10_000_000  # A larger table gets sparse columns.
 
 
 def nearest(
-    model: Method,
+    model: Method | HetGraph,
     kind: str | Sequence[str] | None = None,
     to: str | tuple[str, Any] | None = None,
     *,
@@ -34,7 +35,7 @@ def nearest(
     those which happen to be in one close document don't crowd out the rest.
 
     Args:
-        model: A fitted method.
+        model: A fitted method, or a graph without classes, which then gets those that `discover` proposes.
         kind: `document`, `word`, `class` or a metadata column; or several; by default all.
         to: A phrase, or a node as `(kind, name)`.
         top: How many nodes of each kind to return.
@@ -63,7 +64,7 @@ def nearest(
     return pd.concat(tables, ignore_index=True)
 
 
-def profile(model: Method, column: str, value: object, *, docs: Documents | None = None) -> pd.DataFrame:
+def profile(model: Method | HetGraph, column: str, value: object, *, docs: Documents | None = None) -> pd.DataFrame:
     """The classes of the documents that have a metadata value, the commonest first.
 
     For each class: its `name`, those `documents`, their `share` of the value's, the class's `usual` share of
@@ -89,7 +90,7 @@ def profile(model: Method, column: str, value: object, *, docs: Documents | None
 
 
 def crosstab(
-    model: Method,
+    model: Method | HetGraph,
     column: str,
     *,
     top: int | None = None,
@@ -102,7 +103,7 @@ def crosstab(
     A table of more than ten million cells has sparse columns.
 
     Args:
-        model: A fitted method.
+        model: A fitted method, or a graph without classes, which then gets those that `discover` proposes.
         column: A metadata column. A document with several values counts in each one's row.
         top: The largest number of rows.
         level: Count at this depth of the taxonomy, from 1 for the top; by default the documents' own classes.

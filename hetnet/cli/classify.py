@@ -75,6 +75,7 @@ def classify(
     given |= {"labels": labels, "examples": examples or None, "separators": options.separators_of(separator)}
     if ray is not None:
         check_ray(ray)
+    steps.check_classes(docs, labels, examples)
     with steps.collected_warnings() as notices, ExitStack() as stack:
         source, given = (docs, given) if sample is None else _rereadable(docs, given, allow_pickle, encoding)
         given |= {"allow_none": allow_none, "allow_pickle": allow_pickle, "encoding": encoding}

@@ -19,6 +19,7 @@ from typer.core import TyperCommand
 import hetnet
 from hetnet.cli import options, printing
 from hetnet.cli.classify import classify, predict
+from hetnet.cli.discover import discover
 from hetnet.cli.improve import explain, suggest, update
 from hetnet.cli.scoring import compare, evaluate
 from hetnet.errors import HetnetError, InputError
@@ -92,7 +93,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (classify, predict, explain, suggest, update, evaluate, compare, inspect, cache):
+for command in (classify, predict, discover, explain, suggest, update, evaluate, compare, inspect, cache):
     app.command(cls=Command)(_with_common_steps(command))
 
 

@@ -94,6 +94,7 @@ def compare(
         )
     else:
         _refuse({"shots": shots, "limit": limit, "names-only": names_only or None}, "can't be used with --gold")
+        steps.check_classes(docs, labels, examples)
         opening: dict[str, Any] = {"allow_pickle": allow_pickle, "encoding": encoding}
         found: Any = read_folder(gold, **opening) if is_folder(gold) else hetnet.read_examples(gold, encoding=encoding)
         graph = hetnet.read(docs, metadata=metadata or (), separators=separators_of(separator), **opening, **own)

@@ -46,6 +46,18 @@ def check_outputs(
                 raise InputError(f"The output {out} and the model {save} would overwrite each other. Change one.")
 
 
+def check_classes(docs: Path, labels: str | None, examples: Sequence[Path] | None) -> None:
+    """Raise, before torch is imported, if a fit would have no classes. A corpus folder brings its own."""
+    from hetnet.graph.taxonomy import check_classes_given
+    from hetnet.io.files import check_readable
+    from hetnet.io.folders import is_folder
+    from hetnet.io.tables.shards import files_of
+
+    if labels is None and not examples and not is_folder(docs):
+        check_readable(files_of(docs)[0])  # The path may be that of a folder, misspelt.
+        check_classes_given(False)
+
+
 def open_model(
     model: Path,
     docs: Path | None,

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hetnet.graph.build import assemble, checksums, fire_rules, value_hashes, values_in
-from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LINKS, LINKS_OUTSIDE, WEAK, Key
+from hetnet.graph.hetgraph import HetGraph, index_lists
+from hetnet.graph.keys import CONTAINS, DESCRIBED_BY, LABELLED, LINKS, LINKS_OUTSIDE, PARENT_OF, WEAK, Key
 from hetnet.graph.table.cells import as_list, find_column, fold
 from hetnet.graph.table.columns import Column, Values
 from hetnet.graph.table.corpus import Corpus, join_text
@@ -162,3 +162,17 @@ def _unused_name(graph: HetGraph, name: str) -> str:
     while find_column(graph.table, name) is not None:
         name += "_value"
     return name
+
+
+def with_more_classes(graph: HetGraph, taxonomy: Taxonomy) -> HetGraph:
+    """A shallow copy with a taxonomy that has all of the graph's classes, in any order, and further ones."""
+    place = torch.tensor([*map(taxonomy.index, graph.taxonomy.ids)], dtype=torch.long, device=graph.device)
+    graph = copy.copy(graph)
+    graph.drop_words()  # They include the classes' words.
+    graph.taxonomy = taxonomy
+    graph.add_nodes("label", taxonomy.ids)
+    graph.add_edges(PARENT_OF, index_lists(taxonomy.parents)[::-1].copy())
+    for edge in {LABELLED, WEAK}.intersection(graph.edge_types):
+        row, label = graph[edge].edge_index
+        graph[edge].edge_index = torch.stack([row, place[label]])
+    return graph

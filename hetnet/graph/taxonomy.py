@@ -65,6 +65,15 @@ class Label:
 NONE = Label("none", "none of these", catch_all=True)
 
 
+def check_classes_given(given: object) -> None:
+    """Raise unless `given` is true, as a taxonomy is if it has classes."""
+    if not given:
+        raise SupervisionError(
+            "There are no classes. Give their names (--labels) or examples (--examples). "
+            "`hetnet discover` proposes some."
+        )
+
+
 class Taxonomy(Displayed):
     """The classes and their hierarchy, which is a flat list, a tree or any directed acyclic graph.
 

@@ -16,7 +16,7 @@ from hetnet.graph.table.examples import add_examples
 from hetnet.graph.table.rules import check_rules, note_idle
 from hetnet.graph.table.schema import Metadata, Names, Schema, as_names, infer_schema
 from hetnet.graph.table.weak_labels import WHAT, as_parts, table_votes, with_sources
-from hetnet.graph.taxonomy import NONE, Taxonomy
+from hetnet.graph.taxonomy import NONE, Taxonomy, check_classes_given
 from hetnet.io.folders import is_folder, read_folder
 from hetnet.io.labels import Labels, read_labels
 from hetnet.io.labels.examples import Labelled, classes_of, read_examples
@@ -56,6 +56,7 @@ def read(
         metadata: The columns whose values become nodes, such as users or tags. A dictionary gives each column its
             role, or None to have it inferred: `{"owner": "global", "topics": "local", "year": None}`.
         labels: The classes, in any form that `read_labels` takes. The default is the classes of the examples.
+            A graph without either can't be fitted, but `discover`, the map and the queries take it.
         examples: Labelled documents: `{id: label}`, a table with `label` and either `id` or the text, or such files.
         weak_labels: Labels that may be wrong, in the forms of `examples` or a list of them. A column `source` names
             the rule or system behind each row. Without it, the source is the file's stem, or else `weak`.
@@ -107,7 +108,7 @@ def read(
     for part, rows in zip(parts, weak, strict=True) if id is None else ():
         pandas_index.check_row_numbers(part, rows, index, len(table), WHAT)
     schema = infer_schema(table, vectors=vectors is not None, separators=separators, **columns)
-    corpus = make_corpus(table, schema, _classes(taxonomy, labelled, allow_none), vectors)
+    corpus = make_corpus(table, schema, _classes(taxonomy, labelled, allow_none, bool(weak)), vectors)
     if numbers is not None:
         corpus = replace(corpus, numbers=numbers, ids=corpus.ids if schema.id else as_texts(numbers))
     check_rules(corpus.taxonomy, schema)
@@ -136,9 +137,12 @@ def _keyed(labelled: Any, docs: Table, id: str | None, what: str) -> Any:
     return labelled
 
 
-def _classes(taxonomy: Taxonomy | None, examples: pd.DataFrame | None, allow_none: bool) -> Taxonomy:
-    """The classes to choose from: those that were given, or else those that the examples name."""
+def _classes(taxonomy: Taxonomy | None, examples: pd.DataFrame | None, allow_none: bool, weak: bool) -> Taxonomy:
+    """The classes that were given, or else those that the examples name. Without either, there are none."""
     if taxonomy is None:
+        if examples is None:
+            check_classes_given(not (allow_none or weak))  # Those two mean nothing without classes.
+            return Taxonomy(())
         taxonomy = Taxonomy(c for c in classes_of(examples).labels if not (allow_none and fold(c.id) == NONE.id))
     taxonomy = taxonomy.with_catch_all() if allow_none else taxonomy
     if len(taxonomy.leaves) < 2:

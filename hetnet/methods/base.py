@@ -25,6 +25,7 @@ from hetnet.graph.table.cells import find_column, from_records, require_column, 
 from hetnet.graph.table.corpus import Corpus, make_corpus
 from hetnet.graph.table.pandas_index import check_aligned, own_index
 from hetnet.graph.table.schema import Names, as_names
+from hetnet.graph.taxonomy import check_classes_given
 from hetnet.graph.weak_edges import credited, record_of
 from hetnet.methods import METHODS, method_class
 from hetnet.methods.notices import note_ignored, note_time, note_unknown
@@ -117,6 +118,7 @@ class Method(Component, Displayed):
             raise InputError(
                 f"`fit` takes a graph, not {type(graph).__name__}. Build one with hetnet.read or from_pyg."
             )
+        check_classes_given(graph.taxonomy)
         self.check_params()
         check_order([], graph)
         graph = with_edits(graph).to(pick_device(self.device))

@@ -2,6 +2,10 @@
 
 from hetnet.graph.keys import LINK_EDGES as LINK_EDGES, METADATA_EDGES as METADATA_EDGES
 from hetnet.ops.base import Operator as Operator, Preparation as Preparation, Prepare as Prepare
+from hetnet.ops.cluster.cluster_names import NameClusters as NameClusters
+from hetnet.ops.cluster.clusters import Cluster as Cluster
+from hetnet.ops.cluster.coverage import GaugeCoverage as GaugeCoverage
+from hetnet.ops.cluster.facets import RemoveFacets as RemoveFacets
 from hetnet.ops.embed.contexts import AverageContexts as AverageContexts
 from hetnet.ops.embed.encode import Encode as Encode, Enrich as Enrich
 from hetnet.ops.embed.initialisation import LoadWordVectors as LoadWordVectors

@@ -15,6 +15,7 @@ from hetnet.analysis.plot.style import class_names, colour_of, paragraph, plain
 from hetnet.analysis.views.corpus_view import Nodes, of_model
 from hetnet.analysis.views.vector_space import Space, sample, space_of
 from hetnet.errors import check_count
+from hetnet.graph.hetgraph import HetGraph
 from hetnet.methods.base import Documents, Method
 
 Rows = NDArray[np.int64]
@@ -44,7 +45,7 @@ class Marks:
 
 
 def map(
-    model: Method,
+    model: Method | HetGraph,
     *,
     colour: str | None = None,
     values: int = 20,
@@ -54,7 +55,7 @@ def map(
     """Documents, classes and metadata values in one plane, where similar ones lie together.
 
     Args:
-        model: A fitted method.
+        model: A fitted method, or a graph without classes, which then gets those that `discover` proposes.
         colour: A metadata column, or `confidence`; by default the class.
         values: How many values of each column are shown: those whose documents have most in common.
         most: Of more documents than this, a sample is drawn; None draws all.

@@ -12,9 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from hetnet.analysis.discovery import discover
 from hetnet.analysis.label_sets import Indices, Rows, lineages
 from hetnet.errors import InputError, listing, suggest
 from hetnet.graph.build import build_graph
+from hetnet.graph.edits import with_edits
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.cells import as_text, fold
@@ -189,6 +191,7 @@ def best_paths(predictions: Predictions) -> Indices:
 
 # For each model, and whether a graph was given: the documents' keys, the model's results, and the nodes.
 _KEPT: WeakKeyDictionary[Method, dict[bool, tuple[Any, Any, Nodes]]] = WeakKeyDictionary()
+_DISCOVERED: WeakKeyDictionary[HetGraph, tuple[Any, Method]] = WeakKeyDictionary()
 
 
 def of_graph(graph: HetGraph) -> Nodes:
@@ -197,11 +200,22 @@ def of_graph(graph: HetGraph) -> Nodes:
     return Nodes(graph.taxonomy, graph.schema, partial(restored, [Remember().fit(graph)], graph["doc"].key), graph)
 
 
-def of_model(model: Method, docs: Documents | Nodes | None = None) -> Nodes:
+def _discovered(graph: HetGraph) -> Method:
+    """The model of the classes that `discover` proposes. It is kept until the graph is edited or gone."""
+    keys, known = with_edits(graph)["doc"].key, _DISCOVERED.get(graph)
+    if known is None or not known[0].equal(keys.cpu()):
+        known = _DISCOVERED[graph] = keys.cpu(), discover(graph).model
+    return known[1]
+
+
+def of_model(model: Method | HetGraph, docs: Documents | Nodes | None = None) -> Nodes:
     """The nodes of the fitted documents or of `docs`. They are cached for the fitted ones and the last graph.
 
-    The report passes the nodes that it has built as `docs`, so that its plots share them.
+    A graph without classes stands for the model of its discovered classes. The report passes the nodes that it has
+    built as `docs`, so that its plots share them.
     """
+    if isinstance(model, HetGraph) and not model.taxonomy:
+        model = _discovered(model)
     check_model(model)
     if docs is not None and not isinstance(docs, HetGraph):
         return docs if isinstance(docs, Nodes) else _nodes(model, docs)

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from hetnet.errors import SupervisionError
 from hetnet.graph.table.annotations import FORM, LABEL_COLUMNS, NAMES, standardise
 from hetnet.graph.table.cells import as_list, fold
 from hetnet.graph.table.hugging_face import is_dataset
@@ -61,10 +60,8 @@ def _read_source(source: Any, encoding: str | None = None) -> pd.DataFrame:
     return standardise(table, str(source))
 
 
-def classes_of(examples: pd.DataFrame | None) -> Taxonomy:
+def classes_of(examples: pd.DataFrame) -> Taxonomy:
     """The classes that the examples name."""
-    if examples is None:
-        raise SupervisionError("There are no classes. Give their names (--labels) or examples (--examples).")
     table = standardise(examples)
     if len(unnamed := table[table[FORM] != NAMES]):
         raise refuse_form(unnamed, "examples")

@@ -11,6 +11,7 @@ import yaml
 from hetnet.errors import InputError
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.files import kind_of, same_file, writing_text
+from hetnet.io.labels.paths import join_path
 from hetnet.io.labels.records import FIELDS, RECORD_FIELDS
 from hetnet.io.tables.serialise import sheet_lines
 from hetnet.storage.atomic import check_writable
@@ -20,13 +21,15 @@ KINDS = (".yaml", ".yml", ".json", ".csv")
 LINE_WIDTH = 100
 
 
-def check_labels_output(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Raise unless a labels file could be written there, without replacing one of the inputs."""
+def check_labels_output(path: Path, inputs: Iterable[Path] = (), *, replace: bool = True) -> None:
+    """Raise unless a labels file could be written there. It may replace no input and, without `replace`, nothing."""
     if kind_of(path) not in KINDS:
         raise InputError(f"Can't tell how to write the classes to {path}. End its name in .yaml, .json or .csv.")
     if any(same_file(path, source) for source in inputs):
         raise InputError(f"The output {path} is also an input, and would be lost. Name another file.")
     check_writable(path)
+    if not replace and path.exists() and path.stat().st_size:
+        raise InputError(f"{path} exists, and may hold your edits. Name another file, or delete this one.")
 
 
 def write_labels(taxonomy: Taxonomy, path: PathLike, *, sizes: Mapping[str, int] | None = None) -> None:
@@ -45,6 +48,8 @@ def write_labels(taxonomy: Taxonomy, path: PathLike, *, sizes: Mapping[str, int]
             del fields["id"]
         record = {name: _plain(fields[name]) for name in order if fields.get(name)}
         records.append(record | ({"size": int(sizes.get(fields.get("id", fields["name"]), 0))} if sizes else {}))
+    if kind_of(path) != ".csv":
+        records = _nested(taxonomy, records)
     with writing_text(path) as file:
         if kind_of(path) == ".csv":
             rows = [{"id": record["name"]} | record for record in records]
@@ -56,6 +61,23 @@ def write_labels(taxonomy: Taxonomy, path: PathLike, *, sizes: Mapping[str, int]
         else:
             options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": LINE_WIDTH}
             file.write("\n".join(yaml.dump([record], Dumper=_Dumper, **options) for record in records))
+
+
+def _nested(taxonomy: Taxonomy, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Put each class whose id is its path among its parent's `children`, so that renaming the parent takes one edit."""
+    top: list[dict[str, Any]] = []
+    above: list[tuple[str, dict[str, Any]]] = []  # the records that the next one can go into without changing the order
+    for label, record in zip(taxonomy.labels, records, strict=True):
+        while above and (label.parents, label.id) != ((above[-1][0],), join_path(above[-1][0], label.name)):
+            above.pop()
+        if above and ">" not in label.name:
+            del record["id"], record["parents"]
+            above[-1][1].setdefault("children", []).append(record)
+        else:
+            above.clear()
+            top.append(record)
+        above.append((label.id, record))
+    return top
 
 
 def _plain(value: Any) -> Any:

@@ -37,7 +37,7 @@ class LinkNeighbours(Operator):
 
     def learn(self, graph: HetGraph) -> None:
         self.vectors_ = graph["doc"].h
-        self.k_ = min(self.k, graph.num_docs // (2 * len(graph.taxonomy.leaves)))
+        self.k_ = min(self.k, graph.num_docs // (2 * len(graph.taxonomy.leaves) or 2))
         self.cells_ = ivf_index(self.vectors_, self.exact, order=graph["doc"].key.argsort())
         self._link(graph, SIMILAR, torch.arange(graph.num_docs, device=graph.device))
 

@@ -152,6 +152,8 @@ class UsesEncoder(KeepsEncoder):
     def class_vectors(self, graph: HetGraph) -> Tensor:
         """For each class, the mean of its name, its path, its keywords and its description, whichever it has."""
         taxonomy, labels = graph.taxonomy, graph.taxonomy.labels
+        if not labels:
+            return self.open(graph).encode([], "query").vectors
         lineages = [taxonomy.path(n)[::-1] if self.paths and not c.catch_all else [] for n, c in enumerate(labels)]
         templates = self._templates(graph)
         paths = [[labels[step].phrase for step in path[:PATH_LENGTH]] for path in lineages]

@@ -1,0 +1,1 @@
+"""Operators that find groups of documents without any classes, and name them."""
