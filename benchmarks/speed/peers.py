@@ -1,6 +1,6 @@
 """What one would run in place of `hetnet classify`, each with its library's defaults.
 
-python -m benchmarks.speed.peers cosine|setfit|zero-shot DOCS.jsonl NAME,NAME,... OUT.jsonl
+python -m benchmarks.speed.peers cosine|setfit|zero-shot|bertopic DOCS.jsonl NAME,NAME,... OUT.jsonl
 """
 
 import json
@@ -39,7 +39,15 @@ def zero_shot(texts: list[str], names: list[str]) -> list[str]:
     return said
 
 
-PEERS = {"cosine": cosine, "setfit": setfit, "zero-shot": zero_shot}
+def bertopic(texts: list[str], _: list[str]) -> list[str]:
+    """The name of each text's topic. BERTopic takes no classes, so it stands in for `hetnet discover`."""
+    from bertopic import BERTopic
+
+    model = BERTopic(embedding_model=ENCODER).fit(texts)
+    return [model.topic_labels_[topic] for topic in model.topics_]
+
+
+PEERS = {"cosine": cosine, "setfit": setfit, "zero-shot": zero_shot, "bertopic": bertopic}
 
 if __name__ == "__main__":
     if len(sys.argv) != 5:

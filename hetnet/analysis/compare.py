@@ -24,8 +24,8 @@ from hetnet.errors import HetnetError, InputError, suggest
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, WEAK
 from hetnet.graph.table.schema import Names, as_names
-from hetnet.io.labels.examples import Labelled
 from hetnet.graph.taxonomy import check_classes_given
+from hetnet.io.labels.examples import Labelled
 from hetnet.methods import BASELINES, check_method_name, method_class
 from hetnet.methods.base import Method
 from hetnet.methods.predictions import Predictions

@@ -188,7 +188,7 @@ def _overlap(first: str, second: str) -> bool:
 
 
 def _spelled(phrase: str, sample: str) -> str:
-    """The phrase as the texts write it, such as `NASA` or `Wi-Fi`. It keeps capitals only if it nearly always has them."""
+    """The phrase as the texts write it, such as `NASA` or `Wi-Fi`, with capitals if it nearly always has them."""
     pattern = "[-.'/& ]?".join(map(re.escape, phrase.split()))
     whole = rf"(?<!\w){pattern}(?!\w)" if phrase.isascii() else pattern
     if not (found := re.findall(whole, sample, re.IGNORECASE)):
