@@ -48,7 +48,7 @@ def test_a_given_number_is_kept(count):
 
 @pytest.mark.parametrize("columns", [{"metadata": "author"}, {"links": "cites"}])
 def test_metadata_and_links_reveal_what_the_vectors_blur(columns):
-    frame, vectors = planted(0)
+    frame, vectors = planted(0, signal=2)
     alone, joined = (
         agreement(clusters(ops.RemoveFacets()(embedded(frame, vectors, id="id", **given)), count=4), frame.gold)
         for given in ({}, columns)

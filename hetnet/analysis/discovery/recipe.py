@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -42,8 +43,8 @@ def clustered(graph: HetGraph, count: int | None, tree: bool = False) -> HetGrap
     graph = (facets := ops.RemoveFacets()).fit_transform(graph)
     if columns := [column.name for column in graph.schema.metadata if column.node_type in facets.facets_]:
         logger.info("The classes cut across %s, whose values have much the same topics.", listing(columns))
-    size = known / count if count else known**0.5  # of a small cluster
-    neighbours = min(ops.LinkNeighbours.k, max(int(size / 2), 1))
+    # In a small corpus, more neighbours would reach beyond a cluster, and fewer would break it into cliques.
+    neighbours = min(ops.LinkNeighbours.k, known // (2 * count) if count else min(math.isqrt(known), known // 4))
     return ops.Cluster(count=count, tree=tree)(ops.LinkNeighbours(k=neighbours)(graph))
 
 

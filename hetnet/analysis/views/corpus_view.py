@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, finalize
 
 import numpy as np
 import pandas as pd
@@ -191,7 +191,7 @@ def best_paths(predictions: Predictions) -> Indices:
 
 # For each model, and whether a graph was given: the documents' keys, the model's results, and the nodes.
 _KEPT: WeakKeyDictionary[Method, dict[bool, tuple[Any, Any, Nodes]]] = WeakKeyDictionary()
-_DISCOVERED: WeakKeyDictionary[HetGraph, tuple[Any, Method]] = WeakKeyDictionary()
+_DISCOVERED: dict[int, tuple[Any, Method]] = {}  # by the identity of a graph, which can't be hashed
 
 
 def of_graph(graph: HetGraph) -> Nodes:
@@ -202,9 +202,10 @@ def of_graph(graph: HetGraph) -> Nodes:
 
 def _discovered(graph: HetGraph) -> Method:
     """The model of the classes that `discover` proposes. It is kept until the graph is edited or gone."""
-    keys, known = with_edits(graph)["doc"].key, _DISCOVERED.get(graph)
+    keys, known = with_edits(graph)["doc"].key, _DISCOVERED.get(id(graph))
     if known is None or not known[0].equal(keys.cpu()):
-        known = _DISCOVERED[graph] = keys.cpu(), discover(graph).model
+        known = _DISCOVERED[id(graph)] = keys.cpu(), discover(graph).model
+        finalize(graph, _DISCOVERED.pop, id(graph), None)
     return known[1]
 
 

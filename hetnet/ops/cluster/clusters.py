@@ -12,6 +12,7 @@ from hetnet.graph.keys import SIMILAR
 from hetnet.graph.sparse import Sparse
 from hetnet.ops.base import Preparation
 from hetnet.ops.maths import evenly, moments, present
+from hetnet.ops.utils.aggregation import blend
 from hetnet.ops.utils.knn import centres, nearest
 
 SAMPLE = 20_000  # documents that the centres are fitted on
@@ -19,6 +20,7 @@ FINE_CLUSTERS, FINE_PER_CLUSTER = 120, 3  # The merging starts from this many, o
 KMEANS_STEPS = 10
 COUNT_RATIO = 1.12  # between one number of clusters that is tried and the next
 LEAST_TREE_LEAVES = 8
+SPLINTER = 0.1  # A cluster with less than this share of the mean size is no reason to have one more.
 
 
 class Cluster(Preparation):
@@ -51,7 +53,7 @@ class Cluster(Preparation):
     most: int = 60
     tree: bool = False
     hops: int = 4
-    share: float = 0.7
+    share: float = 0.75
     dim: int = 96
 
     reads = (("doc", "h"), SIMILAR)
@@ -66,21 +68,21 @@ class Cluster(Preparation):
         edges = edges.weighted(edges.weight * weight[edges.row])
         ends = torch.cat([edges.row, edges.col]), torch.cat([edges.col, edges.row])
         edges = Sparse(*ends, edges.weight.repeat(2), edges.shape)
-        vectors = self._smoothed(docs.h, weight, edges.normalised())
+        vectors = self._smoothed(docs.h, weight, edges)
         rows = evenly(order[known[order]], SAMPLE)
         search = _Search(vectors, weight, rows, edges)
         most = max(min(self.most, math.isqrt(round(float(weight.sum())))), 2)
         fine = search.fine(max(FINE_CLUSTERS, FINE_PER_CLUSTER * (self.count or most)))
         least = min(LEAST_TREE_LEAVES, most) if self.tree else 2
         cuts = _ward(search.sums(fine), [self.count] if self.count else _counts(least, most))
-        qualities = [search.quality(search.refined(cut[fine])) for cut in cuts] if len(cuts) > 1 else [0.0]
-        cluster = search.refined(cuts[_finest_near_best(qualities, self.tolerance)][fine])
+        cluster = search.choose([search.refined(cut[fine]) for cut in cuts], self.tolerance)
         sizes = cluster[known].bincount()
         cluster = sizes.argsort(descending=True, stable=True).argsort()[cluster]
         sums, count = search.sums(cluster[rows]), int(sizes.count_nonzero())
         parent = cluster.new_full((count,), -1)
         if self.tree and count > 3:
-            groups = max(_ward(sums, _counts(2, count // 2)), key=lambda cut: search.quality(cut[cluster]))
+            cuts = _ward(sums, _counts(2, count // 2))  # A cut is worth less for each cluster that it leaves alone.
+            groups = max(cuts, key=lambda cut: search.quality(cut[cluster]) * int((cut.bincount()[cut] > 1).sum()))
             several = groups.bincount() > 1  # An only child needs no parent.
             parent = (count - 1 + several.cumsum(0))[groups].where(several[groups], -1)
             parent = F.pad(parent, (0, int(several.sum())), value=-1)
@@ -88,12 +90,13 @@ class Cluster(Preparation):
         graph.add_nodes("cluster", [f"group {number + 1}" for number in range(len(parent))])
         graph["cluster"].parent = parent
 
-    def _smoothed(self, h: Tensor, weight: Tensor, neighbours: Sparse) -> Tensor:
+    def _smoothed(self, h: Tensor, weight: Tensor, edges: Sparse) -> Tensor:
         mean, covariance = moments(h, weight[:, None])
         axes = torch.linalg.eigh(covariance.double())[1][:, -self.dim :].float()
         vectors = F.normalize(h @ axes - mean @ axes) * (weight > 0)[:, None]
+        neighbours, support = edges.normalised(), edges.sums()
         for _ in range(self.hops):
-            vectors = F.normalize(vectors.lerp(neighbours @ vectors, self.share))
+            vectors = F.normalize(blend(vectors, neighbours @ vectors, support, self.share))
         return vectors
 
 
@@ -106,8 +109,7 @@ class _Search:
 
     def sums(self, cluster: Tensor) -> Tensor:
         """The weighted sum of each cluster's vectors, given the clusters of the sample."""
-        members = torch.arange(len(cluster), device=cluster.device)
-        return Sparse(cluster, members, self.weight, (int(cluster.max()) + 1, len(cluster))) @ self.sample
+        return _members(cluster, self.weight) @ self.sample
 
     def fine(self, count: int) -> Tensor:
         """At most that many clusters of the sample, none of them empty."""
@@ -124,6 +126,17 @@ class _Search:
             cluster = moved
         return _assigned(self.vectors, self.sums(cluster)).index_put_((self.rows,), cluster)
 
+    def choose(self, clusterings: list[Tensor], tolerance: float) -> Tensor:
+        """The best of ever finer clusterings, or the last of those after it that are nearly as good."""
+        qualities = list(map(self.quality, clusterings))
+        place = qualities.index(best := max(qualities))
+        while place + 1 < len(qualities) and qualities[place + 1] > (1 - tolerance) * best:
+            sizes = _members(clusterings[place + 1][self.rows], self.weight).sums()
+            if sizes.min() < SPLINTER * sizes.mean():
+                break
+            place += 1
+        return clusterings[place]
+
     def quality(self, cluster: Tensor) -> float:
         """The modularity times the mean simplified silhouette, for every document's cluster."""
         own, edges = cluster[self.rows], self.edges
@@ -134,11 +147,14 @@ class _Search:
         outer = distance.scatter_(1, own[:, None], torch.inf).amin(1)
         silhouette = self.weight @ ((outer - inner) / inner.maximum(outer).clamp_min(1e-6)) / self.weight.sum()
         source, total = cluster[edges.row], edges.weight.sum().clamp_min(1e-9)
-        degrees = Sparse(
-            cluster, torch.arange(len(cluster), device=own.device), None, (distance.shape[1], len(cluster))
-        )
-        expected = (degrees @ edges.sums() / total).square().sum()
+        expected = (_members(cluster, edges.sums()[:, 0]).sums() / total).square().sum()
         return float((edges.weight[source == cluster[edges.col]].sum() / total - expected) * silhouette)
+
+
+def _members(cluster: Tensor, weight: Tensor) -> Sparse:
+    """A [clusters, documents] matrix of the documents' weights."""
+    rows = torch.arange(len(cluster), device=cluster.device)
+    return Sparse(cluster, rows, weight, (int(cluster.max()) + 1, len(cluster)))
 
 
 def _assigned(vectors: Tensor, sums: Tensor) -> Tensor:
@@ -149,14 +165,6 @@ def _counts(least: int, most: int) -> set[int]:
     """The numbers of clusters to try."""
     steps = math.floor(math.log(most / least, COUNT_RATIO))
     return {round(least * COUNT_RATIO**step) for step in range(steps + 1)} | {most}
-
-
-def _finest_near_best(qualities: list[float], tolerance: float) -> int:
-    """The last place that is reached from the best one without falling below it by more than that share."""
-    place = qualities.index(best := max(qualities))
-    while place + 1 < len(qualities) and qualities[place + 1] > (1 - tolerance) * best:
-        place += 1
-    return place
 
 
 def _ward(sums: Tensor, counts: Iterable[int]) -> list[Tensor]:

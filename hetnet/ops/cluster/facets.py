@@ -12,6 +12,7 @@ from hetnet.ops.maths import evenly, present, ridge
 from hetnet.ops.utils.knn import nearest
 
 LEAST_DOCUMENTS = 20  # The mean of a value with fewer documents is mostly those documents.
+LEAST_AGREEMENT = 0.25  # A column on which neighbours agree less doesn't decide the clusters anyway.
 QUERIES, SEARCHED, NEIGHBOURS = 1000, 20_000, 15  # the sample on which a column is judged
 
 
@@ -57,7 +58,7 @@ class RemoveFacets(Preparation):
             values = (values - values[rows].mean(0)) * known
             rest = F.normalize(docs.h - values @ ridge(values, docs.h, FITTED.pseudo_count))
             before, after = (_agreement(h[rows], values[rows]) for h in (docs.h, rest))
-            if after < self.remaining * before:
+            if before > LEAST_AGREEMENT and after < self.remaining * before:
                 docs.h = rest
                 self.facets_.append(column)
 
