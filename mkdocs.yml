@@ -52,10 +52,12 @@ nav:
       - guide/classes.md
       - guide/discover.md
       - guide/weak-labels.md
+      - guide/teachers.md
       - guide/exports.md
       - guide/command-line.md
       - guide/python.md
       - guide/improving.md
+      - guide/maintaining.md
       - guide/report.md
       - guide/analysis.md
       - guide/scale.md
