@@ -20,7 +20,7 @@ FINE_CLUSTERS, FINE_PER_CLUSTER = 120, 3  # The merging starts from this many, o
 KMEANS_STEPS = 10
 COUNT_RATIO = 1.12  # between one number of clusters that is tried and the next
 LEAST_TREE_LEAVES = 8
-SPLINTER = 0.1  # A cluster with less than this share of the mean size is no reason to have one more.
+SPLINTER = 0.1  # A clustering is worth nothing if a cluster has less than this share of the mean size.
 
 
 class Cluster(Preparation):
@@ -131,16 +131,14 @@ class _Search:
         qualities = list(map(self.quality, clusterings))
         place = qualities.index(best := max(qualities))
         while place + 1 < len(qualities) and qualities[place + 1] > (1 - tolerance) * best:
-            sizes = _members(clusterings[place + 1][self.rows], self.weight).sums()
-            if sizes.min() < SPLINTER * sizes.mean():
-                break
             place += 1
         return clusterings[place]
 
     def quality(self, cluster: Tensor) -> float:
         """The modularity times the mean simplified silhouette, for every document's cluster."""
         own, edges = cluster[self.rows], self.edges
-        if not own.any():
+        sizes = _members(own, self.weight).sums()
+        if len(sizes) < 2 or sizes.min() < SPLINTER * sizes.mean():
             return 0.0
         distance = 1 - self.sample @ F.normalize(self.sums(own)).T
         inner = distance.gather(1, own[:, None])[:, 0]
