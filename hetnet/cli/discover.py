@@ -32,7 +32,7 @@ def discover(
     labels: Annotated[str | None, Option(metavar="FILE|a,b,c", help="Classes to keep and add the missing to.")] = None,
     examples: options.Examples = None,
     split: Annotated[str | None, Option(metavar="CLASS", help="Propose subclasses of this one of them.")] = None,
-    teacher: Annotated[str | None, Option(metavar="SPEC", help="A language model that writes the names.")] = None,
+    teacher: options.Teacher = None,
     encoder: Annotated[str, Option(metavar="NAME|FOLDER", help="The pretrained model.")] = "auto",
     device: options.Device = None,
     sample: Annotated[int | None, Option(metavar="N", help="Use N documents at random.")] = None,

@@ -33,9 +33,9 @@ def test_python_examples(page):
     assert scope["hetnet"] is hetnet
 
 
-@pytest.mark.parametrize("page", ["docs/guide/command-line.md", "docs/guide/improving.md", "docs/guide/maintaining.md"])
+@pytest.mark.parametrize("page", ["command-line", "discover", "improving", "maintaining"])
 def test_command_line_examples(cli, page):
-    (script,) = blocks(page, "sh")
+    (script,) = blocks(f"docs/guide/{page}.md", "sh")
     for line in script.replace("\\\n", "").replace("$E", "datasets/repositories").splitlines():
         assert cli(*shlex.split(line)[1:]).status == 0
 
