@@ -9,6 +9,7 @@ import pandas as pd
 from hetnet.analysis.discovery import recipe
 from hetnet.analysis.discovery.teacher_names import renamed
 from hetnet.errors import InputError, check_count, listing
+from hetnet.graph.class_documents import add_class_documents
 from hetnet.graph.edits import with_edits, with_more_classes
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.taxonomy import Label, Taxonomy, check_classes_given
@@ -110,6 +111,7 @@ def discover(
         )
     namer = None if teacher is None else as_teacher(teacher, device=device)
 
+    add_class_documents(graph)
     embedded, naming = recipe.embedded(graph, auto)
     if parent is not None:
         with quietly():
