@@ -57,7 +57,7 @@ def through_a_file(task: Task, count: int | None) -> tuple[hetnet.Auto, pd.Serie
 
 def peers(task: Task, count: int, bertopic: bool) -> dict[str, float]:
     """The scores of the methods that cluster the encoder's vectors."""
-    texts = list(task.docs.text)
+    texts = list(with_classes(task, None)["doc"].text)
     vectors = hetnet.SentenceEncoder().encode(texts).vectors.cpu().numpy()
     scores = {"k-means": nmi(task, KMeans(count, n_init=3, random_state=0).fit_predict(vectors))}
     if bertopic:
