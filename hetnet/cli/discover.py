@@ -1,19 +1,13 @@
 """The command that proposes classes."""
 
-import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 import hetnet
 from hetnet.cli import options, printing
 from hetnet.errors import InputError, check_count
-
-if TYPE_CHECKING:
-    from hetnet import Discovery
-
-KEYWORDS_SHOWN = 5
 
 
 def discover(
@@ -68,20 +62,4 @@ def discover(
     )
     found.write(out)
     if not quiet:
-        _print(found, out)
-
-
-def _print(found: "Discovery", out: Path) -> None:
-    """List the new classes, each indented below its parent."""
-    taxonomy, sizes, rows = found.taxonomy, found.sizes, []
-    for position in map(taxonomy.index, found.new):
-        label, depth = taxonomy.labels[position], len(taxonomy.path(position)) - 1
-        rows.append(("  " * depth + label.name, f"{sizes[label.id]:,}", ", ".join(label.keywords[:KEYWORDS_SHOWN])))
-    if rows:
-        printing._table(["class", ">documents", "keywords"], rows)
-    else:
-        printing._say("No class is missing: each group of similar documents has one.")
-    printing._say(
-        f"Wrote {len(taxonomy):,} classes to {out}. Edit them as you like, and then run hetnet classify "
-        f"with the same columns and --labels {shlex.quote(str(out))}"
-    )
+        printing.discovery(found, out)

@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     import pandas as pd
     from rich.console import Console
 
-    from hetnet import Auto, Evaluation, Explanation, Method, Predictions, Update
+    from hetnet import Auto, Discovery, Evaluation, Explanation, Method, Predictions, Update
     from hetnet.analysis.inspect import Survey
     from hetnet.io.folders.source import Source
     from hetnet.methods.predictions import Tally
 
 CLASSES_SHOWN = 30
+KEYWORDS_SHOWN = 4
 BAR_CHARACTERS = 20
 SCORE_NAMES = {
     "accuracy": "accuracy",
@@ -78,6 +79,20 @@ def explanation(found: "Explanation", as_json: bool) -> None:
         for kind, item, weight, label in group.itertuples(index=False)
     ]
     _table(["evidence", "", ">weight"], rows)
+
+
+def discovery(found: "Discovery", out: Path) -> None:
+    """List the proposed classes, each indented below its parent, and tell the user how to go on."""
+    taxonomy, sizes, rows = found.taxonomy, found.sizes, []
+    for position in map(taxonomy.index, found.new):
+        label, depth = taxonomy.labels[position], len(taxonomy.path(position)) - 1
+        rows.append(("  " * depth + label.name, f"{sizes[label.id]:,}", ", ".join(label.keywords[:KEYWORDS_SHOWN])))
+    if rows:
+        _table(["class", ">documents", "keywords"], rows)
+    else:
+        _say("No class is missing: each group of similar documents has one.")
+    _say(f"Wrote {len(taxonomy):,} classes to {out}. Edit them as you like.")
+    _say(f"Then run hetnet classify with the same columns and --labels {shlex.quote(str(out))}")
 
 
 def suggested(count: int, out: Path, model: Path) -> None:

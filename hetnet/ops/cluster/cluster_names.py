@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
@@ -98,12 +99,11 @@ class NameClusters(UsesEncoder):
             documents[node] = () if node in inner else self._typical(graph, texts, target)
         nodes.update({"name": names, "keywords": keywords, "description": descriptions, "documents": documents})
 
-    def _encoded(self, graph: HetGraph, texts: Sequence[str], role: str) -> Tensor:
+    def _encoded(self, graph: HetGraph, texts: Sequence[str], role: Literal["document", "query"]) -> Tensor:
         """The texts in the space of `doc.h`, or zeros if that isn't the encoder's."""
         if self.source_ is None or graph.schema.vectors or not texts:
             return graph["doc"].h.new_zeros(len(texts), graph["doc"].h.shape[1])
-        prefixed = [self.prefix_ + text for text in texts]
-        return self.open(graph).encode(prefixed, "query" if role == "query" else "document").vectors
+        return self.open(graph).encode([self.prefix_ + text for text in texts], role).vectors
 
     def _typical(self, graph: HetGraph, texts: Sequence[str], target: Tensor) -> tuple[str, ...]:
         """Excerpts of some of the texts, which come with the most central first."""
@@ -164,9 +164,8 @@ def _candidates(graph: HetGraph, group: NDArray[np.int64], chosen: NDArray[np.in
     group = np.where(group < 0, group.max() + 1, group)
     for edge in (MENTIONS, *(edge for edge in graph.metadata_edges if "x" in graph[edge[2]])) if len(chosen) else ():
         has, names = incidence(graph.matrix(edge), graph.num_docs), graph.names(edge[2])
-        for own, items in zip(
-            found, characteristic(has, names, group, chosen, CANDIDATE_PHRASES, words=True), strict=True
-        ):
+        best = characteristic(has, names, group, chosen, CANDIDATE_PHRASES, words=True)
+        for own, items in zip(found, best, strict=True):
             for item, weight in items:
                 if WORDLIKE.search(phrase := " ".join(re.split(r"[-_>\s]+", item.lower())).strip()):
                     own[phrase] += weight * (not means_other(phrase) and " and " not in phrase)
@@ -194,13 +193,14 @@ def _spelled(phrase: str, sample: str) -> str:
     if not (found := re.findall(whole, sample, re.IGNORECASE)):
         return phrase
     usual = Counter(found).most_common(1)[0][0]
-    return usual.lower() if 5 * (sum(map(str.islower, found)) + 1) > len(found) + 2 else usual
+    lower_share = (sum(map(str.islower, found)) + 1) / (len(found) + 2)  # Laplace's rule of succession
+    return usual.lower() if lower_share > 0.2 else usual
 
 
 def _excerpt(text: str) -> str:
     """The opening of a text on one line, without web and mail addresses."""
     text = " ".join(ADDRESS.sub("", text[: 5 * EXCERPT_CHARACTERS]).split())
-    return text if len(text) <= EXCERPT_CHARACTERS else text[:EXCERPT_CHARACTERS].rsplit(" ", 1)[0] + " …"
+    return text if len(text) <= EXCERPT_CHARACTERS else re.sub(r" \S{0,30}$", "", text[:EXCERPT_CHARACTERS]) + " …"
 
 
 def _description(phrases: Sequence[str]) -> str:
