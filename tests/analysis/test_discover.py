@@ -130,6 +130,12 @@ def test_a_teacher_names_the_classes_unless_it_fails_or_repeats_itself(graph, fo
     assert {len(request["siblings"]) for request in asked} == {3}
 
 
+def test_documents_without_a_common_word_still_get_a_name():
+    pets, fees = ["kitten", "puppy", "hamster"], ["invoice", "refund", "payment"]
+    names = hetnet.discover(hetnet.read([*pets, *fees]), classes=2).new
+    assert sorted(set(name.split(" and ")) <= set(words) for name in names for words in (pets, fees)) == [0, 0, 1, 1]
+
+
 def test_own_vectors_decide_the_clusters():
     side = DOCS.gold.isin(["bread", "NASA"]).to_numpy(int)
     vectors = 9 * np.eye(16)[side] + np.random.default_rng(0).normal(size=(len(DOCS), 16))

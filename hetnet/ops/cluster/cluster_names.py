@@ -21,6 +21,7 @@ from hetnet.ops.utils.characteristic import characteristic, incidence
 from hetnet.ops.utils.sentence_encoder import UsesEncoder
 from hetnet.text.class_names import means_other
 from hetnet.text.hub import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+from hetnet.text.words import stop_words, tokenise
 
 CANDIDATE_PHRASES, CANDIDATE_DOCUMENTS = 40, 24  # of each cluster, which are encoded
 MOST_NAME_WORDS, LEAST_GAIN = 4, 0.06  # A name gets a second phrase if that raises its cosine by this much.
@@ -170,7 +171,10 @@ def _candidates(graph: HetGraph, group: NDArray[np.int64], chosen: NDArray[np.in
                 if WORDLIKE.search(phrase := " ".join(re.split(r"[-_>\s]+", item.lower())).strip()):
                     own[phrase] += weight * (not means_other(phrase) and " and " not in phrase)
     everywhere = Counter[str]()  # A phrase that several groups have is worth less to each.
-    for own in found:
+    for number, own in zip(chosen, found, strict=True):
+        if not +own:  # A few documents may have no phrase in common, and then any of their words will do.
+            words = tokenise([*map(_excerpt, graph["doc"].text[group == number])]).vocabulary
+            own.update(filter(WORDLIKE.search, words[~stop_words(words)]))
         everywhere.update(own)
     return [{p: w * (w / everywhere[p]) ** 2 for p, w in (+own).most_common(CANDIDATE_PHRASES)} for own in found]
 
