@@ -97,7 +97,7 @@ def classify(
         # These modules import torch, which has to wait until the input is checked.
         from hetnet.io.distributed.model_transfer import encoding_on
         from hetnet.io.distributed.workers import connected
-        from hetnet.io.streaming.predict import write_labels
+        from hetnet.io.streaming.predict import write_labels as label_in_batches
         from hetnet.io.streaming.validate import scan
 
         model = method_class(method)().set_params(**params)
@@ -114,7 +114,7 @@ def classify(
             steps.write_predictions(predictions, out, quiet, model)
         else:
             logger.info("Fitted on %s of the %s documents.", f"{len(predictions):,}", f"{everything.rows:,}")
-            tally = write_labels(model, everything, out, cluster, graph["doc"].row[: len(predictions)].numpy())
+            tally = label_in_batches(model, everything, out, cluster, graph["doc"].row[: len(predictions)].numpy())
             if not quiet:
                 printing.summary(tally, out, model)
     steps.write_report(report, model, None, predictions, docs.name, notices)
