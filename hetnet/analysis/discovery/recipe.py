@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -17,6 +18,7 @@ from hetnet.methods.auto import Auto
 from hetnet.ops.maths import MEAN_PSEUDO_COUNT, centred, mean_of_present, present
 from hetnet.ops.utils.segments import ranks_within
 from hetnet.runtime import quietly
+from hetnet.text.words import UNSPACED
 
 logger = logging.getLogger("hetnet")
 
@@ -83,8 +85,11 @@ def named(graph: HetGraph, naming: ops.NameClusters, parent: Label | None = None
     docs = graph["doc"]
     rank = ranks_within(docs.cluster + 1, docs.key.double())
     graph = _only(graph, rank < NAMING_DOCUMENTS * torch.where(docs.cluster < 0, 10, 1))
+    unspaced = pc.match_substring_regex(graph["doc"].text.tolist(), UNSPACED).true_count > graph.num_docs / 2
+    longest = ops.MinePhrases.longest * (2 if unspaced else 1)  # In Chinese or Japanese, each character is a token.
+    mining = ops.MinePhrases(length=NAMING_WORDS, longest=longest, least=2, common=1, per_document=6 * NAMING_WORDS)
     with quietly():  # That only the documents' first words are mined needs no warning.
-        graph = ops.MinePhrases(length=NAMING_WORDS, least=2, common=1, per_document=3 * NAMING_WORDS)(graph)
+        graph = mining(graph)
     nodes = naming(graph)["cluster"]
     above, sizes = nodes.parent.cpu().numpy(), docs.cluster[docs.cluster >= 0].bincount().cpu().numpy()
     top = np.where(above < 0, np.arange(len(above)), above)

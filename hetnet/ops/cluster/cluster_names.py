@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hetnet.graph.hetgraph import HetGraph
-from hetnet.graph.keys import MENTIONS, METADATA_EDGES, TEXT, of_metadata
+from hetnet.graph.keys import HAS_LOCAL, MENTIONS, TEXT
 from hetnet.graph.table.cells import fold
 from hetnet.ops.maths import evenly
 from hetnet.ops.utils.characteristic import characteristic, incidence
@@ -36,7 +36,7 @@ ADDRESS = re.compile(r"\b(?:https?://|www\.)\S+|\S{1,64}@\S+\.\w\S*")
 class NameClusters(UsesEncoder):
     """Give each `cluster` node a `name`, `keywords`, a `description` and typical `documents`.
 
-    The candidates are the mined phrases, and the metadata values with an `x`, that are most characteristic of the
+    The candidates are the mined phrases, and the tags with an `x`, that are most characteristic of the
     cluster. They are ranked by their cosine with its mean `doc.h`. The name is the best one, or the two that together
     come closest, and differs from all other names and the graph's classes. The typical documents are excerpts that
     kernel herding picks, so that they cover the cluster. Documents of the cluster -1 only serve as contrast.
@@ -64,7 +64,7 @@ class NameClusters(UsesEncoder):
 
     by_language = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
     reads = (TEXT, ("doc", "h"), ("doc", "cluster"), ("doc", "centrality"), ("cluster", "parent"), MENTIONS)
-    optional_reads = (("doc", "earlier"), *METADATA_EDGES, *of_metadata("x"))
+    optional_reads = (("doc", "earlier"), HAS_LOCAL, ("local", "x"))
     writes = tuple(("cluster", name) for name in ("name", "keywords", "description", "documents"))
 
     def check(self, graph: HetGraph) -> None:
@@ -160,10 +160,11 @@ class _Phrases:
 
 
 def _candidates(graph: HetGraph, group: NDArray[np.int64], chosen: NDArray[np.int64]) -> list[dict[str, float]]:
-    """For each chosen group, its most characteristic phrases and meaningful metadata values, with their weights."""
+    """For each chosen group, its most characteristic phrases and meaningful tags, with their weights."""
     found: list[Counter[str]] = [Counter() for _ in chosen]
     group = np.where(group < 0, group.max() + 1, group)
-    for edge in (MENTIONS, *(edge for edge in graph.metadata_edges if "x" in graph[edge[2]])) if len(chosen) else ():
+    tags = [("doc", "has", column) for column, role in graph.roles.items() if role == "local" and "x" in graph[column]]
+    for edge in (MENTIONS, *tags) if len(chosen) else ():
         has, names = incidence(graph.matrix(edge), graph.num_docs), graph.names(edge[2])
         best = characteristic(has, names, group, chosen, CANDIDATE_PHRASES, words=True)
         for own, items in zip(found, best, strict=True):
