@@ -1,7 +1,8 @@
 """Clusters of documents, from their vectors and their neighbour graph."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -31,10 +32,9 @@ class Cluster(Preparation):
     a document count once, and a blank one gets the cluster -1. The largest cluster comes first.
 
     Args:
-        count: The number of clusters. By default, the one with the highest product of two measures: the modularity in
-            the neighbour graph, and the mean simplified silhouette.
-        tolerance: From there the number rises while that product stays within this share of its highest, since classes
-            are easier to merge than to split.
+        count: The number of clusters. By default it rises from 2 until the quality falls, which is the modularity in
+            the neighbour graph times the mean simplified silhouette.
+        tolerance: The share by which the quality must fall. Classes are easier to merge than to split.
         most: The largest number that is tried. It is also at most the square root of the number of documents.
         tree: Whether to merge on, and add the merged clusters as nodes that `cluster.parent` points to.
         hops: How often the vectors are averaged.
@@ -75,7 +75,7 @@ class Cluster(Preparation):
         fine = search.fine(max(FINE_CLUSTERS, FINE_PER_CLUSTER * (self.count or most)))
         least = min(LEAST_TREE_LEAVES, most) if self.tree else 2
         cuts = _ward(search.sums(fine), [self.count] if self.count else _counts(least, most))
-        cluster = search.choose([search.refined(cut[fine]) for cut in cuts], self.tolerance)
+        cluster = search.choose((search.refined(cut[fine]) for cut in cuts), self.tolerance)
         sizes = cluster[known].bincount()
         cluster = sizes.argsort(descending=True, stable=True).argsort()[cluster]
         sums, count = search.sums(cluster[rows]), int(sizes.count_nonzero())
@@ -126,13 +126,18 @@ class _Search:
             cluster = moved
         return _assigned(self.vectors, self.sums(cluster)).index_put_((self.rows,), cluster)
 
-    def choose(self, clusterings: list[Tensor], tolerance: float) -> Tensor:
-        """The best of ever finer clusterings, or the last of those after it that are nearly as good."""
-        qualities = list(map(self.quality, clusterings))
-        place = qualities.index(best := max(qualities))
-        while place + 1 < len(qualities) and qualities[place + 1] > (1 - tolerance) * best:
-            place += 1
-        return clusterings[place]
+    def choose(self, clusterings: Iterator[Tensor], tolerance: float) -> Tensor:
+        """Of ever finer clusterings, the last before the quality falls from its best so far by more than that share.
+
+        A later peak doesn't count: smoothing draws any small group together, so very fine clusterings look good too.
+        """
+        chosen, best = next(clusterings), 0.0
+        for clustering in chain([chosen], clusterings):
+            if (quality := self.quality(clustering)) > (1 - tolerance) * best:
+                chosen, best = clustering, max(best, quality)
+            elif quality > 0:
+                break
+        return chosen
 
     def quality(self, cluster: Tensor) -> float:
         """The modularity times the mean simplified silhouette, for every document's cluster."""
