@@ -37,8 +37,8 @@ def classify(
     agree: options.Agree = None,
     show: options.Show = SHOWN_DOCUMENTS,
     journal: options.Journal = None,
-    write_labels: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the classes, as the teacher described them, to a new file.")
+    described: Annotated[
+        Path | None, Option("--write-labels", metavar="FILE", help="Write the described classes to a new file.")
     ] = None,
     allow_none: Annotated[bool, Option("--allow-none", help="Add the class 'none', for what fits no other.")] = False,
     multi_label: Annotated[bool, Option("--multi-label", help="List several paths where they apply.")] = False,
@@ -81,9 +81,9 @@ def classify(
             params[name] = value
     steps.check_outputs(inputs, out, report=report, save=save, encoder=str(params.get("encoder", "")))
     check_teaching(teacher, ask, agree, show)
-    steps.check_apart({"--out": out, "--report": report, "--write-labels": write_labels, "--journal": journal})
-    if write_labels:
-        check_labels_output(write_labels, replace=False)
+    steps.check_apart({"--out": out, "--report": report, "--write-labels": described, "--journal": journal})
+    if described:
+        check_labels_output(described, replace=False)
     roles = options.roles_of(metadata, global_, local)
     given: dict[str, Any] = {"text": text, "metadata": roles, "id": id, "links": links, "keep": keep or ()}
     given |= {"labels": labels, "examples": examples or None, "separators": options.separators_of(separator)}
@@ -97,7 +97,7 @@ def classify(
         # These modules import torch, which has to wait until the input is checked.
         from hetnet.io.distributed.model_transfer import encoding_on
         from hetnet.io.distributed.workers import connected
-        from hetnet.io.streaming.predict import write_labels as label_in_batches
+        from hetnet.io.streaming.predict import write_labels
         from hetnet.io.streaming.validate import scan
 
         model = method_class(method)().set_params(**params)
@@ -105,8 +105,8 @@ def classify(
         cluster = stack.enter_context(connected(ray, model.device))
         with encoding_on(cluster):
             model.fit(graph, teacher=teacher, ask=ask, agree=agree, show=show, journal=journal)
-        if write_labels:
-            hetnet.write_labels(model.taxonomy_, write_labels)
+        if described:
+            hetnet.write_labels(model.taxonomy_, described)
         if save:
             model.save(save)
         predictions = model.predict(graph)
@@ -114,7 +114,7 @@ def classify(
             steps.write_predictions(predictions, out, quiet, model)
         else:
             logger.info("Fitted on %s of the %s documents.", f"{len(predictions):,}", f"{everything.rows:,}")
-            tally = label_in_batches(model, everything, out, cluster, graph["doc"].row[: len(predictions)].numpy())
+            tally = write_labels(model, everything, out, cluster, graph["doc"].row[: len(predictions)].numpy())
             if not quiet:
                 printing.summary(tally, out, model)
     steps.write_report(report, model, None, predictions, docs.name, notices)
