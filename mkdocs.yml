@@ -57,6 +57,7 @@ nav:
       - guide/command-line.md
       - guide/python.md
       - guide/improving.md
+      - guide/audit.md
       - guide/maintaining.md
       - guide/report.md
       - guide/analysis.md

@@ -10,6 +10,7 @@ from typer import Option
 
 import hetnet
 from hetnet.cli import options, printing, steps
+from hetnet.cli.audit import audited_model, save_over
 from hetnet.errors import InputError
 from hetnet.methods import METHODS, check_method_name, method_class
 from hetnet.teachers.specs import SHOWN_DOCUMENTS, check_teaching
@@ -101,6 +102,8 @@ def classify(
         from hetnet.io.streaming.validate import scan
 
         model = method_class(method)().set_params(**params)
+        if save:
+            audited_model(save, graph)  # This raises before the fit.
         everything = None if sample is None else scan(source, graph.schema, encoding=encoding)
         cluster = stack.enter_context(connected(ray, model.device))
         with encoding_on(cluster):
@@ -108,7 +111,7 @@ def classify(
         if described:
             hetnet.write_labels(model.taxonomy_, described)
         if save:
-            model.save(save)
+            save_over(model, save)
         predictions = model.predict(graph)
         if everything is None or everything.rows == len(predictions):
             steps.write_predictions(predictions, out, quiet, model)

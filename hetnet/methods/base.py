@@ -29,8 +29,9 @@ from hetnet.graph.table.schema import Names, as_names
 from hetnet.graph.taxonomy import check_classes_given
 from hetnet.graph.weak_edges import credited, record_of
 from hetnet.methods import METHODS, method_class
+from hetnet.methods.drift import Drift, Usual
 from hetnet.methods.notices import note_ignored, note_time, note_unknown
-from hetnet.methods.predictions import Predictions
+from hetnet.methods.predictions import Calibration, Predictions
 from hetnet.methods.teaching import Teaching, weighs_weak_labels
 from hetnet.notebook import Displayed
 from hetnet.ops.base import Operator, Preparation, check_order, drop_stale_candidates
@@ -48,7 +49,7 @@ type Documents = HetGraph | pd.DataFrame | pd.Series | Sequence[str] | Sequence[
 
 logger = logging.getLogger("hetnet")
 
-RESULTS = ("label", "confidence", "path", "score", "candidate")
+RESULTS = ("label", "confidence", "path", "score", "candidate", "near")
 CHUNK_DOCUMENTS = 32_768  # new documents that go through the operators together
 
 
@@ -100,6 +101,11 @@ class Method(Component, Displayed):
         record = self._weak_record()
         columns = {name: value.cpu().numpy() if isinstance(value, Tensor) else value for name, value in record.items()}
         return pd.DataFrame(columns, columns=["source", "documents", "accuracy", "overruled"])
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """How an audit has recalibrated the confidence, if at all, and the `threshold` for accepting labels."""
+        return getattr(self, "calibration_", None)
 
     def steps(self) -> list[Operator]:
         """Return the recipe: unfitted operators, in order."""
@@ -182,8 +188,12 @@ class Method(Component, Displayed):
         self.keys_, self.results_ = graph["doc"].key, self._results(graph)
         index = graph.frame_index  # Only an index of numbers is saved, since only that can be taken for row numbers.
         self.index_ = torch.tensor(index.to_numpy("int64")) if index is not None and index.dtype.kind in "iu" else None
+        return self.amend(audit_=None, calibration_=None)  # An update hands its audit over afterwards.
+
+    def amend(self, **learned: Any) -> Self:
+        """Set learned attributes. From now on, `save` won't undo what another run has saved to the model's folder."""
         self._origins = getattr(self, "_origins", Origins()).changed()
-        return self
+        return self.load_state_dict(learned)
 
     def predict(self, docs: Documents, *, vectors: ArrayLike | None = None, keep: Names | None = None) -> Predictions:
         """Label a graph, a DataFrame or Hugging Face `Dataset` with the fitted columns, or a list of texts.
@@ -210,13 +220,14 @@ class Method(Component, Displayed):
         fitted = graph is not None and torch.equal(graph["doc"].key.cpu(), self.keys_[: graph.num_docs].cpu())
         if fitted or not len(table):
             ids = np.zeros(0, object) if graph is None else graph["doc"].name[: len(table)]
-            results = {name: value[: len(table)].to("cpu", copy=True) for name, value in self.results_.items()}
-            return Predictions(ids, self.taxonomy_, kept, index=index, labellers=labellers, **results)
+            results: dict[str, Any] = {name: v[: len(table)].to("cpu", copy=True) for name, v in self.results_.items()}
+            found = Predictions(ids, self.taxonomy_, kept, index=index, labellers=labellers, **results)
+            return found.calibrated(self.calibration)
         check_aligned(vectors, docs)
         if graph is not None and WEAK in graph.edge_types:
             note_unknown(graph, labellers)
         corpus = self.corpus_of(table if graph is None else graph, vectors)
-        return Predictions(
+        found = Predictions(
             corpus.ids,
             self.taxonomy_,
             kept,
@@ -224,6 +235,14 @@ class Method(Component, Displayed):
             labellers=labellers,
             **Budget(CHUNK_DOCUMENTS).run(partial(self._label, corpus, graph)),
         )
+        self.drift().add(found.label, found.near).warn()
+        return found.calibrated(self.calibration)
+
+    def drift(self) -> Drift:
+        """Start a count of new documents that are unlike the fitted ones. It needs a step that writes `doc.near`."""
+        if getattr(self, "_usual", (None,))[0] is not (results := self.results_):
+            self._usual = results, Usual.of(results, len(self.taxonomy_)) if "near" in results else None
+        return Drift(self._usual[1])
 
     def step[Step: Operator](self, kind: type[Step]) -> Step:
         """Return the first fitted operator of that class."""
@@ -266,7 +285,7 @@ class Method(Component, Displayed):
         path = as_path(folder)
         self._origins.record(path, save_state(path, pack(self), replaces=self._origins.to_replace(path)))
 
-    def _label(self, corpus: Corpus, source: HetGraph | None, chunk: int) -> dict[str, Tensor]:
+    def _label(self, corpus: Corpus, source: HetGraph | None, chunk: int) -> dict[str, Any]:
         """The results for a corpus, `chunk` documents at a time. If it came from a graph, that gives the edges."""
         size, parts = len(corpus.ids), []
         carried = [] if source is None else self._inputs_in(source)
@@ -281,12 +300,16 @@ class Method(Component, Displayed):
                 graph = graph_of(rows)
                 fitted_row = self.fitted_rows(graph, int(rows[0]))
                 results = {name: value[fitted_row] for name, value in self.results_.items()}
+                if "near" in results:
+                    results["near"].fill_(torch.nan)  # Only new documents can show drift.
                 if (new := fitted_row < 0).any():
                     graph = graph if new.all() else graph_of(rows[new.cpu().numpy()])
                     for step in self.steps_:
                         step.attach(graph)
                         drop_stale_candidates(graph)
-                    for name, value in self._results(graph).items():
+                    attached = self._results(graph)
+                    for name in results:  # An older model has no `near`.
+                        value = attached[name]
                         if name == "path":  # examples with several classes have made it wider
                             value = F.pad(value, (0, results[name].shape[1] - value.shape[1]), value=-1)
                         results[name][new] = value

@@ -33,9 +33,11 @@ def test_python_examples(page):
     assert scope["hetnet"] is hetnet
 
 
-@pytest.mark.parametrize("page", ["command-line", "discover", "improving", "maintaining"])
+@pytest.mark.parametrize(
+    "page", [f"docs/guide/{name}.md" for name in ("audit", "command-line", "discover", "improving", "maintaining")]
+)
 def test_command_line_examples(cli, page):
-    (script,) = blocks(f"docs/guide/{page}.md", "sh")
+    (script,) = blocks(page, "sh")
     for line in script.replace("\\\n", "").replace("$E", "datasets/repositories").splitlines():
         assert cli(*shlex.split(line)[1:]).status == 0
 

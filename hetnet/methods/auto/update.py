@@ -19,6 +19,7 @@ from hetnet.graph.table.rules import check_rules
 from hetnet.graph.table.schema import Names
 from hetnet.graph.table.weak_labels import WHAT
 from hetnet.graph.weak_edges import votes_in
+from hetnet.methods.audit.upkeep import Handover
 from hetnet.methods.auto.fitted_graph import count_given, fitted_index, remembered
 from hetnet.methods.auto.update_classes import Revision
 from hetnet.methods.auto.update_columns import Source, fitted_sources, kept_columns, texts_in
@@ -109,12 +110,14 @@ def update(
     graph = graph_with_words(model, corpus, earlier)
     apply_rules(model, graph, corpus, votes.of_rows(fate.rows, fate.size), offered)
     graph.given_index = _joined_index(model, docs, new, memory.names("doc")[:kept])
+    audit = Handover.of(model)
     if teaching.ask:
         graph["doc"].text = np.append(texts, graph["doc"].text[len(texts) :])
     model.refit(teaching.with_questions(steps, model.seed), graph)
     model.schema_ = schema  # with the columns that predictions keep
     del model.graph_["doc"].earlier
     frozen = before.restore(model, moved, released=rewritten | fate.corrected)
+    audit.to(model, kept + added, moved, rewritten)
     set_waiting(model, fate.waiting)
     vars(model)["_held"] = held
     predictions = replace(model.predict(model.graph_), kept=columns)
