@@ -9,7 +9,6 @@ import pandas as pd
 from hetnet.analysis.discovery import recipe
 from hetnet.analysis.discovery.teacher_names import renamed
 from hetnet.errors import InputError, check_count, listing
-from hetnet.graph.class_documents import add_class_documents
 from hetnet.graph.edits import with_edits, with_more_classes
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.taxonomy import Label, Taxonomy, check_classes_given
@@ -111,11 +110,10 @@ def discover(
         )
     namer = None if teacher is None else as_teacher(teacher, device=device)
 
-    add_class_documents(graph)
     embedded, naming = recipe.embedded(graph, auto)
     if parent is not None:
         with quietly():
-            members = auto.fit(graph).results_["label"] == given.index(parent.id)
+            members = auto.fit(graph).results_["label"][: graph.num_docs] == given.index(parent.id)
         embedded = recipe.within(embedded, members)
     find = recipe.uncovered if given and parent is None else recipe.clustered
     found = find(embedded, classes, tree)
