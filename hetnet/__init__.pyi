@@ -6,6 +6,7 @@ from .analysis.audit.figures import AuditFigures as AuditFigures
 from .analysis.checks import check_method as check_method
 from .analysis.compare import compare as compare
 from .analysis.compare.latex import to_latex as to_latex
+from .analysis.discovery import Discovery as Discovery, discover as discover
 from .analysis.estimator import Classifier as Classifier
 from .analysis.evaluation import Evaluation as Evaluation, evaluate as evaluate
 from .analysis.inspect import inspect as inspect

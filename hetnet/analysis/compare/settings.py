@@ -18,6 +18,7 @@ from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, WEAK
 from hetnet.graph.label_leaks import label_copies
 from hetnet.graph.table.corpus import find_ids
+from hetnet.graph.taxonomy import check_classes_given
 from hetnet.io.datasets import draw_examples
 
 logger = logging.getLogger("hetnet")
@@ -62,6 +63,7 @@ def settings_of(
         for count in counts or [shots]:
             check_count(count, "shots", 0)
     for corpus, graph, truth in _corpora(given, gold):
+        check_classes_given(graph.taxonomy)
         leaves = {} if shots is None else _gold_leaves(graph, truth)
         warnings: dict[str, None] = {}
         for count in counts:
