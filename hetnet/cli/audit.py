@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import hetnet
 from hetnet.cli import options, steps
-from hetnet.cli.printing import CLASSES_SHOWN, _say as say, _table as print_table
+from hetnet.cli.printing import CLASSES_SHOWN, print_table, say
 from hetnet.errors import FormatError, InputError
 from hetnet.storage.manifest import check_model, read_manifest
 

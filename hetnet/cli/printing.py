@@ -39,17 +39,17 @@ def summary(predictions: "Predictions | Tally", out: Path, model: Any = None) ->
     for id, name, count, confidence in sizes.head(CLASSES_SHOWN).itertuples():
         numbers = f"{count:,}", f"{count / max(total, 1):.1%}", f"{confidence:.2f}" if count else ""
         rows.append((id if ambiguous[id] else name, *numbers, block * round(BAR_CHARACTERS * count / largest)))
-    _table(["class", ">documents", ">share", ">confidence", ""], rows)
+    print_table(["class", ">documents", ">share", ">confidence", ""], rows)
     if len(rest := sizes.iloc[CLASSES_SHOWN:]):
         empty = (rest["documents"] == 0).sum()
-        _say(f"{len(rest):,} more classes ({empty:,} of them empty) hold {rest['documents'].sum():,} documents.")
+        say(f"{len(rest):,} more classes ({empty:,} of them empty) hold {rest['documents'].sum():,} documents.")
     if unlabelled := total - sizes["documents"].sum():
-        _say(f"Without a label, for lack of text and known metadata: {unlabelled:,}.")
+        say(f"Without a label, for lack of text and known metadata: {unlabelled:,}.")
     if hasattr(model, "usefulness_"):
         _usefulness(model)
     if model is not None:
         labellers(model)
-    _say(f"Wrote {total:,} {'row' if total == 1 else 'rows'} to {out}")
+    say(f"Wrote {total:,} {'row' if total == 1 else 'rows'} to {out}")
 
 
 def overview(model: "Auto", as_json: bool) -> None:
@@ -62,7 +62,7 @@ def overview(model: "Auto", as_json: bool) -> None:
         return
     _usefulness(model)
     labellers(model)
-    _say("\n".join(model.flags_["message"]) or "Nothing looks wrong.")
+    say("\n".join(model.flags_["message"]) or "Nothing looks wrong.")
 
 
 def explanation(found: "Explanation", as_json: bool) -> None:
@@ -72,13 +72,13 @@ def explanation(found: "Explanation", as_json: bool) -> None:
         records = evidence.to_dict("records")
         print(json.dumps({"label": found.label, "confidence": found.confidence, "evidence": records}))
         return
-    _say(found.label if found.confidence is None else f"{found.label}, with probability {found.confidence:.2f}")
+    say(found.label if found.confidence is None else f"{found.label}, with probability {found.confidence:.2f}")
     rows = [
         (kind, item if label is None else f"{item} ({label})", f"{weight:.2f}")
         for _, group in evidence.groupby("kind", sort=False)
         for kind, item, weight, label in group.itertuples(index=False)
     ]
-    _table(["evidence", "", ">weight"], rows)
+    print_table(["evidence", "", ">weight"], rows)
 
 
 def discovery(found: "Discovery", out: Path) -> None:
@@ -88,40 +88,40 @@ def discovery(found: "Discovery", out: Path) -> None:
         label, depth = taxonomy.labels[position], len(taxonomy.path(position)) - 1
         rows.append(("  " * depth + label.name, f"{sizes[label.id]:,}", ", ".join(label.keywords[:KEYWORDS_SHOWN])))
     if rows:
-        _table(["class", ">documents", "keywords"], rows)
+        print_table(["class", ">documents", "keywords"], rows)
     else:
-        _say("No class is missing: each group of similar documents has one.")
-    _say(f"Wrote {len(taxonomy):,} classes to {out}. Edit them as you like.")
-    _say(f"Then run hetnet classify with the same columns and --labels {shlex.quote(str(out))}")
+        say("No class is missing: each group of similar documents has one.")
+    say(f"Wrote {len(taxonomy):,} classes to {out}. Edit them as you like.")
+    say(f"Then run hetnet classify with the same columns and --labels {shlex.quote(str(out))}")
 
 
 def suggested(count: int, out: Path, model: Path) -> None:
     """Tell the user how to go on with the file of suggested documents."""
     command = shlex.join(["hetnet", "update", str(model), "--examples", str(out)])
-    _say(f"Wrote {count:,} documents to {out}. Fill in 'label' for as many as you like, from the top, then:")
-    _say(f"  {command}")
+    say(f"Wrote {count:,} documents to {out}. Fill in 'label' for as many as you like, from the top, then:")
+    say(f"  {command}")
 
 
 def update(result: "Update", model: Path, sheet: Path | None) -> None:
     """Print how many documents moved between each pair of classes, and how to go on with any to relabel."""
     moves = result.changed[["before", "after"]].fillna("").value_counts().head(CLASSES_SHOWN)
     if len(moves):
-        _table(["from", "to", ">documents"], [(*pair, f"{count:,}") for pair, count in moves.items()])
+        print_table(["from", "to", ">documents"], [(*pair, f"{count:,}") for pair, count in moves.items()])
     earlier = len(result.predictions) - result.added
-    _say(f"New documents: {result.added:,}. Changed labels: {len(result.changed):,} of {earlier:,}. Saved to {model}")
+    say(f"New documents: {result.added:,}. Changed labels: {len(result.changed):,} of {earlier:,}. Saved to {model}")
     if result.frozen:
-        _say(f"Frozen labels: {result.frozen:,}. They stay as they are until --unfreeze.")
+        say(f"Frozen labels: {result.frozen:,}. They stay as they are until --unfreeze.")
     if len(result.withdrawn):
-        _say(f"Examples withdrawn: {len(result.withdrawn):,}.")
+        say(f"Examples withdrawn: {len(result.withdrawn):,}.")
     if sheet:
         suggested(len(result.relabel), sheet, model)
     elif len(result.relabel):
-        _say(f"Examples to relabel: {len(result.relabel):,}. `hetnet suggest` offers them first.")
+        say(f"Examples to relabel: {len(result.relabel):,}. `hetnet suggest` offers them first.")
 
 
 def wrote(count: int, what: str, out: Path) -> None:
     """Tell the user what a file now holds."""
-    _say(f"Wrote {out}. {what}: {count:,}.")
+    say(f"Wrote {out}. {what}: {count:,}.")
 
 
 def labellers(model: "Method") -> None:
@@ -130,16 +130,16 @@ def labellers(model: "Method") -> None:
 
     rows, more = labeller_rows(model)
     if rows:
-        _table(["weak labels", ">documents", ">accuracy", ">overruled"], rows)
+        print_table(["weak labels", ">documents", ">accuracy", ">overruled"], rows)
     if more:
-        _say(f"{more:,} more sources label fewer documents.")
+        say(f"{more:,} more sources label fewer documents.")
 
 
 def _usefulness(model: "Auto") -> None:
     from hetnet.analysis.html.jinja import usefulness
 
     if found := usefulness(model):
-        _table(["column", ">usefulness"], [(name, f"{value:.2f}") for name, value in found.items()])
+        print_table(["column", ">usefulness"], [(name, f"{value:.2f}") for name, value in found.items()])
 
 
 def evaluation(result: "Evaluation", as_json: bool) -> None:
@@ -154,9 +154,9 @@ def evaluation(result: "Evaluation", as_json: bool) -> None:
         for id, name, *scores, support, predicted in result.per_class.itertuples()
         if support or predicted
     ]  # fmt: skip
-    _table(["class", ">precision", ">recall", ">F1", ">gold", ">predicted"], rows)
+    print_table(["class", ">precision", ">recall", ">F1", ">gold", ">predicted"], rows)
     scores = [(SCORE_NAMES.get(name, name.upper()), f"{100 * value:.1f}") for name, value in result.items()]
-    _table([f"{result.documents:,} documents", ">%"], scores)
+    print_table([f"{result.documents:,} documents", ">%"], scores)
 
 
 def comparison(table: "pd.DataFrame", as_json: bool) -> None:
@@ -175,15 +175,15 @@ def comparison(table: "pd.DataFrame", as_json: bool) -> None:
 
     header = ["method", *(f">{SCORE_NAMES.get(name, name.replace('_', ' '))}" for name in (*metrics, *times))]
     cells = [(m, *(score(row, n) for n in metrics), *(f"{row[n]:.1f}" for n in times)) for m, row in ran.iterrows()]
-    _table(header, cells)
+    print_table(header, cells)
     for method, note in table["note"][table["note"] != ""].items():
-        _say(f"{method} didn't run: {note}")
-    _say(f"Scored: {origin['scored']:,}. Examples, not scored: {origin['examples']:,}. Seeds: {len(origin['seeds'])}.")
+        say(f"{method} didn't run: {note}")
+    say(f"Scored: {origin['scored']:,}. Examples, not scored: {origin['examples']:,}. Seeds: {len(origin['seeds'])}.")
 
 
 def heading(text: str) -> None:
     """Print the title of the table that follows."""
-    _say(f"\n{text}")
+    say(f"\n{text}")
 
 
 def folder(source: "Source", path: Path, allow_pickle: bool) -> None:
@@ -197,21 +197,21 @@ def folder(source: "Source", path: Path, allow_pickle: bool) -> None:
         ("gold labels", f"{len(source.gold()):,}"),
         ("metadata and links", ", ".join(filter(None, [*source.metadata, source.links])) or "none"),
     ]
-    _table([str(path), ">"], rows)
+    print_table([str(path), ">"], rows)
     command = ["hetnet", "classify", str(path), *["--allow-pickle"] * allow_pickle, "--out", "labelled.csv"]
-    _say(f"Try:\n  {shlex.join(command)}")
+    say(f"Try:\n  {shlex.join(command)}")
 
 
 def survey(found: "Survey", docs: Path) -> None:
     """Print a table's columns, the size of its graph, and a command to try."""
-    _say(f"{docs}: {found.rows:,} documents\n")
+    say(f"{docs}: {found.rows:,} documents\n")
     rows = [
         (name, use, f"{filled:.0%}", f"{distinct:,}", example[:32])
         for name, use, filled, distinct, example in found.columns.itertuples()
     ]
-    _table(["column", "looks like", ">filled", ">distinct", "example"], rows)
+    print_table(["column", "looks like", ">filled", ">distinct", "example"], rows)
     sizes = [(name, f"{nodes:,}", f"{edges:,}" if edges else "") for name, nodes, edges in found.graph.itertuples()]
-    _table(["graph", ">nodes", ">edges to documents"], sizes)
+    print_table(["graph", ">nodes", ">edges to documents"], sizes)
     options = {
         "--id": found.named("id"),
         "--text": found.named("text") or ["COLUMN"],
@@ -220,7 +220,7 @@ def survey(found: "Survey", docs: Path) -> None:
     }
     words = [word for option, names in options.items() for name in names for word in (option, name)]
     command = ["hetnet", "classify", str(docs), *words, "--labels", "first class,second class"]
-    _say(f"Try, with your own classes:\n  {shlex.join([*command, '--out', 'labelled.csv'])}")
+    say(f"Try, with your own classes:\n  {shlex.join([*command, '--out', 'labelled.csv'])}")
 
 
 @cache

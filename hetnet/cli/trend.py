@@ -8,7 +8,7 @@ from typer import Option
 import hetnet
 from hetnet.cli import options, steps
 from hetnet.cli.options import column
-from hetnet.cli.printing import CLASSES_SHOWN, _say as say, _table as print_table
+from hetnet.cli.printing import CLASSES_SHOWN, print_table, say
 from hetnet.errors import InputError
 
 if TYPE_CHECKING:

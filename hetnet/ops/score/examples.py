@@ -68,9 +68,7 @@ class MatchExamples(Operator):
             # The corpus's mean lies within its largest class, so classes are told apart about the examples' mean.
             centre = (labelled.weight * h).sum(0) / labelled.weight.sum() * (given > 0).float().mean()
             weights = ridge(root * (h - centre), theirs.table(error), self.penalty)
-            self.weights_ = (
-                (1 - corrections) * self.strength * labelled.plenty(self.penalty) * weights
-            )
+            self.weights_ = (1 - corrections) * self.strength * labelled.plenty(self.penalty) * weights
             self.bias_ = -centre @ self.weights_
             learned = spread(sigma_points(docs.h) @ self.weights_ + self.bias_)
             self.spread_ = (learned.square() + self.trust_.square().mean() * docs.logit.any()).sqrt()

@@ -91,4 +91,6 @@ def labelled_documents(graph: HetGraph, choices: Choices) -> Labelled:
     evidence[exact] = allowed[known[examples]].float().log()
     random = typicality(docs.h, rows[exact])
     one_sided = docs.get("one_sided", weight)[rows] * ~exact
-    return Labelled(rows, choices.rows(rows), evidence, weight[rows, None] ** 2, exact[:, None], random, one_sided[:, None])
+    return Labelled(
+        rows, choices.rows(rows), evidence, weight[rows, None] ** 2, exact[:, None], random, one_sided[:, None]
+    )
