@@ -51,6 +51,7 @@ nav:
       - guide/input.md
       - guide/graphs.md
       - guide/classes.md
+      - guide/discover.md
       - guide/weak-labels.md
       - guide/teachers.md
       - guide/exports.md

@@ -20,6 +20,7 @@ import hetnet
 from hetnet.cli import graphs, options, printing
 from hetnet.cli.audit import audit
 from hetnet.cli.classify import classify, predict
+from hetnet.cli.discover import discover
 from hetnet.cli.improve import explain, suggest
 from hetnet.cli.maintain import export, update
 from hetnet.cli.scoring import compare, evaluate
@@ -115,7 +116,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (classify, predict, explain, suggest, update, export, audit, trend, evaluate, compare, inspect, cache):
+for command in (
+    classify, predict, discover, explain, suggest, update, export, audit, trend, evaluate, compare, inspect, cache
+):  # fmt: skip
     app.command(cls=Command)(_with_common_steps(command))
 
 

@@ -103,6 +103,7 @@ def compare(
                 "--gold goes with one file of documents. To compare on several, make each a corpus folder."
             )
         _refuse({"limit": limit, "names-only": names_only or None}, "can't be used with --gold")
+        steps.check_classes(Path(docs[0]), labels, examples)
         opening: dict[str, Any] = {"allow_pickle": allow_pickle, "encoding": encoding}
         found: Any = read_folder(gold, **opening) if is_folder(gold) else hetnet.read_examples(gold, encoding=encoding)
         graph = hetnet.read(docs[0], metadata=metadata or (), separators=separators_of(separator), **opening, **own)

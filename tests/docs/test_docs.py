@@ -34,7 +34,8 @@ def test_python_examples(page):
 
 
 @pytest.mark.parametrize(
-    "page", [f"docs/guide/{name}.md" for name in ("audit", "command-line", "graphs", "improving", "maintaining")]
+    "page",
+    [f"docs/guide/{name}.md" for name in ("audit", "command-line", "discover", "graphs", "improving", "maintaining")],
 )
 def test_command_line_examples(cli, page):
     (script,) = blocks(page, "sh")

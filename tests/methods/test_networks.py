@@ -93,6 +93,8 @@ def test_labels_on_other_types():
     output = model.predict(model.graph_).to_frame()
     assert len(output) == AUTHORS and accuracy(model, gold) > 0.95 and output.confidence.max() < 1
     assert list(model.labellers_.source) == ["examples of paper"]
+    both = pd.concat([on_papers, pd.DataFrame({"type": ["paper"], "id": AUTHORS, "label": "a"})])
+    assert "0" in set(fitted(spec, gold, both).examples_.id) - set(model.examples_.id)
     on_venues = pd.DataFrame({"venue": range(12), "label": np.repeat(CLASSES, 3)})
     model = fitted(spec, gold, weak_labels=on_venues)
     assert model.labellers_.iloc[0].tolist()[:2] == ["weak of venue", AUTHORS]

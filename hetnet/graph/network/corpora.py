@@ -10,7 +10,7 @@ import pandas as pd
 
 from hetnet.errors import InputError, listing
 from hetnet.graph.network.checks import Checked, Known, check_tables, outside, target_of
-from hetnet.graph.network.labels import by_type, node_votes, passed_on, with_stand_ins, with_votes
+from hetnet.graph.network.labels import by_type, node_votes, passed_on, wholly_labelled, with_stand_ins, with_votes
 from hetnet.graph.network.network import Network, Nodes, unweighted
 from hetnet.graph.network.rooting import plan, rooted
 from hetnet.graph.network.spec import DOCUMENT, NodeTable, Tables
@@ -32,7 +32,8 @@ def first_corpus(
     """The corpus to fit on. `weak` is the result of `with_sources`.
 
     Labels for other types become weak labels of the documents that reach them. An example among the nodes that the
-    documents gather their text or vectors from is also learned from directly, as an extra document.
+    documents gather their text or vectors from is also learned from directly, as an extra document. A document
+    that has gathered from nothing but examples of one class is an example itself.
     """
     schema = plan(checked)
     assert schema.layout is not None
@@ -40,9 +41,13 @@ def first_corpus(
     own, passed, given = split_labels(network, schema, taxonomy, examples, weak)
     network = _named_by_content(_without_idle(network, schema), schema)
     direct = given.get(end_of(layout.source)) if len(layout.source) == 1 else None
-    size, pairs = len(checked.table), []
+    size, pairs, decided = len(checked.table), [], []
     if direct is not None and len(direct):
         nodes, place = np.unique(direct.row, return_inverse=True)
+        decided = wholly_labelled(direct, network, layout, len(taxonomy))
+        rows, source = [row for row, _ in decided], direct.names  # Their label is not to count a second time.
+        passed = [votes.take(~(votes.by(source) & np.isin(votes.row, rows))) for votes in passed]
+        passed = [votes for votes in passed if len(votes)]
         network = with_stand_ins(network, layout, nodes)
         pairs = sorted({*zip((size + place).tolist(), direct.label.tolist(), strict=True)})
     ids = network.nodes[layout.target].ids
@@ -50,6 +55,8 @@ def first_corpus(
     corpus = rooted(network, table, schema, taxonomy)
     corpus = with_votes(replace(corpus, weak=table_votes(corpus, own[1:], checked.table)[0]), *passed)
     corpus = add_examples(corpus, own[0], checked.table) if len(own[0]) else corpus
+    named = {row for row, _ in corpus.examples}
+    pairs += [pair for pair in decided if pair[0] not in named]
     return replace(corpus, examples=sorted({*corpus.examples, *pairs}), extra=corpus.extra + len(ids) - size)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hetnet.errors import InputError, SupervisionError
-from hetnet.graph.network.network import Network, Nodes, matrix, rows_of
+from hetnet.graph.network.network import Network, Nodes, matrix, rows_of, unweighted
 from hetnet.graph.network.spec import type_named
 from hetnet.graph.table.annotations import SOURCE, origins, standardise
 from hetnet.graph.table.cells import as_texts, find_column, fold
@@ -97,6 +97,15 @@ def passed_on(votes: Votes, kind: str, network: Network, layout: Layout, classes
         kept = counts.data >= 0.999 * most[row]
         parts.append(Votes(row[kept], counts.indices[kept].astype(np.int64), np.zeros(kept.sum(), np.int64), (name,)))
     return pooled(parts)
+
+
+def wholly_labelled(votes: Votes, network: Network, layout: Layout, classes: int) -> list[tuple[int, int]]:
+    """The (row, class) pairs of the documents all of whose nodes of the source type have that class."""
+    edges = unweighted(network.hop(layout.source[0]))
+    counts = edges @ matrix(votes.row, votes.label, None, (edges.shape[1], classes))
+    row = rows_of(counts)
+    whole = counts.data == np.diff(edges.indptr)[row]
+    return list(zip(row[whole].tolist(), counts.indices[whole].tolist(), strict=True))
 
 
 def with_stand_ins(network: Network, layout: Layout, nodes: NDArray[np.int64]) -> Network:

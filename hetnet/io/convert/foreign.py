@@ -25,7 +25,7 @@ from hetnet.graph.table.layout import Layout
 from hetnet.graph.table.schema import Names, Schema, as_names, infer_schema
 from hetnet.io.labels import Labels
 from hetnet.io.labels.targets import read_targets
-from hetnet.io.read import _classes
+from hetnet.io.read import classes_for
 
 logger = logging.getLogger("hetnet")
 
@@ -75,7 +75,7 @@ def from_foreign(
     schema = plan(checked, _column_names(edges, docs))
     assert schema.layout is not None
     schema = replace(schema, layout=(layout := replace(schema.layout, mirrors=tuple(mirrors.items()))))
-    corpus = rooted(checked.network, table, schema, _classes(taxonomy, None, False))
+    corpus = rooted(checked.network, table, schema, classes_for(taxonomy, None, False, False))
     graph = build_graph(replace(corpus, examples=examples))
     _keep_attributes(graph, data, layout, {"x", "y", "train_mask", y, mask, own_x})
     return graph

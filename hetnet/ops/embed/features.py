@@ -25,6 +25,7 @@ SAMPLE_LEAVES = 256
 POWER_STEPS = 3
 SEVERAL = 1.5  # edges a node, on average
 LEAST_WEIGHT = 0.1
+LEAST_FOR_HUBS = 1 / 3  # Hubs form such clean clusters that self-training would follow even those that say little.
 LEAST_OWN = 0.3  # Beside the blocks' length. With less, documents that reach the same nodes would pass for copies.
 
 
@@ -83,9 +84,10 @@ class JoinFeatures(Operator):
                 continue
             self.types_[edge], self.kept_[kind] = kind, KeptVectors().fit(graph.names(kind), vectors)
         blocks = {edge: self._pooled(graph, edge) for edge in self.types_}
+        hubs = [edge for edge, kind in self.types_.items() if kind not in self.scalings_]
         self.means_ = {edge: mean_of_present(block, 1) for edge, block in blocks.items()}
         blocks = {edge: centred(block, self.means_[edge]) for edge, block in blocks.items()}
-        self.own_, self.weights_ = _weights(graph, blocks) if blocks else (1.0, {})
+        self.own_, self.weights_ = _weights(graph, blocks, hubs) if blocks else (1.0, {})
         needed = {*self.scalings_, *(self.types_[edge] for edge in self.weights_)}
         self.kept_ = {kind: kept for kind, kept in self.kept_.items() if kind in needed}
         if self.weights_:
@@ -175,7 +177,9 @@ def _singular(edges: Sparse, nodes: Nodes, count: int) -> Tensor:
     return basis
 
 
-def _weights(graph: HetGraph, blocks: dict[EdgeType, Tensor]) -> tuple[float, dict[EdgeType, float]]:
+def _weights(
+    graph: HetGraph, blocks: dict[EdgeType, Tensor], hubs: list[EdgeType]
+) -> tuple[float, dict[EdgeType, float]]:
     """The length of the documents' own vectors, and that of each block that is worth having."""
     h, rows = graph["doc"].h, evenly(graph["doc"].key.argsort(), SAMPLE)
     examples, allowed = (evenly(part, SAMPLE) for part in example_leaves(graph))
@@ -188,6 +192,7 @@ def _weights(graph: HetGraph, blocks: dict[EdgeType, Tensor]) -> tuple[float, di
         return max(_predictable(*pair[::step]) for pair in pairs for step in (1, -1))
 
     own, weights = 1.0, {edge: weight(block) for edge, block in blocks.items()}
+    weights = {edge: value * (edge not in hubs or value >= LEAST_FOR_HUBS) for edge, value in weights.items()}
     if not names.any():
         own = weight(h)
         if (best := max(own, *weights.values())) < LEAST_WEIGHT:  # Nothing tells which is best.
@@ -198,7 +203,7 @@ def _weights(graph: HetGraph, blocks: dict[EdgeType, Tensor]) -> tuple[float, di
 
 
 def _predictable(targets: Tensor, features: Tensor) -> float:
-    """The correlation of the targets with their leave-one-out predictions by a ridge regression on the features."""
+    """The correlation of the targets with their leave-one-out ridge predictions, less its standard error."""
     known = present(targets) & present(features)
     if known.sum() < 3:
         return 0.0
@@ -208,4 +213,5 @@ def _predictable(targets: Tensor, features: Tensor) -> float:
     solved = torch.linalg.solve(gram, x.T)
     leverage = (x * solved.T).sum(1, keepdim=True) + 1 / len(x)  # The mean is estimated too.
     predicted = (x @ (solved @ y) - leverage * y) / (1 - leverage).clamp_min(1e-3)
-    return float(((predicted * y).sum() / (predicted.norm() * y.norm()).clamp_min(1e-12)).clamp_min(0))
+    correlation = float((predicted * y).sum() / (predicted.norm() * y.norm()).clamp_min(1e-12))
+    return max(0.0, correlation - (1 - correlation**2) / math.sqrt(len(x)))
