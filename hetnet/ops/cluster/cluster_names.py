@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -161,7 +163,7 @@ class _Phrases:
 
 def _candidates(graph: HetGraph, group: NDArray[np.int64], chosen: NDArray[np.int64]) -> list[dict[str, float]]:
     """For each chosen group, its most characteristic phrases and meaningful tags, with their weights."""
-    found: list[Counter[str]] = [Counter() for _ in chosen]
+    found = [defaultdict[str, float](float) for _ in chosen]
     group = np.where(group < 0, group.max() + 1, group)
     tags = [("doc", "has", column) for column, role in graph.roles.items() if role == "local" and "x" in graph[column]]
     for edge in (MENTIONS, *tags) if len(chosen) else ():
@@ -169,15 +171,18 @@ def _candidates(graph: HetGraph, group: NDArray[np.int64], chosen: NDArray[np.in
         best = characteristic(has, names, group, chosen, CANDIDATE_PHRASES, words=True)
         for own, items in zip(found, best, strict=True):
             for item, weight in items:
-                if WORDLIKE.search(phrase := " ".join(re.split(r"[-_>\s]+", item.lower())).strip()):
-                    own[phrase] += weight * (not means_other(phrase) and " and " not in phrase)
-    everywhere = Counter[str]()  # A phrase that several groups have is worth less to each.
+                phrase = " ".join(re.split(r"[-_>\s]+", item.lower())).strip()
+                if WORDLIKE.search(phrase) and not means_other(phrase) and " and " not in phrase:
+                    own[phrase] += weight
+    everywhere = defaultdict[str, float](float)  # A phrase that several groups have is worth less to each.
     for number, own in zip(chosen, found, strict=True):
-        if not +own:  # A few documents may have no phrase in common, and then any of their words will do.
+        if not own:  # A few documents may have no phrase in common, and then any of their words will do.
             words = tokenise([*map(_excerpt, graph["doc"].text[group == number])]).vocabulary
-            own.update(filter(WORDLIKE.search, words[~stop_words(words)]))
-        everywhere.update(own)
-    return [{p: w * (w / everywhere[p]) ** 2 for p, w in (+own).most_common(CANDIDATE_PHRASES)} for own in found]
+            own.update(dict.fromkeys(filter(WORDLIKE.search, words[~stop_words(words)]), 1.0))
+        for phrase, weight in own.items():
+            everywhere[phrase] += weight
+    kept = (nlargest(CANDIDATE_PHRASES, own.items(), key=itemgetter(1)) for own in found)
+    return [{phrase: weight * (weight / everywhere[phrase]) ** 2 for phrase, weight in own} for own in kept]
 
 
 def _stems(phrase: str) -> str:
