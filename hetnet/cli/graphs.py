@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hetnet.cli.printing import say, table
+from hetnet.cli.printing import print_table, say
 from hetnet.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +19,9 @@ def proposal(found: "Proposal", out: Path | None) -> None:
 
     if out and (out.exists() or not is_graph(out)):
         raise InputError(f"Can't write the graph file to {out}. Name a new file that ends in .yaml.")
-    table(["file", ">rows", "looks like"], [(file, f"{rows:,}", use) for file, rows, use in found.tables.itertuples()])
+    print_table(
+        ["file", ">rows", "looks like"], [(file, f"{rows:,}", use) for file, rows, use in found.tables.itertuples()]
+    )
     say(text := found.to_yaml(out and out.parent))
     if out:
         with writing_text(out) as file:
@@ -38,8 +40,8 @@ def sizes(tables: "Tables", path: Path) -> None:
         (name, f"{len(n.ids):,}", "" if n.texts is None else "yes", "" if n.vectors is None else n.vectors.shape[1])
         for name, n in network.nodes.items()
     ]
-    table(["nodes", ">", "text", ">vectors"], rows)
-    table(["edges", ">"], [(" ".join(relation), f"{edges.nnz:,}") for relation, edges in network.edges.items()])
+    print_table(["nodes", ">", "text", ">vectors"], rows)
+    print_table(["edges", ">"], [(" ".join(relation), f"{edges.nnz:,}") for relation, edges in network.edges.items()])
     _try(path, list(tables.nodes))
 
 

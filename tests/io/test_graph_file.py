@@ -71,6 +71,13 @@ def test_a_duplicate_edge_counts_once(folder, caplog):
     assert "Row 2 of" in caplog.text and "duplicate" in caplog.text
 
 
+@pytest.mark.parametrize("rows", ["", "a01,\n"])
+def test_a_table_without_edges_is_named(folder, caplog, rows):
+    (folder / "writes.csv").write_text(f"author_id,paper_id\n{rows}")
+    read(folder, target="paper")
+    assert "writes.csv" in caplog.text and "no edges" in caplog.text
+
+
 def test_vectors_in_their_three_forms(folder):
     vectors, table = np.arange(16, dtype=np.float32).reshape(8, 2), pd.read_csv(folder / "venues.csv")
     np.save(folder / "v.npy", vectors)

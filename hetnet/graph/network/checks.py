@@ -227,6 +227,7 @@ def _add_edges(joining: _Joining, given: EdgeTable) -> None:
     """A row that leaves one end blank is no edge, so a table of nodes can serve for one of its columns."""
     relation, table, where = given.relation, given.table, given.where
     if not len(table):
+        logger.warning("There are no rows in %s, so it gives no edges.", where)
         joining.edges.setdefault(relation, []).append((np.zeros(0, np.intp), np.zeros(0, np.intp), None))
         return
     with _within(where):
@@ -235,6 +236,8 @@ def _add_edges(joining: _Joining, given: EdgeTable) -> None:
         )
         cells = None if given.weight is None else get_column(table, given.weight, "the weights")
     lines = np.flatnonzero((sources != "")[first] & (targets != "")[second])
+    if not len(lines):
+        logger.warning("No row of %s fills both %r and %r, so it gives no edges.", where, *given.ends)
     first, second, weight = first[lines], second[lines], None
     if cells is not None:
         weight = pd.to_numeric(cells.iloc[lines], errors="coerce").to_numpy(np.float64, na_value=np.nan)
