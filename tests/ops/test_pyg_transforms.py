@@ -25,7 +25,8 @@ SMALL = {"dim": 16, "filters": 4, "per_class": 20, "epochs": 1, "self_train_step
 def graph():
     frame = lettered(0, size=60).assign(cites=[[f"d{row % 5}"] for row in range(60)])
     examples = dict(zip(frame.id[:10], frame.gold[:10], strict=True))
-    return hetnet.read(frame, id="id", metadata="author", links="cites", labels=TREE, examples=examples)
+    labels = {"labels": TREE, "examples": examples, "weak_labels": {"d20": frame.gold[20]}}
+    return hetnet.read(frame, id="id", metadata="author", links="cites", **labels)
 
 
 def test_every_operator_works_in_compose(graph, tiny, tmp_path):
@@ -46,7 +47,7 @@ def test_every_operator_works_in_compose(graph, tiny, tmp_path):
     recipes[0].append(ops.Decode())
     mixed = T.Compose([T.ToUndirected(), T.AddMetaPaths([[AUTHOR, BACK]]), T.AddSelfLoops()])
     before = fingerprint(graph)
-    optional = {("doc", "candidate"), ("doc", "margin"), ("label", "level"), ("labeller", "accuracy")}
+    optional = {("doc", "candidate"), ("doc", "margin"), ("label", "level")}
     optional |= {("label", "subjects"), ("label", "non_answers")}  # which `Encode` only writes with `contrast`
     for steps in recipes:
         result = T.Compose([mixed, *steps, T.ToDevice("cpu"), T.ToUndirected()])(graph)
