@@ -235,6 +235,7 @@ def _console() -> "Console":
 
 
 def say(text: str) -> None:
+    """Print text as it is, without wrapping it."""
     _console().print("\n".join(map(_printable, text.split("\n"))), soft_wrap=True)
 
 
