@@ -123,6 +123,9 @@ def export(
     labels: Annotated[Path | None, Option(metavar="FILE", help="For the classes: .yaml, .json or .csv.")] = None,
     examples: Annotated[Path | None, Option(metavar="FILE", help="For the examples: .csv or another table.")] = None,
     earlier: Annotated[list[Path] | None, _repeatable("FILE", "Earlier examples with their own text.")] = None,
+    earlier_labels: Annotated[
+        Path | None, Option(metavar="FILE", help="The earlier labels file, for the classes' typical documents.")
+    ] = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Write a saved model's classes and examples, as files for `classify`."""
@@ -138,12 +141,13 @@ def export(
         check_labels_output(labels)
     steps.check_outputs(earlier or (), examples, model=model)
     tables = [hetnet.read_examples(path, encoding=encoding) for path in earlier or ()]
+    classes = hetnet.read_labels(earlier_labels, encoding=encoding) if earlier_labels else None
     fitted, _ = steps.open_model(model, None, "cpu", None, False, None)
     if examples:
         require_auto(fitted, model, "export its examples")
         printing.wrote(hetnet.write_examples(fitted, examples, earlier=tables), "Examples", examples)
     if labels:
-        hetnet.write_labels(fitted.taxonomy_, labels)
+        hetnet.write_labels(hetnet.classes_of(fitted, classes), labels)
         printing.wrote(len(fitted.taxonomy_), "Classes", labels)
 
 

@@ -1,18 +1,23 @@
-"""Write a model's examples as a file that reads back to the same examples."""
+"""Get a model's examples and classes out, in forms that read back to the same."""
 
 import json
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from hetnet.errors import InputError, listing
+from hetnet.graph.class_documents import are_class_documents
+from hetnet.graph.keys import LABELLED
 from hetnet.graph.table.cells import as_texts, fold
+from hetnet.graph.table.corpus import opening_keys
 from hetnet.graph.table.examples import own_texts
+from hetnet.graph.taxonomy import Taxonomy
 from hetnet.io.files import kind_of
 from hetnet.io.write import check_output, write
-from hetnet.methods.auto.fitted_graph import remembered
+from hetnet.methods.auto.fitted_graph import fitted_steps, remembered, restored
 from hetnet.methods.auto.update_columns import fitted_sources
 from hetnet.methods.auto.update_examples import examples_of
 from hetnet.methods.base import Method
@@ -37,8 +42,8 @@ def write_examples(model: Method, path: PathLike, *, earlier: pd.DataFrame | Seq
     if not len(pairs := examples_of(model)):
         raise InputError("The model has no examples to write. Leave out the examples file.")
     table = pairs.groupby("id", sort=False)["label"].agg(_cell).reset_index()
-    docs, schema = remembered(model)["doc"], model.schema_
-    extra = docs.name[docs.extra.cpu().numpy()]
+    memory, schema = remembered(model), model.schema_
+    extra = memory["doc"].name[memory["doc"].extra.cpu().numpy() & ~are_class_documents(memory)]
     parts = [pd.DataFrame(columns=schema.columns, dtype=object)]
     for ids, source in fitted_sources(model, earlier):
         own, texts = own_texts(source[(rows := pd.Index(ids).isin(extra))], schema)
@@ -55,6 +60,35 @@ def write_examples(model: Method, path: PathLike, *, earlier: pd.DataFrame | Seq
         table = table.join(found[[name for name in names if fold(name) not in ("id", "label")]], on="id")
     write(table, path)
     return len(table)
+
+
+def classes_of(model: Method, earlier: Taxonomy | None = None) -> Taxonomy:
+    """A model's present classes with their typical `documents`, whose text a saved model doesn't hold.
+
+    Args:
+        model: A fitted method. Only `Auto` remembers which typical documents it has.
+        earlier: The classes that the model was given, from `read_labels`. Their documents go to the classes that have
+            them now, after any renaming or merging.
+    """
+    memory, labels = restored(fitted_steps(model), model.keys_, LABELLED), model.taxonomy_.labels
+    if "name" not in memory["doc"]:
+        return model.taxonomy_
+    texts = [text for label in (*(earlier.labels if earlier else ()), *labels) for text in label.documents]
+    known = dict(zip(opening_keys(texts).tolist(), texts, strict=True))
+    row, owner = memory[LABELLED].edge_index.cpu().numpy()
+    typical, openings = are_class_documents(memory)[row], memory["doc"].opening.cpu().numpy()[row]
+    found, lacking = [list(label.documents) for label in labels], 0
+    for opening, own in zip(openings[typical].tolist(), owner[typical].tolist(), strict=True):
+        if opening not in known:
+            lacking += 1
+        elif not labels[own].documents:
+            found[own].append(known[opening])
+    if lacking:
+        logger.warning(
+            "A saved model holds no text, so %s of the classes' typical documents are left out, and a new fit may "
+            "differ. Give the labels file that they came from (--earlier-labels FILE).", f"{lacking:,}",
+        )  # fmt: skip
+    return Taxonomy([replace(label, documents=tuple(own)) for label, own in zip(labels, found, strict=True)])
 
 
 def _cell(labels: pd.Series) -> str:
