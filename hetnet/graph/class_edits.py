@@ -1,11 +1,34 @@
 """Edit the classes of a taxonomy. Every edit returns a new one."""
 
+import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hetnet.errors import InputError
 from hetnet.graph.table.cells import as_text, fold
 from hetnet.graph.taxonomy import PATH_JOINT, QUANTITY, Label, Taxonomy
+
+logger = logging.getLogger("hetnet")
+
+
+def recognised(old: Taxonomy, new: Taxonomy) -> list[int]:
+    """Each old class's position in a taxonomy that was edited by hand, or -1.
+
+    A class is known by its id or its path. Failing that, it was renamed or merged into the one class that has gained
+    its keywords, if it had several.
+    """
+    position = {id: place for place, id in enumerate(new.ids)}
+    paths = {new.path_name(place): place for place in range(len(new))}
+    moved = [position.get(id, paths.get(old.path_name(own), -1)) for own, id in enumerate(old.ids)]
+    before, after = ([set(map(fold, label.keywords)) for label in taxonomy.labels] for taxonomy in (old, new))
+    had = dict(zip(moved, before, strict=True))
+    for own, words in enumerate(before):
+        if moved[own] < 0 and len(words) > 1:
+            heirs = [place for place, now in enumerate(after) if words <= now and not words <= had.get(place, set())]
+            if len(heirs) == 1:
+                moved[own] = heirs[0]
+                logger.info("%r is now %r, which has its keywords.", old.ids[own], new.ids[heirs[0]])
+    return moved
 
 
 def renamed(old: Taxonomy, names: Mapping[int, str]) -> tuple[Taxonomy, list[int]]:

@@ -48,3 +48,15 @@ def test_typical_documents_are_exported_with_their_classes_and_never_as_examples
     found = {label.id: list(label.documents) for label in hetnet.read_labels("new.yaml").labels}
     assert found == {"sport": TEXTS["football"][:2] + TEXTS["tennis"][:2], "food": TEXTS["food"][:2]}
     assert "6 of the classes' typical documents are left out" in cli("export", "model", "--labels", "bare.yaml").err
+
+
+@pytest.mark.usefixtures("audited")
+@pytest.mark.parametrize("command", [CLASSIFY, ("update", "model", "--labels")])
+def test_answers_follow_classes_that_are_renamed_and_merged_in_the_file(cli, command):
+    football, tennis, food, music = CLASSES
+    merged = {name: football[name] + tennis[name] for name in ("keywords", "documents")}
+    assert cli(*command, labels_file([football | merged, food | {"name": "cooking"}, music])).status == 0
+    found = figures(cli)
+    assert {row["label"]: row["answers"] for row in found["per_class"]} == {"football": 6, "cooking": 3, "music": 3}
+    assert (found["accuracy"], found["undecided"]) == (1, 0)
+    assert "answers of 'music'" in cli(*command, labels_file([football | merged, food | {"name": "cooking"}])).err

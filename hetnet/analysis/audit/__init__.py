@@ -14,6 +14,7 @@ from hetnet.analysis.audit.notes import notes
 from hetnet.analysis.audit.sheet import fitted_documents, read_answers, spelt
 from hetnet.analysis.views.corpus_view import check_model
 from hetnet.errors import InputError, check_count, listing
+from hetnet.graph.class_edits import recognised
 from hetnet.graph.table.corpus import opening_keys
 from hetnet.io.labels.examples import Labelled, read_examples
 from hetnet.methods.audit.sample import Sample, new_entry, queue, sample_of
@@ -158,7 +159,7 @@ class Audit:
             raise InputError(
                 "This model has an audit of its own, which would be lost. Adopt one before the first draw."
             )
-        moved = pd.Index(model.taxonomy_.ids).get_indexer(earlier.taxonomy_.ids)
+        moved = np.array(recognised(earlier.taxonomy_, model.taxonomy_), np.int64)
         Handover.of(earlier).to(model, len(fitted_documents(model, [])[0]), moved, np.zeros(size, bool))
         return self
 

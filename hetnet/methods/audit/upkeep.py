@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from hetnet.errors import listing
 from hetnet.graph.taxonomy import Taxonomy
 from hetnet.methods.audit.sample import UNKNOWN, Entry, Frozen, Sample, priorities, sample_of
 from hetnet.methods.audit.threshold import platt, safe_threshold
@@ -90,6 +91,13 @@ class Handover:
             if entry["edited"] or confidence[row] == 1:
                 label, path = now[last["label"]], sorted({now[c] for c in last["path"]} - {UNKNOWN})
                 entry["frozen"] = last | {"label": UNKNOWN if label in split else label, "path": path}
+        answered = {c for entry in sample["entries"].values() for c in entry["answer"] or ()}
+        if gone := [id for c, id in enumerate(self.taxonomy.ids) if c in answered and now[c] == UNKNOWN]:
+            logger.warning(
+                "The audit has answers of %s, which the classes no longer have. Those labels count as wrong until you "
+                "draw the sheet again and answer its blank rows.",
+                listing(gone),
+            )
         drawn = {earlier for earlier in sample["sizes"] if earlier < size}
         store(model, sample | {"sizes": [*sorted(drawn), size], "entries": entries}, self.precision)
         if model.calibration is not None and model.calibration["threshold"] is None:

@@ -91,13 +91,11 @@ class Revision:
         self._become(*class_edits.merged(taxonomy, dict.fromkeys([*members, target], target), labels))
 
     def replace(self, labels: Taxonomy) -> None:
-        """Take a whole new taxonomy, in which a class is recognised by its id or its path."""
+        """Take a whole new taxonomy, in which a class is recognised by its id, its path or its keywords."""
         old = self.taxonomy
         if NONE.id not in labels.ids and any(label.id == NONE.id and label.catch_all for label in old.labels):
             labels = labels.with_catch_all()  # No labels file lists what `allow_none` added.
-        position = {id: place for place, id in enumerate(labels.ids)}
-        paths = {labels.path_name(place): place for place in range(len(labels))}
-        self._become(labels, [position.get(id, paths.get(old.path_name(own), -1)) for own, id in enumerate(old.ids)])
+        self._become(labels, class_edits.recognised(old, labels))
 
     def split(self, key: object, parts: Classes | Taxonomy) -> None:
         """Give a leaf subclasses."""
