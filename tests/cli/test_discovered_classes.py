@@ -60,3 +60,12 @@ def test_answers_follow_classes_that_are_renamed_and_merged_in_the_file(cli, com
     assert {row["label"]: row["answers"] for row in found["per_class"]} == {"football": 6, "cooking": 3, "music": 3}
     assert (found["accuracy"], found["undecided"]) == (1, 0)
     assert "answers of 'music'" in cli(*command, labels_file([football | merged, food | {"name": "cooking"}])).err
+
+
+@pytest.mark.usefixtures("audited")
+def test_a_class_that_was_split_under_frozen_labels_keeps_its_share(cli):
+    cli("update", "model", "--split", "music=jazz,classical", "--freeze")
+    words = "trend", "model", "docs.csv", "--date", "day", "--every", "month", "--out", "shares.csv"
+    cli(*words)
+    assert pd.read_csv("shares.csv").groupby("label").share.mean().to_dict() == dict.fromkeys(TEXTS, 0.25)
+    assert "3 documents stop above" in cli(*words, "--level", 2).err

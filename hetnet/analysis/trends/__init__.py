@@ -19,6 +19,7 @@ from hetnet.graph.table.cells import fold, get_column
 from hetnet.graph.table.columns import infer_column
 from hetnet.graph.table.schema import Schema
 from hetnet.methods.base import Documents, Method
+from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
 
 logger = logging.getLogger("hetnet")
@@ -95,7 +96,8 @@ def trend(
         every: `day`, `week` (from Monday), `month`, `quarter` or `year`. The default suits the dates' range.
         by: Any column. A document with several values counts for each.
         top: How many of its commonest values to show. The rest form one group.
-        level: Count at this depth of the taxonomy, from 1 for the top; by default the leaves.
+        level: Count at this depth of the taxonomy, from 1 for the top. The default is the leaves, except below a
+            class at which some of the model's labels stop, as frozen ones do after a split.
         day_first: Whether 03/04/2025 is in April. It is needed only if no date settles that.
     """
     check_model(model)
@@ -116,7 +118,7 @@ def trend(
 
     predictions = model.predict(docs, keep=())
     paths = Rows.of_padded(predictions.path.numpy())
-    classes = np.unique([taxonomy.path(leaf)[:level][-1] for leaf in taxonomy.leaves])
+    classes = _classes(model, predictions, level)
     classes = classes if len(classes) <= MOST_CLASSES else np.intersect1d(classes, paths.label)
     if (size := shape[0] * shape[1] * len(classes)) > MOST_ROWS:
         raise InputError(f"The table would have {size:,} rows. Choose a longer period, a higher level or fewer groups.")
@@ -148,6 +150,29 @@ def check_options(date: str | None, every: str | None, by: str | None, top: int,
         raise InputError(f"The period is {every!r}. Choose from {listing(list(PERIODS))}.")
     check_count(top, "top")
     check_count(1 if level is None else level, "level")
+
+
+def _classes(model: Method, predictions: Predictions, level: int | None) -> Indices:
+    """The classes to count. By default, one at which the model's own labels stop stands in for its subclasses."""
+    taxonomy, fitted = model.taxonomy_, {name: model.results_[name].cpu() for name in ("label", "confidence")}
+    stops = set(predictions.label[predictions.confidence < 1].unique().tolist())
+    stops |= set(fitted["label"][fitted["confidence"] < 1].unique().tolist())  # An audit is of these.
+    paths = [taxonomy.path(leaf)[:level] for leaf in taxonomy.leaves]
+    if level is None:
+        paths = [path[: next((at + 1 for at, c in enumerate(path) if c in stops), None)] for path in paths]
+    classes = np.unique([path[-1] for path in paths])
+    if whole := sorted(set(classes.tolist()).difference(taxonomy.leaves) if level is None else ()):
+        logger.info(
+            "Some labels stop at %s, so no subclasses are shown there.", listing([taxonomy.ids[c] for c in whole])
+        )
+    inner = list({c for path in paths for c in path[:-1]}.difference(classes.tolist()))
+    if above := int(np.isin(predictions.label.numpy(), inner).sum()):
+        logger.warning(
+            "The labels of %s documents stop above the classes shown, and count for none of them. A smaller --level "
+            "counts them.",
+            f"{above:,}",
+        )
+    return classes
 
 
 def _groups(table: pd.DataFrame, by: str | None, schema: Schema, top: int) -> tuple[Indices, Indices, list[str]]:
