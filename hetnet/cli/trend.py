@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import hetnet
 from hetnet.cli import options, steps
@@ -19,7 +19,7 @@ COLUMNS_SHOWN, ROWS_SHOWN = 6, 48
 
 def trend(
     model: options.Model,
-    docs: options.Docs,
+    docs: Annotated[list[Path], Argument(metavar="DOCS", help="The documents, fitted or new, in any number of files.")],
     date: Annotated[str | None, column("The column of dates.")] = None,
     every: Annotated[
         str | None, Option(metavar="PERIOD", help="day, week, month, quarter or year; by default what suits.")
@@ -41,15 +41,16 @@ def trend(
     """Show the classes' shares over time or by a column."""
     from hetnet.io.files import kind_of, writing_text
 
-    steps.check_outputs([docs], out, report=plot, model=model, encoder=encoder)
+    steps.check_outputs(docs, out, report=plot, model=model, encoder=encoder)
     if out and kind_of(out) == ".txt":
         raise InputError(f"The shares are a table. End {out} in .csv, .json or .parquet.")
     from hetnet.analysis.trends import check_options  # This imports torch, so it comes late.
 
     chosen: dict[str, Any] = {"date": date, "every": every, "by": by, "top": top, "level": level}
     check_options(**chosen)
-    fitted, table = steps.open_model(model, docs, device, encoder, allow_pickle, encoding)
-    result = hetnet.trend(fitted, table, day_first=day_first, **chosen)
+    fitted, table = steps.open_model(model, docs[0], device, encoder, allow_pickle, encoding)
+    more = [steps.read_documents(fitted, path, allow_pickle, encoding) for path in docs[1:]]
+    result = hetnet.trend(fitted, [table, *more], day_first=day_first, **chosen)
     if out:
         days = {"period": result.table["period"].dt.date} if date else {}
         hetnet.write(result.table.assign(**days), out)
@@ -81,4 +82,4 @@ def _print(result: "Trend") -> None:
         if rows:
             print_table([*filter(None, [result.by]), "class", ">change in points", "verdict"], rows)
         say(f"No {'other ' * bool(rows)}class shows a clear change." if len(rows) == len(clear) else "And others.")
-    say(result.basis)
+    say(f"{result.basis} The intervals are in --out and --plot.")

@@ -69,3 +69,11 @@ def test_a_class_that_was_split_under_frozen_labels_keeps_its_share(cli):
     cli(*words)
     assert pd.read_csv("shares.csv").groupby("label").share.mean().to_dict() == dict.fromkeys(TEXTS, 0.25)
     assert "3 documents stop above" in cli(*words, "--level", 2).err
+
+
+@pytest.mark.usefixtures("audited")
+def test_a_trend_joins_files_that_overlap(cli):
+    hetnet.write(DOCS[:8], "old.csv")
+    hetnet.write(DOCS[5:], "new.csv")
+    assert cli("trend", "model", "old.csv", "new.csv", "--date", "day", "--out", "shares.csv").status == 0
+    assert pd.read_csv("shares.csv").documents.sum() == 12

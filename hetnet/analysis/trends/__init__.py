@@ -1,6 +1,7 @@
 """Class shares over time and by the values of a column."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from hetnet.analysis.trends.correction import Correction
 from hetnet.analysis.trends.dates import PERIODS, Period, periods_of, read_dates
 from hetnet.analysis.views.corpus_view import check_model, unsaved
 from hetnet.errors import InputError, check_count, listing
-from hetnet.graph.table.cells import fold, get_column
+from hetnet.graph.table.cells import as_texts, find_column, fold, get_column
 from hetnet.graph.table.columns import infer_column
 from hetnet.graph.table.schema import Schema
 from hetnet.methods.base import Documents, Method
@@ -76,7 +77,7 @@ class Trend(Displayed):
 
 def trend(
     model: Method,
-    docs: Documents | None = None,
+    docs: Documents | Sequence[pd.DataFrame] | None = None,
     *,
     date: str | None = None,
     every: Period | None = None,
@@ -91,7 +92,8 @@ def trend(
 
     Args:
         model: A fitted method.
-        docs: Fitted or new documents. The default is the fitted graph, which has the columns that `read` named or kept.
+        docs: Fitted or new documents, or a list of tables of them. The default is the fitted graph, which has the
+            columns that `read` named or kept.
         date: The column of dates: text in the usual spellings, timestamps, Unix times or a spreadsheet's numbers.
         every: `day`, `week` (from Monday), `month`, `quarter` or `year`. The default suits the dates' range.
         by: Any column. A document with several values counts for each.
@@ -104,6 +106,8 @@ def trend(
     check_options(date, every, by, top, level)
     if docs is None and (docs := getattr(model, "graph_", None)) is None:
         raise unsaved(model)
+    if isinstance(docs, list | tuple) and docs and all(isinstance(one, pd.DataFrame) for one in docs):
+        docs = docs[0] if len(docs) == 1 else _joined(docs, model.schema_)
     table, taxonomy = model.as_table(docs), model.taxonomy_
     if not len(table):
         raise InputError("There are no documents to count. Give at least one row.")
@@ -150,6 +154,15 @@ def check_options(date: str | None, every: str | None, by: str | None, top: int,
         raise InputError(f"The period is {every!r}. Choose from {listing(list(PERIODS))}.")
     check_count(top, "top")
     check_count(1 if level is None else level, "level")
+
+
+def _joined(tables: Sequence[pd.DataFrame], schema: Schema) -> pd.DataFrame:
+    """The tables one after another. Of rows with the same id, as in overlapping exports, the last one counts."""
+    table = pd.concat(tables, ignore_index=True)
+    if schema.id is None or (column := find_column(table, schema.id)) is None:
+        return table
+    ids = pd.Index(as_texts(column))
+    return table[~ids.duplicated("last") | (ids == "")].reset_index(drop=True)
 
 
 def _classes(model: Method, predictions: Predictions, level: int | None) -> Indices:
