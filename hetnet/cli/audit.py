@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("hetnet")
 
-COUNT = 200
-
 
 def audit(
     model: options.Model,
@@ -29,7 +27,14 @@ def audit(
         list[Path] | None, Argument(metavar="DOCS", help="The fitted documents, for the sheet's text.")
     ] = None,
     count: Annotated[
-        int | None, Option("--count", "-n", metavar="N", min=1, help=f"The size of the sample; by default {COUNT}.")
+        int | None,
+        Option(
+            "--count",
+            "-n",
+            metavar="N",
+            min=1,
+            help="The size of the sample; by default 200, or all that were answered.",
+        ),
     ] = None,
     out: Annotated[Path | None, Option(metavar="SHEET", help="Where to write the sheet to fill in.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="The seed of the first draw.")] = None,
@@ -72,7 +77,7 @@ def audit(
             found = auditing.recalibrate(precision) if recalibrate else auditing.figures(precision)
         if out:
             tables = [steps.read_documents(fitted, path, allow_pickle, encoding) for path in docs or ()]
-            sheet = auditing.draw(count or COUNT, tables, seed=seed)
+            sheet = auditing.draw(count, tables, seed=seed)
         if changes:
             fitted.save(model)  # The sheet comes after, since it is of no use unless the model knows it.
     if out:
@@ -144,6 +149,8 @@ def _print_figures(found: "AuditFigures", model: "Method") -> None:
     if (calibration := model.calibration) is not None:
         fate = "only examples as accepted" if calibration["threshold"] is None else "the accepted rows"
         say(f"The model is recalibrated for a precision of {calibration['precision']:g}. Its outputs mark {fate}.")
+        if calibration["precision"] != found.precision:
+            say(f"To change that to {found.precision:g}, add --recalibrate.")
     elif found.threshold is not None:
         say("To have the model's outputs mark those rows as accepted, add --recalibrate.")
     for note in found.notes:

@@ -249,3 +249,20 @@ def test_a_new_fit_has_no_audit(model):
     audited(model)[0].recalibrate()
     assert "accepted" not in output(model.fit(planted_graph(FRAME[:100], VECTORS[:100])))
     assert model.audit_ is None
+
+
+def test_the_default_sheet_covers_the_documents_that_were_added(model):
+    audit = hetnet.Audit(model)
+    assert len(audit.draw()) == 200 and "no answers yet" in audit.figures().notes[0]
+    audited(model)
+    model.update(FRAME[1000:], vectors=VECTORS[1000:])
+    sheet = audit.draw()
+    assert sheet.label.count() == 200 and audit.answer(GOLD[sheet.id]).figures().documents == 1600
+
+
+def test_the_parts_of_a_frozen_class_have_no_share_yet(model):
+    audit, _ = audited(model)
+    model.update(split={"a": ["x", "y"]}, examples={"d0": "a > x", "d1": "a > y"}, freeze=True)
+    found = audit.figures()
+    assert list(found.per_class.index[found.per_class.share.isna()]) == ["a > x", "a > y"]
+    assert "Frozen labels" in found.notes[-1]

@@ -17,14 +17,14 @@ from hetnet.errors import InputError, check_count, listing
 from hetnet.graph.class_edits import recognised
 from hetnet.graph.table.corpus import opening_keys
 from hetnet.io.labels.examples import Labelled, read_examples
-from hetnet.methods.audit.sample import Sample, new_entry, queue, sample_of
+from hetnet.methods.audit.sample import Sample, new_entry, queue, reached, sample_of
 from hetnet.methods.audit.upkeep import Handover, calibrated_for, store, suits
 from hetnet.methods.audit.verdicts import judge
 from hetnet.methods.base import Documents, Method
 
 logger = logging.getLogger("hetnet")
 
-PRECISION = 0.9  # the default
+COUNT, PRECISION = 200, 0.9  # the defaults
 CELL_CHARACTERS = 30_000  # A spreadsheet's cell holds little more.
 NO_SAMPLE = "This model has no audit sample. Draw one first: hetnet audit MODEL DOCS --count 200 --out SHEET."
 
@@ -54,7 +54,11 @@ class Audit:
         self._counted: tuple[Any, int, Population] | None = None
 
     def draw(
-        self, count: int = 200, docs: Documents | Sequence[pd.DataFrame] | None = None, *, seed: int | None = None
+        self,
+        count: int | None = None,
+        docs: Documents | Sequence[pd.DataFrame] | None = None,
+        *,
+        seed: int | None = None,
     ) -> pd.DataFrame:
         """Draw fitted documents at random, as a sheet of `id`, `text` and `label` that shows no prediction.
 
@@ -62,11 +66,12 @@ class Audit:
         hold, and is otherwise empty. Examples and documents without a label are not drawn.
 
         Args:
-            count: The size of the whole sample, earlier draws included.
+            count: The size of the whole sample, earlier draws included. The default is 200, or as many as it takes to
+                include all the answers so far.
             docs: The fitted documents, or a list of tables that hold them. A loaded model needs them for their text.
             seed: The random seed, which the first draw fixes. The default is 0.
         """
-        check_count(count, "count")
+        check_count(COUNT if count is None else count, "count")
         check_count(seed or 0, "seed", 0)
         model, earlier = self.model, sample_of(self.model)
         if earlier is not None and seed not in (None, earlier["seed"]):
@@ -75,6 +80,7 @@ class Audit:
         sources: Any = [] if docs is None else docs if are_tables else [docs]
         ids, texts = fitted_documents(model, sources)
         sample: Sample = earlier or {"seed": int(seed or 0), "sizes": [len(ids)], "spent": 0.0, "entries": {}}
+        count = count or max(COUNT, len(reached(model, sample)))
         if not (rows := queue(model, sample)[:count].tolist()):
             raise InputError("There is no document to draw: all are examples, blank or used up by an earlier audit.")
         entries, labels = dict(sample["entries"]), self._settled(sample)

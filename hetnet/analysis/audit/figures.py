@@ -121,7 +121,7 @@ def figures(
         threshold=None if threshold is None else round(threshold, DIGITS),
         coverage=float(population.counts[accepted].sum() / max(population.own, 1)),
         needed=_needed(verdicts, population, precision) if threshold is None else 0,
-        per_class=per_class(verdicts, population, taxonomy),
+        per_class=_with_open_shares(per_class(verdicts, population, taxonomy), verdicts, population),
         skipped=verdicts.skipped,
         undecided=int(verdicts.undecided.sum()),
         frozen=int(frozen.sum()),
@@ -138,6 +138,12 @@ def per_class(verdicts: Verdicts, population: Population, taxonomy: Taxonomy) ->
             columns |= {name: outer(columns[name], learned[name]) for name in columns if name.endswith(end)}
     names = {"name": [label.name for label in taxonomy.labels]}
     return pd.DataFrame(names | columns, pd.Index(taxonomy.ids, name="label"))
+
+
+def _with_open_shares(table: pd.DataFrame, verdicts: Verdicts, population: Population) -> pd.DataFrame:
+    """Blank the share of a class that neither the labels nor the answers name, but that some answers leave possible."""
+    possible = np.isin(np.arange(len(table)), Rows.of(verdicts.possible).label)
+    return table.assign(share=table["share"].mask(possible & (table["answers"] == 0) & (population.said == 0)))
 
 
 def _columns(verdicts: Verdicts, population: Population, taxonomy: Taxonomy) -> dict[str, NDArray[Any]]:

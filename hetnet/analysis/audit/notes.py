@@ -17,6 +17,9 @@ MARGIN = 0.05  # An accuracy is known well enough once its interval reaches this
 def notes(found: AuditFigures, verdicts: Verdicts, sample: Sample, model: Method) -> Iterator[str]:
     """Yield a sentence or two for each limit."""
     size, right = len(verdicts), int(verdicts.right.sum())
+    if not size:
+        yield "The sample has no answers yet. Fill in its sheet from the top, and hand it in (--answers)."
+        return
     if found.needed is None:
         yield (
             f"No confidence is safe for a precision of {found.precision:g}, and more answers are unlikely to change "
@@ -60,6 +63,11 @@ def notes(found: AuditFigures, verdicts: Verdicts, sample: Sample, model: Method
         yield (
             f"The figures don't cover the {counted(new, 'document')} added since the draw. "
             f"Draw a sheet of {len(reached(model, sample)):,}, and answer its blank rows."
+        )
+    if len(getattr(model, "frozen_", ())):
+        yield (
+            "Frozen labels are measured as they are output. Other documents are labelled by the latest fit, for which "
+            "the figures and the threshold hold only as far as it agrees with the fit that was frozen."
         )
     if outside := sum(not true and not unknown for true, unknown in zip(verdicts.true, verdicts.unknown, strict=True)):
         yield f"No class fits {outside:,} of the {size:,} documents, so the shares add up to less than 100%."
