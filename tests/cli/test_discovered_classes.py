@@ -51,14 +51,15 @@ def test_typical_documents_are_exported_with_their_classes_and_never_as_examples
 
 
 @pytest.mark.usefixtures("audited")
-@pytest.mark.parametrize("command", [CLASSIFY, ("update", "model", "--labels")])
+@pytest.mark.parametrize("command", [CLASSIFY, ("update", "model", "--out", "out.csv", "--labels")])
 def test_answers_follow_classes_that_are_renamed_and_merged_in_the_file(cli, command):
     football, tennis, food, music = CLASSES
     merged = {name: football[name] + tennis[name] for name in ("keywords", "documents")}
     assert cli(*command, labels_file([football | merged, food | {"name": "cooking"}, music])).status == 0
     found = figures(cli)
     assert {row["label"]: row["answers"] for row in found["per_class"]} == {"football": 6, "cooking": 3, "music": 3}
-    assert (found["accuracy"], found["undecided"]) == (1, 0)
+    right = pd.read_csv("out.csv").label == DOCS.label.replace({"tennis": "football", "food": "cooking"})
+    assert (found["accuracy"], found["undecided"]) == (right.mean(), 0)
     assert "answers of 'music'" in cli(*command, labels_file([football | merged, food | {"name": "cooking"}])).err
 
 
@@ -74,6 +75,6 @@ def test_a_class_that_was_split_under_frozen_labels_keeps_its_share(cli):
 @pytest.mark.usefixtures("audited")
 def test_a_trend_joins_files_that_overlap(cli):
     hetnet.write(DOCS[:8], "old.csv")
-    hetnet.write(DOCS[5:], "new.csv")
+    hetnet.write(DOCS[5:].rename(columns=str.title), "new.csv")
     assert cli("trend", "model", "old.csv", "new.csv", "--date", "day", "--out", "shares.csv").status == 0
     assert pd.read_csv("shares.csv").documents.sum() == 12

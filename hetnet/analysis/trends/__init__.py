@@ -158,7 +158,12 @@ def check_options(date: str | None, every: str | None, by: str | None, top: int,
 
 def _joined(tables: Sequence[pd.DataFrame], schema: Schema) -> pd.DataFrame:
     """The tables one after another. Of rows with the same id, as in overlapping exports, the last one counts."""
-    table = pd.concat(tables, ignore_index=True)
+    spelt = {fold(str(name)): name for name in tables[0]}
+    alike = [
+        one.rename(columns=lambda name: name if name in tables[0] else spelt.get(fold(str(name)), name))
+        for one in tables
+    ]
+    table = pd.concat(alike, ignore_index=True)
     if schema.id is None or (column := find_column(table, schema.id)) is None:
         return table
     ids = pd.Index(as_texts(column))
