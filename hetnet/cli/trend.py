@@ -82,4 +82,4 @@ def _print(result: "Trend") -> None:
         if rows:
             print_table([*filter(None, [result.by]), "class", ">change in points", "verdict"], rows)
         say(f"No {'other ' * bool(rows)}class shows a clear change." if len(rows) == len(clear) else "And others.")
-    say(f"{result.basis} The intervals are in --out and --plot.")
+    say(f"{result.basis} --out and --plot have the intervals.")

@@ -67,6 +67,14 @@ def test_steady_shares_get_no_verdict_and_a_spike_is_no_slope(model, docs):
     assert hetnet.trend(model, spike, date="day").changes.verdict[1] == "uneven"
 
 
+def test_an_audit_does_not_magnify_chance(model, docs):
+    audit = hetnet.Audit(model := copy.copy(model))
+    audit.answer({id: docs.gold[int(id)] for id in audit.draw(400).id})
+    steady = docs.assign(day=np.random.default_rng(0).choice(pd.date_range("2025-01-01", periods=40), len(docs)))
+    spread = hetnet.trend(model, steady, date="day").table.groupby("label")[["share", "predicted"]].std()
+    assert spread.share["late"] < 1.2 * spread.predicted["late"]
+
+
 def test_groups_come_from_any_column(model, docs):
     table = hetnet.trend(model, docs, by="region").table
     totals = {

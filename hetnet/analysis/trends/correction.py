@@ -80,7 +80,8 @@ class Correction:
 
         If the rows are of groups, `usual` has the predicted shares of each one's whole group. A model can often tell
         a group by its words or its metadata, and then errs differently in each. A group's own departure is therefore
-        taken as predicted, and the interval also reaches as far as the inverse would take it.
+        taken as predicted, and the interval also reaches as far as the inverse would take it. So is the part of
+        a row's departure that chance explains, which the inverse would only magnify.
         """
         own, (low, high), seen = counts / totals, binomial(counts, totals), self.seen
         change, margin = self.shift(own - self.predicted)
@@ -93,5 +94,17 @@ class Correction:
         below = np.sqrt(both + (gain * (own - low)) ** 2 + (self.share[0] - self.share[1]) ** 2)
         above = np.sqrt(both + (gain * (high - own)) ** 2 + (self.share[2] - self.share[0]) ** 2)
         apart = np.zeros_like(own) if usual is None else usual - self.predicted
-        best = (self.share[0] + change + apart - self.shift(apart)[0]).clip(0, 1)
-        return best, (np.minimum(share, best) - below).clip(0), (np.maximum(share, best) + above).clip(max=1)
+        grouped, best = (
+            (self.share[0] + change + taken - self.shift(taken)[0]).clip(0, 1)
+            for taken in (apart, apart + _chance(own, totals, usual))
+        )
+        low, high = np.minimum(share, grouped) - below, np.maximum(share, grouped) + above
+        return best, low.clip(0, best), high.clip(best, 1)
+
+
+def _chance(own: Floats, totals: NDArray[Any], usual: Floats | None) -> Floats:
+    """The part of each row's departure from its usual shares that is sampling noise, by James-Stein shrinkage."""
+    centre = (own * totals).sum(0, keepdims=True) / max(totals.sum(), 1) if usual is None else usual
+    departure, free = own - centre, len(own) - len(np.unique(centre, axis=0))
+    scatter = (totals * departure**2 / (centre * (1 - centre)).clip(1e-12)).sum(0)
+    return departure * (free / scatter.clip(1e-12)).clip(max=1)
