@@ -23,8 +23,7 @@ from .io.convert.networkx import (
     write_graphml as write_graphml,
 )
 from .io.convert.pyg import from_pyg as from_pyg, to_pyg as to_pyg
-from .io.export import classes_of as classes_of
-from .io.export import write_examples as write_examples
+from .io.export import classes_of as classes_of, write_examples as write_examples
 from .io.labels import read_labels as read_labels
 from .io.labels.examples import read_examples as read_examples
 from .io.labels.weak_labels import read_weak_labels as read_weak_labels
