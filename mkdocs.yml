@@ -48,6 +48,7 @@ nav:
   - Home: index.md
   - Guide:
       - guide/choosing.md
+      - guide/walkthrough.md
       - guide/input.md
       - guide/classes.md
       - guide/discover.md

@@ -18,7 +18,7 @@ import hetnet
 from hetnet.ops.component import Component
 
 FOLDER = ROOT / "notebooks"
-NAMES = ["1-names-to-labels", "2-taxonomy", "3-your-own-method", "4-metadata"]
+NAMES = ["1-names-to-labels", "2-taxonomy", "3-your-own-method", "4-metadata", "6-discover-to-audit"]
 PLOT = "application/vnd.plotly.v1+json"
 
 
@@ -93,6 +93,15 @@ def test_metadata(run):
     assert gain.loc["with all", "MetaCat"] > gain.loc["with all", "Auto"] > 0.1
     assert set(gain.drop("text alone").idxmin()) == {"with language"}
     assert set(found["closest"]["type"]) == {"word", "owner", "topics", "language"}
+
+
+def test_discover_to_audit(run):
+    found = run("6-discover-to-audit")
+    low, high = found["figures"].accuracy_interval
+    assert low < found["checks"].accuracy["fitted"] < high and found["checks"].right["fitted"] >= 0.9
+    changes = found["shares"].changes
+    assert list(changes.name[changes.verdict == "rising"]) == [found["planted"]]
+    assert found["result"].changed.empty and found["again"].documents == 300
 
 
 @pytest.mark.parametrize("name", NAMES)
