@@ -18,7 +18,7 @@ import hetnet
 from hetnet.ops.component import Component
 
 FOLDER = ROOT / "notebooks"
-NAMES = ["1-names-to-labels", "2-taxonomy", "3-your-own-method", "4-metadata", "5-several-tables"]
+NAMES = ["1-names-to-labels", "2-taxonomy", "3-your-own-method", "4-metadata", "5-several-tables", "6-discover-to-audit"]
 PLOT = "application/vnd.plotly.v1+json"
 
 
@@ -100,7 +100,16 @@ def test_several_tables(run):
     assert accuracy["with venues"] > max(0.9, accuracy["titles alone"] + 0.1)
 
 
-@pytest.mark.parametrize("name", NAMES[:4])
+def test_discover_to_audit(run):
+    found = run("6-discover-to-audit")
+    low, high = found["figures"].accuracy_interval
+    assert low < found["checks"].accuracy["fitted"] < high and found["checks"].right["fitted"] >= 0.9
+    changes = found["shares"].changes
+    assert list(changes.name[changes.verdict == "rising"]) == [found["planted"]]
+    assert found["result"].changed.empty and found["again"].documents == 300
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_one_variable_names_the_corpus(name, repos):
     first, *rest = cells(name)
     assert first.source == 'CORPUS = "../datasets/repositories"'

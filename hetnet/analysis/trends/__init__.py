@@ -1,6 +1,7 @@
 """Class shares over time and by the values of a column."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +16,11 @@ from hetnet.analysis.trends.correction import Correction
 from hetnet.analysis.trends.dates import PERIODS, Period, periods_of, read_dates
 from hetnet.analysis.views.corpus_view import check_model, unsaved
 from hetnet.errors import InputError, check_count, listing
-from hetnet.graph.table.cells import fold, get_column
+from hetnet.graph.table.cells import as_texts, find_column, fold, get_column
 from hetnet.graph.table.columns import infer_column
 from hetnet.graph.table.schema import Schema
 from hetnet.methods.base import Documents, Method
+from hetnet.methods.predictions import Predictions
 from hetnet.notebook import Displayed
 
 logger = logging.getLogger("hetnet")
@@ -75,7 +77,7 @@ class Trend(Displayed):
 
 def trend(
     model: Method,
-    docs: Documents | None = None,
+    docs: Documents | Sequence[pd.DataFrame] | None = None,
     *,
     date: str | None = None,
     every: Period | None = None,
@@ -90,18 +92,22 @@ def trend(
 
     Args:
         model: A fitted method.
-        docs: Fitted or new documents. The default is the fitted graph, which has the columns that `read` named or kept.
+        docs: Fitted or new documents, or a list of tables of them. The default is the fitted graph, which has the
+            columns that `read` named or kept.
         date: The column of dates: text in the usual spellings, timestamps, Unix times or a spreadsheet's numbers.
         every: `day`, `week` (from Monday), `month`, `quarter` or `year`. The default suits the dates' range.
         by: Any column. A document with several values counts for each.
         top: How many of its commonest values to show. The rest form one group.
-        level: Count at this depth of the taxonomy, from 1 for the top; by default the leaves.
+        level: Count at this depth of the taxonomy, from 1 for the top. The default is the leaves, except below a
+            class at which some of the model's labels stop, as frozen ones do after a split.
         day_first: Whether 03/04/2025 is in April. It is needed only if no date settles that.
     """
     check_model(model)
     check_options(date, every, by, top, level)
     if docs is None and (docs := getattr(model, "graph_", None)) is None:
         raise unsaved(model)
+    if isinstance(docs, list | tuple) and docs and all(isinstance(one, pd.DataFrame) for one in docs):
+        docs = docs[0] if len(docs) == 1 else _joined(docs, model.schema_)
     table, taxonomy = model.as_table(docs), model.taxonomy_
     if not len(table):
         raise InputError("There are no documents to count. Give at least one row.")
@@ -116,7 +122,7 @@ def trend(
 
     predictions = model.predict(docs, keep=())
     paths = Rows.of_padded(predictions.path.numpy())
-    classes = np.unique([taxonomy.path(leaf)[:level][-1] for leaf in taxonomy.leaves])
+    classes = _classes(model, predictions, level)
     classes = classes if len(classes) <= MOST_CLASSES else np.intersect1d(classes, paths.label)
     if (size := shape[0] * shape[1] * len(classes)) > MOST_ROWS:
         raise InputError(f"The table would have {size:,} rows. Choose a longer period, a higher level or fewer groups.")
@@ -148,6 +154,43 @@ def check_options(date: str | None, every: str | None, by: str | None, top: int,
         raise InputError(f"The period is {every!r}. Choose from {listing(list(PERIODS))}.")
     check_count(top, "top")
     check_count(1 if level is None else level, "level")
+
+
+def _joined(tables: Sequence[pd.DataFrame], schema: Schema) -> pd.DataFrame:
+    """The tables one after another. Of rows with the same id, as in overlapping exports, the last one counts."""
+    spelt = {fold(str(name)): name for name in tables[0]}
+    alike = [
+        one.rename(columns=lambda name: name if name in tables[0] else spelt.get(fold(str(name)), name))
+        for one in tables
+    ]
+    table = pd.concat(alike, ignore_index=True)
+    if schema.id is None or (column := find_column(table, schema.id)) is None:
+        return table
+    ids = pd.Index(as_texts(column))
+    return table[~ids.duplicated("last") | (ids == "")].reset_index(drop=True)
+
+
+def _classes(model: Method, predictions: Predictions, level: int | None) -> Indices:
+    """The classes to count. By default, one at which the model's own labels stop stands in for its subclasses."""
+    taxonomy, fitted = model.taxonomy_, {name: model.results_[name].cpu() for name in ("label", "confidence")}
+    stops = set(predictions.label[predictions.confidence < 1].unique().tolist())
+    stops |= set(fitted["label"][fitted["confidence"] < 1].unique().tolist())  # An audit is of these.
+    paths = [taxonomy.path(leaf)[:level] for leaf in taxonomy.leaves]
+    if level is None:
+        paths = [path[: next((at + 1 for at, c in enumerate(path) if c in stops), None)] for path in paths]
+    classes = np.unique([path[-1] for path in paths])
+    if whole := sorted(set(classes.tolist()).difference(taxonomy.leaves) if level is None else ()):
+        logger.info(
+            "Some labels stop at %s, so no subclasses are shown there.", listing([taxonomy.ids[c] for c in whole])
+        )
+    inner = list({c for path in paths for c in path[:-1]}.difference(classes.tolist()))
+    if above := int(np.isin(predictions.label.numpy(), inner).sum()):
+        logger.warning(
+            "The labels of %s documents stop above the classes shown, and count for none of them. A smaller --level "
+            "counts them.",
+            f"{above:,}",
+        )
+    return classes
 
 
 def _groups(table: pd.DataFrame, by: str | None, schema: Schema, top: int) -> tuple[Indices, Indices, list[str]]:
