@@ -238,7 +238,7 @@ def say(text: str) -> None:
     _console().print("\n".join(map(_printable, text.split("\n"))), soft_wrap=True)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table. A column whose name in `header` begins with `>` is aligned right."""
     from rich import box
     from rich.table import Table
