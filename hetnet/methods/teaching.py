@@ -1,20 +1,24 @@
 """A teacher's part in one fit or update: its options, its steps, and what came of it."""
 
+import copy
 import logging
 import os
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from hetnet.errors import InputError
+from hetnet.graph.class_documents import add_class_documents
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import WEAK
 from hetnet.graph.taxonomy import Taxonomy
-from hetnet.ops.base import Operator
+from hetnet.ops.base import Operator, check_order
 from hetnet.ops.finish.remember import Remember
 from hetnet.ops.teach.ask import Ask
 from hetnet.ops.teach.describe import Describe
 from hetnet.ops.teach.requests import open_consultation, sample_questions
 from hetnet.ops.utils.sentence_encoder import UsesEncoder
+from hetnet.runtime import quietly
 from hetnet.teachers import Consultation
 from hetnet.teachers.specs import check_teaching
 
@@ -50,9 +54,13 @@ class Teaching:
         if self.ask and not any(graph["doc"].text):
             raise InputError("There is no text to ask the teacher about. Give the documents, or leave out --ask.")
         self._consultation = open_consultation(self.teacher, graph, self.ask, self.journal)
-        encoder = next((step.encoder for step in steps if isinstance(step, UsesEncoder)), None) or "auto"
+        # An update's step knows which encoder the fit chose, and where that is now.
+        encoders = (getattr(step, "source_", step.encoder) for step in steps if isinstance(step, UsesEncoder))
+        encoder = next(encoders, None) or "auto"
         describe = Describe(teacher=self._consultation, show=self.show, encoder=encoder)
-        self._consultation.announce(list(describe.requests(graph).values()), sample_questions(graph))
+        requests = describe.requests(graph)
+        _check_as_if_described(steps, graph, requests)
+        self._consultation.announce(list(requests.values()), sample_questions(graph))
         taxonomy = describe.revised(graph)
         if describe.described_:
             logger.info("The teacher described %s of the classes.", f"{len(describe.described_):,}")
@@ -81,6 +89,21 @@ class Teaching:
             if ask.agree is not None:
                 reached = ask.agreement_ and ask.agreement_["reached"]
                 logger.log(logging.INFO if reached else logging.WARNING, "%s", _verdict(ask, consultation))
+
+
+def _check_as_if_described(steps: list[Operator], graph: HetGraph, leaves: Collection[int]) -> None:
+    """Before anything is paid for, raise what the steps would raise even with a full description of these leaves."""
+    graph, labels = copy.copy(graph), list(graph.taxonomy.labels)
+    for leaf in leaves:
+        own, name = labels[leaf], (labels[leaf].phrase,)
+        labels[leaf] = replace(own, keywords=own.keywords or name, documents=own.documents or name)
+    graph.taxonomy = Taxonomy(labels)
+    with quietly():
+        add_class_documents(graph)
+        check_order(steps, graph)
+        for step in steps:
+            step.check_params()
+            copy.copy(step).check(graph)
 
 
 def _verdict(ask: Ask, consultation: Consultation) -> str:

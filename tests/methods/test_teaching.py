@@ -215,3 +215,23 @@ def test_the_command_line_consults_a_program_and_writes_its_descriptions(cli, tm
         ([*command, "--teacher", "gpt-5"], "Unknown kind of teacher"),
     ]:
         assert (run := cli(*words)).status == 2 and cause in run.err
+
+
+def test_nothing_is_sent_for_a_fit_that_would_be_refused():
+    graph, recorder = hetnet.read(TEXTS, labels=[*REPLIES]), Recorder({}, REPLIES)
+    for method, cause in [
+        (hetnet.Auto(parent_below=3), "parent_below"),
+        (hetnet.Auto(encoder=None), "need vectors"),
+        (hetnet.Auto(encoder="./nowhere"), "neither a folder"),
+    ]:
+        with pytest.raises(hetnet.HetnetError, match=cause):
+            method.fit(graph, teacher=recorder.teacher)
+    with pytest.raises(hetnet.InputError, match="no keywords for 'not music'"):
+        hetnet.WeSTClass(supervision="keywords").fit(
+            hetnet.read(TEXTS, labels=[*REPLIES, "not music"]), teacher=recorder.teacher
+        )
+    fitted = hetnet.Auto().fit(graph).graph_
+    for options, cause in [({"steps": [ops.Decode()], "agree": 90}, "between 0 and 1"), ({}, "ending with Decode")]:
+        with pytest.raises(hetnet.InputError, match=cause):
+            ops.Ask(teacher=recorder.teacher, budget=2, **options)(fitted)
+    assert not recorder.requests

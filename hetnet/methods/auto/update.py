@@ -106,6 +106,7 @@ def update(
     if teaching.teacher is not None:  # It can be shown any earlier document whose text is at hand.
         shown = build_graph(corpus).to(model.keys_.device)
         shown["doc"].text = texts = texts_in(model, sources, np.flatnonzero(earlier[:kept] >= 0), shown["doc"].text)
+        shown["doc"].earlier = model.keys_.new_tensor(earlier)
         corpus = replace(corpus, taxonomy=teaching.begin(shown, steps))
     graph = graph_with_words(model, corpus, earlier)
     apply_rules(model, graph, corpus, votes.of_rows(fate.rows, fate.size), offered)

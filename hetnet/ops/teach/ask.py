@@ -12,6 +12,7 @@ import torch
 from scipy.special import betaincinv
 from torch import Tensor
 
+from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, TEXT, WEAK, Key
 from hetnet.graph.table.votes import Votes, pooled
@@ -76,6 +77,10 @@ class Ask(Preparation):
         return WEAK, *(key for step in self.steps or () for key in (*step.reads, *step.optional_reads))
 
     def check(self, graph: HetGraph) -> None:
+        if self.agree is not None and not 0 < self.agree < 1:
+            raise InputError(f"The agreement is {self.agree!r}. Give a share between 0 and 1, such as 0.9.")
+        if not any(("doc", "label") in step.writes for step in self.steps or ()):
+            raise InputError("Ask needs the operators that follow it. Give them as `steps`, ending with Decode.")
         set_votes(copy.copy(graph), _votes({}))  # This refuses a graph that can't take the answers.
 
     def learn(self, graph: HetGraph) -> None:
