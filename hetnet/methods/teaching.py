@@ -108,11 +108,16 @@ def _check_as_if_described(steps: list[Operator], graph: HetGraph, leaves: Colle
 
 def _verdict(ask: Ask, consultation: Consultation) -> str:
     found, wanted = ask.agreement_, f"{100 * (ask.agree or 0):.6g}%"
-    if found and found["reached"]:
-        how = f"A random check of {found['checked']:,} documents" if found["checked"] else "Asking about all documents"
+    if found and not found["checked"]:
         return (
-            f"{how} shows that the labels agree with the teacher on {wanted} or more: "
-            f"about {found['estimate']:.1%}, and at least {found['bound']:.1%} with 95% confidence."
+            f"No document is left to ask about. The labels agree with {found['estimate']:.1%} of the teacher's "
+            f"{found['documents']:,} answers, which {'reaches' if found['reached'] else 'is less than'} {wanted}."
+        )
+    if found and found["reached"]:
+        return (
+            f"A random check of {found['checked']:,} shows that the labels of {found['documents']:,} documents agree "
+            f"with the teacher on {wanted} or more: about {found['estimate']:.1%}, and at least {found['bound']:.1%} "
+            "with 95% confidence."
         )
     why = "The teacher stopped" if consultation.stopped else "No question was left" if consultation.left else ""
     last = f" The last check, before the last answers, found about {found['estimate']:.1%}." if found else ""

@@ -235,3 +235,27 @@ def test_nothing_is_sent_for_a_fit_that_would_be_refused():
         with pytest.raises(hetnet.InputError, match=cause):
             ops.Ask(teacher=recorder.teacher, budget=2, **options)(fitted)
     assert not recorder.requests
+
+
+def test_an_update_claims_agreement_only_for_what_it_could_check(tmp_path, caplog):
+    graph, _, labels = corpus(size=300, signal=4)
+    hetnet.Auto(encoder=None).fit(graph, teacher=Recorder(labels).teacher, ask=250).save(tmp_path / "model")
+    frame, vectors = planted(1, size=20, signal=4)
+    frame = frame.assign(id="new" + frame.id, text="new " + frame.id)
+    model = hetnet.load(tmp_path / "model")
+    said = model.predict(frame, vectors=vectors).to_frame().label
+    wrong = Recorder({text: CLASSES[CLASSES.index(own) - 1] for text, own in zip(frame.text, said, strict=True)})
+    model.update(frame, vectors=vectors, teacher=wrong.teacher, ask=50, agree=0.8)
+    found = model.step(ops.Ask).agreement_
+    output = model.predict(frame, vectors=vectors).to_frame()
+    assert found["documents"] == 20 and found["estimate"] == pytest.approx((output.source == "teacher").mean())
+    with pytest.raises(hetnet.InputError, match="Frozen labels"):
+        model.update(teacher=wrong.teacher, ask=50, agree=0.8, freeze=True)
+
+
+def test_agreement_is_counted_once_all_documents_are_answered(caplog):
+    graph, gold, labels = corpus(size=80)
+    caplog.set_level(logging.INFO, "hetnet")
+    model = hetnet.Auto(encoder=None).fit(graph, teacher=Recorder(labels).teacher, ask=100_000, agree=0.9)
+    found, agreeing = model.step(ops.Ask).agreement_, (model.predict(graph).to_frame().label == gold)[4:].mean()
+    assert found["reached"] and found["bound"] == pytest.approx(agreeing) and "teacher's 76 answers" in caplog.text

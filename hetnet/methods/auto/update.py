@@ -106,6 +106,8 @@ def update(
     if teaching.teacher is not None:  # It can be shown any earlier document whose text is at hand.
         shown = build_graph(corpus).to(model.keys_.device)
         shown["doc"].text = texts = texts_in(model, sources, np.flatnonzero(earlier[:kept] >= 0), shown["doc"].text)
+        if teaching.agree and any(texts[before.frozen.cpu().numpy()]):
+            raise InputError("Frozen labels can't come to agree with a teacher. Unfreeze them, or leave out --agree.")
         shown["doc"].earlier = model.keys_.new_tensor(earlier)
         corpus = replace(corpus, taxonomy=teaching.begin(shown, steps))
     graph = graph_with_words(model, corpus, earlier)

@@ -48,8 +48,8 @@ class Ask(Preparation):
 
     Attributes:
         asked_, answered_: How many documents were asked about, and how many got a label.
-        agreement_: With `agree`, the last check: its `estimate`, its lower `bound`, the documents `checked`, and
-            whether the share was `reached`.
+        agreement_: With `agree`, the last check: its `estimate`, its lower `bound`, the `documents` that these are
+            about, how many of those were `checked` at random, and whether the share was `reached`.
 
     Example:
         >>> import hetnet
@@ -117,6 +117,8 @@ class Ask(Preparation):
             spent = consultation.left if last else min(size, consultation.left // 2)
             interview.teach(spent // 2, 1)
             interview.teach(spent - spent // 2, 0)
+        if not (interview.held_out or interview.waiting.any() or consultation.stopped):
+            found = interview.check(0, wanted, RISK, generator)[0] or found  # All were asked about, so this is a count.
         return found
 
 
@@ -171,7 +173,8 @@ class _Interview:
     ) -> tuple[dict[str, float] | None, dict[int, int]]:
         """Compare the labels with the teacher's on a random sample. Returns the result, if any, and the answers."""
         label, rest = self.fitted["doc"].label.tolist(), self.order[self.waiting[self.order]]
-        earlier = self.given.take(self.given.by([SOURCE]))
+        # Without its text, a document was answered in an earlier run, and stands for none of those that are at hand.
+        earlier = self.given.take(self.given.by([SOURCE]) & (self.graph["doc"].text[self.given.row] != ""))
         known = dict(zip(earlier.row.tolist(), earlier.label.tolist(), strict=True)) | self.answers
         ancestors = self.graph.taxonomy.ancestors
 
@@ -194,7 +197,7 @@ class _Interview:
         bound = overall(hits / count if count == len(rest) > 0 else _lower_bound(hits, count, risk))
         complete = not (self.waiting[sample].any() or self.consultation.stopped)
         result = {"estimate": overall(hits / max(count, 1)), "bound": bound, "checked": count}
-        return result | {"reached": complete and bound >= wanted}, answers
+        return result | {"documents": len(known) + len(rest), "reached": complete and bound >= wanted}, answers
 
     def _ask(self, rows: Tensor) -> dict[int, int]:
         before = self.consultation.left
