@@ -16,7 +16,7 @@ from hetnet.ops.base import Operator, check_order
 from hetnet.ops.finish.remember import Remember
 from hetnet.ops.teach.ask import Ask
 from hetnet.ops.teach.describe import Describe
-from hetnet.ops.teach.requests import open_consultation, sample_questions
+from hetnet.ops.teach.requests import announce, open_consultation
 from hetnet.ops.utils.sentence_encoder import UsesEncoder
 from hetnet.runtime import quietly
 from hetnet.teachers import Consultation
@@ -60,7 +60,7 @@ class Teaching:
         describe = Describe(teacher=self._consultation, show=self.show, encoder=encoder)
         requests = describe.requests(graph)
         _check_as_if_described(steps, graph, requests)
-        self._consultation.announce(list(requests.values()), sample_questions(graph))
+        announce(self._consultation, list(requests.values()), graph)
         taxonomy = describe.revised(graph)
         if describe.described_:
             logger.info("The teacher described %s of the classes.", f"{len(describe.described_):,}")

@@ -63,10 +63,11 @@ class Consultation:
     def __exit__(self, *_: object) -> None:
         self.teacher.close()
 
-    def announce(self, describing: Sequence[Request], sample_questions: Sequence[Request]) -> None:
+    def announce(self, describing: Sequence[Request], sample_questions: Sequence[Request], most: int = 0) -> None:
         """Log what will be sent, where, and about how many tokens.
 
         `describing` has all requests to describe or name classes, and `sample_questions` a few typical ones for labels.
+        `most` is the number of documents that there are to ask about, if that is known.
         """
         new = [request for request in describing if not self.journal.find(request)]
         parts, tokens = [], float(sum(map(self.teacher.tokens, new)))
@@ -75,11 +76,11 @@ class Consultation:
             what, aim = ("keywords", "name") if new[0]["ask"] == "name" else ("names", "describe")
             texts = f"and the text of {_count(shown, 'document')}" if shown else "and no document"
             parts.append(f"the {what} of {_count(len(new), 'class', 'classes')} {texts}, to {aim} the classes")
-        if self.left and sample_questions:
+        if (count := min(self.left, most or self.left)) and sample_questions:
             columns = {name: None for asked in sample_questions for name in asked["document"].get("metadata") or ()}
             metadata = f"at most their {listing(list(columns), len(columns))}" if columns else "no metadata"
-            parts.append(f"the text of up to {_count(self.left, 'document')} to label, with class names and {metadata}")
-            tokens += self.left * sum(map(self.teacher.tokens, sample_questions)) / len(sample_questions)
+            parts.append(f"the text of up to {_count(count, 'document')} to label, with class names and {metadata}")
+            tokens += count * sum(map(self.teacher.tokens, sample_questions)) / len(sample_questions)
         if parts:
             known = " Answers that are in the journal aren't asked for again." * bool(self.journal.entries)
             notice = "Sending to %s: %s. That is about %s tokens.%s"
@@ -117,7 +118,7 @@ class Consultation:
             if key not in jobs:
                 entry = self.journal.find(request) or {"cost": 0, "reply": None}
                 jobs[key] = Job(request, entry["cost"], entry["reply"])
-                self.recalled += entry["reply"] is not None
+                self.recalled += entry["reply"] is not None and key not in self._charged
                 cost = min(entry["cost"], 1) if key in self._charged else entry["cost"]
                 self._charged.add(key)
             self.left -= min(cost, self.left) if budgeted else 0

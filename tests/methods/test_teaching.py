@@ -259,3 +259,12 @@ def test_agreement_is_counted_once_all_documents_are_answered(caplog):
     model = hetnet.Auto(encoder=None).fit(graph, teacher=Recorder(labels).teacher, ask=100_000, agree=0.9)
     found, agreeing = model.step(ops.Ask).agreement_, (model.predict(graph).to_frame().label == gold)[4:].mean()
     assert found["reached"] and found["bound"] == pytest.approx(agreeing) and "teacher's 76 answers" in caplog.text
+
+
+def test_the_notices_count_the_documents_that_there_are(caplog):
+    graph, recorder = hetnet.read(TEXTS * 2, labels=[*REPLIES]), Recorder(dict(zip(TEXTS, [*REPLIES] * 2, strict=True)))
+    caplog.set_level(logging.INFO, "hetnet")
+    hetnet.Auto().fit(graph, teacher=recorder.teacher, ask=12)
+    assert len(recorder.asked) == 6 and "The journal had" not in caplog.text
+    hetnet.Auto().fit(graph, teacher=recorder.teacher, ask=100_000)
+    assert "up to 100,000" not in caplog.text and "The journal had 9 " in caplog.text

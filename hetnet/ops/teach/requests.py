@@ -40,7 +40,7 @@ def consulting(
         yield teacher
         return
     with open_consultation(teacher, graph, budget) as consultation:
-        consultation.announce(describing, sample_questions(graph))
+        announce(consultation, describing, graph)
         yield consultation
 
 
@@ -76,10 +76,11 @@ def questions(graph: HetGraph, rows: Tensor, columns: Sequence[EdgeType]) -> lis
     return requests
 
 
-def sample_questions(graph: HetGraph) -> list[Request]:
-    """A few questions with every column that may be shown, from which the cost is estimated."""
+def announce(consultation: Consultation, describing: Sequence[Request], graph: HetGraph) -> None:
+    """Say what will be sent. The cost is estimated from a few questions with every column that may be shown."""
     order = graph["doc"].key.argsort()
-    return questions(graph, order[has_text(graph)[order]][:SAMPLE_QUESTIONS], graph.metadata_edges)
+    rows = order[(has_text(graph) & ~graph["doc"].extra)[order]]
+    consultation.announce(describing, questions(graph, rows[:SAMPLE_QUESTIONS], graph.metadata_edges), len(rows))
 
 
 def _offered(graph: HetGraph, rows: Tensor) -> list[list[int]]:
