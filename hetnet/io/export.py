@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hetnet.errors import InputError, listing
+from hetnet.graph.class_documents import are_class_documents
 from hetnet.graph.table.cells import as_texts, fold
 from hetnet.graph.table.examples import own_texts
 from hetnet.io.files import kind_of
@@ -37,8 +38,9 @@ def write_examples(model: Method, path: PathLike, *, earlier: pd.DataFrame | Seq
     if not len(pairs := examples_of(model)):
         raise InputError("The model has no examples to write. Leave out the examples file.")
     table = pairs.groupby("id", sort=False)["label"].agg(_cell).reset_index()
-    docs, schema = remembered(model)["doc"], model.schema_
-    extra = docs.name[docs.extra.cpu().numpy()]
+    memory = remembered(model)
+    docs, schema = memory["doc"], model.schema_
+    extra = docs.name[docs.extra.cpu().numpy() & ~are_class_documents(memory)]
     parts = [pd.DataFrame(columns=schema.columns, dtype=object)]
     for ids, source in fitted_sources(model, earlier):
         own, texts = own_texts(source[(rows := pd.Index(ids).isin(extra))], schema)

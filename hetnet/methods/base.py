@@ -186,6 +186,7 @@ class Method(Component, Displayed):
         self.graph_, self.steps_ = graph, steps
         self.schema_, self.taxonomy_ = graph.schema, graph.taxonomy
         self.keys_, self.results_ = graph["doc"].key, self._results(graph)
+        self.extra_ = int(graph["doc"].extra.sum())  # The last rows are examples with their own text, and no documents.
         index = graph.frame_index  # Only an index of numbers is saved, since only that can be taken for row numbers.
         self.index_ = torch.tensor(index.to_numpy("int64")) if index is not None and index.dtype.kind in "iu" else None
         return self.amend(audit_=None, calibration_=None)  # An update hands its audit over afterwards.

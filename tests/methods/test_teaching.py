@@ -13,6 +13,7 @@ from planted import CLASSES, accuracy, planted
 
 import hetnet
 from hetnet import ops
+from hetnet.analysis.views.corpus_view import fitted_predictions
 from hetnet.graph.class_documents import are_class_documents
 from hetnet.methods.baselines import NearestName
 from hetnet.ops.utils.questions import pick_questions
@@ -268,3 +269,19 @@ def test_the_notices_count_the_documents_that_there_are(caplog):
     assert len(recorder.asked) == 6 and "The journal had" not in caplog.text
     hetnet.Auto().fit(graph, teacher=recorder.teacher, ask=100_000)
     assert "up to 100,000" not in caplog.text and "The journal had 9 " in caplog.text
+
+
+def test_a_classs_documents_are_shown_as_no_documents_or_examples(tmp_path, caplog):
+    labels = [{"name": name, "documents": reply["documents"]} for name, reply in REPLIES.items()]
+    graph = hetnet.read(TEXTS, labels=labels, examples={0: "bread"})
+    model = hetnet.Auto().fit(graph)
+    evidence = pd.concat([model.explain(row).evidence for row in range(1, 6)])
+    assert not evidence["item"].str.contains("class document").any()
+    data = hetnet.to_pyg(model)
+    assert (data["doc"].num_nodes, data["doc"].train_mask.sum()) == (6, 1)
+    assert torch.equal(hetnet.Auto().fit(hetnet.from_pyg(data)).results_["label"], model.results_["label"])
+    model.save(tmp_path / "model")
+    hetnet.write_examples(hetnet.load(tmp_path / "model"), tmp_path / "examples.csv")
+    assert (tmp_path / "examples.csv").read_text().split() == ["id,label", "0,bread"] and "lack" not in caplog.text
+    NearestName().fit(graph).save(tmp_path / "nearest")
+    assert len(fitted_predictions(hetnet.load(tmp_path / "nearest"))) == 6

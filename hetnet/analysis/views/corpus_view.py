@@ -172,7 +172,7 @@ def fitted_predictions(model: Method) -> Predictions:
     if "name" in graph["doc"]:
         ids = graph["doc"].name[: count_given(graph)]
     else:
-        ids = pd.RangeIndex(len(model.keys_)).astype(str).to_numpy(object)
+        ids = pd.RangeIndex(len(model.keys_) - getattr(model, "extra_", 0)).astype(str).to_numpy(object)
     results: dict[str, Any] = {name: value[: len(ids)].cpu() for name, value in model.results_.items()}
     found = Predictions(ids, model.taxonomy_, pd.DataFrame(), labellers=tuple(model.labellers_["source"]), **results)
     return found.calibrated(model.calibration)

@@ -9,6 +9,7 @@ from torch_geometric.data import HeteroData
 
 from hetnet.errors import InputError
 from hetnet.graph.edits import with_edits
+from hetnet.graph.class_documents import are_class_documents
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import EdgeType
 from hetnet.methods.base import Method
@@ -26,6 +27,8 @@ def graph_of(source: HetGraph | Method, words: bool = False) -> HetGraph:
     if not isinstance(graph, HetGraph):
         raise InputError(f"Give a graph from hetnet.read or a fitted model, not {type(graph).__name__}.")
     graph = copy.copy(graph)
+    if isinstance(source, Method) and (hidden := are_class_documents(graph)).any():
+        graph = graph.subgraph({"doc": torch.as_tensor(~hidden, device=graph.device).nonzero()[:, 0]})
     if words:
         graph.get_node_store("word")
     return graph

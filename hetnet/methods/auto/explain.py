@@ -14,6 +14,7 @@ from torch import Tensor
 
 from hetnet.errors import InputError, SupervisionError
 from hetnet.graph.build import assemble, build_graph
+from hetnet.graph.class_documents import are_class_documents
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import CANDIDATES, CONTAINS, LINKS, SIMILAR, SIMILAR_FITTED, WEAK
 from hetnet.graph.table.cells import as_text
@@ -160,6 +161,7 @@ def _explain_document(model: Method, corpus: Corpus, row: int, target: int | Non
     words = _informative_words(model, whole, below)
     items = [(column, value) for column, names in values.items() for value in names[:MOST_VALUES]]
     near = whole[SIMILAR_FITTED].edge_index[1] if SIMILAR_FITTED in whole.edge_types else whole.leaves[:0]
+    near = near[~torch.as_tensor(are_class_documents(remembered(model)), device=near.device)[near]]
     texts = [text, *(_without(text, word) for word in words), *[text] * (len(items) + len(votes) + len(near))]
     copies = _copies(corpus, texts, values, {item: place for place, item in enumerate(items, 1 + len(words))})
     copies = _with_votes(copies, votes, 1 + len(words) + len(items))
