@@ -8,10 +8,11 @@ import torch
 from torch_geometric.data import HeteroData
 
 from hetnet.errors import InputError
-from hetnet.graph.edits import with_edits
 from hetnet.graph.class_documents import are_class_documents
+from hetnet.graph.edits import with_edits
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import EdgeType
+from hetnet.graph.taxonomy import Taxonomy
 from hetnet.methods.base import Method
 from hetnet.ops.component import pack, unpack
 
@@ -47,7 +48,8 @@ def origin_of(graph: HetGraph, shown: Collection[Store], added: Collection[tuple
 
     `shown` lists the export's node and edge types, and `added` lists the attributes that only the export has.
     """
-    return {"graph": pack(copy.copy(graph).cpu().to_dict()), "shown": list(shown), "added": list(added)}
+    packed, classes = pack(copy.copy(graph).cpu().to_dict()), graph.taxonomy.to_list()  # `pack` omits their documents.
+    return {"graph": packed, "classes": classes, "shown": list(shown), "added": list(added)}
 
 
 def restore(data: HeteroData, origin: Origin, docs: str | None, options: dict[str, Any]) -> HetGraph:
@@ -55,6 +57,8 @@ def restore(data: HeteroData, origin: Origin, docs: str | None, options: dict[st
     if given := [name for name, value in options.items() if value is not None] + ["docs"] * (docs not in (None, "doc")):
         raise InputError(f"hetnet made this graph, which brings its own documents and classes. Leave `{given[0]}` out.")
     graph = HetGraph.from_dict(unpack(origin["graph"]))
+    if "classes" in origin:  # An older export doesn't have them.
+        graph.taxonomy = Taxonomy.from_list(origin["classes"])
     shown, added, subsets = set(origin["shown"]), set(origin["added"]), {}
     filled = {key for key, store in data.node_items() if len(store)}
     for node_type in (shown | filled).intersection([*graph.node_types, "word"]):
