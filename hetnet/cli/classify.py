@@ -83,6 +83,7 @@ def classify(
     steps.check_outputs(inputs, out, report=report, save=save, encoder=str(params.get("encoder", "")))
     check_teaching(teacher, ask, agree, show)
     steps.check_apart({"--out": out, "--report": report, "--write-labels": described, "--journal": journal})
+    steps.check_journal(journal, save)
     if described:
         check_labels_output(described, replace=False)
     roles = options.roles_of(metadata, global_, local)
@@ -108,10 +109,10 @@ def classify(
         cluster = stack.enter_context(connected(ray, model.device))
         with encoding_on(cluster):
             model.fit(graph, teacher=teacher, ask=ask, agree=agree, show=show, journal=journal)
-        if described:
-            hetnet.write_labels(model.taxonomy_, described)
         if save:
             save_over(model, save)
+        if described:
+            hetnet.write_labels(model.taxonomy_, described)
         predictions = model.predict(graph)
         if everything is None or everything.rows == len(predictions):
             steps.write_predictions(predictions, out, quiet, model)

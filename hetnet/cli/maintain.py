@@ -76,6 +76,7 @@ def update(
         raise InputError(f"{relabel} exists, and may hold your answers. Name a new file, or delete it.")
     check_model(model)
     target, parts = save or model, options.pairs(split, "--split", "CLASS=A,B")
+    steps.check_journal(journal, save)
     inputs = [docs, labels, *parts.values(), *(examples or ()), *(weak_labels or ()), *(withdraw_file or ())]
     steps.check_outputs([*inputs, *(earlier or ())], out, changes, relabel, report=report, model=model, save=target)
     updates: dict[str, Any] = {

@@ -122,6 +122,12 @@ def write_report(path: Path | None, model: Any, docs: Any, predictions: Any, nam
         logger.info("Wrote the report to %s", path)
 
 
+def check_journal(journal: Path | None, save: Path | None) -> None:
+    """Raise if the teacher's journal would keep the model from being saved to a new folder."""
+    if journal and save and journal.resolve().is_relative_to(save.resolve()) and not (save / MANIFEST).exists():
+        raise InputError(f"A new model needs an empty folder. Keep the journal {journal} outside {save}.")
+
+
 def check_apart(outputs: dict[str, Path | None]) -> None:
     """Raise if two options name the same file."""
     first: dict[Path, str] = {}

@@ -207,9 +207,11 @@ def test_the_command_line_consults_a_program_and_writes_its_descriptions(cli, tm
     run = cli(*taught, "--ask", 2)
     assert run.status == 0 and run.err.startswith("Sending to") and "labelled 2 of the 2" in run.err
     assert hetnet.read_labels(tmp_path / "labels.yaml").labels[0].documents == tuple(REPLIES["bread"]["documents"])
+    assert cli(*taught[:-1], "model/labels.yaml", "--save", "model").status == 0
     for words, cause in [
         (taught, "may hold your edits"),
         ([*taught[:-2], "--journal", "docs.txt"], "not a teacher's journal"),
+        ([*taught[:-2], "--journal", "new/journal", "--save", "new"], "outside new"),
         ([*command, "--ask", 5], "nobody to ask"),
         ([*command, "--teacher", "local", "--agree", 0.9], "needs a budget"),
         ([*command, "--teacher", "local", "--ask", 9, "--agree", 90], "between 0 and 1"),
