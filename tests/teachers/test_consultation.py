@@ -172,7 +172,8 @@ def test_the_notice_says_what_goes_where(caplog):
     consultation.announce([describing(id, ["one", "two"]) for id in NAMES], [question("x" * 4000, by=["ann"])])
     assert caplog.messages == [
         "Sending to the teacher Scripted: the names of 3 classes and the text of 2 documents, to describe the classes; "
-        "the text of up to 50 documents to label, with class names and their 'by'. That is about 52,000 tokens."
+        "the text of up to 50 documents to label, with class names and at most their 'by'. "
+        "That is about 52,000 tokens."
     ]
     assert not teacher.calls
 
