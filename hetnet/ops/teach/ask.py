@@ -56,7 +56,8 @@ class Ask(Preparation):
         >>> from hetnet import ops
         >>> graph = hetnet.Auto().fit(hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")).graph_
         >>> steps = [ops.MatchNames(), ops.WeighLabellers(), ops.SelfTrain(), ops.Decode()]
-        >>> ops.Ask(teacher=lambda request: "food", steps=steps, budget=1)(graph)["weakly_labelled"].num_edges
+        >>> graph = ops.Ask(teacher=lambda request: "food", steps=steps, budget=1)(graph)
+        >>> graph["weakly_labelled"].num_edges
         1
     """
 
