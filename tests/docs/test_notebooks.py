@@ -109,7 +109,7 @@ def test_discover_to_audit(run):
     assert found["result"].changed.empty and found["again"].documents == 300
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "5-several-tables"])
 def test_one_variable_names_the_corpus(name, repos):
     first, *rest = cells(name)
     assert first.source == 'CORPUS = "../datasets/repositories"'

@@ -13,6 +13,7 @@ from planted import CLASSES, accuracy, planted
 
 import hetnet
 from hetnet import ops
+from hetnet.analysis.views.corpus_view import fitted_predictions
 from hetnet.graph.class_documents import are_class_documents
 from hetnet.methods.baselines import NearestName
 from hetnet.ops.utils.questions import pick_questions
@@ -206,12 +207,83 @@ def test_the_command_line_consults_a_program_and_writes_its_descriptions(cli, tm
     run = cli(*taught, "--ask", 2)
     assert run.status == 0 and run.err.startswith("Sending to") and "labelled 2 of the 2" in run.err
     assert hetnet.read_labels(tmp_path / "labels.yaml").labels[0].documents == tuple(REPLIES["bread"]["documents"])
+    assert cli(*taught[:-1], "model/labels.yaml", "--save", "model").status == 0
     for words, cause in [
         (taught, "may hold your edits"),
         ([*taught[:-2], "--journal", "docs.txt"], "not a teacher's journal"),
+        ([*taught[:-2], "--journal", "new/journal", "--save", "new"], "outside new"),
         ([*command, "--ask", 5], "nobody to ask"),
         ([*command, "--teacher", "local", "--agree", 0.9], "needs a budget"),
         ([*command, "--teacher", "local", "--ask", 9, "--agree", 90], "between 0 and 1"),
         ([*command, "--teacher", "gpt-5"], "Unknown kind of teacher"),
     ]:
         assert (run := cli(*words)).status == 2 and cause in run.err
+
+
+def test_nothing_is_sent_for_a_fit_that_would_be_refused():
+    graph, recorder = hetnet.read(TEXTS, labels=[*REPLIES]), Recorder({}, REPLIES)
+    for method, cause in [
+        (hetnet.Auto(parent_below=3), "parent_below"),
+        (hetnet.Auto(encoder=None), "need vectors"),
+        (hetnet.Auto(encoder="./nowhere"), "neither a folder"),
+    ]:
+        with pytest.raises(hetnet.HetnetError, match=cause):
+            method.fit(graph, teacher=recorder.teacher)
+    with pytest.raises(hetnet.InputError, match="no keywords for 'not music'"):
+        hetnet.WeSTClass(supervision="keywords").fit(
+            hetnet.read(TEXTS, labels=[*REPLIES, "not music"]), teacher=recorder.teacher
+        )
+    fitted = hetnet.Auto().fit(graph).graph_
+    for options, cause in [({"steps": [ops.Decode()], "agree": 90}, "between 0 and 1"), ({}, "ending with Decode")]:
+        with pytest.raises(hetnet.InputError, match=cause):
+            ops.Ask(teacher=recorder.teacher, budget=2, **options)(fitted)
+    assert not recorder.requests
+
+
+def test_an_update_claims_agreement_only_for_what_it_could_check(tmp_path, caplog):
+    graph, _, labels = corpus(size=300, signal=4)
+    hetnet.Auto(encoder=None).fit(graph, teacher=Recorder(labels).teacher, ask=250).save(tmp_path / "model")
+    frame, vectors = planted(1, size=20, signal=4)
+    frame = frame.assign(id="new" + frame.id, text="new " + frame.id)
+    model = hetnet.load(tmp_path / "model")
+    said = model.predict(frame, vectors=vectors).to_frame().label
+    wrong = Recorder({text: CLASSES[CLASSES.index(own) - 1] for text, own in zip(frame.text, said, strict=True)})
+    model.update(frame, vectors=vectors, teacher=wrong.teacher, ask=50, agree=0.8)
+    found = model.step(ops.Ask).agreement_
+    output = model.predict(frame, vectors=vectors).to_frame()
+    assert found["documents"] == 20 and found["estimate"] == pytest.approx((output.source == "teacher").mean())
+    with pytest.raises(hetnet.InputError, match="Frozen labels"):
+        model.update(teacher=wrong.teacher, ask=50, agree=0.8, freeze=True)
+
+
+def test_agreement_is_counted_once_all_documents_are_answered(caplog):
+    graph, gold, labels = corpus(size=80)
+    caplog.set_level(logging.INFO, "hetnet")
+    model = hetnet.Auto(encoder=None).fit(graph, teacher=Recorder(labels).teacher, ask=100_000, agree=0.9)
+    found, agreeing = model.step(ops.Ask).agreement_, (model.predict(graph).to_frame().label == gold)[4:].mean()
+    assert found["reached"] and found["bound"] == pytest.approx(agreeing) and "teacher's 76 answers" in caplog.text
+
+
+def test_the_notices_count_the_documents_that_there_are(caplog):
+    graph, recorder = hetnet.read(TEXTS * 2, labels=[*REPLIES]), Recorder(dict(zip(TEXTS, [*REPLIES] * 2, strict=True)))
+    caplog.set_level(logging.INFO, "hetnet")
+    hetnet.Auto().fit(graph, teacher=recorder.teacher, ask=12)
+    assert len(recorder.asked) == 6 and "The journal had" not in caplog.text
+    hetnet.Auto().fit(graph, teacher=recorder.teacher, ask=100_000)
+    assert "up to 100,000" not in caplog.text and "The journal had 9 " in caplog.text
+
+
+def test_a_classs_documents_are_shown_as_no_documents_or_examples(tmp_path, caplog):
+    labels = [{"name": name, "documents": reply["documents"]} for name, reply in REPLIES.items()]
+    graph = hetnet.read(TEXTS, labels=labels, examples={0: "bread"})
+    model = hetnet.Auto().fit(graph)
+    evidence = pd.concat([model.explain(row).evidence for row in range(1, 6)])
+    assert not evidence["item"].str.contains("class document").any()
+    data = hetnet.to_pyg(model)
+    assert (data["doc"].num_nodes, data["doc"].train_mask.sum()) == (6, 1)
+    assert torch.equal(hetnet.Auto().fit(hetnet.from_pyg(data)).results_["label"], model.results_["label"])
+    model.save(tmp_path / "model")
+    hetnet.write_examples(hetnet.load(tmp_path / "model"), tmp_path / "examples.csv")
+    assert (tmp_path / "examples.csv").read_text().split() == ["id,label", "0,bread"] and "lack" not in caplog.text
+    NearestName().fit(graph).save(tmp_path / "nearest")
+    assert len(fitted_predictions(hetnet.load(tmp_path / "nearest"))) == 6

@@ -12,6 +12,7 @@ import torch
 from scipy.special import betaincinv
 from torch import Tensor
 
+from hetnet.errors import InputError
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, TEXT, WEAK, Key
 from hetnet.graph.table.votes import Votes, pooled
@@ -47,15 +48,16 @@ class Ask(Preparation):
 
     Attributes:
         asked_, answered_: How many documents were asked about, and how many got a label.
-        agreement_: With `agree`, the last check: its `estimate`, its lower `bound`, the documents `checked`, and
-            whether the share was `reached`.
+        agreement_: With `agree`, the last check: its `estimate`, its lower `bound`, the `documents` that these are
+            about, how many of those were `checked` at random, and whether the share was `reached`.
 
     Example:
         >>> import hetnet
         >>> from hetnet import ops
         >>> graph = hetnet.Auto().fit(hetnet.read(["A rye loaf", "A late goal"], labels="food,sport")).graph_
         >>> steps = [ops.MatchNames(), ops.WeighLabellers(), ops.SelfTrain(), ops.Decode()]
-        >>> ops.Ask(teacher=lambda request: "food", steps=steps, budget=1)(graph)["weakly_labelled"].num_edges
+        >>> graph = ops.Ask(teacher=lambda request: "food", steps=steps, budget=1)(graph)
+        >>> graph["weakly_labelled"].num_edges
         1
     """
 
@@ -76,6 +78,10 @@ class Ask(Preparation):
         return WEAK, *(key for step in self.steps or () for key in (*step.reads, *step.optional_reads))
 
     def check(self, graph: HetGraph) -> None:
+        if self.agree is not None and not 0 < self.agree < 1:
+            raise InputError(f"The agreement is {self.agree!r}. Give a share between 0 and 1, such as 0.9.")
+        if not any(("doc", "label") in step.writes for step in self.steps or ()):
+            raise InputError("Ask needs the operators that follow it. Give them as `steps`, ending with Decode.")
         set_votes(copy.copy(graph), _votes({}))  # This refuses a graph that can't take the answers.
 
     def learn(self, graph: HetGraph) -> None:
@@ -112,6 +118,8 @@ class Ask(Preparation):
             spent = consultation.left if last else min(size, consultation.left // 2)
             interview.teach(spent // 2, 1)
             interview.teach(spent - spent // 2, 0)
+        if not (interview.held_out or interview.waiting.any() or consultation.stopped):
+            found = interview.check(0, wanted, RISK, generator)[0] or found  # All were asked about, so this is a count.
         return found
 
 
@@ -166,7 +174,8 @@ class _Interview:
     ) -> tuple[dict[str, float] | None, dict[int, int]]:
         """Compare the labels with the teacher's on a random sample. Returns the result, if any, and the answers."""
         label, rest = self.fitted["doc"].label.tolist(), self.order[self.waiting[self.order]]
-        earlier = self.given.take(self.given.by([SOURCE]))
+        # Without its text, a document was answered in an earlier run, and stands for none of those that are at hand.
+        earlier = self.given.take(self.given.by([SOURCE]) & (self.graph["doc"].text[self.given.row] != ""))
         known = dict(zip(earlier.row.tolist(), earlier.label.tolist(), strict=True)) | self.answers
         ancestors = self.graph.taxonomy.ancestors
 
@@ -189,7 +198,7 @@ class _Interview:
         bound = overall(hits / count if count == len(rest) > 0 else _lower_bound(hits, count, risk))
         complete = not (self.waiting[sample].any() or self.consultation.stopped)
         result = {"estimate": overall(hits / max(count, 1)), "bound": bound, "checked": count}
-        return result | {"reached": complete and bound >= wanted}, answers
+        return result | {"documents": len(known) + len(rest), "reached": complete and bound >= wanted}, answers
 
     def _ask(self, rows: Tensor) -> dict[int, int]:
         before = self.consultation.left

@@ -127,8 +127,9 @@ def vetted(
 ) -> dict[int, Description]:
     """The parts of the replies that fit their class. `given` has the user's own words for every class.
 
-    A text must resemble the rest of its class, and a class's texts together must resemble what the user wrote. Nothing
-    is kept if most classes fail that, or if most texts are too vague to be nearest to their own class.
+    A text must resemble the rest of its class. Nothing is kept if most texts are too vague to be nearest to their own
+    class, or if most classes' texts don't resemble what the user wrote. One class may differ from its name, since a
+    misleading name is where a description helps most.
     """
     texts = [(own, text) for own, reply in replies.items() for text in _texts(reply)]
     classes = Counter(text.casefold() for _, text in set(texts))
@@ -150,7 +151,7 @@ def vetted(
     specific = rank < min(math.ceil(len(names) / CLASSES_PER_RIVAL), count)
     if min(named[own.unique()].float().mean(), specific.float().mean()) <= 0.5:
         return {}
-    good = {pair for pair, passed in zip(texts, ((rank < count) & named[own]).tolist(), strict=True) if passed}
+    good = {pair for pair, passed in zip(texts, (rank < count).tolist(), strict=True) if passed}
     kept = {
         own: Description(
             reply.description if (own, reply.description) in good else "",
