@@ -18,7 +18,14 @@ import hetnet
 from hetnet.ops.component import Component
 
 FOLDER = ROOT / "notebooks"
-NAMES = ["1-names-to-labels", "2-taxonomy", "3-your-own-method", "4-metadata", "5-several-tables", "6-discover-to-audit"]
+NAMES = [
+    "1-names-to-labels",
+    "2-taxonomy",
+    "3-your-own-method",
+    "4-metadata",
+    "5-several-tables",
+    "6-discover-to-audit",
+]
 PLOT = "application/vnd.plotly.v1+json"
 
 
