@@ -45,6 +45,12 @@ def test_every_operator_works_in_compose(graph, tiny, tmp_path):
         [ops.MinePhrases(), ops.PageRank(), ops.LinkMetapath(), ops.LoadWordVectors(path=tmp_path / "words.txt")],
     ]
     recipes[0].append(ops.Decode())
+    vectors = [ops.Encode(encoder=tiny), ops.Centre(), ops.RemoveFacets(), ops.LinkNeighbours()]
+    recipes.append([*vectors, ops.Cluster(count=3), ops.MinePhrases(), ops.NameClusters(), ops.GaugeCoverage()])
+    scoring = [ops.MatchNames(), ops.SelfTrain(rounds=1), ops.Decode()]
+    ask = ops.Ask(teacher=lambda request: "music", steps=scoring, budget=1, rounds=1)
+    describe = ops.Describe(teacher=lambda request: {"keywords": ["bread"]}, encoder=tiny)
+    recipes.append([describe, *vectors, ask, ops.TrainGnn(least_steps=1, epochs=1)])
     mixed = T.Compose([T.ToUndirected(), T.AddMetaPaths([[AUTHOR, BACK]]), T.AddSelfLoops()])
     before = fingerprint(graph)
     optional = {("doc", "candidate"), ("doc", "margin"), ("label", "level")}
