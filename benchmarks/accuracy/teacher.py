@@ -23,7 +23,7 @@ from benchmarks import tasks
 from benchmarks.accuracy.score import renumbered
 from hetnet.teachers import Reply, Request, as_teacher
 
-SHARES = (0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)
+SHARES = (0, 0.002, 0.005, 0.02, 0.05, 0.2, 1)
 LINES = {"hetnet": "#0072b2", "logistic": "#d55e00", "teacher": "#555555"}
 NAMES = {"hetnet": "hetnet with the teacher", "logistic": "Logistic regression on random answers", "teacher": "Teacher"}
 
