@@ -121,7 +121,8 @@ def _node(file: str, size: int, values: dict[str, Values], survey: Any) -> dict[
     named = [column for column in unique if _stem(column) in ("", _singular(file)) or len(values) == 1]
     if (id := next(iter(named or ([*survey.named("id"), *unique] if texts else ())), None)) is None:
         return None
-    texts = [column for column in texts if column != id]
+    names = [column for column in unique if fold(column) == _singular(file) and _stem(id) in ("", _singular(file))]
+    texts = [column for column in texts or names if column != id]  # A table of terms has them in the column `term`.
     return {"file": file, "id": id} | ({"text": texts} if texts else {})
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hetnet.errors import InputError, listing
 from hetnet.graph.network.network import Network, Nodes, matrix
-from hetnet.graph.network.spec import EdgeTable, NodeTable, Tables, type_named
+from hetnet.graph.network.spec import EdgeTable, NodeTable, Tables, id_names, type_named
 from hetnet.graph.table.cells import as_list, as_texts, find_column, fold, get_column, without_blank_rows
 from hetnet.graph.table.columns import Column, split
 from hetnet.graph.table.corpus import as_ids, check_vectors, find_ids, join_text, select_columns
@@ -79,6 +79,10 @@ class _Joining:
         kept = ~lost & ((row != col) | (relation[0] != relation[2]))
         self.edges.setdefault(relation, []).append((row[kept], col[kept], None if weight is None else weight[kept]))
 
+    def is_id(self, name: str, kind: str, column: NDArray[np.object_]) -> bool:
+        """Whether a column's name is a number, one of its own cells, or the id of a node of its type."""
+        return name.isdecimal() or name in column or (kind in self.nodes and name in self.nodes[kind].ids)
+
     def dangling(self, kind: str, ids: NDArray[np.object_], where: str, lines: NDArray[np.intp]) -> str:
         """A sentence about rows that name nodes which don't exist."""
         more = f", and {len(ids) - 1:,} more {'row does' if len(ids) == 2 else 'rows do'} the like" * (len(ids) > 1)
@@ -122,7 +126,7 @@ def check_tables(
             joining.find(name, np.zeros(0, object))
             continue
         with _within(given.where):
-            schemas[name] = _schema(given, earlier.get(name), name == target, list(tables.nodes), tables.single)
+            schemas[name] = _schema(name, given, earlier.get(name), name == target, list(tables.nodes), tables.single)
         joining.nodes[name], rows[name] = _nodes(given, schemas[name])
         joining.places[name] = given.where
     for edges in tables.edges:
@@ -162,10 +166,13 @@ def target_of(tables: Tables, target: str | None) -> str:
     raise InputError(f"Which node type is to be labelled? Name one of {listing(list(tables.nodes))} (--target).")
 
 
-def _schema(given: NodeTable, fitted: Schema | None, is_target: bool, types: list[str], single: bool) -> Schema:
+def _schema(
+    kind: str, given: NodeTable, fitted: Schema | None, is_target: bool, types: list[str], single: bool
+) -> Schema:
     columns = dict(given.columns)
-    if columns["id"] is None and not single and find_column(given.table, "id") is not None:
-        columns["id"] = "id"
+    if columns["id"] is None and not single:
+        usual = ("id", *id_names(kind)[:-1])
+        columns["id"] = next((name for name in usual if find_column(given.table, name) is not None), None)
     # A column that names another table's nodes holds ids. Only the documents' numbers are binned.
     names = {*map(fold, types)}
     columns["metadata"] = {c: "global" if fold(c) in names else role for c, role in columns["metadata"].items()}
@@ -235,6 +242,12 @@ def _add_edges(joining: _Joining, given: EdgeTable) -> None:
             _coded(get_column(table, end, "an end of the edges")) for end in given.ends
         )
         cells = None if given.weight is None else get_column(table, given.weight, "the weights")
+    ends = zip(given.ends, relation[::2], (sources, targets), strict=True)
+    if given.maybe_headless and all(joining.is_id(*end) for end in ends):
+        raise InputError(
+            f"The first line of {where} has {listing(given.ends)}, which look like ids. Add a header above it, such as "
+            f"'{relation[0]}_id' and '{relation[2]}_id'. If that line is the header, name the two in `columns`."
+        )
     lines = np.flatnonzero((sources != "")[first] & (targets != "")[second])
     if not len(lines):
         logger.warning("No row of %s fills both %r and %r, so it gives no edges.", where, *given.ends)

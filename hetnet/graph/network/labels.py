@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hetnet.errors import InputError, SupervisionError
 from hetnet.graph.network.network import Network, Nodes, matrix, rows_of, unweighted
-from hetnet.graph.network.spec import type_named
+from hetnet.graph.network.spec import id_names, type_named
 from hetnet.graph.table.annotations import SOURCE, origins, standardise
 from hetnet.graph.table.cells import as_texts, find_column, fold
 from hetnet.graph.table.corpus import Corpus, as_ids, find_ids
@@ -42,9 +42,9 @@ def by_type(table: pd.DataFrame, network: Network, schema: Schema, what: str) ->
         return {kind: part.reset_index(drop=True) for kind, part in parts.items()}
     if given is None:
         for kind in types:
-            for name in (fold(kind), f"{fold(kind)}_id", f"{fold(kind)} id"):
+            for name in id_names(kind):
                 if name in named:
-                    return {kind: table.assign(id=as_ids(table[named[name]]))}
+                    return {kind: table.drop(columns=named[name]).assign(id=as_ids(table[named[name]]))}
         return {target: table}
     given = given[given != ""]
     if not len(given) or ("id" not in named and schema.id != "id"):

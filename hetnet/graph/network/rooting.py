@@ -69,17 +69,24 @@ def _with_source(layout: Layout, network: Network) -> Layout:
     own = network.nodes[layout.target]
     reached = {path: network.nodes[end_of(path)] for path in layout.paths if network.hop(path[0]).nnz}
     words = {path: count for path, nodes in reached.items() if (count := _usual_words(nodes)) > _usual_words(own)}
+    bare = all(nodes.vectors is None for nodes in (own, *reached.values()))
+    if bare and max([_usual_words(own), *words.values()]) <= NAME_WORDS:
+        terms = (path for path, nodes in reached.items() if _usual_words(nodes) == 1)
+        if found := next((path for path in terms if _usual_reach(network, path) > NAME_WORDS), None):
+            return replace(layout, source=found, gathered=("text",))  # So many terms are more than a name.
     if _usual_words(own) <= NAME_WORDS and words:
         source = min(words, key=lambda path: (words[path] <= NAME_WORDS, len(path), -words[path]))
-        if words[source] > NAME_WORDS or (
-            own.texts is None and all(n.vectors is None for n in (own, *reached.values()))
-        ):
+        if words[source] > NAME_WORDS or (own.texts is None and bare):
             with_vectors = own.vectors is None and reached[source].vectors is not None
             return replace(layout, source=source, gathered=("text", "vectors")[: 1 + with_vectors])
     if own.texts is not None or own.vectors is not None:
         return layout
     source = next((path for path, nodes in reached.items() if nodes.vectors is not None), ())
     return replace(layout, source=source, gathered=("vectors",) if source else ("structure",))
+
+
+def _usual_reach(network: Network, path: Path) -> float:
+    return float(np.median(np.diff(network.walk(path, [LATER_FAN] * (len(path) - 1)).indptr)))
 
 
 def _usual_words(nodes: Nodes) -> float:

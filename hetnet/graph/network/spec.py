@@ -42,6 +42,7 @@ class EdgeTable:
     relation: Triple
     ends: tuple[str, ...]
     weight: str | None = None
+    maybe_headless: bool = False  # whether it is a file of which no column was named, so that it may lack a header
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,10 +164,25 @@ def _edge_table(entry: dict[str, Any], relation: Triple, load: Loader) -> EdgeTa
     ends = tuple(map(str, given)) if isinstance(given, list | tuple) else (str(given),)
     table = load(entry["file"], [*ends, *as_names(weight)], entry.get("encoding"))
     where = _where(entry["file"], f"the table of edges from {relation[0]!r} to {relation[2]!r}")
-    ends = ends or tuple(str(column) for column in table.columns if fold(column) != fold(weight))
+    maybe_headless = not ends and weight is None and isinstance(entry["file"], str | os.PathLike)
+    ends = ends or _in_order([str(column) for column in table.columns if fold(column) != fold(weight)], relation)
     if len(ends) != 2 or fold(ends[0]) == fold(ends[1]):
         raise InputError(
             f"Which columns of {where} hold the edges' two ends? Name two of {listing(list(table.columns))}, "
             f"as in `columns: [{relation[0]}_id, {relation[2]}_id]`."
         )
-    return EdgeTable(table, where, relation, ends, None if weight is None else str(weight))
+    return EdgeTable(table, where, relation, ends, None if weight is None else str(weight), maybe_headless)
+
+
+def _in_order(columns: list[str], relation: Triple) -> tuple[str, ...]:
+    """The columns of `from` and of `to`. They are in the table's order, unless their names say otherwise."""
+
+    def named(*types: str) -> int:
+        return sum(fold(column) in id_names(kind) for column, kind in zip(columns, types, strict=False))
+
+    return tuple(columns[::-1] if named(relation[2], relation[0]) > named(relation[0], relation[2]) else columns)
+
+
+def id_names(kind: str) -> tuple[str, ...]:
+    """What a column of a type's ids is usually called, in folded form. The type's bare name comes last."""
+    return tuple(fold(kind) + ending for ending in ("_id", " id", "id", ""))
