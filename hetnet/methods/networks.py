@@ -1,6 +1,7 @@
 """How a model that was fitted on several tables, or for a column of one, takes new ones."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -15,6 +16,7 @@ from hetnet.graph.taxonomy import Taxonomy
 from hetnet.ops.base import Operator
 from hetnet.ops.finish.remember import Remember
 from hetnet.ops.link.follow import FollowMetapaths
+from hetnet.ops.train.gnn import TrainGnn
 
 
 def as_graph(docs: Any, vectors: Any, schema: Schema, taxonomy: Taxonomy, steps: Sequence[Operator]) -> tuple[Any, Any]:
@@ -40,7 +42,9 @@ def as_graph(docs: Any, vectors: Any, schema: Schema, taxonomy: Taxonomy, steps:
     def known(name: str) -> pd.Index:
         found = (step.ids_ for step in steps if isinstance(step, Remember) and name == layout.target)
         others = (step.names_[name] for step in steps if isinstance(step, FollowMetapaths) and name in step.names_)
-        return next(found, next(others, pd.Index([], dtype=object)))
+        own = "doc" if name == layout.target else dict(layout.types).get(name)
+        frozen = (step.frozen_.names_ for step in steps if isinstance(step, TrainGnn))
+        return next(chain(found, others, (names[own] for names in frozen if own in names)), pd.Index([], dtype=object))
 
     return build_graph(later_corpus(tables, schema, taxonomy, known)), vectors
 

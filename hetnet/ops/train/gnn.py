@@ -125,15 +125,17 @@ class TrainGnn(Operator):
         self.weights_ = dict(network.state_dict())
         self._loaded = self.weights_, network
         docs = torch.arange(graph.num_docs, device=graph.device)
-        logits, probes = self._predict(docs, len(docs)), evenly(docs, PROBES)
+        logits, probes = self._predict(self.frozen_, docs, len(docs)), evenly(docs, PROBES)
         if not logits.isfinite().all():
             raise OperatorError(f"The network of {type(self).__name__} gives logits that aren't finite. Lower `rate`.")
-        self.alone_ = not self._predict(probes, 1).allclose(logits[probes], PROBE_TOLERANCE, PROBE_TOLERANCE)
+        alone = self._predict(self.frozen_, probes, 1)
+        self.alone_ = not alone.allclose(logits[probes], PROBE_TOLERANCE, PROBE_TOLERANCE)
         self._write(graph, logits, self.frozen_.relations)
 
     def attach(self, graph: HetGraph) -> None:
-        new, docs = self.frozen_.attach(graph), torch.arange(graph.num_docs, device=graph.device)
-        self._write(graph, self._predict(docs, 1 if self.alone_ else len(docs), new), new.relations)
+        frozen, docs = self.frozen_.extended(graph), torch.arange(graph.num_docs, device=graph.device)
+        new = frozen.attach(graph)
+        self._write(graph, self._predict(frozen, docs, 1 if self.alone_ else len(docs), new), new.relations)
 
     def _targets(self, graph: HetGraph) -> Tensor:
         """A [docs, leaves] mask of the leaves that each document's labels allow."""
@@ -165,7 +167,7 @@ class TrainGnn(Operator):
         network.eval()
 
     @torch.no_grad()
-    def _predict(self, docs: Tensor, together: int, new: Newcomers | None = None) -> Tensor:
+    def _predict(self, frozen: FrozenGraph, docs: Tensor, together: int, new: Newcomers | None = None) -> Tensor:
         """The documents' logits. Fewer than `together` are taken at a time if their sample would be too large."""
         weights, network = getattr(self, "_loaded", (None, None))
         if network is None or weights is not self.weights_:
@@ -175,7 +177,7 @@ class TrainGnn(Operator):
             self._loaded = self.weights_, network
         parts = [torch.zeros(0, self.classes_, device=docs.device)]
         while len(docs):
-            sample = Neighbourhood(self.frozen_, docs[:together], self.hops, self.predict_neighbours, new=new)
+            sample = Neighbourhood(frozen, docs[:together], self.hops, self.predict_neighbours, new=new)
             if sample.size > SAMPLE_SIZE and together > 1:
                 together //= 2
             else:

@@ -1,5 +1,6 @@
 """The nodes, features and edges that a graph neural network sees, kept so that new documents can attach to them."""
 
+import copy
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -14,11 +15,12 @@ from hetnet.graph.keys import LINK_EDGES, EdgeType, backwards, to_fitted
 from hetnet.graph.sparse import Sparse
 from hetnet.graph.table.schema import RESERVED
 from hetnet.ops.component import Component
+from hetnet.ops.maths import present
 from hetnet.ops.utils.edge_types import edges_of, has_edges, names_of
 
 # hetnet's own node types. Through `label`, a network would read its targets from its input.
 BOOKKEEPING = RESERVED - {"doc", "outside"}
-FEATURES = ("x", "features")  # the attributes that hold the features of nodes other than documents
+FEATURES = ("x", "features", "encoded")  # the attributes that hold the features of nodes other than documents
 RANDOM_WIDTH = 64
 
 
@@ -54,6 +56,9 @@ class FrozenGraph(Component):
         self.edges_ = {edge: matrix for edge, matrix in found.items() if edge[0] in types}
         self.names_ = {node_type: names_of(graph, node_type) for node_type in types}
         self.given_ = {node_type: x for node_type in types if (x := self._features_in(graph, node_type)) is not None}
+        self.widths_ = {
+            node_type: {name: x.shape[1] for name, x in self._parts(graph, node_type).items()} for node_type in types
+        }
         self.random_ = None if self.given_ else max(types, key=lambda name: (name != "doc", len(self.names_[name])))
         if self.random_:
             shape = len(self.names_[self.random_]), RANDOM_WIDTH
@@ -73,6 +78,57 @@ class FrozenGraph(Component):
         for node_type, edges in self._borrowed.items():
             x[node_type] = _means(self.relations, edges, x)
         return {node_type: x[node_type] for node_type in self.names_}
+
+    def extended(self, graph: HetGraph) -> Self:
+        """A copy with what new tables say of the other types: their new nodes, features and edges.
+
+        Only the edges that bring messages towards the documents are taken, so that no new document informs another.
+        """
+        layout, new = graph.schema.layout, copy.copy(self)
+        if not (types := [own for _, own in (layout.types if layout else ()) if own in self.names_]):
+            return self
+        new.names_, places, depth = dict(self.names_), {}, list(self.names_).index
+        for node_type in types:
+            names, known = names_of(graph, node_type), self.names_[node_type]
+            new.names_[node_type] = known.append(names[~names.isin(known)])
+            found = positions(new.names_[node_type], names.to_numpy(object))
+            places[node_type] = torch.as_tensor(found, device=graph.device)
+        relations = {}
+        for edge, matrix in self.relations.items():
+            sender, receiver = edge[::2]
+            parts = [(matrix.row, matrix.col, matrix.weight)]
+            if {sender, receiver} <= {*types} and depth(receiver) <= depth(sender) and has_edges(graph, edge):
+                given = edges_of(graph, edge).T
+                row, col = places[receiver][given.row], places[sender][given.col]
+                # A paper with a new venue loses its old one, but one that is newly cited keeps its other citations.
+                renewed = torch.isin(matrix.row, row)
+                if sender == receiver:
+                    renewed = torch.isin(matrix.row << 32 | matrix.col, row << 32 | col)
+                kept = matrix.where(~renewed)
+                parts = [(kept.row, kept.col, kept.weight), (row, col, given.weight)]
+            row, col, weight = map(torch.cat, zip(*parts, strict=True))
+            relations[edge] = _tidied(Sparse(row, col, weight, (len(new.names_[receiver]), len(new.names_[sender]))))
+        x = dict(self.x)
+        for node_type in (node_type for node_type in types if node_type in self.given_):
+            x[node_type] = self._overlaid(graph, node_type, places[node_type], len(new.names_[node_type]))
+        for node_type, edges in self._borrowed.items():
+            x[node_type] = _means(relations, edges, x)
+        new.relations, new.x = relations, x
+        return new
+
+    def _overlaid(self, graph: HetGraph, node_type: str, places: Tensor, size: int) -> Tensor:
+        """The features of `size` nodes: what the graph gives to those at `places`, or else the fitted ones."""
+        fitted, parts, start = self.given_[node_type], self._parts(graph, node_type), 0
+        x = torch.cat([fitted, fitted.new_full((size - len(fitted), fitted.shape[1]), torch.nan)])
+        for name, width in getattr(self, "widths_", {}).get(node_type, {}).items():
+            if (part := parts.get(name)) is not None:
+                if part.shape[1] != width:
+                    raise InputError(
+                        f"The vectors of {node_type!r} have {part.shape[1]} dimensions; the fitted ones had {width}."
+                    )
+                x[places[present(part)], start : start + width] = part[present(part)]
+            start += width
+        return self._standardised(node_type, x)
 
     def attach(self, graph: HetGraph) -> Newcomers:
         """Match the neighbours of a graph's documents to the kept nodes by name, and drop those that aren't known."""
@@ -128,7 +184,11 @@ class FrozenGraph(Component):
         return ((x - mean) / deviation.where(deviation > 1e-6 * mean.abs(), torch.inf)).nan_to_num_(0, 0, 0)
 
     def _features_in(self, graph: HetGraph, node_type: str) -> Tensor | None:
-        store, parts = graph[node_type], []
+        parts = list(self._parts(graph, node_type).values())
+        return torch.cat(parts, 1) if len(parts) > 1 else next(iter(parts), None)
+
+    def _parts(self, graph: HetGraph, node_type: str) -> dict[str, Tensor]:
+        store, parts = graph[node_type], {}
         for name in (self.vectors,) if node_type == "doc" else FEATURES:
             if (x := store.get(name)) is None:
                 continue
@@ -137,8 +197,8 @@ class FrozenGraph(Component):
                     f"`{node_type}.{name}` must be a tensor with a row for each of {store.num_nodes:,} nodes."
                 )
             if x.numel():
-                parts.append(x.detach().to_dense().float().reshape(len(x), -1))
-        return torch.cat(parts, 1) if len(parts) > 1 else next(iter(parts), None)
+                parts[name] = x.detach().to_dense().float().reshape(len(x), -1)
+        return parts
 
 
 def _tidied(matrix: Sparse) -> Sparse:
