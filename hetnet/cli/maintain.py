@@ -96,7 +96,8 @@ def update(
     with hetnet.lock(model) if in_place else nullcontext(), steps.collected_warnings() as notices:
         fitted, table = steps.open_model(model, docs, device, encoder, allow_pickle, encoding)
         require_auto(fitted, model, "update")
-        tables = [hetnet.read_table(path, fitted.schema_.columns, encoding=encoding) for path in earlier or ()]
+        given = (steps.read_documents(fitted, path, allow_pickle, encoding) for path in earlier or ())
+        tables = [docs.table if isinstance(docs, hetnet.HetGraph) else docs for docs in given]
         result = fitted.update(table, add=add or (), remove=remove or (), earlier=tables, **updates)
         if changes:
             hetnet.write(result.changed, changes)

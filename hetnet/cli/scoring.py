@@ -59,6 +59,7 @@ def compare(
     metric: Annotated[list[str] | None, Option(metavar="NAME", help="A score of `evaluate`. Repeatable.")] = None,
     labels: options.Labels = None,
     examples: options.Examples = None,
+    target: options.Target = None,
     text: Annotated[list[str] | None, column("A column of text. Repeatable.")] = None,
     metadata: Annotated[list[str] | None, column("A column of metadata. Repeatable.")] = None,
     links: Annotated[str | None, column("The column of links.")] = None,
@@ -88,6 +89,7 @@ def compare(
     if counts:
         _refuse({"examples": examples or None}, "can't be used with --shots, which draws the examples")
     own: dict[str, Any] = {"labels": labels, "examples": examples or None, "text": text, "links": links, "id": id}
+    own["target"] = target
     if gold is None:
         if files := [name for name in docs if as_path(name).is_file()]:
             raise InputError(f"Scoring {files[0]} needs gold labels. Give a table of 'id' and 'label' (--gold).")

@@ -84,9 +84,12 @@ def open_model(
 
 
 def read_documents(model: "hetnet.Method", docs: Path, allow_pickle: bool, encoding: str | None) -> Any:
-    """Read a file or a corpus folder as a table for a model that is open."""
+    """Read a file or a corpus folder as a table for a model that is open, or a graph file as its graph."""
     from hetnet.io.folders import is_folder, read_folder
+    from hetnet.io.graph_file import is_graph, read_for
 
+    if is_graph(docs):
+        return read_for(model, docs, encoding)
     if is_folder(docs):
         return read_folder(docs, allow_pickle, encoding=encoding).table_for(model.schema_)
     return hetnet.read_table(docs, model.schema_.columns, encoding=encoding)

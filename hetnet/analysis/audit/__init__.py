@@ -14,6 +14,7 @@ from hetnet.analysis.audit.notes import notes
 from hetnet.analysis.audit.sheet import fitted_documents, read_answers, spelt
 from hetnet.analysis.views.corpus_view import check_model
 from hetnet.errors import InputError, check_count, listing
+from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.table.corpus import opening_keys
 from hetnet.io.labels.examples import Labelled, read_examples
 from hetnet.methods.audit.sample import Sample, new_entry, queue, sample_of
@@ -70,7 +71,7 @@ class Audit:
         model, earlier = self.model, sample_of(self.model)
         if earlier is not None and seed not in (None, earlier["seed"]):
             raise InputError(f"This model's sample was drawn with the seed {earlier['seed']}. Leave out the seed.")
-        are_tables = isinstance(docs, list | tuple) and all(isinstance(one, pd.DataFrame) for one in docs)
+        are_tables = isinstance(docs, list | tuple) and all(isinstance(one, pd.DataFrame | HetGraph) for one in docs)
         sources: Any = [] if docs is None else docs if are_tables else [docs]
         ids, texts = fitted_documents(model, sources)
         sample: Sample = earlier or {"seed": int(seed or 0), "sizes": [len(ids)], "spent": 0.0, "entries": {}}
