@@ -185,7 +185,7 @@ def _explain_document(model: Method, corpus: Corpus, row: int, target: int | Non
     names += [
         ("weak label", votes.names[s], model.taxonomy_.ids[c]) for s, c in zip(votes.source, votes.label, strict=True)
     ]
-    names += [(node.kind, node.name, None) for node in reached]
+    names += [(node.kind, network.shown(node.name, node.text), None) for node in reached]
     ids = remembered(model)["doc"].name[near.cpu().numpy()]
     names += [("neighbour", id.strip(), label) for id, label in zip(ids, labels, strict=True)]
     evidence = [(*name[:2], fall, name[2]) for name, fall in zip(names, (odds[0] - odds[1:]).tolist(), strict=True)]

@@ -22,6 +22,7 @@ class Reached(NamedTuple):
     kind: str
     node_type: str
     name: str
+    text: str = ""
 
 
 def path_titles(schema: Schema) -> dict[str, str]:
@@ -38,7 +39,8 @@ def reached_nodes(graph: HetGraph) -> list[Reached]:
         if kind := titles.pop(edge[2], None):
             edges = graph.matrix(edge)
             best = edges.col[edges.weight.argsort(descending=True, stable=True)[:MOST_REACHED]]
-            found += [Reached(kind, edge[2], name) for name in graph[edge[2]].name[best.cpu().numpy()]]
+            names, texts = graph[edge[2]].name, graph[edge[2]].get("text", ())
+            found += [Reached(kind, edge[2], names[n], texts[n] if n < len(texts) else "") for n in best.tolist()]
     return found
 
 

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from hetnet.errors import listing
 from hetnet.graph.class_documents import add_class_documents, illustrated
+from hetnet.graph.context import shown_texts
 from hetnet.graph.hetgraph import HetGraph
 from hetnet.graph.keys import LABELLED, TEXT
 from hetnet.graph.sparse import Sparse
@@ -85,8 +86,8 @@ class Describe(Preparation):
         ]
         docs = graph["doc"]
         order = docs.key.argsort()  # By hash, so that row order doesn't matter.
-        texts = [text for text in docs.text[order[~docs.extra[order]].cpu().numpy()] if text]
-        return description_requests(taxonomy, lacking, texts[: self.show])
+        rows = order[~docs.extra[order]].cpu().numpy()
+        return description_requests(taxonomy, lacking, [*shown_texts(graph, rows[docs.text[rows] != ""][: self.show])])
 
     def revised(self, graph: HetGraph) -> Taxonomy:
         """The graph's classes, with what the teacher adds to them."""
