@@ -90,7 +90,11 @@ class Task:
     def logistic(self) -> np.ndarray:
         """The labels of logistic regression from the examples' vectors."""
         vectors, rows = self._vectors().numpy(), pd.Index(self.docs.id).get_indexer(list(self.examples))
-        return LogisticRegression(alpha=0.1, max_iter=1000).fit(vectors[rows], list(self.examples.values())).predict(vectors)
+        return (
+            LogisticRegression(alpha=0.1, max_iter=1000)
+            .fit(vectors[rows], list(self.examples.values()))
+            .predict(vectors)
+        )
 
     def with_shots(self, shots: int, seed: int) -> "Task":
         """With up to that many examples a leaf, and never more than half of it."""

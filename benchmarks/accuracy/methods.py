@@ -135,7 +135,7 @@ def linear_on_walks(graph: hetnet.HetGraph, seed: int, passes: int) -> list[dict
     graph = hetnet.ops.LinkWords(window=0)(graph.to(pick_device()))
     _, vectors = next(islice(metapath2vec.train(graph, seed), passes - 1, None))
     unit = torch.nn.functional.normalize(vectors).numpy()
-    said = LogisticRegression(C=10, max_iter=1000).fit(unit[rows], labels).predict(unit)
+    said = LogisticRegression(alpha=0.1, max_iter=1000).fit(unit[rows], labels).predict(unit)
     return [{"id": id, "label": graph.taxonomy.ids[label]} for id, label in zip(graph["doc"].name, said, strict=True)]
 
 

@@ -159,7 +159,7 @@ def venues(folder: Path) -> Iterator[Row]:
             x = pd.DataFrame(hetnet.SentenceEncoder().encode(list(papers.title)).vectors.cpu().numpy())
             x = pd.concat([x, pd.get_dummies(papers.venue, dtype=float)], axis=1).set_axis(papers.id)
             x = x.loc[writes.paper].groupby(writes.author.to_numpy()).mean().loc[gold.index].to_numpy()
-            ceiling = cross_val_score(LogisticRegression(C=1, max_iter=300), x, gold, cv=5).mean()
+            ceiling = cross_val_score(LogisticRegression(max_iter=300), x, gold, cv=5).mean()
             graph, examples = hetnet.read(spec, target="author", labels=classes), draw_examples(gold.to_dict(), 5, seed)
             few = hetnet.read(spec, target="author", labels=classes, examples=examples)
             found.append(

@@ -89,7 +89,11 @@ if __name__ == "__main__":
     def probe(vectors: torch.Tensor) -> float:
         """See the module's docstring."""
         unit = torch.nn.functional.normalize(vectors).numpy()
-        return LogisticRegression(C=10, max_iter=1000).fit(unit[:tenth], gold[:tenth]).score(unit[tenth:], gold[tenth:])
+        return (
+            LogisticRegression(alpha=0.1, max_iter=1000)
+            .fit(unit[:tenth], gold[:tenth])
+            .score(unit[tenth:], gold[tenth:])
+        )
 
     graph = hetnet.read(docs, labels=classes, metadata=metadata_columns(docs)).to(pick_device())
     graph = ops.LinkWords(length=200, min_count=10, subsample=0)(graph)
