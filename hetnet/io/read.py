@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -95,7 +95,7 @@ def read(
             raise InputError("`sample` draws rows of one table, so it doesn't go with a target or a graph file.")
         tables = _tables(docs, target, columns | {"separators": separators}, vectors, encoding)
         return _read_network(tables, target, labels, examples, weak_labels, allow_none, encoding)
-    assert not isinstance(docs, Mapping | Tables)
+    docs = cast(Table, docs)
     if isinstance(docs, pd.DataFrame) and id is not None:
         docs = without_blank_rows(docs, str(id))
     taxonomy = None if labels is None else read_labels(labels, encoding=encoding)

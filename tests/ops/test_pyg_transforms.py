@@ -46,7 +46,9 @@ def test_every_operator_works_in_compose(graph, tiny, tmp_path):
     ]
     recipes[0].append(ops.Decode())
     vectors = [ops.Encode(encoder=tiny), ops.Centre(), ops.RemoveFacets(), ops.LinkNeighbours()]
-    recipes.append([*vectors, ops.Cluster(count=3), ops.MinePhrases(), ops.NameClusters(), ops.GaugeCoverage()])
+    recipes.append(
+        [*vectors, ops.Cluster(count=3), ops.MinePhrases(), ops.NameClusters(encoder=tiny), ops.GaugeCoverage()]
+    )
     scoring = [ops.MatchNames(), ops.SelfTrain(rounds=1), ops.Decode()]
     ask = ops.Ask(teacher=lambda request: "music", steps=scoring, budget=1, rounds=1)
     describe = ops.Describe(teacher=lambda request: {"keywords": ["bread"]}, encoder=tiny)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from typing import Literal
 
 import torch
+import torch_geometric as pyg  # Its `nn` is slow to import, so it is only named where it is used.
 from torch import Tensor, nn
-from torch_geometric.nn import HANConv, HeteroConv, HGTConv, SAGEConv
 
 from hetnet.graph.keys import EdgeType
 
@@ -40,7 +40,7 @@ class SageLayer(nn.Module):
 
     def __init__(self, dim: int, metadata: Metadata) -> None:
         super().__init__()
-        self.conv = HeteroConv({edge: SAGEConv(dim, dim, root_weight=False) for edge in metadata[1]})
+        self.conv = pyg.nn.HeteroConv({edge: pyg.nn.SAGEConv(dim, dim, root_weight=False) for edge in metadata[1]})
 
     def forward(self, x: Features, edges: Edges) -> Features:
         return {node_type: own.relu() for node_type, own in self.conv(x, edges).items()}
@@ -59,7 +59,7 @@ class HanLayer(nn.Module):
 
     def __init__(self, dim: int, metadata: Metadata) -> None:
         super().__init__()
-        self.conv = HANConv(dim, dim, metadata, heads=HEADS)
+        self.conv = pyg.nn.HANConv(dim, dim, metadata, heads=HEADS)
         self.places: dict[str, list[int]] = defaultdict(list)
         for place, edge in enumerate(metadata[1]):
             self.places[edge[2]].append(place)
@@ -79,7 +79,7 @@ class HanLayer(nn.Module):
 
 
 def _hgt_layer(dim: int, metadata: Metadata) -> nn.Module:
-    return HGTConv(dim, dim, metadata, heads=HEADS)
+    return pyg.nn.HGTConv(dim, dim, metadata, heads=HEADS)
 
 
 LAYERS = {"graphsage": SageLayer, "han": HanLayer, "hgt": _hgt_layer}

@@ -106,6 +106,7 @@ class _Judge:
         This can judge a rule that only ever gives one class.
         """
         belief, chance = restricted(self.logit, self.possible), self.choices.rows(self.rows).each(shares)
+        chance = chance / chance.sum(-1, keepdim=True)
         found = self._sums(((belief - chance) * self.allowed).sum(1))
         perfect = self._sums((belief * (belief - chance)).sum(1)).clamp_min(0)
         count = self.by_source.lengths
@@ -114,6 +115,8 @@ class _Judge:
     def by_likelihood(self, usual: Tensor, penalty: float) -> Tensor:
         """The skill under which the labels are likeliest, together with the weights of the two predictions."""
         others, best = self._left_out(penalty), []
+        # A weak label is always a candidate, so its chance is measured among the candidates too.
+        usual = usual / (usual + (1 - usual) * (self.logit.shape[1] - 1) / max(self.choices.count - 1, 1))
         for names_weight, others_weight in itertools.product(NAMES_WEIGHTS, OTHERS_WEIGHTS):
             belief = restricted(names_weight * self.logit + others_weight * others, self.possible)
             best.append((belief * self.allowed).sum(1) / usual)
