@@ -23,7 +23,6 @@ from hetnet.text.words import UNSPACED
 logger = logging.getLogger("hetnet")
 
 LEAST_COVERAGE = 0.6  # Below this, a cluster lacks a class.
-LEAST_FOREIGN = 0.001  # So small a share of the documents changes no cluster, however it is read.
 NAMING_DOCUMENTS = 400  # of each cluster, in which its phrases are counted
 NAMING_WORDS = 100  # that are read of each
 VECTOR_STEPS = (
@@ -36,8 +35,6 @@ def embedded(graph: HetGraph, auto: Auto) -> tuple[HetGraph, ops.NameClusters]:
     for step in auto.steps():
         if isinstance(step, ops.Encode | ops.EncodeForeign):
             step.set_params(for_qualities=None)  # Clusters follow the topics, whatever the classes are.
-        if isinstance(step, ops.EncodeForeign):
-            step.set_params(least_share=LEAST_FOREIGN)
         if isinstance(step, VECTOR_STEPS):
             graph = step.fit_transform(graph)
         if isinstance(step, ops.Encode):

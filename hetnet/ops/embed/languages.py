@@ -50,7 +50,6 @@ class EncodeForeign(KeepsEncoder):
         precision: The encoders' arithmetic, as in `SentenceEncoder`.
         windows: How many windows of a long document are encoded.
         for_qualities: The option that `Encode` was given.
-        least_share: In a fit, fewer foreign documents than this share keep their vectors, which spares the encoder.
 
     Attributes:
         languages_: The number of fitted documents that were found in each other language, by its ISO code.
@@ -66,7 +65,6 @@ class EncodeForeign(KeepsEncoder):
     precision: str = "auto"
     windows: int = 1
     for_qualities: str | os.PathLike[str] | None = None
-    least_share: float = 0.0
 
     reads, optional_reads = (TEXT, ("doc", "x")), (("doc", "earlier"),)
     writes = (("doc", "x"), ("doc", "foreign"))
@@ -100,8 +98,7 @@ class EncodeForeign(KeepsEncoder):
         docs.foreign = torch.zeros(graph.num_docs, dtype=torch.bool, device=graph.device)
         if self.source_ is None:
             return
-        if len(found := self._find(graph, texts)) < self.least_share * graph.num_docs:
-            found = {}
+        found = self._find(graph, texts)
         kept = self.rows_[:0] if earlier is None else torch.isin(earlier, self.rows_).nonzero()[:, 0]
         places = kept if earlier is None else torch.searchsorted(self.rows_, earlier[kept])
         rows, order = torch.cat([kept, kept.new_tensor(list(found))]).sort()
