@@ -60,8 +60,7 @@ def audit(
     steps.check_outputs([*(docs or ()), *(answers or ())], out, model=model)
     if out and kind_of(out) == ".txt":
         raise InputError(f"The sheet is a table. End {out} in .csv, .tsv or .jsonl.")
-    if out and out.exists():
-        raise InputError(f"{out} exists, and may hold your answers. Name a new file, or delete it.")
+    steps.check_new_sheet(out)
     if out and not docs:
         raise InputError("A saved model holds no text for the sheet. Give the documents that it was fitted on too.")
     filled = hetnet.read_examples(answers, encoding=encoding) if answers else None

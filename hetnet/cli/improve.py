@@ -45,8 +45,7 @@ def suggest(
 ) -> None:
     """Write the documents most worth labelling, as an examples file to fill in."""
     steps.check_outputs([docs], out, model=model)
-    if out.exists():
-        raise InputError(f"{out} exists, and may hold your answers. Name a new file, or delete it.")
+    steps.check_new_sheet(out)
     fitted, table = steps.open_model(model, docs, device, None, allow_pickle, encoding)
     require_auto(fitted, model, "suggest")
     hetnet.write(sheet := fitted.suggest(count, docs=table), out)

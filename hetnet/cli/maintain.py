@@ -72,8 +72,7 @@ def update(
     if report and not docs:
         raise InputError("A saved model holds no text to report on. Give the documents too, or leave out --report.")
     steps.check_apart({"--out": out, "--changes": changes, "--relabel": relabel, "--journal": journal})
-    if relabel and relabel.exists():
-        raise InputError(f"{relabel} exists, and may hold your answers. Name a new file, or delete it.")
+    steps.check_new_sheet(relabel)
     check_model(model)
     target, parts = save or model, options.pairs(split, "--split", "CLASS=A,B")
     steps.check_journal(journal, save)

@@ -138,3 +138,9 @@ def check_apart(outputs: dict[str, Path | None]) -> None:
     for option, path in outputs.items():
         if path and first.setdefault(path.resolve(), option) != option:
             raise InputError(f"{first[path.resolve()]} and {option} are both {path}. Change one.")
+
+
+def check_new_sheet(path: Path | None) -> None:
+    """Raise if a sheet to fill in would replace a file."""
+    if path and path.exists():
+        raise InputError(f"{path} exists, and may hold your answers. Name a new file, or delete it.")

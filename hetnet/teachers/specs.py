@@ -49,12 +49,17 @@ def check_teacher(spec: TeacherSpec) -> None:
     as_teacher(spec)
 
 
+def check_agreement(agree: float | None) -> None:
+    """Raise `InputError` unless the wanted agreement with a teacher, if any, is a share."""
+    if agree is not None and not (isinstance(agree, Real) and 0 < agree < 1):
+        raise InputError(f"The agreement is {agree!r}. Give a share between 0 and 1, such as 0.9.")
+
+
 def check_teaching(teacher: Any, ask: int, agree: float | None, show: int) -> None:
     """Raise `InputError` unless these arguments of `Method.fit` go together."""
     check_count(ask, "ask", least=0)
     check_count(show, "show", least=0)
-    if agree is not None and not (isinstance(agree, Real) and 0 < agree < 1):
-        raise InputError(f"The agreement is {agree!r}. Give a share between 0 and 1, such as 0.9.")
+    check_agreement(agree)
     if teacher is None and (ask or agree):
         raise InputError(f"There is nobody to ask. Name a teacher (--teacher): {FORMS}.")
     if agree and not ask:

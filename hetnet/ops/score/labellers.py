@@ -42,7 +42,7 @@ class WeighLabellers(Operator):
     penalty: float = FITTED.pseudo_count
 
     reads = (("doc", "h"), ("doc", "logit"), ("label", "x"), LABELLED)
-    optional_reads = (WEAK, CANDIDATES, ("doc", "copies"))
+    optional_reads = (WEAK, CANDIDATES)
     writes = WEIGHED
 
     def learn(self, graph: HetGraph) -> None:

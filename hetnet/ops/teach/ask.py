@@ -1,7 +1,6 @@
 """Ask a teacher about the documents whose answers teach the graph most, in rounds."""
 
 import copy
-import logging
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -21,8 +20,7 @@ from hetnet.ops.base import Operator, Preparation
 from hetnet.ops.teach.requests import consulting, questions
 from hetnet.ops.utils.questions import pick_questions
 from hetnet.teachers import Consultation
-
-logger = logging.getLogger("hetnet")
+from hetnet.teachers.specs import check_agreement
 
 SOURCE = "teacher"
 FIRST_CHECK = 100  # documents; each further check, and each round before one, is twice as large
@@ -78,8 +76,7 @@ class Ask(Preparation):
         return WEAK, *(key for step in self.steps or () for key in (*step.reads, *step.optional_reads))
 
     def check(self, graph: HetGraph) -> None:
-        if self.agree is not None and not 0 < self.agree < 1:
-            raise InputError(f"The agreement is {self.agree!r}. Give a share between 0 and 1, such as 0.9.")
+        check_agreement(self.agree)
         if not any(("doc", "label") in step.writes for step in self.steps or ()):
             raise InputError("Ask needs the operators that follow it. Give them as `steps`, ending with Decode.")
         set_votes(copy.copy(graph), _votes({}))  # This refuses a graph that can't take the answers.
